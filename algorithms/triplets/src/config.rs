@@ -1,0 +1,220 @@
+//! The cuts of the search and the constants of the fit.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use hitcube_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// How seeds are found and tracks extended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// Station by station, with hits sorted by azimuth. It finds more, and faster.
+    #[default]
+    Azimuth,
+    /// Module by module, with hits sorted by x, as the first OpenCL kernel did.
+    Original,
+}
+
+impl Method {
+    /// The most hits of one event in one module. The work on a module grows with the
+    /// square of its hits, or with the cube for [`Method::Original`].
+    pub fn max_module_hits(self) -> usize {
+        match self {
+            Self::Azimuth => 16_384,
+            Self::Original => 2_048,
+        }
+    }
+}
+
+/// The settings of [`Triplets`](crate::Triplets). The defaults suit the LHCb VELO.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The search to run.
+    pub method: Method,
+    /// One over the variance of a hit's x or y, in mm⁻².
+    pub hit_weight: f32,
+    /// The cuts of [`Method::Azimuth`].
+    pub azimuth: AzimuthConfig,
+    /// The cuts of [`Method::Original`].
+    pub original: OriginalConfig,
+    /// The constants of the Kalman fit.
+    pub fit: FitConfig,
+}
+
+/// The cuts of [`Method::Azimuth`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AzimuthConfig {
+    /// How far in azimuth a hit may lie from its prediction, in radians.
+    pub window: f32,
+    /// The limit on a hit's squared distance from its prediction, in mm².
+    pub max_scatter: f32,
+    /// The partners tried for each middle hit of a seed.
+    pub candidates: u32,
+    /// The same in the first step, where no hit is used yet.
+    pub first_candidates: u32,
+    /// The stations in a row that a track may miss.
+    pub max_misses: u32,
+    /// The limit on χ² per degree of freedom for a track of three hits.
+    pub max_three_hit_chi2: f32,
+}
+
+/// The cuts of [`Method::Original`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OriginalConfig {
+    /// The limit on a seed's slope in x and in y.
+    pub max_slope: f32,
+    /// The limit on a hit's distance from its prediction in x and in y, in mm.
+    pub tolerance: f32,
+    /// How much the window for a seed's third hit is widened, in mm.
+    pub window_margin: f32,
+    /// The limit on the squared kink in slope.
+    pub max_scatter: f32,
+    /// The modules in a row, of either side, that a track may miss.
+    pub max_misses: u32,
+    /// The lowest modules in which no seed ends. The first kernel left out two by
+    /// mistake; 0 mends that.
+    pub unseeded_modules: u32,
+}
+
+/// The constants of the Kalman fit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FitConfig {
+    /// The variance that scattering adds to a slope at each hit, for a track along z.
+    pub noise: f32,
+    /// What is added to that for each unit of tx² + ty².
+    pub slope_noise: f32,
+    /// Where the end state is given, in mm.
+    pub end_z: f32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            hit_weight: 6400.0,
+            azimuth: AzimuthConfig::default(),
+            original: OriginalConfig::default(),
+            fit: FitConfig::default(),
+        }
+    }
+}
+
+impl Default for AzimuthConfig {
+    fn default() -> Self {
+        Self {
+            window: 0.045,
+            max_scatter: 0.08,
+            candidates: 4,
+            first_candidates: 8,
+            max_misses: 1,
+            max_three_hit_chi2: 20.0,
+        }
+    }
+}
+
+impl Default for OriginalConfig {
+    fn default() -> Self {
+        Self {
+            max_slope: 0.7,
+            tolerance: 0.6,
+            window_margin: 0.6,
+            max_scatter: 1.6e-5,
+            max_misses: 4,
+            unseeded_modules: 2,
+        }
+    }
+}
+
+impl Default for FitConfig {
+    fn default() -> Self {
+        Self { noise: 1e-8, slope_noise: 7e-6, end_z: 770.0 }
+    }
+}
+
+pub(crate) fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::config(key, format!("is {value}, and must be from {least} to {most}")))
+}
+
+impl Config {
+    /// Checks that every value is in its range.
+    pub fn validate(&self) -> Result<()> {
+        let Self { azimuth, original, fit, .. } = self;
+        within("hit_weight", self.hit_weight, 1e-6..=1e10)?;
+        within("azimuth.window", azimuth.window, 0.0..=3.0)?;
+        within("azimuth.max_scatter", azimuth.max_scatter, 0.0..=1e6)?;
+        within("azimuth.candidates", azimuth.candidates, 1..=64)?;
+        within("azimuth.first_candidates", azimuth.first_candidates, 1..=64)?;
+        within("azimuth.max_misses", azimuth.max_misses, 0..=64)?;
+        within("azimuth.max_three_hit_chi2", azimuth.max_three_hit_chi2, 0.0..=1e12)?;
+        within("original.max_slope", original.max_slope, 0.0..=1e3)?;
+        within("original.tolerance", original.tolerance, 0.0..=1e3)?;
+        within("original.window_margin", original.window_margin, 0.0..=1e3)?;
+        within("original.max_scatter", original.max_scatter, 0.0..=1e6)?;
+        within("original.max_misses", original.max_misses, 0..=64)?;
+        within("fit.noise", fit.noise, 0.0..=1.0)?;
+        within("fit.slope_noise", fit.slope_noise, 0.0..=1.0)?;
+        within("fit.end_z", fit.end_z, -1e5..=1e5)
+    }
+
+    pub(crate) fn max_misses(&self) -> u32 {
+        match self.method {
+            Method::Azimuth => self.azimuth.max_misses,
+            Method::Original => self.original.max_misses,
+        }
+    }
+}
+
+/// Azimuths are 16-bit integers, which wrap for free and compare exactly.
+pub(crate) const UNITS_PER_RADIAN: f32 = 32_768.0 / std::f32::consts::PI;
+/// Closer to the beam axis than this, in mm, a point has azimuth 0.
+pub(crate) const ON_AXIS: f32 = 1e-12;
+/// Hits closer in z than this, in mm, never follow each other on a track.
+pub(crate) const MIN_Z_STEP: f32 = 1e-3;
+/// A track with a smaller tx² + ty² is parallel to the beam, and has no closest approach.
+pub(crate) const MIN_SLOPE_SQUARED: f32 = 1e-12;
+/// The variance of the fit's first position, in mm². That of its first slope is 1.
+pub(crate) const START_VARIANCE: f32 = 100.0;
+
+impl AzimuthConfig {
+    pub(crate) fn window_units(&self) -> u32 {
+        (self.window * UNITS_PER_RADIAN) as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_window_is_469_units() {
+        assert_eq!(AzimuthConfig::default().window_units(), 469);
+    }
+
+    #[test]
+    fn a_value_out_of_range_is_named() {
+        let mut config = Config::default();
+        assert!(config.validate().is_ok());
+        config.azimuth.window = f32::NAN;
+        let message = config.validate().unwrap_err().to_string();
+        assert_eq!(message, "`azimuth.window` is NaN, and must be from 0 to 3");
+    }
+}

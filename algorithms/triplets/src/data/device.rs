@@ -1,0 +1,74 @@
+//! The input and output of one batch on a device.
+
+use std::ops::Range;
+
+use hitcube_core::{Buffer, Engine, Result};
+use hitcube_primitives::Segments;
+
+use super::tracks::FIT_COLUMNS;
+use crate::{Detector, Events, Method, Tracks};
+
+/// A batch of events on a device, checked for one detector and method.
+#[derive(Debug, Clone)]
+pub struct DeviceEvents {
+    pub(crate) checked_for: (Detector, Method),
+    pub(crate) events: Segments,
+    pub(crate) module: Buffer<u32>,
+    pub(crate) x: Buffer<f32>,
+    pub(crate) y: Buffer<f32>,
+    pub(crate) z: Buffer<f32>,
+}
+
+impl DeviceEvents {
+    pub(crate) fn upload(
+        engine: &Engine,
+        input: &Events,
+        batch: Range<usize>,
+        checked_for: (Detector, Method),
+    ) -> Result<Self> {
+        let hits = input.joined(batch.clone());
+        // The columns go first: once they fit a buffer, their rows fit 32 bits.
+        let module = Buffer::from_slice(engine, hits.module())?;
+        let x = Buffer::from_slice(engine, hits.x())?;
+        let y = Buffer::from_slice(engine, hits.y())?;
+        let z = Buffer::from_slice(engine, hits.z())?;
+        let events =
+            Segments::new(engine, input.starts(batch).map(|start| start as u32).collect())?;
+        Ok(Self { checked_for, events, module, x, y, z })
+    }
+}
+
+/// The tracks of a batch on a device.
+#[derive(Debug, Clone)]
+pub struct DeviceTracks {
+    /// Each event's first track, and then the total. It came with the batch's status.
+    pub(crate) event_starts: Vec<u32>,
+    /// Where each track's hits end.
+    pub(crate) hit_ends: Buffer<u32>,
+    pub(crate) hits: Buffer<u32>,
+    /// [`FIT_COLUMNS`] columns, end to end.
+    pub(crate) fits: Buffer<f32>,
+}
+
+impl DeviceTracks {
+    pub(crate) fn append_to(&self, output: &mut Tracks) -> Result<()> {
+        let (tracks_before, hits_before) = (output.len(), output.hits.len());
+        let count = self.hit_ends.len();
+        // Nested, so that nothing is added unless all three can be read.
+        self.hit_ends.read(|hit_ends| {
+            self.hits.read(|hits| {
+                self.fits.read(|fits| {
+                    let event_ends = self.event_starts[1..].iter();
+                    output.event_starts.extend(event_ends.map(|&end| tracks_before + end as usize));
+                    output
+                        .hit_starts
+                        .extend(hit_ends.iter().map(|&end| hits_before + end as usize));
+                    output.hits.extend_from_slice(hits);
+                    for column in 0..FIT_COLUMNS {
+                        output.fits[column].extend_from_slice(&fits[column * count..][..count]);
+                    }
+                })
+            })
+        })??
+    }
+}

@@ -1,0 +1,170 @@
+//! The stage: cuts the input into batches, and sequences the launches.
+
+use std::ops::Range;
+
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, batches_by_weight};
+use hitcube_primitives::exclusive_scan;
+use tracing::debug_span;
+
+use crate::kernels::{self, Arranged, Found, Grouping};
+use crate::{Config, Detector, DeviceEvents, DeviceTracks, Events, Method, Tracks, reference};
+
+/// A thread's share of a batch, in hits: enough to hide the cost of the launches, and
+/// little enough for the batch to stay in the last-level cache.
+const HITS_PER_THREAD: usize = 1 << 18;
+/// A GPU's batch, in hits: some thousands of events, to fill it with teams.
+const HITS_PER_GPU: usize = 1 << 23;
+
+/// The triplet track finder, made ready for one engine, config and detector.
+#[derive(Debug, Clone)]
+pub struct Triplets {
+    engine: Engine,
+    config: Config,
+    detector: Detector,
+    grouping: Grouping,
+    module_z: Buffer<f32>,
+}
+
+impl Triplets {
+    /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config, detector: &Detector) -> Result<Self> {
+        config.validate()?;
+        Ok(Self {
+            engine: engine.clone(),
+            config: config.clone(),
+            detector: detector.clone(),
+            grouping: Grouping::new(detector, config.method),
+            module_z: Buffer::from_slice(engine, detector.module_z())?,
+        })
+    }
+
+    /// The stage's config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The stage's detector.
+    pub fn detector(&self) -> &Detector {
+        &self.detector
+    }
+
+    fn check(&self, input: &Events, events: Range<usize>) -> Result<()> {
+        events.into_iter().try_for_each(|index| {
+            let missing = || Error::input(format!("event {index}"), "it is not in the input");
+            let name_hit = |hit| format!("event {index}, hit {hit}");
+            self.detector.check(input.get(index).ok_or_else(missing)?, self.config.method, name_hit)
+        })
+    }
+
+    /// Searches with more and more room until no event runs out. A hit seeds at most
+    /// one track, which takes at most one entry a step, so this ends.
+    fn find(&self, arranged: &Arranged) -> Result<Found> {
+        let events = arranged.events.count();
+        let mut entries_per_hit = match self.config.method {
+            Method::Azimuth => 3,
+            Method::Original => 6,
+        };
+        loop {
+            let (lists, counts) = self.engine.step(debug_span!("find_tracks"), || {
+                kernels::find_tracks(
+                    arranged,
+                    &self.config,
+                    self.grouping,
+                    &self.module_z,
+                    entries_per_hit,
+                )
+            })?;
+            let offsets =
+                self.engine.step(debug_span!("scan_counts"), || exclusive_scan(&counts))?;
+            let mut status = offsets.to_vec()?;
+            let [tracks, hits, overflows] =
+                [0, 1, 2].map(|part| status[(part + 1) * events] - status[part * events]);
+            if overflows == 0 {
+                status.truncate(events + 1);
+                return Ok(Found {
+                    lists,
+                    entries_per_hit,
+                    offsets,
+                    event_starts: status,
+                    tracks,
+                    hits,
+                });
+            }
+            entries_per_hit *= 3;
+        }
+    }
+}
+
+impl Stage for Triplets {
+    const NAME: &'static str = "triplets";
+
+    type Input = Events;
+    type Output = Tracks;
+    /// The positions of the batch's events.
+    type Batch = Range<usize>;
+    type DeviceInput = DeviceEvents;
+    type DeviceOutput = DeviceTracks;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
+        let budget =
+            self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
+        // Even an empty event takes room, for its bins.
+        let least = self.grouping.bins_per_event() / 4;
+        let weights = input.iter().map(|event| event.len().max(least));
+        Ok(batches_by_weight(&self.engine, weights, budget))
+    }
+
+    fn split(&self, _input: &Events, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+        let middle = batch.start + batch.len() / 2;
+        (batch.len() > 1).then_some([batch.start..middle, middle..batch.end])
+    }
+
+    fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
+        self.check(input, batch.clone())?;
+        let batch = if batch.is_empty() { 0..0 } else { batch.clone() };
+        DeviceEvents::upload(
+            &self.engine,
+            input,
+            batch,
+            (self.detector.clone(), self.config.method),
+        )
+    }
+
+    fn process(&self, input: &DeviceEvents) -> Result<DeviceTracks> {
+        let (detector, method) = &input.checked_for;
+        if (detector, *method) != (&self.detector, self.config.method)
+            || !self.engine.shares_device(input.x.engine())
+        {
+            return Err(Error::input(
+                "the batch",
+                "it was uploaded for another device, detector or method",
+            ));
+        }
+        let engine = &self.engine;
+        let order =
+            engine.step(debug_span!("sort_hits"), || kernels::sort_hits(input, self.grouping))?;
+        let arranged = engine.step(debug_span!("arrange_hits"), || {
+            kernels::arrange_hits(input, order, self.grouping)
+        })?;
+        let found = self.find(&arranged)?;
+        let (hit_ends, hits) = engine
+            .step(debug_span!("collect_tracks"), || kernels::collect_tracks(&arranged, &found))?;
+        let fits = engine.step(debug_span!("fit_tracks"), || {
+            kernels::fit_tracks(&arranged, &found, &self.config)
+        })?;
+        Ok(DeviceTracks { event_starts: found.event_starts, hit_ends, hits, fits })
+    }
+
+    fn download(&self, results: &DeviceTracks, output: &mut Tracks) -> Result<()> {
+        results.append_to(output)
+    }
+
+    fn reference(&self, input: &Events) -> Result<Tracks> {
+        self.check(input, 0..input.len())?;
+        Ok(reference::find_tracks(input, &self.config, &self.detector))
+    }
+}

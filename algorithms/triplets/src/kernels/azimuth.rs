@@ -1,0 +1,203 @@
+//! Forwarding and seeding of the azimuth method. Each lane makes a search of its own.
+
+use cubecl::prelude::*;
+use hitcube_core::lanes::{self, Floats, Words, floats, ones, words};
+use hitcube_core::maths::Math;
+use hitcube_core::team::Rows;
+
+use super::find::{Cuts, Step};
+use super::history::History;
+use super::hits::{AZIMUTH, Hits, Lines, NONE, Record, SIDE_SHIFT, USED, azimuth};
+use super::{AZIMUTH_BIN_BITS, AZIMUTH_BITS};
+
+const BIN_SHIFT: u32 = AZIMUTH_BITS - AZIMUTH_BIN_BITS;
+
+/// The first row of the bin that holds `angle`, or with `next` = 1, of the bin after it.
+#[cube]
+fn bin_start<N: Size>(
+    bins: &[u32],
+    first_bin: u32,
+    angle: Words<N>,
+    #[comptime] next: u32,
+) -> Words<N> {
+    lanes::gather::<u32, N>(bins, words::<N>(first_bin + next) + (angle >> words::<N>(BIN_SHIFT)))
+}
+
+/// Brings a row that is less than a turn past the end of `ring` back into it.
+#[cube]
+fn wrap<N: Size>(row: Words<N>, ring: Rows) -> Words<N> {
+    select_many(row.less_than(&words::<N>(ring.end)), row, row - words::<N>(ring.count()))
+}
+
+/// The hit of the step's station that lies closest to each line, among those within
+/// the window around the line's azimuth after `dz`, and whose squared distance is
+/// below `limit`. Gives its row, or [`NONE`], and the new limit. Hits with a tag bit
+/// of `shunned` are passed over.
+#[cube]
+fn search<N: Size>(
+    math: &Math,
+    cuts: &Cuts,
+    step: Step,
+    lines: Lines<N>,
+    dz: Floats<N>,
+    limit: Floats<N>,
+    bins: &[u32],
+    records: &[Record],
+    #[comptime] shunned: u32,
+) -> (Words<N>, Floats<N>) {
+    let station = step.rows(bins, 0u32);
+    let (x, y) = lines.after(math, dz);
+    let low = (azimuth::<N>(math, x, y) - words::<N>(cuts.window)) & words::<N>(AZIMUTH);
+    let width = words::<N>(2 * cuts.window);
+    let high = (low + width) & words::<N>(AZIMUTH);
+    let first = bin_start::<N>(bins, step.first_bin(0u32), low, 0u32);
+    let turn = select_many(high.less_than(&low), words::<N>(station.count()), words::<N>(0));
+    let end = bin_start::<N>(bins, step.first_bin(0u32), high, 1u32) + turn;
+
+    let mut best = words::<N>(NONE);
+    let mut least = limit;
+    // A lane whose bins are done walks on, but what it meets fails the window.
+    for offset in 0..lanes::greatest::<N>(end - first) {
+        let row = wrap::<N>(first + words::<N>(offset), station);
+        let hits = Hits::<N>::gather(records, row);
+        let (dx, dy) = lines.residuals(math, hits);
+        let scatter = math.norm_squared::<N>(dx, dy);
+        let in_window =
+            ((hits.tag - low) & words::<N>(comptime![AZIMUTH | shunned])).less_equal(&width);
+        let better = in_window.vec_and(scatter.less_than(&least));
+        best = select_many(better, row, best);
+        least = select_many(better, scatter, least);
+    }
+    (best, least)
+}
+
+/// The row that continues each track that ends in `a` and `b`, or [`NONE`].
+#[cube]
+pub fn next_hits<N: Size>(
+    math: &Math,
+    cuts: &Cuts,
+    step: Step,
+    a: Hits<N>,
+    b: Hits<N>,
+    module_z: &[f32],
+    bins: &[u32],
+    records: &[Record],
+) -> Words<N> {
+    let module = step.group << step.plan.side_bits;
+    let same_side_z = select_many(
+        (a.tag & words::<N>(1 << SIDE_SHIFT)).equal(&words::<N>(0)),
+        floats::<N>(module_z[module as usize]),
+        floats::<N>(module_z[(module + step.plan.side_bits) as usize]),
+    );
+    let lines = Lines::<N>::through(math, a, b);
+    let (best, _) = search::<N>(
+        math,
+        cuts,
+        step,
+        lines,
+        same_side_z - a.z,
+        floats::<N>(cuts.max_scatter),
+        bins,
+        records,
+        0u32,
+    );
+    best
+}
+
+/// The first row of `station` whose azimuth is at least `angle`, going round.
+#[cube]
+fn first_at_or_after<N: Size>(
+    angle: Words<N>,
+    station: Rows,
+    first_bin: u32,
+    bins: &[u32],
+    records: &[Record],
+) -> Words<N> {
+    let end = bin_start::<N>(bins, first_bin, angle, 1u32);
+    let mut row = bin_start::<N>(bins, first_bin, angle, 0u32);
+    for _ in 0..lanes::greatest::<N>(end - row) {
+        let met = Hits::<N>::gather(records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
+        row += ones::<N>(met.less_than(&angle).vec_and(row.less_than(&end)));
+    }
+    wrap::<N>(row, station)
+}
+
+/// Makes at most one seed of each unused hit of the middle station. It is a barrier.
+#[cube]
+pub fn seed<N: Size>(
+    math: &Math,
+    cuts: &Cuts,
+    step: Step,
+    history: &History,
+    enabled: bool,
+    module_z: &[f32],
+    bins: &[u32],
+    records: &[Record],
+    scratch: &mut [u32],
+) {
+    let team = history.team;
+    let outer = step.rows(bins, 2u32);
+    let partners = Rows { start: 0, end: history.list_unused(scratch, records, outer, 0u32, true) };
+    let unused = history.list_unused(scratch, records, step.rows(bins, 1u32), 1u32, false);
+    let middles = select(enabled && partners.end > 0, unused, 0);
+    let is_first_step = step.group(2u32) + 1 == step.plan.groups;
+    let tries = min(select(is_first_step, cuts.first_candidates, cuts.candidates), partners.end);
+    let side_bits = step.plan.side_bits;
+    let dz = module_z[(step.group << side_bits) as usize]
+        - module_z[(step.group(2u32) << side_bits) as usize];
+
+    for first in range_stepped(team.first_row::<N>(), middles, team.stride::<N>()) {
+        let b_row = lanes::gather::<u32, N>(
+            &*scratch,
+            words::<N>(history.list(1u32)) + lanes::rows::<N>(first, middles),
+        );
+        let b = Hits::<N>::gather(records, b_row);
+        let centre = first_at_or_after::<N>(
+            b.tag & words::<N>(AZIMUTH),
+            outer,
+            step.first_bin(2u32),
+            bins,
+            records,
+        );
+
+        // Two cursors move away from the centre through the unused hits. Taking the
+        // nearer each time visits them in the order centre, +1, -1, +2, and so on.
+        let back = words::<N>(partners.end - 1);
+        let rank = lanes::gather::<u32, N>(
+            &*scratch,
+            centre + words::<N>(history.list(2u32) - outer.start),
+        );
+        let mut up = wrap::<N>(rank, partners);
+        let mut down = wrap::<N>(up + back, partners);
+        let mut best_a = words::<N>(NONE);
+        let mut best_c = words::<N>(NONE);
+        let mut least = floats::<N>(cuts.max_scatter);
+        for _ in 0..tries {
+            let above = lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(0u32)) + up);
+            let below = lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(0u32)) + down);
+            let turn = words::<N>(outer.count());
+            let rise = select_many(above.less_than(&centre), above + turn, above) - centre;
+            let fall = select_many(below.less_than(&centre), centre, centre + turn) - below;
+            let upwards = rise.less_equal(&fall);
+            let a_row = select_many(upwards, above, below);
+            up = wrap::<N>(up + ones::<N>(upwards), partners);
+            down = select_many(upwards, down, wrap::<N>(down + back, partners));
+
+            let lines = Lines::<N>::through(math, Hits::<N>::gather(records, a_row), b);
+            let (c_row, scatter) =
+                search::<N>(math, cuts, step, lines, floats::<N>(dz), least, bins, records, USED);
+            let better = c_row.not_equal(&words::<N>(NONE));
+            best_a = select_many(better, a_row, best_a);
+            best_c = select_many(better, c_row, best_c);
+            least = scatter;
+        }
+        history.start::<N>(
+            scratch,
+            lanes::filled::<N>(first, middles),
+            b_row,
+            best_a,
+            b_row,
+            best_c,
+        );
+    }
+}

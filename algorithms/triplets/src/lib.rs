@@ -1,0 +1,18 @@
+//! Straight tracks in a pixel telescope, by triplet seeding and forwarding.
+//!
+//! The method is Search by Triplet, by D. H. Cámpora Pérez, N. Neufeld and
+//! A. Riscos Núñez (J. Comput. Sci. 54 (2021) 101422), made for the LHCb VELO.
+//! Lengths are in millimetres.
+
+mod config;
+mod data;
+mod driver;
+mod kernels;
+mod reference;
+
+pub use config::{AzimuthConfig, Config, FitConfig, Method, OriginalConfig};
+pub use data::detector::Detector;
+pub use data::device::{DeviceEvents, DeviceTracks};
+pub use data::events::{Event, Events};
+pub use data::tracks::{State, Track, Tracks};
+pub use driver::Triplets;

@@ -1,0 +1,161 @@
+//! `hitcube bench`: a stage's steady speed beside that of the reference.
+
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use cpu_time::ProcessTime;
+use hitcube::{Compare, MathMode, Stage};
+use hitcube_truth::Case;
+use serde_json::json;
+
+use crate::flags::{Common, print_config};
+use crate::{Workload, report, trace};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    workload: Workload,
+    /// Make the input this many times as long
+    #[arg(long, global = true, default_value = "1", value_name = "N")]
+    repeat: NonZeroUsize,
+    /// The timed passes, of which the median is given
+    #[arg(long, global = true, default_value = "5", value_name = "N")]
+    passes: NonZeroUsize,
+}
+
+pub fn run(args: &Args, common: &Common) -> Result<()> {
+    match &args.workload {
+        Workload::Triplets(stage) if stage.flags.print_config => {
+            print_config(&stage.config()?, common)
+        }
+        Workload::Triplets(stage) => match &stage.cases(args.repeat.get(), common)?[..] {
+            [case] => measure(case, case.input.len(), "event", args, common),
+            _ => bail!("the events come from different detectors; measure those of one at a time"),
+        },
+    }
+}
+
+/// The result of `work`, and its wall and CPU time in seconds.
+fn timed<T>(work: impl FnOnce() -> hitcube::Result<T>) -> Result<(T, f64, f64)> {
+    let (wall, cpu) = (Instant::now(), ProcessTime::try_now()?);
+    let result = work()?;
+    Ok((result, wall.elapsed().as_secs_f64(), cpu.try_elapsed()?.as_secs_f64()))
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// What the first batch takes beyond the same batch a second time.
+fn compile_seconds<S: Stage>(stage: &S, input: &S::Input, mut batch: S::Batch) -> Result<f64> {
+    // The kernels are the same at any size, and a small batch adds less noise.
+    for _ in 0..4 {
+        if let Some([half, _]) = stage.split(input, &batch) {
+            batch = half;
+        }
+    }
+    let once = || {
+        stage.download(&stage.process(&stage.upload(input, &batch)?)?, &mut S::Output::default())
+    };
+    Ok((timed(once)?.1 - timed(once)?.1).max(0.0))
+}
+
+/// Uploads `batches`, cut down until the device has room to process each.
+fn make_resident<S: Stage>(
+    stage: &S,
+    input: &S::Input,
+    mut batches: Vec<S::Batch>,
+) -> Result<Vec<S::DeviceInput>> {
+    let mut resident = Vec::new();
+    while let Some(batch) = batches.pop() {
+        match stage
+            .upload(input, &batch)
+            .and_then(|uploaded| stage.process(&uploaded).map(|_| uploaded))
+        {
+            Err(error @ hitcube::Error::OutOfMemory { .. }) => {
+                batches.extend(stage.split(input, &batch).ok_or(error)?)
+            }
+            uploaded => resident.push(uploaded?),
+        }
+    }
+    Ok(resident)
+}
+
+fn measure<S: Stage>(
+    case: &Case<S>,
+    items: usize,
+    item: &str,
+    args: &Args,
+    common: &Common,
+) -> Result<()> {
+    let (engine, input) = (common.open()?, &case.input);
+    let stage = (case.build)(&engine)?;
+    let Some(first_batch) = stage.batches(input)?.into_iter().next() else {
+        bail!("the input is empty")
+    };
+    let progress = report::progress(args.passes.get(), "passes")?;
+    let compile_s = compile_seconds(&stage, input, first_batch)?;
+
+    // A figure for wrong results is worth nothing. These runs also warm both up.
+    let comparison = stage.run(input)?.compare(&stage.reference(input)?);
+    let math = engine.options().math;
+    ensure!(
+        math == MathMode::Fast || comparison.agrees(),
+        "the results differ from the reference's; see `hitcube verify`"
+    );
+    let resident = make_resident(&stage, input, stage.batches(input)?)?;
+
+    // The three take turns, so that a busy spell of the machine slows them alike.
+    let mut samples: [Vec<f64>; 4] = Default::default();
+    for _ in progress.wrap_iter(0..args.passes.get()) {
+        let (_, wall_s, cpu_s) = timed(|| stage.run(input))?;
+        let (_, resident_s, _) = timed(|| {
+            resident.iter().try_for_each(|batch| stage.process(batch).map(drop))?;
+            engine.wait()
+        })?;
+        let (_, reference_s, _) = timed(|| stage.reference(input))?;
+        samples
+            .iter_mut()
+            .zip([wall_s, cpu_s, resident_s, reference_s])
+            .for_each(|(all, new)| all.push(new));
+    }
+    let [wall_s, cpu_s, resident_s, reference_s] = samples.map(median);
+    let steps = trace::time_steps(|| stage.run(input))?;
+    drop(progress);
+
+    let row = |name: &str, seconds: f64| {
+        format!("  {name:<26}{seconds:>9.4} s {:>10.2} us per {item}", 1e6 * seconds / items as f64)
+    };
+    let speedup = reference_s / wall_s;
+    let mut lines = vec![
+        format!("{} on {}: {}", S::NAME, report::describe(&engine), report::counted(items, item)),
+        row("host to host", wall_s),
+        row("  its CPU time", cpu_s),
+        row("data on the device", resident_s),
+        row("reference, one thread", reference_s),
+        format!(
+            "{:.0} {item}s a second, {speedup:.2} times the reference. Compiling took {compile_s:.2} s.",
+            items as f64 / wall_s
+        ),
+        "Steps, each waited for:".into(),
+    ];
+    lines.extend(steps.iter().map(|&(name, seconds)| row(name, seconds)));
+    let summary = json!({
+        "stage": S::NAME,
+        "device": engine.device(),
+        "threads": engine.threads(),
+        "math": math,
+        "items": items,
+        "passes": args.passes,
+        "wall_s": wall_s,
+        "cpu_s": cpu_s,
+        "resident_s": resident_s,
+        "compile_s": compile_s,
+        "reference_s": reference_s,
+        "speedup": speedup,
+        "steps_s": steps.iter().map(|&(name, seconds)| (name.into(), json!(seconds))).collect::<serde_json::Map<_, _>>(),
+    });
+    report::print(common, &summary, &lines.join("\n"))
+}

@@ -1,0 +1,85 @@
+//! The `hitcube` command.
+
+mod bench;
+mod devices;
+mod flags;
+mod report;
+mod trace;
+mod triplets;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit status of a process that Ctrl-C ended, as shells give it.
+const INTERRUPTED: i32 = 130;
+
+/// Track finding on CUDA, Vulkan, Metal or the CPU, with the same answer on each.
+#[derive(Parser)]
+#[command(name = "hitcube", version, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 done, 1 bad input or a failed check, 2 bad usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: flags::Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the devices of every backend, and say why a backend has none
+    Devices,
+    /// Find straight tracks in a pixel telescope, such as the LHCb VELO
+    Triplets(triplets::RunArgs),
+    /// Write seeded input with truth
+    #[command(subcommand)]
+    Simulate(Simulate),
+    /// Test every device, and hold its results against the reference and the other devices
+    Verify(verify::Args),
+    /// Measure a stage's steady speed beside that of the reference
+    Bench(bench::Args),
+}
+
+#[derive(Subcommand)]
+enum Simulate {
+    /// Collisions in a pixel telescope
+    Triplets(triplets::SimulateArgs),
+}
+
+/// A stage and its input, for `verify` and `bench`.
+#[derive(Subcommand)]
+enum Workload {
+    /// The triplet track finder
+    Triplets(triplets::StageArgs),
+}
+
+fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
+    ctrlc::set_handler(|| {
+        hitcube_io::discard_unfinished();
+        std::process::exit(INTERRUPTED);
+    })?;
+    if let Some(threads) = common.threads {
+        let threads = threads.min(std::thread::available_parallelism()?);
+        rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
+    }
+    let trace = common.trace.as_deref().map(trace::Recording::start).transpose()?;
+    match command {
+        Command::Devices => devices::run(&common),
+        Command::Triplets(args) => triplets::run(&args, &common),
+        Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
+        Command::Verify(args) => verify::run(&args, &common),
+        Command::Bench(args) => bench::run(&args, &common),
+    }?;
+    trace.map_or(Ok(()), trace::Recording::finish)
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report::complain(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

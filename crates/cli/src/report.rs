@@ -1,0 +1,55 @@
+//! What the command shows: summaries, messages and progress.
+
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use hitcube::Engine;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use crate::flags::Common;
+
+/// Prints `summary` as JSON if that was asked for, and else `text`.
+pub fn print(common: &Common, summary: &impl Serialize, text: &str) -> Result<()> {
+    let text = if common.json { &serde_json::to_string_pretty(summary)? } else { text };
+    match writeln!(std::io::stdout(), "{text}") {
+        // A reader that has left, as `head` does, is no fault.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Writes to the error stream, which may be closed.
+pub fn complain(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// A bar that shows only on a terminal, and leaves nothing behind.
+pub fn progress(length: usize, unit: &str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(&format!(
+        "{{spinner}} {{wide_bar}} {{pos}}/{{len}} {unit} {{msg}} {{elapsed}}"
+    ))?;
+    let bar =
+        ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    Ok(bar)
+}
+
+/// The device, and for the CPU the number of threads.
+pub fn describe(engine: &Engine) -> String {
+    let threads = engine.threads().map(|threads| format!(", {}", counted(threads, "thread")));
+    format!("{}{}", engine.device(), threads.unwrap_or_default())
+}
+
+/// "1 event", "2 events".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A rate in per cent, or a dash if it has no value.
+pub fn percent(rate: Option<f64>) -> String {
+    rate.map_or("-".into(), |rate| format!("{:.2}%", 100.0 * rate))
+}

@@ -1,0 +1,65 @@
+//! Cuts a stream of events into chunks of one detector each.
+
+use anyhow::Result;
+use hitcube::triplets::{Detector, Events, Method};
+use hitcube_io::triplets::{EventReader, EventRecord};
+
+/// A chunk's hits for each thread that works on it.
+pub const HITS_PER_THREAD: usize = 1 << 18;
+/// What an event counts for at least, so that a run of empty ones ends a chunk too.
+const LEAST_HITS: usize = 64;
+
+/// Neighbouring events that have been checked against their detector.
+pub struct Chunk {
+    pub detector: Detector,
+    pub events: Events,
+    pub records: Vec<EventRecord>,
+}
+
+pub struct Chunks {
+    reader: EventReader,
+    /// The event that ended the last chunk by having another detector.
+    held_back: Option<EventRecord>,
+    chosen: Option<Detector>,
+    velo: Detector,
+    method: Method,
+}
+
+impl Chunks {
+    /// `chosen` is the user's detector, which wins over one that a file describes.
+    pub fn new(reader: EventReader, chosen: Option<Detector>, method: Method) -> Self {
+        Self { reader, held_back: None, chosen, velo: Detector::velo(), method }
+    }
+
+    pub fn reader(&self) -> &EventReader {
+        &self.reader
+    }
+
+    /// The next events, with about `hits` hits in all.
+    pub fn next(&mut self, hits: usize) -> Result<Option<Chunk>> {
+        let _span = tracing::info_span!("read").entered();
+        let (mut chunk, mut weight) = (None::<Chunk>, 0);
+        while weight < hits {
+            let Some(record) =
+                self.held_back.take().map(Ok).or_else(|| self.reader.next()).transpose()?
+            else {
+                break;
+            };
+            let detector = self.chosen.as_ref().or(record.detector.as_ref()).unwrap_or(&self.velo);
+            let chunk = chunk.get_or_insert_with(|| Chunk {
+                detector: detector.clone(),
+                events: Events::new(),
+                records: Vec::new(),
+            });
+            if chunk.detector != *detector {
+                self.held_back = Some(record);
+                break;
+            }
+            record.check(detector, self.method)?;
+            weight += record.hits.event().len().max(LEAST_HITS);
+            chunk.events.push(record.hits.event());
+            chunk.records.push(record);
+        }
+        Ok(chunk)
+    }
+}

@@ -1,0 +1,188 @@
+//! `hitcube verify`: does every device give the same answers?
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use hitcube::{Check, Comparison, DeviceInfo, Engine, MathMode};
+use hitcube_io::OutputFile;
+use hitcube_truth::{AnyCase, Verdict, built_in_cases};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::flags::{Common, print_config};
+use crate::{Workload, devices, report};
+
+#[derive(clap::Args)]
+#[command(after_help = "Without a stage, it runs the built-in cases of every stage. \
+                        --backend and --device narrow the choice of devices.")]
+pub struct Args {
+    #[command(subcommand)]
+    workload: Option<Workload>,
+    /// Write each case's output on each backend to this folder, as insta snapshots
+    #[arg(long, value_name = "DIR")]
+    snapshots: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct CaseReport {
+    name: String,
+    #[serde(flatten)]
+    verdict: Option<Verdict>,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct DeviceReport {
+    device: DeviceInfo,
+    self_test: Vec<Check>,
+    self_test_error: Option<String>,
+    cases: Vec<CaseReport>,
+}
+
+fn difference(comparison: &Comparison, other: &str) -> Option<String> {
+    match &comparison.first_difference {
+        Some(place) => Some(format!("{} of {} rows differ from {other}, first in {place}", comparison.differing_rows, comparison.rows)),
+        None => (!comparison.agrees()).then(|| format!("the decisions are those of {other}, but floats differ by {:.1} times the tolerance", comparison.float_error)),
+    }
+}
+
+impl CaseReport {
+    fn failure(&self, first: &DeviceInfo) -> Option<String> {
+        let Some(verdict) = &self.verdict else { return self.error.clone() };
+        difference(&verdict.reference, "the reference")
+            .or_else(|| difference(&verdict.first_device, &first.to_string()))
+    }
+}
+
+impl DeviceReport {
+    fn new(engine: &Engine) -> Self {
+        let (self_test, self_test_error) = match engine.self_test() {
+            Ok(checks) => (checks, None),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
+        Self { device: engine.device().clone(), self_test, self_test_error, cases: Vec::new() }
+    }
+
+    fn agrees(&self) -> bool {
+        self.self_test_error.is_none()
+            && self.self_test.iter().all(|check| check.failure.is_none())
+            && self.cases.iter().all(|case| case.verdict.as_ref().is_some_and(Verdict::agrees))
+    }
+
+    fn text(&self, first: &DeviceInfo) -> String {
+        let mut lines = vec![self.device.to_string()];
+        let failed = self
+            .self_test
+            .iter()
+            .filter_map(|check| Some(format!("{}: {}", check.name, check.failure.as_ref()?)));
+        lines.extend(
+            failed
+                .chain(self.self_test_error.clone())
+                .map(|failure| format!("  FAILED  self-test: {failure}")),
+        );
+        if lines.len() == 1 {
+            lines.push(
+                "  ok      self-test: arithmetic bit for bit, long loops, barriers and atomics"
+                    .into(),
+            );
+        }
+        for case in &self.cases {
+            let reference = case.verdict.as_ref().map(|verdict| &verdict.reference);
+            let exact = reference.is_some_and(|comparison| comparison.float_error == 0.0);
+            lines.push(match case.failure(first) {
+                Some(failure) => format!("  FAILED  {}: {failure}", case.name),
+                None => format!(
+                    "  ok      {}: {} as in the reference, floats {}",
+                    case.name,
+                    report::counted(reference.map_or(0, |comparison| comparison.rows), "row"),
+                    if exact { "identical" } else { "within tolerance" }
+                ),
+            });
+        }
+        lines.push(match self.agrees() {
+            true => "  This device gives the same answers as the reference and every device that passes.".into(),
+            false => "  This device does NOT give the same answers as the others.".into(),
+        });
+        lines.join("\n")
+    }
+}
+
+/// The engines to test, and a line for each backend or device that is left out.
+fn open_engines(common: &Common) -> Result<(Vec<Engine>, Vec<String>)> {
+    let (mut engines, mut skipped) = (Vec::new(), Vec::new());
+    for (backend, found) in devices::survey(common) {
+        let attempts = found.map_or_else(
+            |error| vec![Err(error)],
+            |found| found.into_iter().map(|(_, engine)| engine).collect(),
+        );
+        for attempt in attempts {
+            match attempt {
+                Ok(engine) => engines.push(engine),
+                Err(error) => skipped.push(format!("{backend}: {}", devices::reason(&error))),
+            }
+        }
+    }
+    ensure!(!engines.is_empty(), "there is no device to verify\n  {}", skipped.join("\n  "));
+    Ok((engines, skipped))
+}
+
+/// The best device of each backend speaks for it.
+fn write_snapshots(folder: &Path, cases: &[Box<dyn AnyCase>], engines: &[Engine]) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+    for same_backend in engines.chunk_by(|a, b| a.device().backend == b.device().backend) {
+        let engine = &same_backend[0];
+        for case in cases {
+            // A failure is in the report; the other snapshots are still worth having.
+            let Ok(snapshot) = case.snapshot(engine) else { continue };
+            let path = folder.join(format!("{}@{}.snap", case.name(), engine.device().backend));
+            let text = format!("---\nsource: tests/suite/snapshots.rs\n---\n{snapshot}\n");
+            OutputFile::create(&path)?.finish_with(text.as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+pub fn run(args: &Args, common: &Common) -> Result<()> {
+    let cases: Vec<Box<dyn AnyCase>> = match &args.workload {
+        None => built_in_cases(),
+        Some(Workload::Triplets(stage)) if stage.flags.print_config => {
+            return print_config(&stage.config()?, common);
+        }
+        Some(Workload::Triplets(stage)) => {
+            stage.cases(1, common)?.into_iter().map(|case| Box::new(case) as _).collect()
+        }
+    };
+    let (engines, skipped) = open_engines(common)?;
+    let progress = report::progress(cases.len(), "cases")?;
+    let mut reports: Vec<DeviceReport> = engines.iter().map(DeviceReport::new).collect();
+    for case in progress.wrap_iter(cases.iter()) {
+        for (report, verdict) in reports.iter_mut().zip(case.verify(&engines)) {
+            let error = verdict.as_ref().err().map(ToString::to_string);
+            report.cases.push(CaseReport {
+                name: case.name().into(),
+                verdict: verdict.ok(),
+                error,
+            });
+        }
+    }
+    if let Some(folder) = &args.snapshots {
+        write_snapshots(folder, &cases, &engines)?;
+    }
+    drop(progress);
+
+    let failed = reports.iter().filter(|report| !report.agrees()).count();
+    let mut lines: Vec<String> =
+        reports.iter().map(|report| report.text(engines[0].device())).collect();
+    lines.extend(skipped.iter().map(|reason| format!("Not tested, {reason}")));
+    let summary = json!({ "agree": failed == 0, "devices": reports, "not_tested": skipped });
+    report::print(common, &summary, &lines.join("\n"))?;
+    if failed > 0 {
+        let excuse =
+            if common.options().math == MathMode::Fast { ", as --math fast allows" } else { "" };
+        bail!(
+            "{failed} of {} gave other answers{excuse}",
+            report::counted(reports.len(), "device")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! What a backend crate provides.
+
+use cubecl_runtime::runtime::Runtime;
+
+use crate::Result;
+
+/// A CubeCL runtime, and the devices it finds on this machine.
+pub trait Backend {
+    /// The runtime that compiles and launches kernels.
+    type Runtime: Runtime;
+
+    /// The name that users choose the backend by.
+    const NAME: &'static str;
+
+    /// Whether `f32` division and square root are correctly rounded on every
+    /// device. If not, strict maths corrects their results.
+    const ROUNDS_CORRECTLY: bool = false;
+
+    /// The devices, best first. Having none is an error that says what to do.
+    fn devices() -> Result<Vec<DeviceInfo>>;
+
+    /// The runtime's handle for the device at `index` in [`Backend::devices`].
+    fn device(index: usize) -> Result<<Self::Runtime as Runtime>::Device>;
+}
+
+/// What kind of processor a device is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The host's cores.
+    Cpu,
+    /// A real graphics or compute card.
+    Gpu,
+    /// A GPU imitated on the host's cores. It is slow, and only good for tests.
+    Software,
+}
+
+/// A device as its backend describes it.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The backend's name.
+    pub backend: &'static str,
+    /// The device's position among those of its backend.
+    pub index: usize,
+    /// The maker's name for it.
+    pub name: String,
+    /// The interface that drives it, such as CUDA, Vulkan, Metal or DX12.
+    pub api: String,
+    /// What kind of processor it is.
+    pub kind: DeviceKind,
+}
+
+impl DeviceInfo {
+    /// Describes the device at `index` of the backend called `backend`.
+    pub fn new(
+        backend: &'static str,
+        index: usize,
+        name: impl Into<String>,
+        api: impl Into<String>,
+        kind: DeviceKind,
+    ) -> Self {
+        Self { backend, index, name: name.into(), api: api.into(), kind }
+    }
+}
+
+impl std::fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{} ({})", self.backend, self.index, self.name)
+    }
+}

@@ -1,0 +1,102 @@
+//! Typed memory on a device.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use cubecl::bytes::Bytes;
+use cubecl::prelude::*;
+use cubecl::server::Handle;
+
+use crate::error::catch_panic;
+use crate::lanes::MAX_LANES;
+use crate::{Engine, EngineExt, Error, Result};
+
+/// `len` values of `T` on an engine's device. Clones share the memory.
+///
+/// The memory is padded to a whole number of the widest vectors, and is never
+/// empty, so a kernel may round a range outwards to its lanes.
+#[derive(Debug, Clone)]
+pub struct Buffer<T> {
+    engine: Engine,
+    handle: Handle,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod + Send + Sync> Buffer<T> {
+    fn padded(len: usize) -> usize {
+        len.max(1).next_multiple_of(MAX_LANES)
+    }
+
+    /// A buffer for a kernel to fill.
+    pub fn uninit(engine: &Engine, len: usize) -> Result<Self> {
+        let handle = engine.client().empty(Self::bytes_within_limit(engine, len)?);
+        Ok(Self { engine: engine.clone(), handle, len, element: PhantomData })
+    }
+
+    /// Moves `values` to the device.
+    pub fn from_vec(engine: &Engine, mut values: Vec<T>) -> Result<Self> {
+        let len = values.len();
+        Self::bytes_within_limit(engine, len)?;
+        values.resize(Self::padded(len), T::zeroed());
+        let handle = engine.client().create(Bytes::from_elems(values));
+        Ok(Self { engine: engine.clone(), handle, len, element: PhantomData })
+    }
+
+    /// Copies `values` to the device.
+    pub fn from_slice(engine: &Engine, values: &[T]) -> Result<Self> {
+        Self::bytes_within_limit(engine, values.len())?;
+        let mut copy = Vec::with_capacity(Self::padded(values.len()));
+        copy.extend_from_slice(values);
+        Self::from_vec(engine, copy)
+    }
+
+    fn bytes_within_limit(engine: &Engine, len: usize) -> Result<usize> {
+        let limit = engine.limits().buffer_bytes;
+        let bytes = Self::padded(len).saturating_mul(size_of::<T>());
+        if bytes > limit {
+            let detail = format!("a buffer of {bytes} bytes is needed, and the limit is {limit}");
+            return Err(Error::OutOfMemory { detail });
+        }
+        Ok(bytes)
+    }
+
+    /// The number of values, without the padding.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The engine whose device holds the values.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The buffer as a kernel's slice argument.
+    pub fn arg(&self) -> BufferArg {
+        // SAFETY: both constructors allocate at least `len` values.
+        unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
+    }
+
+    /// Waits for the kernels that write the buffer, and lends its values to `visit`.
+    /// A failure of any of those kernels comes back here.
+    pub fn read<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
+        let bytes = catch_panic(|| self.engine.client().read_one(self.handle.clone()))
+            .map_err(|detail| Error::DeviceLost { detail })?
+            .map_err(|error| Error::from_server(&error))?;
+        let bytes = &bytes[..self.len * size_of::<T>()];
+        Ok(match bytemuck::try_cast_slice(bytes) {
+            Ok(values) => visit(values),
+            Err(_) => visit(&bytemuck::pod_collect_to_vec(bytes)),
+        })
+    }
+
+    /// Copies the values to the host, as [`Buffer::read`] does.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.read(<[T]>::to_vec)
+    }
+}

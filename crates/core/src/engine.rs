@@ -1,0 +1,300 @@
+//! An opened device, and the shapes in which kernels run on it.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use cubecl::ir::{ElemType, FloatKind};
+use cubecl::prelude::*;
+use cubecl_runtime::runtime::Runtime;
+
+use crate::error::catch_panic;
+use crate::lanes::MAX_LANES;
+use crate::maths::{MathLaunch, Rounding};
+use crate::team::WorkLaunch;
+use crate::{Backend, Check, DeviceInfo, DeviceKind, Error, Result, self_test};
+
+/// Two warps: a detector layer seldom has work for more, and many such cubes
+/// fit on a multiprocessor to hide each other's latency.
+const GPU_TEAM_WIDTH: usize = 64;
+/// What one axis of a grid holds on every GPU. Cubes loop over further items.
+const MAX_CUBES: usize = 65_535;
+/// Kernels index with 32 bits, and some drivers take byte offsets as signed.
+const MAX_BUFFER_BYTES: u64 = (1 << 31) - 256;
+
+/// How exactly floats are computed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum MathMode {
+    /// Every operation rounds as IEEE 754 says, so all devices decide alike.
+    #[default]
+    Strict,
+    /// The device may fuse and approximate. A result at the edge of a cut may
+    /// differ between devices.
+    Fast,
+}
+
+/// How an [`Engine`] is opened. Start from [`EngineOptions::default`].
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct EngineOptions {
+    /// The device's position in its backend's list. The default is the best one that works.
+    pub device: Option<usize>,
+    /// The most cores that the CPU backend uses. The default is all of them.
+    pub threads: Option<NonZeroUsize>,
+    /// How exactly floats are computed.
+    pub math: MathMode,
+    /// The most items, such as events, in one batch. The default suits the device.
+    pub batch_size: Option<NonZeroUsize>,
+    /// The most bytes in one device buffer, if less than the device allows.
+    /// Batches are split to keep within it.
+    pub buffer_bytes: Option<NonZeroUsize>,
+}
+
+/// What an engine's device can do.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The most bytes in one buffer.
+    pub buffer_bytes: usize,
+    /// The most buffers in one launch, where there is a limit.
+    pub bindings: Option<usize>,
+    /// The most units in one cube. On the CPU a unit is a thread.
+    pub cube_units: usize,
+    /// The bytes of shared memory in one cube.
+    pub shared_bytes: usize,
+    /// Whether kernels may compute in `f64`.
+    pub f64: bool,
+}
+
+/// One opened device. Clones are cheap and share it.
+#[derive(Clone)]
+pub struct Engine(Arc<Opened>);
+
+struct Opened {
+    client: Client,
+    device: DeviceInfo,
+    options: EngineOptions,
+    limits: Limits,
+    rounding: Rounding,
+    team_width: usize,
+    lanes: usize,
+    threads: usize,
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Engine({})", self.device())
+    }
+}
+
+impl Engine {
+    /// Opens a device of the backend `B`.
+    pub fn open<B: Backend>(options: &EngineOptions) -> Result<Self> {
+        let devices = B::devices()?;
+        let count = devices.len();
+        let mut first_refusal = None;
+        for device in devices {
+            if options.device.is_none_or(|index| index == device.index) {
+                match Self::open_device::<B>(device, options) {
+                    Ok(engine) => return Ok(engine),
+                    Err(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+                }
+            }
+        }
+        Err(first_refusal.unwrap_or_else(|| {
+            let index = options.device.unwrap_or(0);
+            let reason = format!("there is no device {index}; it has {count}, numbered from 0");
+            Error::unavailable(B::NAME, reason)
+        }))
+    }
+
+    fn open_device<B: Backend>(device: DeviceInfo, options: &EngineOptions) -> Result<Self> {
+        let _span = tracing::info_span!("open", %device).entered();
+        let handle = B::device(device.index)?;
+        let client = catch_panic(|| B::Runtime::client(&handle)).map_err(|cause| {
+            let reason = format!("{device} did not start ({cause}); check its driver and memory");
+            Error::unavailable(B::NAME, reason)
+        })?;
+        Self::new(client, device, B::ROUNDS_CORRECTLY, options)
+    }
+
+    fn new(
+        client: Client,
+        device: DeviceInfo,
+        rounds_correctly: bool,
+        options: &EngineOptions,
+    ) -> Result<Self> {
+        let properties = client.properties();
+        let hardware = &properties.hardware;
+        let on_cpu = device.kind == DeviceKind::Cpu;
+        let at_most = |wanted: Option<NonZeroUsize>, most: usize| {
+            wanted.map_or(most, |wanted| wanted.get().min(most))
+        };
+        let cube_units = hardware.max_units_per_cube as usize;
+        let device_bytes = properties.memory.max_page_size.min(MAX_BUFFER_BYTES) as usize;
+        let limits = Limits {
+            buffer_bytes: at_most(options.buffer_bytes, device_bytes),
+            bindings: (hardware.max_bindings < u32::MAX).then_some(hardware.max_bindings as usize),
+            cube_units,
+            shared_bytes: hardware.max_shared_memory_size,
+            f64: properties.supports_type(ElemType::Float(FloatKind::F64)),
+        };
+        let strict = options.math == MathMode::Strict;
+        let engine = Self(Arc::new(Opened {
+            rounding: Rounding::new(strict, on_cpu, rounds_correctly),
+            team_width: if on_cpu { 1 } else { GPU_TEAM_WIDTH },
+            lanes: if on_cpu { (hardware.load_width as usize / 32).clamp(8, MAX_LANES) } else { 1 },
+            threads: at_most(options.threads, cube_units),
+            options: options.clone(),
+            limits,
+            device,
+            client,
+        }));
+        if !on_cpu {
+            self_test::refuse_short_loops(&engine)?;
+        }
+        Ok(engine)
+    }
+
+    /// The device that this engine drives.
+    pub fn device(&self) -> &DeviceInfo {
+        &self.0.device
+    }
+
+    /// What the device can do.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// The options that the engine was opened with.
+    pub fn options(&self) -> &EngineOptions {
+        &self.0.options
+    }
+
+    /// The number of cores in use, if the device is the CPU.
+    pub fn threads(&self) -> Option<usize> {
+        (self.0.team_width == 1).then_some(self.0.threads)
+    }
+
+    /// Waits until the device has done all that was launched.
+    pub fn wait(&self) -> Result<()> {
+        catch_panic(|| cubecl::future::block_on(self.client().sync()))
+            .map_err(|detail| Error::DeviceLost { detail })?
+            .map_err(|error| Error::from_server(&error))
+    }
+
+    /// Tries the arithmetic, loops, barriers and atomics that the stages rely on.
+    /// A device that passes every check gives the same answers as any other that does.
+    pub fn self_test(&self) -> Result<Vec<Check>> {
+        self_test::run(self)
+    }
+}
+
+/// The leading arguments of a launch in which teams share out items.
+pub struct Teams {
+    /// The number of cubes.
+    pub cubes: CubeCount,
+    /// The units of each.
+    pub units: CubeDim,
+    /// The kernel's [`Work`](crate::team::Work) argument.
+    pub work: WorkLaunch,
+}
+
+/// What kernel authors need from an [`Engine`]. It stands apart since it names CubeCL's types.
+pub trait EngineExt: Sized + sealed::Sealed {
+    /// Makes an engine of a client that the caller already has.
+    fn from_client(client: Client, options: &EngineOptions) -> Result<Self>;
+
+    /// The client to launch on.
+    fn client(&self) -> &Client;
+
+    /// Whether the buffers of `other` can be used on this engine.
+    fn shares_device(&self, other: &Self) -> bool;
+
+    /// The number of lanes that suits the device's vector registers.
+    fn lanes(&self) -> usize;
+
+    /// The number of members of a team: 1 on the CPU, a cube on a GPU.
+    fn team_width(&self) -> usize;
+
+    /// A kernel's [`Math`](crate::maths::Math) argument.
+    fn math(&self) -> MathLaunch;
+
+    /// The shape of one launch over `items` work items.
+    fn teams(&self, items: usize) -> Teams;
+
+    /// The scratch rows to allocate for items that need `total` rows in all, and at
+    /// most `largest` each. See [`Team::scratch_row`](crate::team::Team::scratch_row).
+    fn scratch_rows(&self, total: usize, largest: usize) -> usize;
+
+    /// Makes the launches of one step inside `span`. If the span is being
+    /// recorded, waits for them, so that it measures the device's time.
+    fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::Engine {}
+}
+
+impl EngineExt for Engine {
+    fn from_client(client: Client, options: &EngineOptions) -> Result<Self> {
+        let properties = client.properties();
+        let on_cpu = properties.hardware.num_cpu_cores.is_some();
+        let kind = if on_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
+        let name = properties.identity.name.clone();
+        let device = DeviceInfo::new(client.name(), 0, name, client.name(), kind);
+        Self::new(client, device, on_cpu, options)
+    }
+
+    fn client(&self) -> &Client {
+        &self.0.client
+    }
+
+    fn shares_device(&self, other: &Self) -> bool {
+        self.client().service_id() == other.client().service_id()
+    }
+
+    fn lanes(&self) -> usize {
+        self.0.lanes
+    }
+
+    fn team_width(&self) -> usize {
+        self.0.team_width
+    }
+
+    fn math(&self) -> MathLaunch {
+        MathLaunch::new(0, self.0.rounding)
+    }
+
+    fn teams(&self, items: usize) -> Teams {
+        let width = self.team_width() as u32;
+        let (cubes, units, tickets) = match self.threads() {
+            Some(threads) => {
+                let counter = self.client().create_from_slice(&[0; size_of::<u32>()]);
+                // SAFETY: the handle holds one `u32`.
+                (1, threads as u32, Some(unsafe { BufferArg::from_raw_parts(counter, 1) }))
+            }
+            None => (items.clamp(1, MAX_CUBES) as u32, width, None),
+        };
+        Teams {
+            cubes: CubeCount::new_1d(cubes),
+            units: CubeDim::new_1d(units),
+            work: WorkLaunch::new(items as u32, tickets.into(), width),
+        }
+    }
+
+    fn scratch_rows(&self, total: usize, largest: usize) -> usize {
+        self.threads().map_or(total, |threads| threads * largest)
+    }
+
+    fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _entered = span.enter();
+        let result = launch()?;
+        if !span.is_disabled() {
+            self.wait()?;
+        }
+        Ok(result)
+    }
+}

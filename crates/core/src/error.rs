@@ -1,0 +1,122 @@
+//! The one error type of the library.
+
+use cubecl::server::{IoError, LaunchError, ServerError};
+
+/// A result whose error is hitcube's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an engine could not be opened, or a stage could not be built or run.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The backend is not built in, or has no usable device.
+    #[error("the {backend} backend is not available: {reason}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// The backend's name.
+        backend: String,
+        /// The cause, and what to do about it.
+        reason: String,
+    },
+    /// A config or geometry value is out of range.
+    #[error("`{key}` {reason}")]
+    #[non_exhaustive]
+    Config {
+        /// The value's key.
+        key: String,
+        /// What the value must be.
+        reason: String,
+    },
+    /// The input is malformed, or past a documented limit.
+    #[error("{place}: {reason}")]
+    #[non_exhaustive]
+    Input {
+        /// The event, hit or row.
+        place: String,
+        /// What is wrong there.
+        reason: String,
+    },
+    /// The device has no room for a batch, even at its smallest.
+    #[error(
+        "the device is out of memory ({detail}); close other programs that use it, \
+         or choose another device or the cpu backend"
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// What was asked for.
+        detail: String,
+    },
+    /// The device stopped answering. Its engine cannot be used again.
+    #[error(
+        "the device was lost ({detail}); run again with smaller batches in case the driver's \
+         watchdog ended a long launch, or choose another device or the cpu backend"
+    )]
+    #[non_exhaustive]
+    DeviceLost {
+        /// The driver's report.
+        detail: String,
+    },
+    /// A kernel failed to compile or to run.
+    #[error("the device failed: {detail}; update its driver, or choose another backend")]
+    #[non_exhaustive]
+    Device {
+        /// The runtime's report.
+        detail: String,
+    },
+}
+
+impl Error {
+    /// An [`Error::Unavailable`].
+    pub fn unavailable(backend: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Unavailable { backend: backend.into(), reason: reason.into() }
+    }
+
+    /// An [`Error::Config`].
+    pub fn config(key: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Config { key: key.into(), reason: reason.into() }
+    }
+
+    /// An [`Error::Input`].
+    pub fn input(place: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Input { place: place.into(), reason: reason.into() }
+    }
+
+    pub(crate) fn from_server(error: &ServerError) -> Self {
+        let cause = root_cause(error);
+        let detail = without_backtrace(&cause.to_string());
+        match cause {
+            _ if error.is_device_poisoned() => Self::DeviceLost { detail },
+            ServerError::Launch(LaunchError::OutOfMemory { .. })
+            | ServerError::Io(
+                IoError::OutOfMemory { .. }
+                | IoError::BufferTooBig { .. }
+                | IoError::PageSizesExhausted { .. },
+            ) => Self::OutOfMemory { detail },
+            _ => Self::Device { detail },
+        }
+    }
+}
+
+/// A failure reaches the host on whichever later buffer is read.
+fn root_cause(error: &ServerError) -> &ServerError {
+    match error {
+        ServerError::Unwritten { root, .. } => root_cause(root),
+        ServerError::Several { errors, .. } => errors.first().map_or(error, root_cause),
+        _ => error,
+    }
+}
+
+fn without_backtrace(report: &str) -> String {
+    let message = report.split("Backtrace").next().unwrap_or(report);
+    message.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Runs `call`, and gives the message of its panic, if any: CubeCL's runtimes
+/// unwrap some of their drivers' errors.
+pub(crate) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+        without_backtrace(text.unwrap_or("the runtime stopped without a message"))
+    })
+}

@@ -1,0 +1,112 @@
+//! Lanes: vectors of `N` values, 8 or 16 on a CPU and 1 on a GPU.
+//!
+//! The CPU backend does not vectorise by itself, so hot loops use these.
+#![expect(missing_docs, reason = "CubeCL's macro makes undocumented items")]
+
+use cubecl::prelude::*;
+
+/// The most lanes that an engine asks for. Buffers are padded to it.
+pub const MAX_LANES: usize = 16;
+
+/// A float in each lane.
+pub type Floats<N> = Vector<f32, N>;
+/// An unsigned integer in each lane.
+pub type Words<N> = Vector<u32, N>;
+/// A truth value in each lane.
+pub type Mask<N> = Vector<bool, N>;
+
+/// The number of lanes.
+#[cube]
+pub fn count<N: Size>() -> u32 {
+    let lanes = N::value();
+    comptime![lanes as u32].runtime()
+}
+
+/// `value` in every lane.
+#[cube]
+pub fn floats<N: Size>(value: f32) -> Floats<N> {
+    Vector::new(value)
+}
+
+/// `value` in every lane.
+#[cube]
+pub fn words<N: Size>(value: u32) -> Words<N> {
+    Vector::new(value)
+}
+
+/// The rows from `first`, one in each lane. Lanes at or past `end` repeat the last
+/// row, so all are safe to load; `first` must be below `end`.
+#[cube]
+pub fn rows<N: Size>(first: u32, end: u32) -> Words<N> {
+    let mut steps = words::<N>(0);
+    #[unroll]
+    for lane in 0..N::value() {
+        steps.insert(lane, lane as u32);
+    }
+    min(words::<N>(first) + steps, words::<N>(end - 1))
+}
+
+/// How many lanes of [`rows`] hold a row of their own.
+#[cube]
+pub fn filled<N: Size>(first: u32, end: u32) -> usize {
+    min(end - first, count::<N>()) as usize
+}
+
+/// Loads `values[index]` for each lane's index.
+#[cube]
+pub fn gather<T: Scalar, N: Size>(values: &[T], index: Words<N>) -> Vector<T, N> {
+    let mut gathered = Vector::<T, N>::new(values[index.extract(0usize) as usize]);
+    #[unroll]
+    for lane in 1..N::value() {
+        gathered.insert(lane, values[index.extract(lane) as usize]);
+    }
+    gathered
+}
+
+/// Stores each lane at its index. Lanes that share an index must share a value.
+#[cube]
+pub fn scatter<T: Scalar, N: Size>(values: &mut [T], index: Words<N>, lanes: Vector<T, N>) {
+    #[unroll]
+    for lane in 0..N::value() {
+        values[index.extract(lane) as usize] = lanes.extract(lane);
+    }
+}
+
+/// The greatest value in any lane.
+#[cube]
+pub fn greatest<N: Size>(values: Words<N>) -> u32 {
+    let mut most = values.extract(0usize);
+    #[unroll]
+    for lane in 1..N::value() {
+        most = max(most, values.extract(lane));
+    }
+    most
+}
+
+/// The wrapping sum of the lanes.
+#[cube]
+pub fn sum<N: Size>(values: Words<N>) -> u32 {
+    let mut total = values.extract(0usize);
+    #[unroll]
+    for lane in 1..N::value() {
+        total += values.extract(lane);
+    }
+    total
+}
+
+/// 1 in the lanes where `mask` holds, and 0 in the others.
+#[cube]
+pub fn ones<N: Size>(mask: Mask<N>) -> Words<N> {
+    select_many(mask, words::<N>(1), words::<N>(0))
+}
+
+/// Whether `mask` holds in any lane.
+#[cube]
+pub fn any<N: Size>(mask: Mask<N>) -> bool {
+    let mut found = mask.extract(0usize);
+    #[unroll]
+    for lane in 1..N::value() {
+        found |= mask.extract(lane);
+    }
+    found
+}

@@ -1,0 +1,48 @@
+//! Track finding written once as [CubeCL](https://github.com/tracel-ai/cubecl) kernels,
+//! with the same answer on CUDA, on Vulkan, Metal or DX12 through wgpu, and on the CPU.
+//!
+//! The features `cpu`, `wgpu` and `cuda` choose the backends that are built in.
+//! [`open`] gives an [`Engine`] for one device. A [`Stage`] is built on it once, and then
+//! run many times:
+//!
+//! ```
+//! use hitcube::triplets::{Config, Detector, Event, Events, Triplets};
+//! use hitcube::{BackendChoice, EngineOptions, Stage};
+//!
+//! let engine = hitcube::open(BackendChoice::Auto, &EngineOptions::default())?;
+//! let telescope = Detector::new(vec![100.0, 120.0, 140.0, 160.0], 1)?;
+//! let finder = Triplets::new(&engine, &Config::default(), &telescope)?;
+//!
+//! let (x, y) = ([10.0, 12.0, 14.0, 16.0], [5.0, 6.0, 7.0, 8.0]);
+//! let mut events = Events::new();
+//! events.push(Event::new(&[0, 1, 2, 3], &x, &y, telescope.module_z())?);
+//!
+//! let tracks = finder.run(&events)?;
+//! let track = tracks.iter().next().expect("one track");
+//! assert_eq!(track.hits(), [3, 2, 1, 0]);
+//! assert!((track.beam().tx - 0.1).abs() < 1e-6);
+//! # Ok::<(), hitcube::Error>(())
+//! ```
+
+mod backends;
+
+pub use backends::{BackendChoice, devices, open};
+pub use hitcube_core::{
+    Check, Compare, Comparison, DeviceInfo, DeviceKind, Engine, EngineOptions, Error, Limits,
+    MathMode, Result, Stage,
+};
+
+/// Straight tracks in a pixel telescope, by triplet seeding and forwarding.
+pub mod triplets {
+    pub use hitcube_triplets::{
+        AzimuthConfig, Config, Detector, DeviceEvents, DeviceTracks, Event, Events, FitConfig,
+        Method, OriginalConfig, State, Track, Tracks, Triplets,
+    };
+}
+
+/// For those who bring a CubeCL client or a backend of their own. It is the only
+/// module that names CubeCL's types, and it stays with CubeCL 0.11.
+pub mod interop {
+    pub use cubecl;
+    pub use hitcube_core::{Backend, Buffer, EngineExt, Runtime};
+}

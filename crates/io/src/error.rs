@@ -1,0 +1,33 @@
+//! Errors that name a file.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// A result whose error names a file.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What is wrong with a file, and where in it.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {reason}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    reason: String,
+}
+
+impl Error {
+    /// An error about the file at `path`.
+    pub fn new(path: &Path, reason: impl Display) -> Self {
+        Self { path: path.to_owned(), reason: reason.to_string() }
+    }
+}
+
+/// Adds the file's name to another error.
+pub(crate) trait InFile<T> {
+    fn in_file(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Display> InFile<T> for std::result::Result<T, E> {
+    fn in_file(self, path: &Path) -> Result<T> {
+        self.map_err(|reason| Error::new(path, reason))
+    }
+}

@@ -1,0 +1,116 @@
+//! Finding and opening input files, gzipped or not.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+use crate::error::{Error, InFile, Result};
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// An opened file, with any gzip layer taken off.
+pub(crate) struct Input {
+    pub path: PathBuf,
+    pub gzipped: bool,
+    bytes: BufReader<Box<dyn Read + Send>>,
+}
+
+/// Says what flate2's terse errors mean for a user.
+struct Gunzip(MultiGzDecoder<BufReader<File>>);
+
+impl Read for Gunzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let explain =
+            |cause| io::Error::other(format!("the gzip data is truncated or damaged ({cause})"));
+        self.0.read(buffer).map_err(explain)
+    }
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).in_file(path)?);
+        let gzipped = file.fill_buf().in_file(path)?.starts_with(&[0x1f, 0x8b]);
+        let plain: Box<dyn Read + Send> =
+            if gzipped { Box::new(Gunzip(MultiGzDecoder::new(file))) } else { Box::new(file) };
+        Ok(Self {
+            path: path.to_owned(),
+            gzipped,
+            bytes: BufReader::with_capacity(BUFFER_BYTES, plain),
+        })
+    }
+
+    /// The first bytes, which stay unread. An empty file is an error.
+    pub fn peek(&mut self) -> Result<&[u8]> {
+        match self.bytes.fill_buf().in_file(&self.path)? {
+            [] => Err(Error::new(&self.path, "the file is empty")),
+            head => Ok(head),
+        }
+    }
+
+    /// The same file as UTF-8 without a byte order mark, also if it was UTF-16.
+    pub fn into_text(self) -> Self {
+        let text =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.bytes);
+        Self { bytes: BufReader::with_capacity(BUFFER_BYTES, Box::new(text)), ..self }
+    }
+
+    pub fn into_reader(self) -> impl BufRead + Send {
+        self.bytes
+    }
+
+    /// All of the file, which may hold at most `limit_mib` MiB.
+    pub fn read_all(self, limit_mib: usize) -> Result<Vec<u8>> {
+        let limit = limit_mib << 20;
+        let mut all = Vec::with_capacity(4 * BUFFER_BYTES);
+        self.bytes.take(limit as u64 + 1).read_to_end(&mut all).in_file(&self.path)?;
+        if all.len() > limit {
+            return Err(Error::new(
+                &self.path,
+                format!("it holds more than {limit_mib} MiB, the limit for this kind of file"),
+            ));
+        }
+        Ok(all)
+    }
+}
+
+/// The extension in lower case, looking past `.gz`, and whether there was a `.gz`.
+pub(crate) fn extension(path: &Path) -> (String, bool) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let plain = name.strip_suffix(".gz");
+    let extension = plain.unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension);
+    (extension.to_owned(), plain.is_some())
+}
+
+/// `paths`, with each folder replaced by its files of the given extensions, in natural
+/// order (2 before 10). Hidden files and further folders are passed over.
+pub(crate) fn expand_folders(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !std::fs::metadata(path).in_file(path)?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let first = files.len();
+        for entry in std::fs::read_dir(path).in_file(path)? {
+            let entry = entry.in_file(path)?;
+            let (file, hidden) =
+                (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+            if !hidden && extensions.contains(&&*extension(&file).0) && !file.is_dir() {
+                files.push(file);
+            }
+        }
+        if files.len() == first {
+            return Err(Error::new(
+                path,
+                format!("the folder has no file that ends in .{}", extensions.join(", .")),
+            ));
+        }
+        files[first..].sort_by(|a, b| {
+            natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b))
+        });
+    }
+    Ok(files)
+}

@@ -1,0 +1,141 @@
+//! Output that is complete or absent: it is written under a hidden name, and then renamed.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::error::{Error, InFile, Result};
+
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every output that is still being written, for a process that is about to
+/// exit without unwinding.
+pub fn discard_unfinished() {
+    for path in unfinished().drain(..) {
+        // Outputs that were finished or dropped are no longer there.
+        let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
+    }
+}
+
+/// Makes a hidden file or folder beside `target`, with the permissions of an ordinary one.
+fn beside<T: AsRef<Path>>(
+    target: &Path,
+    mode: u32,
+    make: impl FnOnce(&tempfile::Builder, &Path) -> io::Result<T>,
+) -> Result<T> {
+    let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".hitcube-").suffix(".part");
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    let cannot = |cause: io::Error| {
+        format!("cannot write in the folder {}: {}", folder.display(), cause.kind())
+    };
+    let made = make(&builder, folder).map_err(cannot).in_file(target)?;
+    unfinished().push(made.as_ref().to_owned());
+    Ok(made)
+}
+
+/// A file that appears at its path only on [`OutputFile::finish`].
+pub struct OutputFile {
+    path: PathBuf,
+    file: BufWriter<NamedTempFile>,
+}
+
+impl OutputFile {
+    /// Starts the file. Whatever is at `path` stays as it is for now.
+    pub fn create(path: &Path) -> Result<Self> {
+        let existing = std::fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Err(Error::new(path, "it exists, and is not an ordinary file"));
+        }
+        // A link stays, and what it points to is replaced.
+        let path =
+            if path.is_symlink() { path.canonicalize().in_file(path)? } else { path.to_owned() };
+        let file = beside(&path, 0o666, |builder, folder| builder.tempfile_in(folder))?;
+        if let Some(existing) = existing {
+            file.as_file().set_permissions(existing.permissions()).in_file(&path)?;
+        }
+        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file) })
+    }
+
+    /// Where the file will be.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Puts the file in place.
+    pub fn finish(self) -> Result<()> {
+        let file =
+            self.file.into_inner().map_err(io::IntoInnerError::into_error).in_file(&self.path)?;
+        file.persist(&self.path).map(drop).map_err(|failed| failed.error).in_file(&self.path)
+    }
+
+    /// Writes `bytes`, and puts the file in place.
+    pub fn finish_with(mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).in_file(&self.path)?;
+        self.finish()
+    }
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// A new folder that appears at its path only on [`OutputFolder::finish`].
+pub(crate) struct OutputFolder {
+    path: PathBuf,
+    folder: TempDir,
+}
+
+impl OutputFolder {
+    pub fn create(path: &Path) -> Result<Self> {
+        if path.exists()
+            && !std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+        {
+            return Err(Error::new(
+                path,
+                "it exists, and is not an empty folder; remove it or choose another name",
+            ));
+        }
+        let folder = beside(path, 0o777, |builder, folder| builder.tempdir_in(folder))?;
+        Ok(Self { path: path.to_owned(), folder })
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        std::fs::write(self.folder.path().join(name), bytes).in_file(&self.path.join(name))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        std::fs::rename(self.folder.path(), &self.path).in_file(&self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_existing_file_survives_until_the_new_one_is_finished() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out.csv");
+        std::fs::write(&path, "old").unwrap();
+        OutputFile::create(&path).unwrap().write_all(b"abandoned").unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
+        OutputFile::create(&path).unwrap().finish_with(b"new").unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "new");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

@@ -1,0 +1,103 @@
+//! Tables in CSV and Parquet: one reader and one writer for all stages.
+
+mod header;
+mod number;
+mod parquet_in;
+mod text_in;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+pub use write::{TableFormat, TableWriter};
+
+use crate::error::{InFile, Result};
+use crate::input::{Input, extension};
+
+/// The rows that a reader hands over at a time.
+const CHUNK_ROWS: usize = 1 << 16;
+
+/// What a column holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Integer,
+    /// An integer, where a blank cell means 0.
+    IntegerOrBlank,
+    /// A length in mm.
+    Length,
+}
+
+/// A column that a stage reads.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Column {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub required: bool,
+}
+
+/// The values of one column. Only the vector of its [`Kind`] is filled, and neither
+/// if the table lacks the column.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Values {
+    pub integers: Vec<i64>,
+    pub floats: Vec<f64>,
+}
+
+/// Some rows of a table.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Chunk {
+    /// In the order in which they were asked for.
+    pub columns: Vec<Values>,
+    /// Each row's number in messages: its line, or in Parquet its row from 0.
+    pub places: Vec<u64>,
+}
+
+impl Chunk {
+    fn new(columns: &[Column]) -> Self {
+        Self { columns: vec![Values::default(); columns.len()], places: Vec::new() }
+    }
+}
+
+enum Source {
+    Text(Box<text_in::TextTable>),
+    Parquet(parquet_in::ParquetTable),
+}
+
+/// Reads chosen columns of a table, a chunk at a time.
+pub(crate) struct TableReader {
+    path: PathBuf,
+    source: Source,
+}
+
+impl TableReader {
+    pub fn new(mut input: Input, columns: &'static [Column]) -> Result<Self> {
+        let path = input.path.clone();
+        let source = if input.peek()?.starts_with(b"PAR1") || extension(&path).0 == "parquet" {
+            Source::Parquet(parquet_in::ParquetTable::new(input, columns)?)
+        } else {
+            let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
+            Source::Text(Box::new(text.in_file(&path)?))
+        };
+        Ok(Self { path, source })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What [`Chunk::places`] counts.
+    pub fn place_word(&self) -> &'static str {
+        match self.source {
+            Source::Text(_) => "line",
+            Source::Parquet(_) => "row",
+        }
+    }
+
+    /// The next rows, or `None` at the end.
+    pub fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        let chunk = match &mut self.source {
+            Source::Text(table) => table.next_chunk(),
+            Source::Parquet(table) => table.next_chunk(),
+        };
+        Ok(Some(chunk.in_file(&self.path)?).filter(|chunk| !chunk.places.is_empty()))
+    }
+}

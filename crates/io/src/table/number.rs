@@ -1,0 +1,103 @@
+//! Numbers as people and spreadsheets write them.
+
+use super::{Kind, Values};
+
+/// Reads the cells of one table. A table has one decimal mark, point or comma. Holding
+/// it to that keeps a thousands separator from passing as a decimal mark.
+#[derive(Default)]
+pub(super) struct Numbers {
+    decimal_mark: Option<char>,
+}
+
+impl Numbers {
+    /// Adds the number in `cell` to `values`.
+    pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
+        match (kind, cell.trim()) {
+            (Kind::IntegerOrBlank, "") => values.integers.push(0),
+            (_, "") => return Err("is empty".into()),
+            (Kind::Length, text) => values.floats.push(self.float(text)?),
+            (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),
+        }
+        Ok(())
+    }
+
+    fn float(&mut self, text: &str) -> Result<f64, String> {
+        let shown = || text.chars().take(40).collect::<String>();
+        let (value, mark) = match text.parse() {
+            Ok(value) => (value, text.contains('.').then_some('.')),
+            Err(_) => {
+                respelt(text).ok_or_else(|| format!("is {:?}, which is not a number", shown()))?
+            }
+        };
+        match (self.decimal_mark, mark) {
+            (Some(before), Some(now)) if before != now => Err(format!(
+                "is {:?}, but earlier numbers have `{before}` as their decimal mark; \
+                 use one mark, and no thousands separators",
+                shown()
+            )),
+            _ => {
+                self.decimal_mark = self.decimal_mark.or(mark);
+                Ok(value)
+            }
+        }
+    }
+}
+
+/// Reads a decimal comma, a typographic minus, and digits in groups before a decimal mark.
+fn respelt(text: &str) -> Option<(f64, Option<char>)> {
+    let text = text.replace('\u{2212}', "-");
+    let Some(at) = text.rfind(['.', ',']) else {
+        return Some((text.parse().ok()?, None));
+    };
+    let mark = char::from(text.as_bytes()[at]);
+    let groups: Vec<&str> =
+        text[..at].split(|it| it != mark && ".,' \u{a0}\u{202f}".contains(it)).collect();
+    let in_threes = groups[1..].iter().all(|group| group.len() == 3);
+    let value = format!("{}.{}", groups.concat(), &text[at + 1..]).parse().ok()?;
+    in_threes.then_some((value, Some(mark)))
+}
+
+/// `value` as an integer, if it is one, and small enough for a float to hold exactly.
+pub(super) fn whole(value: f64) -> Result<i64, String> {
+    if value.fract() != 0.0 {
+        Err(format!("is {value}, and must be a whole number"))
+    } else if value.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64 {
+        Err(format!("is {value:e}, which is too large to be read exactly"))
+    } else {
+        Ok(value as i64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(kind: Kind, cells: &[&str]) -> Result<Values, String> {
+        let (mut numbers, mut values) = (Numbers::default(), Values::default());
+        cells.iter().try_for_each(|cell| numbers.push(cell, kind, &mut values))?;
+        Ok(values)
+    }
+
+    #[test]
+    fn other_spellings_give_the_same_numbers() {
+        let floats = |cells| read(Kind::Length, cells).unwrap().floats;
+        assert_eq!(
+            floats(&[" +1.5 ", "\u{2212}2", "1.5E3", "1,234.5"]),
+            [1.5, -2.0, 1500.0, 1234.5]
+        );
+        assert_eq!(
+            floats(&["1,5", "-2", "1,5e3", "1.234,5", "1 234,5"]),
+            [1.5, -2.0, 1500.0, 1234.5, 1234.5]
+        );
+        assert_eq!(read(Kind::Integer, &["7", "7.0", "7e0"]).unwrap().integers, [7; 3]);
+    }
+
+    #[test]
+    fn doubtful_numbers_are_refused() {
+        assert!(read(Kind::Length, &["0.5", "1,234"]).unwrap_err().contains("decimal mark"));
+        assert!(read(Kind::Length, &["1 2.5"]).unwrap_err().contains("not a number"));
+        assert!(read(Kind::Integer, &["7.5"]).unwrap_err().contains("whole number"));
+        assert!(read(Kind::Integer, &["nan"]).unwrap_err().contains("whole number"));
+        assert!(read(Kind::Integer, &["1e20"]).unwrap_err().contains("too large"));
+    }
+}

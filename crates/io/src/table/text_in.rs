@@ -1,0 +1,267 @@
+//! Reading tables of text, whatever their separator and whatever stands above the header.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use csv::{ByteRecord, ReaderBuilder};
+
+use super::number::Numbers;
+use super::{CHUNK_ROWS, Chunk, Column, header};
+
+const SEPARATORS: [u8; 5] = *b",;\t| ";
+const MAX_LINES_ABOVE_HEADER: u64 = 1000;
+const MAX_ROW_BYTES: usize = 1 << 20;
+
+/// Ends every line with a line feed alone, so that lines can be counted, and stops a
+/// row that goes on too long.
+struct Lines {
+    text: Box<dyn Read + Send>,
+    last: u8,
+    row_bytes: usize,
+    exhausted: bool,
+}
+
+impl Read for Lines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut kept = 0;
+        while kept == 0 && !buffer.is_empty() {
+            if self.row_bytes > MAX_ROW_BYTES {
+                return Err(io::Error::other(
+                    "a row is longer than the limit of 1 MiB; is a quote left open?",
+                ));
+            }
+            let count = self.text.read(buffer)?;
+            if count == 0 {
+                buffer[0] = b'\n';
+                self.exhausted = b"\r\n".contains(&std::mem::replace(&mut self.last, b'\n'));
+                return Ok(usize::from(!self.exhausted));
+            }
+            self.row_bytes += count;
+            for at in 0..count {
+                let byte = buffer[at];
+                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                kept += usize::from((self.last, byte) != (b'\r', b'\n'));
+                self.last = byte;
+            }
+        }
+        Ok(kept)
+    }
+}
+
+fn csv_reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
+}
+
+/// A row's cells. Where spaces separate, a run of them counts as one.
+fn cells(record: &ByteRecord, separator: u8) -> impl Iterator<Item = &[u8]> + Clone {
+    record.iter().filter(move |cell| separator != b' ' || !cell.is_empty())
+}
+
+fn names(line: &[u8], separator: u8) -> Vec<String> {
+    let line = line.trim_ascii_end();
+    let mut record = ByteRecord::new();
+    // A line that does not parse has no names, and so is not the header.
+    let _ = csv_reader(line.strip_prefix(b"#").unwrap_or(line), separator)
+        .read_byte_record(&mut record);
+    let name = |cell| String::from_utf8_lossy(cell).trim().trim_matches('"').to_owned();
+    let mut names: Vec<String> = cells(&record, separator).map(name).collect();
+    while names.pop_if(|name| name.is_empty()).is_some() {}
+    names
+}
+
+struct Header {
+    line: u64,
+    separator: u8,
+    names: Vec<String>,
+}
+
+/// Reads up to the first line that names all required columns. Failing that, gives the
+/// line that comes nearest, for the message.
+fn find_header(text: &mut BufReader<Lines>, columns: &[Column]) -> Result<Header, String> {
+    let mut nearest: Option<(usize, Header)> = None;
+    let mut bytes = Vec::new();
+    for line in 1..=MAX_LINES_ABOVE_HEADER {
+        bytes.clear();
+        text.get_mut().row_bytes = 0;
+        if text.read_until(b'\n', &mut bytes).map_err(|cause| format!("line {line}: {cause}"))? == 0
+        {
+            break;
+        }
+        for separator in SEPARATORS {
+            let names = names(&bytes, separator);
+            let missing = header::missing(&names, columns).len();
+            // A title may mention the columns: "hits by event module x y z".
+            let is_prose =
+                separator == b' ' && bytes.starts_with(b"#") && names.len() > columns.len();
+            if !names.is_empty()
+                && !is_prose
+                && nearest.as_ref().is_none_or(|(least, _)| missing < *least)
+            {
+                nearest = Some((missing, Header { line, separator, names }));
+            }
+        }
+        if matches!(nearest, Some((0, _))) {
+            break;
+        }
+    }
+    nearest.map(|(_, header)| header).ok_or_else(|| "the file has no header line".into())
+}
+
+pub(super) struct TextTable {
+    rows: csv::Reader<BufReader<Lines>>,
+    header: Header,
+    columns: &'static [Column],
+    /// For each cell of a row, the column that it belongs to, if that is wanted.
+    wanted: Vec<Option<usize>>,
+    numbers: Numbers,
+}
+
+impl TextTable {
+    pub fn new(
+        text: impl Read + Send + 'static,
+        columns: &'static [Column],
+    ) -> Result<Self, String> {
+        let mut text = BufReader::new(Lines {
+            text: Box::new(text),
+            last: b'\n',
+            row_bytes: 0,
+            exhausted: false,
+        });
+        let header = find_header(&mut text, columns)?;
+        let positions = header::locate(&header.names, columns)
+            .map_err(|cause| format!("line {}: {cause}", header.line))?;
+        let wanted = (0..header.names.len())
+            .map(|cell| positions.iter().position(|&it| it == Some(cell)))
+            .collect();
+        Ok(Self {
+            rows: csv_reader(text, header.separator),
+            header,
+            columns,
+            wanted,
+            numbers: Numbers::default(),
+        })
+    }
+
+    pub fn next_chunk(&mut self) -> Result<Chunk, String> {
+        let mut chunk = Chunk::new(self.columns);
+        let mut record = ByteRecord::new();
+        while chunk.places.len() < CHUNK_ROWS {
+            self.rows.get_mut().get_mut().row_bytes = 0;
+            let next_line = self.header.line + self.rows.position().line();
+            if !self
+                .rows
+                .read_byte_record(&mut record)
+                .map_err(|cause| format!("line {next_line}: {cause}"))?
+            {
+                break;
+            }
+            let line = self.header.line + self.rows.position().line() - 1;
+            // Every line is ended, so only an open quote takes a row to the end of the file.
+            if self.rows.get_ref().get_ref().exhausted {
+                return Err(format!("line {next_line}: a quote is never closed"));
+            }
+            if !self.is_filler(&record) {
+                self.read_row(&record, &mut chunk)
+                    .map_err(|cause| format!("line {line}: {cause}"))?;
+                chunk.places.push(line);
+            }
+        }
+        Ok(chunk)
+    }
+
+    /// Whether a row is blank, a comment, or the header again, as where files were joined.
+    fn is_filler(&self, record: &ByteRecord) -> bool {
+        let cells = cells(record, self.header.separator).map(<[u8]>::trim_ascii);
+        match cells.clone().next().and_then(<[u8]>::first) {
+            Some(b'0'..=b'9' | b'-') => false,
+            // With all its cells it may be a row that starts with a label, or with #N/A.
+            Some(b'#') => {
+                cells.clone().count() != self.wanted.len() || record.as_slice().starts_with(b"# ")
+            }
+            _ => {
+                let unmarked = cells
+                    .clone()
+                    .map(|cell| cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell));
+                cells.clone().all(<[u8]>::is_empty)
+                    || unmarked.eq(self.header.names.iter().map(String::as_bytes))
+            }
+        }
+    }
+
+    fn read_row(&mut self, record: &ByteRecord, chunk: &mut Chunk) -> Result<(), String> {
+        let cells = cells(record, self.header.separator);
+        let (count, expected) = (cells.clone().count(), self.wanted.len());
+        if count < expected
+            || count > expected
+                && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty())
+        {
+            return Err(format!("the row has {count} cells, and the header has {expected}"));
+        }
+        for (cell, column) in cells.zip(&self.wanted) {
+            let Some(column) = *column else { continue };
+            let Column { name, kind, .. } = self.columns[column];
+            let text = str::from_utf8(cell.trim_ascii())
+                .map_err(|_| format!("`{name}` is not a number"))?;
+            self.numbers
+                .push(text.trim_matches('"'), kind, &mut chunk.columns[column])
+                .map_err(|cause| format!("`{name}` {cause}"))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Kind;
+    use super::*;
+
+    const COLUMNS: &[Column] = &[
+        Column { name: "hit_id", kind: Kind::Integer, required: true },
+        Column { name: "x", kind: Kind::Length, required: true },
+    ];
+
+    fn read(text: &str) -> Result<Chunk, String> {
+        TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk()
+    }
+
+    #[test]
+    fn tables_as_people_save_them_read_like_the_clean_one() {
+        let clean = read("hit_id,x\n1,0.5\n2,-3\n").unwrap().columns;
+        assert_eq!((&clean[0].integers[..], &clean[1].floats[..]), (&[1, 2][..], &[0.5, -3.0][..]));
+        for text in [
+            "hit_id,x\r\n1,0.5\r\n2,-3",
+            "hit_id,x\r1,0.5\r2,-3\r",
+            "sep=;\nHit ID;X [mm]\n1;0,5\n;\n2;-3\n",
+            "Run 7, with \"notes\n\nx\tnote\thit_id\n0.5\t\"a\nb\"\t1.0\n-3\t#\t2\n",
+            "# hit_id  x\n  1   0.5\n# a remark\n  2  -3\n",
+            "\"hit_id\", \"x\",\n\"1\", \"0.5\",\nhit_id,x\n2,-3,\n",
+            "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
+        ] {
+            assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line() {
+        for (text, message) in [
+            (
+                "title\r\nhit_id,x\r\n\r\n1,0.5\r\n2,oops\r\n",
+                "line 5: `x` is \"oops\", which is not a number",
+            ),
+            ("hit_id,x\n1,0,5\n", "line 2: the row has 3 cells, and the header has 2"),
+            ("hit_id,x\n1,0.5\n2", "line 3: the row has 1 cells, and the header has 2"),
+            ("hit_id,x\n1,\n", "line 2: `x` is empty"),
+            ("hit_id,x\n#N/A,1\n", "line 2: `hit_id` is \"#N/A\", which is not a number"),
+            ("hit_id,x,note\n1,0.5,\"open\n2,3,b\n", "line 2: a quote is never closed"),
+            ("hit_id,x (cm)\n", "line 1: the column `x` is in cm, and must be in mm"),
+            ("hit_id,x,X\n", "line 1: columns 2 and 3 are both called `x`"),
+            (
+                "title\nid,x\n1,2\n",
+                "line 2: the header has no column `hit_id`; it needs hit_id, x, and has \"id, x\"",
+            ),
+        ] {
+            assert_eq!(read(text).unwrap_err(), message);
+        }
+        let endless = format!("hit_id,x\n1,{}", "9".repeat(2 * MAX_ROW_BYTES));
+        assert!(read(&endless).unwrap_err().contains("limit of 1 MiB"));
+    }
+}

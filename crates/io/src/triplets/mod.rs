@@ -1,0 +1,119 @@
+//! The files of the triplets stage.
+
+mod binary;
+mod json;
+mod picture;
+mod read;
+mod simulated;
+mod table;
+mod tracks;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use hitcube::triplets::{Detector, Method};
+use hitcube_truth::triplets::{Hits, Particle};
+
+pub use picture::event_picture;
+pub use read::EventReader;
+pub use simulated::SimulationWriter;
+pub use tracks::TrackWriter;
+
+use crate::error::{InFile, Result};
+
+/// One event as a file gives it.
+#[derive(Debug, Clone, Default)]
+pub struct EventRecord {
+    /// The file that it came from.
+    pub path: PathBuf,
+    /// Its number in a table.
+    pub id: Option<i64>,
+    /// Its hits.
+    pub hits: Hits,
+    /// What the output calls each hit, where that is not its position in the event.
+    pub hit_ids: Option<Vec<i64>>,
+    /// The detector, where the file describes it.
+    pub detector: Option<Detector>,
+    /// The truth, where the file has it.
+    pub particles: Option<Vec<Particle>>,
+    /// For a table, "line" or "row", and that of each hit.
+    places: Option<(&'static str, Vec<u64>)>,
+}
+
+impl EventRecord {
+    /// What the output calls the hit at `position`.
+    pub fn hit_id(&self, position: u32) -> i64 {
+        self.hit_ids.as_ref().map_or(position.into(), |ids| ids[position as usize])
+    }
+
+    /// Checks the hits as the stage will, but with their place in the file in the message.
+    pub fn check(&self, detector: &Detector, method: Method) -> Result<()> {
+        detector.check(self.hits.event(), method, |hit| self.place(hit)).in_file(&self.path)
+    }
+
+    fn place(&self, hit: usize) -> String {
+        match &self.places {
+            Some((word, places)) => format!("{word} {}", places[hit]),
+            None => format!("hit {hit}"),
+        }
+    }
+
+    /// The position of each hit id. An id that two hits have is an error.
+    fn positions_by_id(&self) -> std::result::Result<HashMap<i64, u32>, String> {
+        let ids = self.hit_ids.as_deref().unwrap_or_default();
+        let mut positions = HashMap::with_capacity(ids.len());
+        for (position, &id) in (0..).zip(ids) {
+            if let Some(earlier) = positions.insert(id, position) {
+                let [earlier, later] = [earlier, position].map(|hit| self.place(hit as usize));
+                return Err(format!("{earlier} and {later} have the same hit id, {id}"));
+            }
+        }
+        Ok(positions)
+    }
+}
+
+/// Each hit's module, from the modules' first hits and counts, which must tile all `hits`.
+fn modules_of_hits(
+    starts: &[i64],
+    counts: &[i64],
+    hits: usize,
+) -> std::result::Result<Vec<u32>, String> {
+    let mut modules = Vec::with_capacity(hits);
+    for (module, (&start, &count)) in (0..).zip(starts.iter().zip(counts)) {
+        let before = modules.len();
+        if start != before as i64 {
+            return Err(format!(
+                "wrong offsets: module {module} starts at hit {start}, but those before it hold {before}"
+            ));
+        }
+        let room = hits - before;
+        let count = usize::try_from(count).ok().filter(|&count| count <= room).ok_or_else(|| {
+            format!("wrong offsets: module {module} has {count} hits, but {room} of the event's {hits} are left")
+        })?;
+        modules.resize(before + count, module);
+    }
+    if modules.len() < hits {
+        return Err(format!(
+            "wrong offsets: the modules hold {} hits, but the event has {hits}",
+            modules.len()
+        ));
+    }
+    Ok(modules)
+}
+
+/// The detector of a format that stores its modules' z. Those are all of the VELO's kind.
+fn stored_detector(module_z: Vec<f32>) -> std::result::Result<Detector, String> {
+    Detector::new(module_z, 2).map_err(|cause| format!("the stored detector is wrong: {cause}"))
+}
+
+/// Reads a detector from a TOML file with the keys `module_z` and `modules_per_station`.
+pub fn read_detector(path: &Path) -> Result<Detector> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Description {
+        module_z: Vec<f32>,
+        modules_per_station: usize,
+    }
+    let Description { module_z, modules_per_station } = crate::settings::read(path)?;
+    Detector::new(module_z, modules_per_station).in_file(path)
+}

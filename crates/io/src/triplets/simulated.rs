@@ -1,0 +1,128 @@
+//! Writing simulated events with their truth.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch, UInt32Array};
+use arrow_schema::ArrowError;
+use hitcube::triplets::Event;
+use hitcube_truth::triplets::{Hits, Particle};
+use serde::Serialize;
+
+use crate::error::{InFile, Result};
+use crate::input::extension;
+use crate::output::OutputFolder;
+use crate::table::TableWriter;
+
+enum Sink {
+    Table(TableWriter),
+    Folder(OutputFolder),
+}
+
+/// Writes one table of hits, or a folder of events in the JSON format of 2021.
+pub struct SimulationWriter {
+    path: PathBuf,
+    sink: Sink,
+    modules: usize,
+    events_written: i64,
+}
+
+impl SimulationWriter {
+    /// Whether `path` has no extension, and so asks for a folder.
+    pub fn is_folder(path: &Path) -> bool {
+        extension(path) == (String::new(), false)
+    }
+
+    /// Starts the output for a detector of `modules` modules.
+    pub fn create(path: &Path, modules: usize) -> Result<Self> {
+        let sink = if Self::is_folder(path) {
+            Sink::Folder(OutputFolder::create(path)?)
+        } else {
+            let schema = rows(0, Hits::default().event(), &[]).in_file(path)?.schema();
+            Sink::Table(TableWriter::create(path, schema)?)
+        };
+        Ok(Self { path: path.to_owned(), sink, modules, events_written: 0 })
+    }
+
+    /// Adds an event, whose hits are grouped by module.
+    pub fn write(&mut self, event: Event<'_>, particles: &[Particle]) -> Result<()> {
+        let number = self.events_written;
+        self.events_written += 1;
+        match &mut self.sink {
+            Sink::Table(table) => table.write(&rows(number, event, particles).in_file(&self.path)?),
+            Sink::Folder(folder) => {
+                let text = json(event, particles, self.modules).in_file(&self.path)?;
+                folder.write(&format!("event_{number:06}.json"), &text)
+            }
+        }
+    }
+
+    /// Puts the output in place.
+    pub fn finish(self) -> Result<()> {
+        match self.sink {
+            Sink::Table(table) => table.finish(),
+            Sink::Folder(folder) => folder.finish(),
+        }
+    }
+}
+
+fn rows(
+    number: i64,
+    event: Event<'_>,
+    particles: &[Particle],
+) -> std::result::Result<RecordBatch, ArrowError> {
+    let mut owners = vec![0; event.len()];
+    for (id, particle) in (1..).zip(particles) {
+        particle.hits.iter().for_each(|&hit| owners[hit as usize] = id);
+    }
+    let floats = |values: &[f32]| -> ArrayRef { Arc::new(Float32Array::from(values.to_vec())) };
+    RecordBatch::try_from_iter([
+        ("event", Arc::new(Int64Array::from_value(number, event.len())) as ArrayRef),
+        ("module", Arc::new(UInt32Array::from(event.module().to_vec()))),
+        ("x", floats(event.x())),
+        ("y", floats(event.y())),
+        ("z", floats(event.z())),
+        ("particle_id", Arc::new(Int64Array::from(owners))),
+    ])
+}
+
+fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json::Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Document<'a, Row> {
+        description: &'a str,
+        module_prefix_sum: Vec<usize>,
+        x: &'a [f32],
+        y: &'a [f32],
+        z: &'a [f32],
+        montecarlo: Truth<Row>,
+    }
+    #[derive(Serialize)]
+    struct Truth<Row> {
+        description: [&'static str; 6],
+        particles: Vec<Row>,
+    }
+    let first_hit = |module| event.module().partition_point(|&other| (other as usize) < module);
+    let numbered = particles.iter().enumerate();
+    serde_json::to_vec(&Document {
+        description: "Simulated by hitcube",
+        module_prefix_sum: (0..=modules).map(first_hit).collect(),
+        x: event.x(),
+        y: event.y(),
+        z: event.z(),
+        montecarlo: Truth {
+            description: ["key", "pid", "p", "isLong", "hasVelo", "hits"],
+            particles: numbered
+                .map(|(key, it)| {
+                    (
+                        key,
+                        it.pid,
+                        it.p as f32,
+                        u8::from(it.is_long),
+                        u8::from(it.has_velo),
+                        &it.hits,
+                    )
+                })
+                .collect(),
+        },
+    })
+}

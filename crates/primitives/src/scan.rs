@@ -1,0 +1,129 @@
+//! Prefix sums: sum each block, scan the sums, then scan each block from its sum.
+
+use cubecl::prelude::*;
+use hitcube_core::lanes::{self, Words, words};
+use hitcube_core::team::{Rows, Team, Work};
+use hitcube_core::{Buffer, EngineExt, Result, Teams};
+
+use crate::block_length;
+
+/// The sum of the values before each position, and then the total, so one more
+/// than `values` holds. Sums wrap at 2³².
+pub fn exclusive_scan(values: &Buffer<u32>) -> Result<Buffer<u32>> {
+    let engine = values.engine();
+    let starts = block_starts(values, u32::MAX)?;
+    let sums = Buffer::uninit(engine, values.len() + 1)?;
+    let Teams { cubes, units, work } = engine.teams(block_count(values));
+    // SAFETY: rows stay below `values.len()`, `sums` has one more, and `starts` one a block.
+    unsafe {
+        scan_blocks_kernel::launch_unchecked(
+            engine.client(),
+            cubes,
+            units,
+            work,
+            block_length(engine) as u32,
+            values.len() as u32,
+            values.arg(),
+            starts.arg(),
+            sums.arg(),
+        );
+    }
+    Ok(sums)
+}
+
+/// An empty array has one empty block, whose team writes the total.
+pub(crate) fn block_count(values: &Buffer<u32>) -> usize {
+    values.len().div_ceil(block_length(values.engine())).max(1)
+}
+
+/// The sum of the values before each block, with each value held to at most `cap`.
+pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32) -> Result<Buffer<u32>> {
+    let engine = values.engine();
+    let blocks = block_count(values);
+    if blocks == 1 {
+        return Buffer::from_vec(engine, vec![0]);
+    }
+    let totals = Buffer::uninit(engine, blocks)?;
+    let Teams { cubes, units, work } = engine.teams(blocks);
+    // SAFETY: blocks start on whole vectors, and the last vector ends in the buffer's padding.
+    unsafe {
+        sum_blocks_kernel::launch_unchecked(
+            engine.client(),
+            cubes,
+            units,
+            engine.lanes(),
+            work,
+            block_length(engine) as u32,
+            values.len() as u32,
+            cap,
+            values.arg(),
+            totals.arg(),
+        );
+    }
+    exclusive_scan(&totals)
+}
+
+#[cube(launch_unchecked)]
+fn sum_blocks_kernel<N: Size>(
+    work: &Work,
+    block_length: u32,
+    len: u32,
+    cap: u32,
+    values: &[Words<N>],
+    totals: &mut [u32],
+) {
+    let team = work.team();
+    let mut block = work.first();
+    while block < work.items {
+        let rows = Rows::of_block(block, block_length, len);
+        let mut sums = words::<N>(0);
+        for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
+        {
+            let inside = lanes::rows::<N>(first, rows.end + 1).less_than(&words::<N>(rows.end));
+            let capped = min(values[(first / lanes::count::<N>()) as usize], words::<N>(cap));
+            sums += select_many(inside, capped, words::<N>(0));
+        }
+        let sum = team.sum(lanes::sum::<N>(sums));
+        if team.rank == 0 {
+            totals[block as usize] = sum.total;
+        }
+        block = work.next(block);
+    }
+}
+
+/// The sum of the capped values in the parts of lower-ranked members. It is a barrier.
+#[cube]
+pub(crate) fn sum_before(team: Team, values: &[u32], part: Rows, cap: u32) -> u32 {
+    let mut own = 0u32;
+    if comptime![team.width > 1] {
+        for row in part.start..part.end {
+            own += min(values[row as usize], cap);
+        }
+    }
+    team.sum(own).before
+}
+
+#[cube(launch_unchecked)]
+fn scan_blocks_kernel(
+    work: &Work,
+    block_length: u32,
+    len: u32,
+    values: &[u32],
+    starts: &[u32],
+    sums: &mut [u32],
+) {
+    let team = work.team();
+    let mut block = work.first();
+    while block < work.items {
+        let part = team.share(Rows::of_block(block, block_length, len));
+        let mut sum = starts[block as usize] + sum_before(team, values, part, 0xffff_ffffu32);
+        for row in part.start..part.end {
+            sums[row as usize] = sum;
+            sum += values[row as usize];
+        }
+        if block + 1 == work.items && team.rank + 1 == team.width {
+            sums[len as usize] = sum;
+        }
+        block = work.next(block);
+    }
+}

@@ -1,0 +1,108 @@
+//! Sorting many short segments, one team each, in a single launch.
+
+use cubecl::prelude::*;
+use hitcube_core::team::{Rows, Work};
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Teams};
+
+use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
+use super::{Pair, widest_digit};
+
+/// Neighbouring runs of rows, such as the hits of each event, known to be well formed.
+#[derive(Debug, Clone)]
+pub struct Segments {
+    starts: Buffer<u32>,
+    rows: usize,
+    longest: usize,
+}
+
+impl Segments {
+    /// Uploads `starts`: each segment's first row, rising from 0, and then the total.
+    pub fn new(engine: &Engine, starts: Vec<u32>) -> Result<Self> {
+        if starts.first() != Some(&0) || !starts.is_sorted() {
+            return Err(Error::input("segments", "their starts must rise from 0"));
+        }
+        let longest = starts.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0) as usize;
+        let rows = starts[starts.len() - 1] as usize;
+        Ok(Self { starts: Buffer::from_vec(engine, starts)?, rows, longest })
+    }
+
+    /// Each segment's first row, and then the total.
+    pub fn starts(&self) -> &Buffer<u32> {
+        &self.starts
+    }
+
+    /// The number of segments.
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// The rows of all segments together.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The rows of the longest segment.
+    pub fn longest(&self) -> usize {
+        self.longest
+    }
+}
+
+/// Sorts each segment of `pairs` in place by key, keeping equal keys in order.
+/// Every key must be below 2 to the power `key_bits`.
+pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -> Result<()> {
+    if segments.rows() != pairs.len() {
+        let reason = format!("they cover {} rows of {}", segments.rows(), pairs.len());
+        return Err(Error::input("segments", reason));
+    }
+    let engine = pairs.engine();
+    let key_bits = key_bits.clamp(1, u32::BITS);
+    let round_trips = key_bits.div_ceil(2 * widest_digit(engine.team_width() as u32));
+    let spare =
+        Buffer::<Pair>::uninit(engine, engine.scratch_rows(pairs.len(), segments.longest()))?;
+    let Teams { cubes, units, work } = engine.teams(segments.count());
+    // SAFETY: the segments cover `pairs` exactly, and `spare` has the rows of each team.
+    unsafe {
+        sort_segments_kernel::launch_unchecked(
+            engine.client(),
+            cubes,
+            units,
+            work,
+            round_trips,
+            key_bits.div_ceil(2 * round_trips),
+            segments.longest() as u32,
+            segments.starts().arg(),
+            pairs.arg(),
+            spare.arg(),
+        );
+    }
+    Ok(())
+}
+
+#[cube(launch_unchecked)]
+fn sort_segments_kernel(
+    work: &Work,
+    round_trips: u32,
+    bits: u32,
+    longest: u32,
+    starts: &[u32],
+    pairs: &mut [PairLanes],
+    spare: &mut [PairLanes],
+) {
+    let team = work.team();
+    let mut counters = new_counters(team);
+    let mut segment = work.first();
+    while segment < work.items {
+        let home = Rows::of_segment(starts, segment);
+        let start = team.scratch_row(home.start, longest);
+        let away = Rows { start, end: start + home.count() };
+        for trip in 0..round_trips {
+            let low = Digit { shift: 2 * trip * bits, bits };
+            plan_pass(team, low, &*pairs, home, away.start, &mut counters);
+            move_pairs(team, low, &*pairs, home, &mut counters, spare);
+            let high = Digit { shift: low.shift + bits, bits };
+            plan_pass(team, high, &*spare, away, home.start, &mut counters);
+            move_pairs(team, high, &*spare, away, &mut counters, pairs);
+        }
+        segment = work.next(segment);
+    }
+}

@@ -1,0 +1,122 @@
+//! Sorting one long array: for each digit, count by block, scan, and move.
+
+use cubecl::prelude::*;
+use hitcube_core::team::{Rows, Work};
+use hitcube_core::{Buffer, EngineExt, Result, Teams};
+
+use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
+use super::{Pair, widest_digit};
+use crate::{block_length, exclusive_scan};
+
+/// A copy of `pairs` sorted by key, with equal keys kept in order. Every key must be
+/// below 2 to the power `key_bits`.
+pub fn sort(pairs: &Buffer<Pair>, key_bits: u32) -> Result<Buffer<Pair>> {
+    let key_bits = key_bits.clamp(1, u32::BITS);
+    let passes = key_bits.div_ceil(widest_digit(pairs.engine().team_width() as u32));
+    let bits = key_bits.div_ceil(passes);
+    (0..passes).try_fold(pairs.clone(), |pairs, pass| sort_by_digit(&pairs, pass * bits, bits))
+}
+
+fn sort_by_digit(pairs: &Buffer<Pair>, shift: u32, bits: u32) -> Result<Buffer<Pair>> {
+    let engine = pairs.engine();
+    let (len, block_length) = (pairs.len() as u32, block_length(engine) as u32);
+    let blocks = len.div_ceil(block_length) as usize;
+
+    let counts = Buffer::uninit(engine, blocks << bits)?;
+    let Teams { cubes, units, work } = engine.teams(blocks);
+    // SAFETY: rows stay below `len`, and `counts` has a word for each digit of each block.
+    unsafe {
+        count_digits_kernel::launch_unchecked(
+            engine.client(),
+            cubes,
+            units,
+            work,
+            block_length,
+            len,
+            shift,
+            bits,
+            pairs.arg(),
+            counts.arg(),
+        );
+    }
+    let starts = exclusive_scan(&counts)?;
+    let moved = Buffer::uninit(engine, pairs.len())?;
+    let Teams { cubes, units, work } = engine.teams(blocks);
+    // SAFETY: `starts` comes from the same pairs, so it maps them one to one onto `moved`.
+    unsafe {
+        move_blocks_kernel::launch_unchecked(
+            engine.client(),
+            cubes,
+            units,
+            work,
+            block_length,
+            len,
+            shift,
+            bits,
+            pairs.arg(),
+            starts.arg(),
+            moved.arg(),
+        );
+    }
+    Ok(moved)
+}
+
+#[cube(launch_unchecked)]
+fn count_digits_kernel(
+    work: &Work,
+    block_length: u32,
+    len: u32,
+    shift: u32,
+    bits: u32,
+    pairs: &[PairLanes],
+    counts: &mut [u32],
+) {
+    let team = work.team();
+    let digit = Digit { shift, bits };
+    let mut counters = new_counters(team);
+    let mut block = work.first();
+    while block < work.items {
+        let rows = Rows::of_block(block, block_length, len);
+        plan_pass(team, digit, pairs, rows, 0u32, &mut counters);
+        for value in range_stepped(team.rank, digit.values(), team.width) {
+            let mut end = rows.count();
+            if value + 1 < digit.values() {
+                end = counters[((value + 1) * team.width) as usize];
+            }
+            counts[(value * work.items + block) as usize] =
+                end - counters[(value * team.width) as usize];
+        }
+        block = work.next(block);
+    }
+}
+
+#[cube(launch_unchecked)]
+fn move_blocks_kernel(
+    work: &Work,
+    block_length: u32,
+    len: u32,
+    shift: u32,
+    bits: u32,
+    pairs: &[PairLanes],
+    starts: &[u32],
+    moved: &mut [PairLanes],
+) {
+    let team = work.team();
+    let digit = Digit { shift, bits };
+    let mut counters = new_counters(team);
+    let mut block = work.first();
+    while block < work.items {
+        let rows = Rows::of_block(block, block_length, len);
+        plan_pass(team, digit, pairs, rows, 0u32, &mut counters);
+        for value in range_stepped(team.rank, digit.values(), team.width) {
+            let first = value * team.width;
+            let offset = starts[(value * work.items + block) as usize] - counters[first as usize];
+            for member in 0..team.width {
+                counters[(first + member) as usize] += offset;
+            }
+        }
+        team.sync();
+        move_pairs(team, digit, pairs, rows, &mut counters, moved);
+        block = work.next(block);
+    }
+}

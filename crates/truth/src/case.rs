@@ -1,0 +1,93 @@
+//! An input with the stage that goes with it, ready for any engine.
+
+use hitcube::{Compare, Comparison, Engine, Result, Stage};
+
+/// An output as short, readable text.
+pub trait Snapshot {
+    /// One line for each item shown. What follows ` | ` on a line is floats; the rest
+    /// is decisions.
+    fn snapshot(&self) -> String;
+}
+
+/// The part of a snapshot that must be the same on every backend.
+pub fn decisions(snapshot: &str) -> Vec<&str> {
+    snapshot.lines().map(|line| line.split(" | ").next().unwrap_or(line)).collect()
+}
+
+type Build<S> = dyn Fn(&Engine) -> Result<S> + Send + Sync;
+
+/// An input, and how to build its stage.
+pub struct Case<S: Stage> {
+    /// What reports call the case.
+    pub name: String,
+    /// The input.
+    pub input: S::Input,
+    /// Builds the stage on an engine.
+    pub build: Box<Build<S>>,
+}
+
+/// How one engine did on a case.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Verdict {
+    /// Its output against the reference's.
+    pub reference: Comparison,
+    /// Its output against that of the first engine that gave one.
+    pub first_device: Comparison,
+}
+
+impl Verdict {
+    /// Whether both comparisons agree.
+    pub fn agrees(&self) -> bool {
+        self.reference.agrees() && self.first_device.agrees()
+    }
+}
+
+/// A [`Case`] of any stage.
+pub trait AnyCase: Send + Sync {
+    /// What reports call the case.
+    fn name(&self) -> &str;
+
+    /// Runs the case, and gives its output's [`Snapshot`].
+    fn snapshot(&self, engine: &Engine) -> Result<String>;
+
+    /// Runs the case on each engine, and holds the outputs against the reference and each other.
+    fn verify(&self, engines: &[Engine]) -> Vec<Result<Verdict>>;
+}
+
+impl<S> AnyCase for Case<S>
+where
+    S: Stage<Input: Send + Sync, Output: Snapshot>,
+{
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn snapshot(&self, engine: &Engine) -> Result<String> {
+        Ok((self.build)(engine)?.run(&self.input)?.snapshot())
+    }
+
+    fn verify(&self, engines: &[Engine]) -> Vec<Result<Verdict>> {
+        let (mut reference, mut first) = (None, None);
+        let verdict = |engine| {
+            let stage = (self.build)(engine)?;
+            let output = stage.run(&self.input)?;
+            let expected = match &reference {
+                Some(expected) => expected,
+                None => reference.insert(stage.reference(&self.input)?),
+            };
+            let verdict = Verdict {
+                reference: output.compare(expected),
+                first_device: output.compare(first.as_ref().unwrap_or(&output)),
+            };
+            first.get_or_insert(output);
+            Ok(verdict)
+        };
+        engines.iter().map(verdict).collect()
+    }
+}
+
+/// The simulated cases of every stage. `hitcube verify`, the snapshot tests and the
+/// kernel checks all run this list, so together they must launch every kernel of a stage.
+pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
+    crate::triplets::cases()
+}

@@ -1,0 +1,9 @@
+//! Seeded simulators, scoring against truth, and the cases that every device is tried on.
+//!
+//! This crate is internal to the `hitcube` command and the tests.
+
+mod case;
+mod random;
+pub mod triplets;
+
+pub use case::{AnyCase, Case, Snapshot, Verdict, built_in_cases, decisions};

@@ -1,0 +1,174 @@
+//! A toy of collisions in a pixel telescope: straight tracks with multiple scattering.
+
+use std::f64::consts::PI;
+
+use hitcube::triplets::Detector;
+
+use super::{Hits, Particle};
+use crate::random::Random;
+
+// Lengths are in mm and momenta in MeV. The values give events like those of the VELO.
+const VERTEX_SPREAD_Z: f64 = 45.0;
+const VERTEX_SPREAD_XY: f64 = 0.03;
+const PARTICLES_PER_COLLISION: f64 = 60.0;
+const MAX_ETA: f64 = 5.2;
+/// A station covers a square with a square hole.
+const HALF_WIDTHS: std::ops::Range<f64> = 5.1..36.0;
+/// A module's hits lie on two planes, this far before and behind its nominal z.
+const PLANE_OFFSET: f64 = 0.56;
+const RESOLUTION: f64 = 0.012;
+const HIT_EFFICIENCY: f64 = 0.99;
+/// The scattering angle in one module, times the momentum.
+const KICK: f64 = 1.2;
+/// The hits of no particle, in a module, for each collision.
+const NOISE_HITS: f64 = 0.3;
+
+/// Makes events. The same seed and number always give the same event.
+#[derive(Debug, Clone)]
+pub struct Simulator {
+    /// The telescope. Collisions happen around z = 0.
+    pub detector: Detector,
+    /// The mean number of collisions in an event.
+    pub collisions: f64,
+    /// Chooses the run.
+    pub seed: u64,
+}
+
+impl Default for Simulator {
+    fn default() -> Self {
+        Self { detector: Detector::velo(), collisions: 6.0, seed: 1 }
+    }
+}
+
+struct Crossing {
+    module: usize,
+    position: [f64; 3],
+    particle: Option<usize>,
+}
+
+impl Simulator {
+    /// The hits of event `number`, grouped by module, and its particles.
+    pub fn event(&self, number: u64) -> (Hits, Vec<Particle>) {
+        let random = &mut Random::new(self.seed, number);
+        let collisions = random.poisson(self.collisions);
+        let (mut crossings, mut particles) = (Vec::new(), Vec::new());
+        for _ in 0..collisions {
+            let vertex = [VERTEX_SPREAD_XY, VERTEX_SPREAD_XY, VERTEX_SPREAD_Z]
+                .map(|spread| random.normal(spread));
+            let count =
+                random.exponential(PARTICLES_PER_COLLISION / 2.0) + PARTICLES_PER_COLLISION / 2.0;
+            for _ in 0..count as usize {
+                let particle = self.fly(random, vertex, particles.len(), &mut crossings);
+                particles.push(particle);
+            }
+        }
+        self.add_noise(random, collisions, &mut crossings);
+
+        // Ordered by y, a module's hits say nothing of their particles.
+        crossings
+            .sort_by(|a, b| a.module.cmp(&b.module).then(a.position[1].total_cmp(&b.position[1])));
+        let mut hits = Hits::default();
+        for (position, crossing) in (0..).zip(crossings) {
+            hits.push(crossing.module as u32, crossing.position.map(|value| value as f32));
+            if let Some(particle) = crossing.particle {
+                particles[particle].hits.push(position);
+            }
+        }
+        particles.retain(|particle| !particle.hits.is_empty());
+        (hits, particles)
+    }
+
+    fn fly(
+        &self,
+        random: &mut Random,
+        vertex: [f64; 3],
+        particle: usize,
+        crossings: &mut Vec<Crossing>,
+    ) -> Particle {
+        let eta = random.uniform(1.0, MAX_ETA) * if random.chance(0.5) { 1.0 } else { -1.0 };
+        let phi = random.uniform(-PI, PI);
+        let p = (80.0 + random.exponential(200.0) + random.exponential(200.0)) * libm::cosh(eta);
+        let mut slope = [libm::cos(phi), libm::sin(phi)].map(|part| part / libm::sinh(eta));
+        let mut at = vertex;
+        let first_crossing = crossings.len();
+
+        let sides = self.detector.modules_per_station();
+        let stations = self.detector.module_z().len() / sides;
+        for step in 0..stations {
+            let station = if eta > 0.0 { step } else { stations - 1 - step };
+            let along =
+                |z: f64| [at[0] + slope[0] * (z - at[2]), at[1] + slope[1] * (z - at[2]), z];
+            let is_left = along(self.plane_z(station * sides, 0.0))[0] < 0.0;
+            let module = station * sides + usize::from(sides == 2 && is_left);
+            let [x, y, z] = along(self.plane_z(module, along(self.plane_z(module, 0.0))[1]));
+            if (z - vertex[2]) * eta <= 0.0 || !HALF_WIDTHS.contains(&x.abs().max(y.abs())) {
+                continue;
+            }
+            at = [x, y, z];
+            slope = slope.map(|slope| slope + random.normal(KICK / p));
+            if random.chance(HIT_EFFICIENCY) {
+                let position = [x + random.normal(RESOLUTION), y + random.normal(RESOLUTION), z];
+                crossings.push(Crossing { module, position, particle: Some(particle) });
+            }
+        }
+        let has_velo = crossings.len() - first_crossing >= 3;
+        let is_long = has_velo && (2.0..5.0).contains(&eta) && p > 2000.0;
+        let pid = if random.chance(0.5) { 211 } else { -211 };
+        Particle { pid, p, has_velo, is_long, ..Particle::default() }
+    }
+
+    /// The z of the plane that covers `y`. Only modules of two-sided stations have two.
+    fn plane_z(&self, module: usize, y: f64) -> f64 {
+        let module_z = self.detector.module_z();
+        let z = f64::from(module_z[module]);
+        if self.detector.modules_per_station() == 1 {
+            return z;
+        }
+        let others = module_z.iter().enumerate().filter(|(other, _)| other / 2 != module / 2);
+        let offset = others.fold(PLANE_OFFSET, |offset, (_, &other)| {
+            offset.min((f64::from(other) - z).abs() / 4.0)
+        });
+        if y > 0.0 { z + offset } else { z - offset }
+    }
+
+    fn add_noise(&self, random: &mut Random, collisions: usize, crossings: &mut Vec<Crossing>) {
+        let sides = self.detector.modules_per_station();
+        for module in 0..self.detector.module_z().len() {
+            for _ in 0..random.poisson(NOISE_HITS * collisions as f64) {
+                let [x, y] = [(); 2].map(|()| random.uniform(-HALF_WIDTHS.end, HALF_WIDTHS.end));
+                let x = if sides == 1 { x } else { x.abs() * [1.0, -1.0][module % 2] };
+                if HALF_WIDTHS.contains(&x.abs().max(y.abs())) {
+                    crossings.push(Crossing {
+                        module,
+                        position: [x, y, self.plane_z(module, y)],
+                        particle: None,
+                    });
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hitcube::triplets::Method;
+
+    use super::*;
+
+    #[test]
+    fn an_event_depends_on_its_seed_and_number_alone() {
+        let simulator = Simulator::default();
+        assert_eq!(simulator.event(3), simulator.event(3));
+        assert_ne!(simulator.event(3), simulator.event(4));
+        assert_ne!(simulator.event(3), Simulator { seed: 2, ..simulator }.event(3));
+    }
+
+    #[test]
+    fn hits_fit_even_a_tightly_packed_detector() {
+        let detector =
+            Detector::new((0..12).map(|module| 100.0 + module as f32 * 0.2).collect(), 2).unwrap();
+        let (hits, _) = Simulator { detector: detector.clone(), ..Simulator::default() }.event(0);
+        assert!(!hits.event().is_empty());
+        detector.check(hits.event(), Method::Azimuth, |hit| hit.to_string()).unwrap();
+    }
+}

@@ -1,0 +1,1 @@
+//! The suite that every backend of hitcube runs
