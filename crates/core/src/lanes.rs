@@ -5,6 +5,8 @@
 
 use cubecl::prelude::*;
 
+use crate::maths::Math;
+
 /// The most lanes that an engine asks for. Buffers are padded to it.
 pub const MAX_LANES: usize = 16;
 
@@ -61,6 +63,80 @@ pub fn gather<T: Scalar, N: Size>(values: &[T], index: Words<N>) -> Vector<T, N>
         gathered.insert(lane, values[index.extract(lane) as usize]);
     }
     gathered
+}
+
+/// Four words that are loaded as one.
+pub type Record = Vector<u32, Const<4>>;
+
+/// Within each four lanes, two words of `a` from `from` in turn with the same two of `b`.
+#[cube]
+fn interleave<N: Size>(a: Words<N>, b: Words<N>, #[comptime] from: usize) -> Words<N> {
+    let mut mixed = words::<N>(0);
+    let lanes = N::value();
+    #[unroll]
+    for pair in 0..comptime![lanes / 2] {
+        let source = comptime![pair / 2 * 4 + from + pair % 2];
+        mixed.insert(comptime![2 * pair], a.extract(source));
+        mixed.insert(comptime![2 * pair + 1], b.extract(source));
+    }
+    mixed
+}
+
+/// The records of lanes `first`, `first + 4` and so on, end to end.
+#[cube]
+fn every_fourth<N: Size>(
+    records: &[Record],
+    index: Words<N>,
+    #[comptime] first: usize,
+) -> Words<N> {
+    let mut joined = words::<N>(0);
+    let lanes = N::value();
+    #[unroll]
+    for block in 0..comptime![lanes / 4] {
+        let record = records[index.extract(comptime![4 * block + first]) as usize];
+        #[unroll]
+        for word in 0..4usize {
+            joined.insert(comptime![4 * block + word], record.extract(word));
+        }
+    }
+    joined
+}
+
+/// Loads `records[index]` for each lane's index, and gives their first words, their
+/// second words, and so on. `N` must be 1 or a multiple of 4.
+#[cube]
+pub fn gather_records<N: Size>(
+    math: &Math,
+    records: &[Record],
+    index: Words<N>,
+) -> (Words<N>, Words<N>, Words<N>, Words<N>) {
+    let lanes = N::value();
+    if comptime![lanes == 1] {
+        let record = records[index.extract(0usize) as usize];
+        (
+            words::<N>(record.extract(0usize)),
+            words::<N>(record.extract(1usize)),
+            words::<N>(record.extract(2usize)),
+            words::<N>(record.extract(3usize)),
+        )
+    } else {
+        // Unless each round of the transposition is veiled, LLVM melts the rounds
+        // into one and builds that from three times as many shuffles.
+        let a = math.veil::<N>(every_fourth::<N>(records, index, 0usize));
+        let b = math.veil::<N>(every_fourth::<N>(records, index, 1usize));
+        let c = math.veil::<N>(every_fourth::<N>(records, index, 2usize));
+        let d = math.veil::<N>(every_fourth::<N>(records, index, 3usize));
+        let ac_low = math.veil::<N>(interleave::<N>(a, c, 0usize));
+        let bd_low = math.veil::<N>(interleave::<N>(b, d, 0usize));
+        let ac_high = math.veil::<N>(interleave::<N>(a, c, 2usize));
+        let bd_high = math.veil::<N>(interleave::<N>(b, d, 2usize));
+        (
+            interleave::<N>(ac_low, bd_low, 0usize),
+            interleave::<N>(ac_low, bd_low, 2usize),
+            interleave::<N>(ac_high, bd_high, 0usize),
+            interleave::<N>(ac_high, bd_high, 2usize),
+        )
+    }
 }
 
 /// Stores each lane at its index. Lanes that share an index must share a value.

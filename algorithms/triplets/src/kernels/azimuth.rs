@@ -59,7 +59,7 @@ fn search<N: Size>(
     // A lane whose bins are done walks on, but what it meets fails the window.
     for offset in 0..lanes::greatest::<N>(end - first) {
         let row = wrap::<N>(first + words::<N>(offset), station);
-        let hits = Hits::<N>::gather(records, row);
+        let hits = Hits::<N>::gather(math, records, row);
         let (dx, dy) = lines.residuals(math, hits);
         let scatter = math.norm_squared::<N>(dx, dy);
         let in_window =
@@ -107,6 +107,7 @@ pub fn next_hits<N: Size>(
 /// The first row of `station` whose azimuth is at least `angle`, going round.
 #[cube]
 fn first_at_or_after<N: Size>(
+    math: &Math,
     angle: Words<N>,
     station: Rows,
     first_bin: u32,
@@ -116,7 +117,8 @@ fn first_at_or_after<N: Size>(
     let end = bin_start::<N>(bins, first_bin, angle, 1u32);
     let mut row = bin_start::<N>(bins, first_bin, angle, 0u32);
     for _ in 0..lanes::greatest::<N>(end - row) {
-        let met = Hits::<N>::gather(records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
+        let met =
+            Hits::<N>::gather(math, records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
         row += ones::<N>(met.less_than(&angle).vec_and(row.less_than(&end)));
     }
     wrap::<N>(row, station)
@@ -151,8 +153,9 @@ pub fn seed<N: Size>(
             &*scratch,
             words::<N>(history.list(1u32)) + lanes::rows::<N>(first, middles),
         );
-        let b = Hits::<N>::gather(records, b_row);
+        let b = Hits::<N>::gather(math, records, b_row);
         let centre = first_at_or_after::<N>(
+            math,
             b.tag & words::<N>(AZIMUTH),
             outer,
             step.first_bin(2u32),
@@ -183,7 +186,7 @@ pub fn seed<N: Size>(
             up = wrap::<N>(up + ones::<N>(upwards), partners);
             down = select_many(upwards, down, wrap::<N>(down + back, partners));
 
-            let lines = Lines::<N>::through(math, Hits::<N>::gather(records, a_row), b);
+            let lines = Lines::<N>::through(math, Hits::<N>::gather(math, records, a_row), b);
             let (c_row, scatter) =
                 search::<N>(math, cuts, step, lines, floats::<N>(dz), least, bins, records, USED);
             let better = c_row.not_equal(&words::<N>(NONE));

@@ -236,7 +236,8 @@ fn forward<N: Size>(
 ) {
     let team = history.team;
     for first in range_stepped(live.start + team.first_row::<N>(), live.end, team.stride::<N>()) {
-        let (a, b) = history.ends::<N>(&*scratch, &*records, lanes::rows::<N>(first, live.end));
+        let (a, b) =
+            history.ends::<N>(math, &*scratch, &*records, lanes::rows::<N>(first, live.end));
         let next = if comptime![method == Method::Azimuth] {
             azimuth::next_hits::<N>(math, cuts, step, a, b, module_z, bins, &*records)
         } else {

@@ -154,8 +154,8 @@ impl<N: Size> Filter<N> {
 }
 
 #[cube]
-fn hits_at<N: Size>(lists: &[u32], records: &[Record], at: Words<N>) -> Hits<N> {
-    Hits::<N>::gather(records, lanes::gather::<u32, N>(lists, at))
+fn hits_at<N: Size>(math: &Math, lists: &[u32], records: &[Record], at: Words<N>) -> Hits<N> {
+    Hits::<N>::gather(math, records, lanes::gather::<u32, N>(lists, at))
 }
 
 #[cube(launch_unchecked)]
@@ -184,8 +184,8 @@ fn fit_tracks_kernel<N: Size>(
                 lanes::gather::<u32, N>(lists, ends + max(track, one) - one) * min(track, one);
             let last = lanes::gather::<u32, N>(lists, ends + track) - start - one;
             let head_at = ends + words::<N>(rows.count()) + start;
-            let head = hits_at::<N>(lists, records, head_at);
-            let tail = hits_at::<N>(lists, records, head_at + last);
+            let head = hits_at::<N>(math, lists, records, head_at);
+            let tail = hits_at::<N>(math, lists, records, head_at + last);
             let rough = Lines::<N>::through(math, head, tail);
             let noise = floats::<N>(constants.noise)
                 + math
@@ -200,6 +200,7 @@ fn fit_tracks_kernel<N: Size>(
                 let from_tail = lanes::ones::<N>(tail_is_outer).not_equal(&words::<N>(pass));
                 let mut filter = Filter::<N>::new(
                     hits_at::<N>(
+                        math,
                         lists,
                         records,
                         head_at + select_many(from_tail, last, words::<N>(0)),
@@ -210,6 +211,7 @@ fn fit_tracks_kernel<N: Size>(
                     let active = words::<N>(taken).less_equal(&last);
                     let along = min(words::<N>(taken), last);
                     let hit = hits_at::<N>(
+                        math,
                         lists,
                         records,
                         head_at + select_many(from_tail, last - along, along),

@@ -7,6 +7,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Words, words};
+use hitcube_core::maths::Math;
 use hitcube_core::team::{Counter, Rows, Team};
 
 use super::hits::{Hits, NONE, Record, is_used, mark_used};
@@ -82,14 +83,23 @@ impl History {
     /// The last two hits of the tracks of `entries`, in order.
     pub fn ends<N: Size>(
         &self,
+        math: &Math,
         scratch: &[u32],
         records: &[Record],
         entries: Words<N>,
     ) -> (Hits<N>, Hits<N>) {
         let at = words::<N>(self.word(0, 0u32) as u32) + entries * words::<N>(ENTRY_WORDS);
         (
-            Hits::<N>::gather(records, lanes::gather::<u32, N>(scratch, at + words::<N>(BEFORE))),
-            Hits::<N>::gather(records, lanes::gather::<u32, N>(scratch, at + words::<N>(LAST))),
+            Hits::<N>::gather(
+                math,
+                records,
+                lanes::gather::<u32, N>(scratch, at + words::<N>(BEFORE)),
+            ),
+            Hits::<N>::gather(
+                math,
+                records,
+                lanes::gather::<u32, N>(scratch, at + words::<N>(LAST)),
+            ),
         )
     }
 

@@ -3,13 +3,13 @@
 use std::f32::consts::FRAC_PI_4;
 
 use cubecl::prelude::*;
-use hitcube_core::lanes::{Floats, Words, floats, words};
+use hitcube_core::lanes::{self, Floats, Words, floats, words};
 use hitcube_core::maths::Math;
 
 use crate::config::{ON_AXIS, UNITS_PER_RADIAN};
 
 /// A hit in one load: the bits of x, y and z, and a tag.
-pub type Record = Vector<u32, Const<4>>;
+pub type Record = lanes::Record;
 
 /// The bits of a tag that hold the azimuth.
 pub const AZIMUTH: u32 = 0xffff;
@@ -35,19 +35,8 @@ pub struct Hits<N: Size> {
 #[cube]
 impl<N: Size> Hits<N> {
     /// The hit at each lane's row.
-    pub fn gather(records: &[Record], rows: Words<N>) -> Hits<N> {
-        let mut x = words::<N>(0);
-        let mut y = words::<N>(0);
-        let mut z = words::<N>(0);
-        let mut tag = words::<N>(0);
-        #[unroll]
-        for lane in 0..N::value() {
-            let record = records[rows.extract(lane) as usize];
-            x.insert(lane, record.extract(0usize));
-            y.insert(lane, record.extract(1usize));
-            z.insert(lane, record.extract(2usize));
-            tag.insert(lane, record.extract(3usize));
-        }
+    pub fn gather(math: &Math, records: &[Record], rows: Words<N>) -> Hits<N> {
+        let (x, y, z, tag) = lanes::gather_records::<N>(math, records, rows);
         Hits::<N> {
             x: Floats::<N>::reinterpret(x),
             y: Floats::<N>::reinterpret(y),

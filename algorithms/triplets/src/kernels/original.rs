@@ -78,7 +78,7 @@ fn find_windows<N: Size>(
     for first in range_stepped(middle.start + team.first_row::<N>(), middle.end, team.stride::<N>())
     {
         let rows = lanes::rows::<N>(first, middle.end);
-        let b = Hits::<N>::gather(records, rows);
+        let b = Hits::<N>::gather(math, records, rows);
         let reach = math.scale::<N>((b.z - outer_z).abs(), cuts.max_slope);
         let extended = math.mul::<N>(reach, math.div::<N>(span, b.z - outer_z));
         let low = b.x + reach - extended - margin;
@@ -122,7 +122,7 @@ pub fn seed<N: Size>(
             &*scratch,
             words::<N>(history.list(0u32)) + lanes::rows::<N>(first, seeds),
         );
-        let a = Hits::<N>::gather(records, a_row);
+        let a = Hits::<N>::gather(math, records, a_row);
         let y_reach = math.scale::<N>(
             (Hits::<N>::broadcast(records, middle.start).z - a.z).abs(),
             cuts.max_slope,

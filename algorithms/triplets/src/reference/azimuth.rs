@@ -9,6 +9,7 @@ use crate::{Config, Detector, Event};
 pub(super) struct Azimuth<'a> {
     pub config: &'a Config,
     pub detector: &'a Detector,
+    pub window: u16,
 }
 
 fn azimuth(x: f32, y: f32) -> i16 {
@@ -27,20 +28,24 @@ impl Azimuth<'_> {
         self.detector.module_z()[station * self.detector.modules_per_station() + usize::from(side)]
     }
 
-    /// The position in `station` of the hit closest to `line`, if it is below `least`,
+    /// The row of the hit of `group` closest to `line`, if it is below `least`,
     /// which is then lowered.
+    #[inline(always)]
     fn search(
         &self,
-        station: &[Hit],
+        groups: &Groups,
+        group: usize,
         line: &Line,
         dz: f32,
         skip_used: bool,
         least: &mut f32,
     ) -> Option<usize> {
-        let window = self.config.azimuth.window_units() as u16;
+        let rows = groups.rows(group);
+        let (station, azimuths) = (&groups.hits[rows.clone()], &groups.azimuths[rows.clone()]);
+        let window = self.window;
         let (x, y) = line.after(dz);
         let low = azimuth(x, y).wrapping_sub_unsigned(window);
-        let mut at = station.partition_point(|hit| hit.azimuth < low);
+        let mut at = azimuths.partition_point(|&azimuth| azimuth < low);
         let mut best = None;
         for _ in 0..station.len() {
             at = if at == station.len() { 0 } else { at };
@@ -51,7 +56,7 @@ impl Azimuth<'_> {
             let (dx, dy) = line.residuals(hit);
             let scatter = dx * dx + dy * dy;
             if scatter < *least && !(skip_used && hit.used) {
-                (*least, best) = (scatter, Some(at));
+                (*least, best) = (scatter, Some(rows.start + at));
             }
             at += 1;
         }
@@ -72,32 +77,26 @@ impl Search for Azimuth<'_> {
             groups.hits[rows]
                 .sort_unstable_by_key(|hit| i64::from(hit.azimuth) << 32 | i64::from(hit.position));
         }
+        groups.azimuths = groups.hits.iter().map(|hit| hit.azimuth).collect();
         groups
     }
 
     fn next_hit(&self, groups: &Groups, group: usize, a: Hit, b: Hit) -> Option<usize> {
         let dz = self.module_z(group, a.side) - a.z;
         let mut least = self.config.azimuth.max_scatter;
-        let found = self.search(
-            &groups.hits[groups.rows(group)],
-            &Line::through(a, b),
-            dz,
-            false,
-            &mut least,
-        );
-        found.map(|at| groups.starts[group] + at)
+        self.search(groups, group, &Line::through(a, b), dz, false, &mut least)
     }
 
     fn seed(&self, groups: &Groups, group: usize, live: &mut Vec<Candidate>) {
         let cuts = &self.config.azimuth;
         let tries =
             if group + 3 == groups.count() { cuts.first_candidates } else { cuts.candidates };
-        let (inner, outer) =
-            (&groups.hits[groups.rows(group)], &groups.hits[groups.rows(group + 2)]);
+        let outer = &groups.hits[groups.rows(group + 2)];
+        let outer_azimuths = &groups.azimuths[groups.rows(group + 2)];
         let dz = self.module_z(group, 0) - self.module_z(group + 2, 0);
         for b_row in groups.rows(group + 1).filter(|&row| !groups.hits[row].used) {
             let b = groups.hits[b_row];
-            let centre = outer.partition_point(|hit| hit.azimuth < b.azimuth);
+            let centre = outer_azimuths.partition_point(|&azimuth| azimuth < b.azimuth);
             let outwards = (0..outer.len()).map(|visit| {
                 let distance = visit.div_ceil(2);
                 let at = if visit % 2 == 1 {
@@ -111,9 +110,9 @@ impl Search for Azimuth<'_> {
             let (mut least, mut best) = (cuts.max_scatter, None);
             for a in outwards.filter(|&at| !outer[at].used).take(tries as usize) {
                 if let Some(c) =
-                    self.search(inner, &Line::through(outer[a], b), dz, true, &mut least)
+                    self.search(groups, group, &Line::through(outer[a], b), dz, true, &mut least)
                 {
-                    best = Some([groups.starts[group + 2] + a, b_row, groups.starts[group] + c]);
+                    best = Some([groups.starts[group + 2] + a, b_row, c]);
                 }
             }
             live.extend(best.map(|triplet| Candidate::new(b_row, triplet)));

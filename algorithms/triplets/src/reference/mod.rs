@@ -44,6 +44,8 @@ impl Line {
 /// An event's hits, sorted by group (station or module) and within each group.
 struct Groups {
     hits: Vec<Hit>,
+    /// The hits' azimuths again, packed for binary searches.
+    azimuths: Vec<i16>,
     starts: Vec<usize>,
 }
 
@@ -62,7 +64,7 @@ impl Groups {
             hits[next[group]] = Hit { x, y, z, side, position: position as u32, ..Hit::default() };
             next[group] += 1;
         }
-        Self { hits, starts }
+        Self { hits, azimuths: Vec::new(), starts }
     }
 
     fn count(&self) -> usize {
@@ -102,11 +104,15 @@ trait Search {
 
 pub fn find_tracks(events: &Events, config: &Config, detector: &Detector) -> Tracks {
     let mut tracks = Tracks::default();
+    let window = config.azimuth.window_units() as u16;
     for event in events.iter() {
         match config.method {
-            Method::Azimuth => {
-                search_event(&azimuth::Azimuth { config, detector }, event, config, &mut tracks)
-            }
+            Method::Azimuth => search_event(
+                &azimuth::Azimuth { config, detector, window },
+                event,
+                config,
+                &mut tracks,
+            ),
             Method::Original => search_event(
                 &original::Original { cuts: &config.original, detector },
                 event,

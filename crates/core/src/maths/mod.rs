@@ -53,12 +53,17 @@ impl Math {
     pub fn mul<N: Size>(&self, a: Floats<N>, b: Floats<N>) -> Floats<N> {
         let product = a * b;
         if comptime![self.rounding.scramble_products] {
-            Floats::<N>::reinterpret(Words::<N>::reinterpret(product) ^ words::<N>(self.zero))
+            Floats::<N>::reinterpret(self.veil::<N>(Words::<N>::reinterpret(product)))
         } else if comptime![self.rounding.hide_products] {
             Floats::<N>::reinterpret(Words::<N>::reinterpret(product))
         } else {
             product
         }
+    }
+
+    /// `value` unchanged, but past the compiler's knowing.
+    pub(crate) fn veil<N: Size>(&self, value: Words<N>) -> Words<N> {
+        value ^ words::<N>(self.zero)
     }
 
     /// `a * factor`, as [`Math::mul`].
