@@ -1,2 +1,55 @@
-//! x
-fn main() {}
+//! Set-up, tests, benchmarks and packaging. It does not depend on CubeCL, since it
+//! must run before CubeCL can be built.
+
+mod bundle;
+mod llvm;
+mod shell;
+mod tasks;
+mod tools;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  demo            Simulate events, find their tracks, and draw one event
+  test [ARGS]     Run all tests; ARGS, such as part of a name, go to `cargo test`
+  lint            Check formatting, clippy, rustdoc and the features
+  bench [FLAGS]   Measure each stage; FLAGS, such as --backend cpu, go to `hitcube bench`
+  kernels         Print each kernel's registers, shared memory and spills on GPUs
+  bundle          Pack the command and a test script for a machine with a GPU but no Rust
+  setup [--undo]  Do, or undo, the set-up that the other commands do as they need it
+
+HITCUBE_DATA names the folder of real events, for `test` and `bench`.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["demo"] => tasks::demo(),
+        ["test", ..] => tasks::test(&arguments[1..]),
+        ["lint"] => tasks::lint(),
+        ["bench", ..] => tasks::bench(&arguments[1..]),
+        ["kernels"] => tasks::kernels(),
+        ["bundle"] => bundle::make(),
+        ["setup"] => llvm::ensure().and_then(|()| tools::test_environment()).map(|environment| {
+            println!("To run the tests without xtask, set:");
+            environment.iter().for_each(|(name, value)| println!("  {name}={}", value.display()));
+        }),
+        ["setup", "--undo"] => llvm::undo().and_then(|()| tools::undo()),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

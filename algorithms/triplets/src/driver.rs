@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, batches_by_weight};
-use hitcube_primitives::exclusive_scan;
+use hitcube_primitives::{Pair, exclusive_scan};
 use tracing::debug_span;
 
 use crate::kernels::{self, Arranged, Found, Grouping};
@@ -58,37 +58,23 @@ impl Triplets {
 
     /// Searches with more and more room until no event runs out. A hit seeds at most
     /// one track, which takes at most one entry a step, so this ends.
-    fn find(&self, arranged: &Arranged) -> Result<Found> {
-        let events = arranged.events.count();
-        let mut entries_per_hit = match self.config.method {
+    fn search(&self, input: &DeviceEvents, order: &Buffer<Pair>) -> Result<(Arranged, Found)> {
+        let Self { engine, config, grouping, module_z, .. } = self;
+        let mut entries_per_hit = match config.method {
             Method::Azimuth => 3,
             Method::Original => 6,
         };
         loop {
-            let (lists, counts) = self.engine.step(debug_span!("find_tracks"), || {
-                kernels::find_tracks(
-                    arranged,
-                    &self.config,
-                    self.grouping,
-                    &self.module_z,
-                    entries_per_hit,
-                )
+            // The search marks its records as used, so each try needs fresh ones.
+            let arranged = engine.step(debug_span!("arrange_hits"), || {
+                kernels::arrange_hits(input, order, *grouping)
             })?;
-            let offsets =
-                self.engine.step(debug_span!("scan_counts"), || exclusive_scan(&counts))?;
-            let mut status = offsets.to_vec()?;
-            let [tracks, hits, overflows] =
-                [0, 1, 2].map(|part| status[(part + 1) * events] - status[part * events]);
-            if overflows == 0 {
-                status.truncate(events + 1);
-                return Ok(Found {
-                    lists,
-                    entries_per_hit,
-                    offsets,
-                    event_starts: status,
-                    tracks,
-                    hits,
-                });
+            let (lists, counts) = engine.step(debug_span!("find_tracks"), || {
+                kernels::find_tracks(&arranged, config, *grouping, module_z, entries_per_hit)
+            })?;
+            let offsets = engine.step(debug_span!("scan_counts"), || exclusive_scan(&counts))?;
+            if let Some(found) = Found::read_status(lists, entries_per_hit, offsets)? {
+                return Ok((arranged, found));
             }
             entries_per_hit *= 3;
         }
@@ -147,10 +133,7 @@ impl Stage for Triplets {
         let engine = &self.engine;
         let order =
             engine.step(debug_span!("sort_hits"), || kernels::sort_hits(input, self.grouping))?;
-        let arranged = engine.step(debug_span!("arrange_hits"), || {
-            kernels::arrange_hits(input, order, self.grouping)
-        })?;
-        let found = self.find(&arranged)?;
+        let (arranged, found) = self.search(input, &order)?;
         let (hit_ends, hits) = engine
             .step(debug_span!("collect_tracks"), || kernels::collect_tracks(&arranged, &found))?;
         let fits = engine.step(debug_span!("fit_tracks"), || {

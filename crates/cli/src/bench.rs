@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use cpu_time::ProcessTime;
-use hitcube::{Compare, MathMode, Stage};
+use hitcube::{Compare, Engine, MathMode, Stage};
 use hitcube_truth::Case;
 use serde_json::json;
 
@@ -29,10 +29,10 @@ pub fn run(args: &Args, common: &Common) -> Result<()> {
         Workload::Triplets(stage) if stage.flags.print_config => {
             print_config(&stage.config()?, common)
         }
-        Workload::Triplets(stage) => match &stage.cases(args.repeat.get(), common)?[..] {
-            [case] => measure(case, case.input.len(), "event", args, common),
-            _ => bail!("the events come from different detectors; measure those of one at a time"),
-        },
+        Workload::Triplets(stage) => {
+            let cases = stage.cases(args.repeat.get(), common)?;
+            measure(&cases, cases.iter().map(|case| case.input.len()).sum(), "event", args, common)
+        }
     }
 }
 
@@ -83,46 +83,72 @@ fn make_resident<S: Stage>(
     Ok(resident)
 }
 
+/// A case that is ready to be timed.
+struct Prepared<'a, S: Stage> {
+    stage: S,
+    input: &'a S::Input,
+    resident: Vec<S::DeviceInput>,
+    compile_s: f64,
+}
+
+impl<'a, S: Stage> Prepared<'a, S> {
+    fn new(case: &'a Case<S>, engine: &Engine) -> Result<Self> {
+        let (stage, input) = ((case.build)(engine)?, &case.input);
+        let Some(first_batch) = stage.batches(input)?.into_iter().next() else {
+            bail!("the input is empty")
+        };
+        let compile_s = compile_seconds(&stage, input, first_batch)?;
+        // A figure for wrong results is worth nothing. These runs also warm both up.
+        let agrees = stage.run(input)?.compare(&stage.reference(input)?).agrees();
+        ensure!(
+            agrees || engine.options().math == MathMode::Fast,
+            "the results differ from the reference's; see `hitcube verify`"
+        );
+        let resident = make_resident(&stage, input, stage.batches(input)?)?;
+        Ok(Self { stage, input, resident, compile_s })
+    }
+
+    fn process_resident(&self) -> hitcube::Result<()> {
+        self.resident.iter().try_for_each(|batch| self.stage.process(batch).map(drop))?;
+        self.stage.engine().wait()
+    }
+}
+
 fn measure<S: Stage>(
-    case: &Case<S>,
+    cases: &[Case<S>],
     items: usize,
     item: &str,
     args: &Args,
     common: &Common,
 ) -> Result<()> {
-    let (engine, input) = (common.open()?, &case.input);
-    let stage = (case.build)(&engine)?;
-    let Some(first_batch) = stage.batches(input)?.into_iter().next() else {
-        bail!("the input is empty")
-    };
-    let progress = report::progress(args.passes.get(), "passes")?;
-    let compile_s = compile_seconds(&stage, input, first_batch)?;
-
-    // A figure for wrong results is worth nothing. These runs also warm both up.
-    let comparison = stage.run(input)?.compare(&stage.reference(input)?);
+    let engine = common.open()?;
     let math = engine.options().math;
-    ensure!(
-        math == MathMode::Fast || comparison.agrees(),
-        "the results differ from the reference's; see `hitcube verify`"
-    );
-    let resident = make_resident(&stage, input, stage.batches(input)?)?;
+    let progress = report::progress(args.passes.get(), "passes")?;
+    let cases =
+        cases.iter().map(|case| Prepared::new(case, &engine)).collect::<Result<Vec<_>>>()?;
+    let compile_s: f64 = cases.iter().map(|case| case.compile_s).sum();
+    let run_all =
+        || cases.iter().map(|case| case.stage.run(case.input)).collect::<hitcube::Result<Vec<_>>>();
+    let references = || {
+        cases
+            .iter()
+            .map(|case| case.stage.reference(case.input))
+            .collect::<hitcube::Result<Vec<_>>>()
+    };
 
     // The three take turns, so that a busy spell of the machine slows them alike.
     let mut samples: [Vec<f64>; 4] = Default::default();
     for _ in progress.wrap_iter(0..args.passes.get()) {
-        let (_, wall_s, cpu_s) = timed(|| stage.run(input))?;
-        let (_, resident_s, _) = timed(|| {
-            resident.iter().try_for_each(|batch| stage.process(batch).map(drop))?;
-            engine.wait()
-        })?;
-        let (_, reference_s, _) = timed(|| stage.reference(input))?;
+        let (_, wall_s, cpu_s) = timed(run_all)?;
+        let (_, resident_s, _) = timed(|| cases.iter().try_for_each(Prepared::process_resident))?;
+        let (_, reference_s, _) = timed(references)?;
         samples
             .iter_mut()
             .zip([wall_s, cpu_s, resident_s, reference_s])
             .for_each(|(all, new)| all.push(new));
     }
     let [wall_s, cpu_s, resident_s, reference_s] = samples.map(median);
-    let steps = trace::time_steps(|| stage.run(input))?;
+    let steps = trace::time_steps(run_all)?;
     drop(progress);
 
     let row = |name: &str, seconds: f64| {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hitcube::Engine;
+pub use hitcube_io::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -42,11 +43,6 @@ pub fn progress(length: usize, unit: &str) -> Result<ProgressBar> {
 pub fn describe(engine: &Engine) -> String {
     let threads = engine.threads().map(|threads| format!(", {}", counted(threads, "thread")));
     format!("{}{}", engine.device(), threads.unwrap_or_default())
-}
-
-/// "1 event", "2 events".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A rate in per cent, or a dash if it has no value.

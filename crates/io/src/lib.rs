@@ -12,3 +12,8 @@ pub mod triplets;
 
 pub use error::{Error, Result};
 pub use output::{OutputFile, discard_unfinished};
+
+/// "1 event", "2 events".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

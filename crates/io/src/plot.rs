@@ -119,7 +119,7 @@ impl Figure {
         scale: u32,
     ) -> DrawResult<(), B> {
         area.fill(&WHITE)?;
-        let body = area.titled(&self.title, (FONT, 24 * scale))?;
+        let body = area.margin(10 * scale, 0, 0, 0).titled(&self.title, (FONT, 24 * scale))?;
         let (width, height) = body.dim_in_pixel();
         let (wide, narrow) = body.split_horizontally(width - height);
         self.panels[0].draw(&wide, scale)?;

@@ -22,7 +22,7 @@ pub struct Arranged {
 
 pub fn arrange_hits(
     input: &DeviceEvents,
-    order: Buffer<Pair>,
+    order: &Buffer<Pair>,
     grouping: Grouping,
 ) -> Result<Arranged> {
     let engine = order.engine();
@@ -50,7 +50,7 @@ pub fn arrange_hits(
             bins.arg(),
         );
     }
-    Ok(Arranged { events, order, records, bins })
+    Ok(Arranged { events, order: order.clone(), records, bins })
 }
 
 #[cube(launch_unchecked)]

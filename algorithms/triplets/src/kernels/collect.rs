@@ -25,6 +25,30 @@ pub struct Found {
     pub hits: u32,
 }
 
+impl Found {
+    /// Reads the scanned counts, the one thing that the host waits for in a batch.
+    /// Gives nothing if an event ran out of room.
+    pub fn read_status(
+        lists: Buffer<u32>,
+        entries_per_hit: u32,
+        offsets: Buffer<u32>,
+    ) -> Result<Option<Self>> {
+        let mut status = offsets.to_vec()?;
+        let events = status.len() / 3;
+        let [tracks, hits, overflows] =
+            [0, 1, 2].map(|run| status[(run + 1) * events] - status[run * events]);
+        status.truncate(events + 1);
+        Ok((overflows == 0).then_some(Self {
+            lists,
+            entries_per_hit,
+            offsets,
+            event_starts: status,
+            tracks,
+            hits,
+        }))
+    }
+}
+
 /// Gives where each track's hits end, and those hits as positions in their event.
 pub fn collect_tracks(arranged: &Arranged, found: &Found) -> Result<(Buffer<u32>, Buffer<u32>)> {
     let engine = found.lists.engine();

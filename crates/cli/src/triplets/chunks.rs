@@ -45,7 +45,8 @@ impl Chunks {
             else {
                 break;
             };
-            let detector = self.chosen.as_ref().or(record.detector.as_ref()).unwrap_or(&self.velo);
+            let stored = if self.chosen.is_none() { record.detector()? } else { None };
+            let detector = self.chosen.as_ref().or(stored.as_ref()).unwrap_or(&self.velo);
             let chunk = chunk.get_or_insert_with(|| Chunk {
                 detector: detector.clone(),
                 events: Events::new(),

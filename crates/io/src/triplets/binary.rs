@@ -1,6 +1,6 @@
 //! The binary event format of the first OpenCL kernel: little-endian words, no truth.
 
-use super::{EventRecord, modules_of_hits, stored_detector};
+use super::{EventRecord, modules_of_hits};
 
 /// What is left of the file.
 struct Rest<'a>(&'a [u8]);
@@ -63,7 +63,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<EventRecord, String> {
             .map(|hit| (module[hit], [0, 1, 2].map(|axis| xyz[axis * hits + hit])))
             .collect(),
         hit_ids: Some(ids),
-        detector: Some(stored_detector(module_z)?),
+        module_z: Some(module_z),
         ..EventRecord::default()
     };
     record.positions_by_id()?;
@@ -95,7 +95,7 @@ mod tests {
             (&[1, 4][..], &[3.0, 4.0][..], &[5.0, 20.0][..])
         );
         assert_eq!(record.hit_id(1), 80);
-        assert_eq!(record.detector.unwrap().module_z()[5], 25.0);
+        assert_eq!(record.detector().unwrap().unwrap().module_z()[5], 25.0);
     }
 
     #[test]
@@ -114,7 +114,6 @@ mod tests {
             (19, 5, "module 4 has 5 hits"),
             (16, -1, "module 1 has -1 hits"),
             (22, 70, "hit 0 and hit 1 have the same hit id, 70"),
-            (5, 0, "the stored detector is wrong"),
         ] {
             let error = parse(&file(|words| words[word] = value)).unwrap_err();
             assert!(error.contains(message), "{error}");

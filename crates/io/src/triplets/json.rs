@@ -4,7 +4,7 @@ use hitcube_truth::triplets::{Hits, Particle};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{EventRecord, modules_of_hits, stored_detector};
+use super::{EventRecord, modules_of_hits};
 
 #[derive(Deserialize)]
 struct Document {
@@ -157,7 +157,7 @@ fn from_2016(event: Event2016) -> Result<EventRecord, String> {
     Ok(EventRecord {
         hits: hits(&event.sensor_hits_starting_index, &event.sensor_number_of_hits, &xyz)?,
         hit_ids: Some(event.hit_id),
-        detector: Some(stored_detector(event.sensor_module_z)?),
+        module_z: Some(event.sensor_module_z),
         ..EventRecord::default()
     })
 }

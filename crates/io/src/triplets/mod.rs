@@ -32,8 +32,8 @@ pub struct EventRecord {
     pub hits: Hits,
     /// What the output calls each hit, where that is not its position in the event.
     pub hit_ids: Option<Vec<i64>>,
-    /// The detector, where the file describes it.
-    pub detector: Option<Detector>,
+    /// The modules' z, where the file has them.
+    module_z: Option<Vec<f32>>,
     /// The truth, where the file has it.
     pub particles: Option<Vec<Particle>>,
     /// For a table, "line" or "row", and that of each hit.
@@ -44,6 +44,15 @@ impl EventRecord {
     /// What the output calls the hit at `position`.
     pub fn hit_id(&self, position: u32) -> i64 {
         self.hit_ids.as_ref().map_or(position.into(), |ids| ids[position as usize])
+    }
+
+    /// The detector, where the file describes it. Such formats are all the VELO's, with
+    /// two modules to a station.
+    pub fn detector(&self) -> Result<Option<Detector>> {
+        let explain =
+            |cause| format!("the stored detector is wrong: {cause}; describe the right one");
+        let detector = self.module_z.clone().map(|module_z| Detector::new(module_z, 2));
+        detector.transpose().map_err(explain).in_file(&self.path)
     }
 
     /// Checks the hits as the stage will, but with their place in the file in the message.
@@ -99,11 +108,6 @@ fn modules_of_hits(
         ));
     }
     Ok(modules)
-}
-
-/// The detector of a format that stores its modules' z. Those are all of the VELO's kind.
-fn stored_detector(module_z: Vec<f32>) -> std::result::Result<Detector, String> {
-    Detector::new(module_z, 2).map_err(|cause| format!("the stored detector is wrong: {cause}"))
 }
 
 /// Reads a detector from a TOML file with the keys `module_z` and `modules_per_station`.

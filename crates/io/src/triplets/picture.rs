@@ -2,6 +2,7 @@
 
 use hitcube::triplets::{Event, Track};
 
+use crate::counted;
 use crate::plot::{Figure, Panel};
 
 /// `event`, the one at `position` in the input, from the side and along the beam.
@@ -21,7 +22,11 @@ pub fn event_picture<'a>(
         }
     };
     Figure {
-        title: format!("Event {position}: {} hits, {} tracks", event.len(), tracks.len()),
+        title: format!(
+            "Event {position}: {}, {}",
+            counted(event.len(), "hit"),
+            counted(tracks.len(), "track")
+        ),
         panels: [
             panel("z (mm)", event.z(), "x (mm)", event.x(), false),
             panel("x (mm)", event.x(), "y (mm)", event.y(), true),

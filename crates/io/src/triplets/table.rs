@@ -87,7 +87,7 @@ impl TableEvents {
             id: Some(id),
             hits: rows.hits,
             hit_ids: Some(rows.hit_ids),
-            detector: None,
+            module_z: None,
             particles: (!rows.particle_ids.is_empty()).then(|| particles(&rows.particle_ids)),
             places: Some((self.table.place_word(), rows.places)),
         };

@@ -124,10 +124,10 @@ impl Simulator {
         if self.detector.modules_per_station() == 1 {
             return z;
         }
-        let others = module_z.iter().enumerate().filter(|(other, _)| other / 2 != module / 2);
-        let offset = others.fold(PLANE_OFFSET, |offset, (_, &other)| {
-            offset.min((f64::from(other) - z).abs() / 4.0)
-        });
+        // Both planes stay well within their station's share of the z axis.
+        let gaps =
+            module_z.windows(4).step_by(2).map(|two| two[2].min(two[3]) - two[0].max(two[1]));
+        let offset = gaps.fold(PLANE_OFFSET, |offset, gap| offset.min(f64::from(gap) / 4.0));
         if y > 0.0 { z + offset } else { z - offset }
     }
 

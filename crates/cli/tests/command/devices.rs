@@ -1,0 +1,66 @@
+//! Devices that are absent, broken or failing.
+#![cfg(target_os = "linux")]
+
+use crate::{ONE_TRACK, Sandbox};
+
+#[test]
+fn an_absent_backend_says_why() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("VK_ICD_FILENAMES", "none.json");
+    sandbox.set("CUDA_VISIBLE_DEVICES", "");
+    sandbox.write("hits.csv", ONE_TRACK);
+    sandbox.fails("triplets hits.csv -o out.csv --backend wgpu", 1, "install your GPU's driver");
+    sandbox.fails("triplets hits.csv -o out.csv --backend cuda", 1, "NVIDIA driver");
+    sandbox.fails("triplets hits.csv -o out.csv --device 3", 1, "there is no device 3");
+    let listing = sandbox.json("devices");
+    assert_eq!(listing["absent"].as_array().unwrap().len(), 2);
+    let cpu = &listing["devices"][0];
+    assert!(
+        cpu["backend"] == "cpu" && cpu["auto"] == true && cpu["limits"]["f64"] == true,
+        "{cpu}"
+    );
+}
+
+#[test]
+#[ignore = "needs Mesa's lavapipe; CI runs it"]
+fn lavapipe_is_refused() {
+    let drivers =
+        std::fs::read_dir("/usr/share/vulkan/icd.d").unwrap().map(|entry| entry.unwrap().path());
+    let lavapipe =
+        drivers.filter(|path| path.file_name().unwrap().to_string_lossy().starts_with("lvp"));
+    let mut sandbox = Sandbox::new();
+    sandbox.set("VK_ICD_FILENAMES", std::env::join_paths(lavapipe).unwrap());
+    sandbox.write("hits.csv", ONE_TRACK);
+    sandbox.fails("triplets hits.csv -o out.csv --backend wgpu", 1, "cuts long loops short");
+    assert_ne!(sandbox.json("triplets hits.csv")["device"]["backend"], "wgpu");
+}
+
+/// The mock has no toolkit beside it, so reaching a launch also shows that none is needed.
+#[test]
+fn each_fault_of_the_cuda_driver_is_an_error_that_says_what_to_do() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("driver.c", include_str!("mock_driver.c"));
+    let mut compile = std::process::Command::new("cc");
+    compile.args(["-shared", "-fPIC", "driver.c", "-o", "libcuda.so"]).current_dir(&sandbox.folder);
+    assert!(compile.status().unwrap().success());
+    sandbox.set("LD_LIBRARY_PATH", sandbox.path(""));
+    sandbox.set("CUDA_PATH", sandbox.path("no-toolkit"));
+    sandbox.succeeds("simulate triplets --events 20 -o hits.csv");
+    for (fault, message) in [
+        ("old_driver", "too old: it has CUDA 11.4, and 12.0 is needed; install version 525"),
+        ("no_device", "shows no GPU; check nvidia-smi"),
+        ("old_gpu", "compute capability 6, and 7 is needed; use the wgpu backend"),
+        ("full", "whether another program holds it"),
+        ("refuses_ptx", "update its driver"),
+        ("runs_nothing", "it ran 0 of 90000 turns"),
+        ("out_of_memory", "the device is out of memory"),
+        ("out_of_memory_later", "the device is out of memory"),
+        ("lost_later", "the device was lost"),
+    ] {
+        sandbox.set("MOCK_FAULT", fault);
+        sandbox.fails("triplets hits.csv -o out.csv --backend cuda", 1, message);
+    }
+    sandbox.fails("verify --backend cuda", 1, "1 of 1 device gave other answers");
+    sandbox.set("MOCK_FAULT", "full");
+    assert_ne!(sandbox.json("triplets hits.csv")["device"]["backend"], "cuda");
+}

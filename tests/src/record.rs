@@ -1,0 +1,190 @@
+//! The list of kernels, made by noting all that a wgpu device is asked to compile.
+
+use std::sync::{LazyLock, Mutex};
+
+use cubecl::prelude::{CubeKernel, KernelDefinition, LaunchError};
+use cubecl::{CompilationError, Compiler, WgpuCompilationOptions};
+use cubecl_server::kernel::{BufferIOAttr, CompiledKernel};
+use cubecl_wgpu::{
+    AutoRepresentation, CompilerInfo, WgpuCompiler, WgpuDevice, WgpuRuntime, WgpuServer,
+    WgslCompiler,
+};
+use hitcube::interop::Backend;
+use hitcube::{DeviceInfo, DeviceKind, Engine, EngineOptions, MathMode, Result};
+use hitcube_core::Buffer;
+use hitcube_primitives as primitives;
+
+/// One compile-time variant of a kernel, in its GPU shape.
+pub struct Kernel {
+    /// The kernel, with its compile-time arguments.
+    pub code: Box<dyn CubeKernel>,
+    /// Its text on wgpu.
+    pub wgsl: String,
+    /// The first [`Variant`] that launched it. A kernel without floats is the same in all.
+    pub variant: Variant,
+}
+
+/// What an engine's kernels depend on, beyond their own compile-time arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variant {
+    /// Strict maths on a device that rounds correctly, as CUDA does.
+    Strict,
+    /// Strict maths with corrected quotients and roots, as on wgpu.
+    Corrected,
+    /// Fast maths.
+    Fast,
+}
+
+impl Kernel {
+    /// The path of the kernel's function, such as `hitcube_primitives::scan::sum_blocks_kernel`.
+    pub fn path(&self) -> &'static str {
+        let name = self.code.name();
+        let name = name.split('<').next().unwrap_or(name);
+        name.rsplit_once("::").map_or(name, |(function, _)| function)
+    }
+
+    /// The name of the kernel's function.
+    pub fn function(&self) -> &'static str {
+        self.path().rsplit("::").next().unwrap_or_default()
+    }
+
+    /// The crate, the function, any compile-time choice that has a name, and the variant.
+    pub fn label(&self) -> String {
+        let home =
+            self.path().split("::").next().unwrap_or_default().trim_start_matches("hitcube_");
+        let id = self.code.id().stable_format();
+        let words: Vec<&str> = id.split_whitespace().collect();
+        let values = words.windows(3).filter(|three| three[0].ends_with(':') && three[2] != "{");
+        let choices = values.map(|three| three[1].trim_end_matches(',')).filter(|&value| {
+            value != "None"
+                && value.starts_with(char::is_uppercase)
+                && value.chars().all(char::is_alphanumeric)
+        });
+        let words: Vec<String> =
+            choices.map(str::to_owned).chain([format!("{:?}", self.variant)]).collect();
+        format!("{home} {} ({})", self.function(), words.join(", ").to_lowercase())
+    }
+}
+
+/// What has been compiled since it was last emptied.
+static COMPILED: Mutex<Vec<(Box<dyn CubeKernel>, String)>> = Mutex::new(Vec::new());
+
+/// The WGSL compiler, but it keeps each kernel.
+#[derive(Debug, Clone)]
+struct Recorder(WgpuCompilationOptions);
+
+impl Compiler for Recorder {
+    type Representation = <WgslCompiler as Compiler>::Representation;
+    type CompilationOptions = WgpuCompilationOptions;
+
+    fn compile(
+        &mut self,
+        kernel: KernelDefinition,
+        options: &WgpuCompilationOptions,
+    ) -> Result<Self::Representation, CompilationError> {
+        WgslCompiler.compile(kernel, options)
+    }
+
+    fn buffer_io(compiled: &Self::Representation) -> Option<Vec<BufferIOAttr>> {
+        WgslCompiler::buffer_io(compiled)
+    }
+
+    fn extension(&self) -> &'static str {
+        WgslCompiler.extension()
+    }
+
+    fn lang_tag(&self) -> &'static str {
+        WgslCompiler.lang_tag()
+    }
+}
+
+impl WgpuCompiler for Recorder {
+    fn init(_: wgpu::Backend, options: &WgpuCompilationOptions) -> Self {
+        Self(*options)
+    }
+
+    fn validate_ir(
+        &self,
+        compiled: &Option<Self::Representation>,
+        device: &cubecl::ir::DeviceProperties,
+    ) -> Result<(), LaunchError> {
+        WgslCompiler.validate_ir(compiled, device)
+    }
+
+    fn compile_kernel(
+        &mut self,
+        _: &mut WgpuServer<Self>,
+        kernel: Box<dyn CubeKernel>,
+        definition: KernelDefinition,
+    ) -> Result<CompiledKernel<Self>, CompilationError> {
+        let options = self.0;
+        let compiled = CompiledKernel::compile(&*kernel, definition, self, &options)?;
+        COMPILED.lock().unwrap().push((kernel, compiled.source.clone()));
+        Ok(compiled)
+    }
+
+    fn normalize_repr(
+        &self,
+        compiled: Option<Self::Representation>,
+    ) -> (CompilerInfo, Option<AutoRepresentation>) {
+        WgslCompiler.normalize_repr(compiled)
+    }
+}
+
+struct Recording<const ROUNDS_CORRECTLY: bool>;
+
+impl<const ROUNDS_CORRECTLY: bool> Backend for Recording<ROUNDS_CORRECTLY> {
+    type Runtime = WgpuRuntime<Recorder>;
+    const NAME: &'static str = "recording";
+    const ROUNDS_CORRECTLY: bool = ROUNDS_CORRECTLY;
+
+    fn devices() -> Result<Vec<DeviceInfo>> {
+        Ok(vec![DeviceInfo::new(Self::NAME, 0, "wgpu's default device", "WGSL", DeviceKind::Gpu)])
+    }
+
+    fn device(_: usize) -> Result<WgpuDevice> {
+        Ok(WgpuDevice::default())
+    }
+}
+
+/// The kernels that `launch` compiles in `variant`, and that no earlier call did.
+pub fn record(variant: Variant, launch: impl FnOnce(&Engine) -> Result<()>) -> Result<Vec<Kernel>> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let mut options = EngineOptions::default();
+    options.math = if variant == Variant::Fast { MathMode::Fast } else { MathMode::Strict };
+    let engine = match variant {
+        Variant::Strict => Engine::open::<Recording<true>>(&options)?,
+        Variant::Corrected | Variant::Fast => Engine::open::<Recording<false>>(&options)?,
+    };
+    launch(&engine)?;
+    engine.wait()?;
+    Ok(COMPILED
+        .lock()
+        .unwrap()
+        .drain(..)
+        .map(|(code, wgsl)| Kernel { code, wgsl, variant })
+        .collect())
+}
+
+/// Launches every kernel there is. A stage's kernels come from its built-in cases.
+fn launch_everything(engine: &Engine) -> Result<()> {
+    engine.self_test()?;
+    let two_blocks = 2 * primitives::block_length(engine);
+    primitives::compact(&Buffer::from_vec(engine, vec![1; two_blocks])?)?;
+    primitives::sort(&Buffer::from_vec(engine, vec![[0, 0]; two_blocks])?, 1)?;
+    hitcube_truth::built_in_cases().iter().try_for_each(|case| case.snapshot(engine).map(drop))
+}
+
+/// Every kernel of hitcube in every GPU variant. A test holds the list against the sources.
+pub fn all_kernels() -> Result<&'static [Kernel]> {
+    static ALL: LazyLock<Result<Vec<Kernel>>> = LazyLock::new(|| {
+        let mut all = Vec::new();
+        for variant in [Variant::Strict, Variant::Corrected, Variant::Fast] {
+            all.extend(record(variant, launch_everything)?);
+        }
+        all.sort_by_key(|kernel| (kernel.path(), kernel.variant));
+        Ok(all)
+    });
+    ALL.as_deref().map_err(Clone::clone)
+}

@@ -1,0 +1,45 @@
+//! Each built-in case on each backend, as insta snapshots named `case@backend`.
+
+use std::path::PathBuf;
+
+use hitcube::BackendChoice;
+use hitcube_truth::{built_in_cases, decisions};
+
+use crate::{OnBackend, Once, named, open};
+
+pub const ON_BACKEND: &[OnBackend] = named![every_case_matches_its_snapshot];
+pub const ONCE: &[Once] = named![decisions_are_the_same_on_every_backend];
+
+fn stored(case: &str, backend: BackendChoice) -> Option<String> {
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+        .join(format!("suite/snapshots/{case}@{backend}.snap"));
+    let text = std::fs::read_to_string(path).ok()?.replace('\r', "");
+    Some(text.rsplit_once("---\n")?.1.to_owned())
+}
+
+fn every_case_matches_its_snapshot(backend: BackendChoice) {
+    let engine = open(backend);
+    let updating = std::env::var_os("INSTA_UPDATE").is_some_and(|wish| wish != "no");
+    for case in built_in_cases() {
+        let (name, snapshot) = (case.name(), case.snapshot(&engine).unwrap());
+        // A CUDA snapshot comes only from a real device. Until there is one, the CPU's stands in.
+        if backend == BackendChoice::Cuda && !updating && stored(name, backend).is_none() {
+            assert_eq!(decisions(&snapshot), decisions(&stored(name, BackendChoice::Cpu).unwrap()));
+            continue;
+        }
+        insta::with_settings!({ snapshot_suffix => backend.name(), prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(name, snapshot);
+        });
+    }
+}
+
+fn decisions_are_the_same_on_every_backend() {
+    for case in built_in_cases() {
+        let [cpu, wgpu, cuda] = [BackendChoice::Cpu, BackendChoice::Wgpu, BackendChoice::Cuda]
+            .map(|backend| stored(case.name(), backend));
+        let cpu = cpu.expect("a cpu snapshot");
+        for other in [wgpu.expect("a wgpu snapshot")].into_iter().chain(cuda) {
+            assert_eq!(decisions(&other), decisions(&cpu), "{}", case.name());
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The everyday tasks.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{self, cargo, run};
+use crate::{llvm, tools};
+
+/// Runs `hitcube` in `folder`, showing the command as a user would type it.
+fn show(hitcube: &Path, folder: &Path, arguments: &[&str]) -> Result<()> {
+    println!("\n$ hitcube {}", arguments.join(" "));
+    run(Command::new(hitcube).args(arguments).current_dir(folder))
+}
+
+pub fn demo() -> Result<()> {
+    let (hitcube, folder) = (shell::build("hitcube")?, shell::fresh_folder("demo")?);
+    for line in [
+        "simulate triplets --events 200 -o events",
+        "triplets events -o tracks.csv --plot event.png",
+        "bench triplets events --repeat 5 --passes 3",
+    ] {
+        show(&hitcube, &folder, &line.split(' ').collect::<Vec<_>>())?;
+    }
+    println!("\nThe events, tracks.csv and event.png are in {}", folder.display());
+    println!("The command is {}", hitcube.display());
+    Ok(())
+}
+
+/// `HITCUBE_DATA`, in a form that holds in any working folder.
+fn data_folder() -> Result<Option<PathBuf>> {
+    let folder = std::env::var_os("HITCUBE_DATA").filter(|folder| !folder.is_empty());
+    let resolve = |folder| {
+        std::fs::canonicalize(&folder).with_context(|| format!("HITCUBE_DATA is {folder:?}"))
+    };
+    folder.map(resolve).transpose()
+}
+
+pub fn test(arguments: &[String]) -> Result<()> {
+    let data = data_folder()?.map(|folder| ("HITCUBE_DATA", folder));
+    llvm::ensure()?;
+    let mut command = cargo("test --release --workspace --locked --no-fail-fast");
+    command.args(arguments).envs(tools::test_environment()?).envs(data);
+    if !tools::HAS_PTXAS && !arguments.iter().any(|argument| argument == "--") {
+        command.args(["--", "--skip", "kernels::"]);
+    }
+    run(&mut command)
+}
+
+pub fn lint() -> Result<()> {
+    llvm::ensure()?;
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --release --workspace --all-targets --locked -- -D warnings"))?;
+    run(cargo("doc --release --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
+    let wgpu_alone =
+        "tree --locked --package hitcube-cli --no-default-features --features wgpu --prefix none";
+    let crates = shell::output(&mut cargo(wgpu_alone)).context("cargo tree failed")?;
+    let is_llvm = |line: &str| line.split(' ').next().is_some_and(|name| name.contains("llvm"));
+    ensure!(!crates.lines().any(is_llvm), "a build with only wgpu must not depend on LLVM");
+    Ok(())
+}
+
+pub fn bench(flags: &[String]) -> Result<()> {
+    let (hitcube, folder) = (shell::build("hitcube")?, shell::fresh_folder("bench")?);
+    let events = match data_folder()? {
+        Some(data) => data.join("velo").join("bsphiphi").to_string_lossy().into_owned(),
+        None => {
+            show(&hitcube, &folder, &["simulate", "triplets", "-o", "events"])?;
+            "events".into()
+        }
+    };
+    let mut arguments = vec!["bench", "triplets", &events];
+    if !flags.iter().any(|flag| flag.starts_with("--repeat")) {
+        arguments.extend(["--repeat", "20"]);
+    }
+    arguments.extend(flags.iter().map(String::as_str));
+    show(&hitcube, &folder, &arguments)
+}
+
+pub fn kernels() -> Result<()> {
+    run(Command::new(shell::build("kernel-report")?).envs(tools::test_environment()?))
+}

@@ -1,0 +1,130 @@
+//! What the tests need in place of a GPU: SwiftShader to run WGSL, and `ptxas` to assemble PTX.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::shell;
+
+const SWIFTSHADER_FILES: [&str; 2] = ["libvk_swiftshader.so", "vk_swiftshader_icd.json"];
+/// Browsers bring SwiftShader along.
+const BROWSERS: [&str; 4] = [
+    "/usr/lib/chromium",
+    "/usr/lib64/chromium-browser",
+    "/opt/google/chrome",
+    "/snap/chromium/current/usr/lib/chromium-browser",
+];
+/// The last CUDA whose `ptxas` knows Volta.
+const PTXAS_PACKAGE: &str = "nvidia-cuda-nvcc-cu12==12.9.86";
+
+/// NVIDIA makes no `ptxas` for macOS.
+pub const HAS_PTXAS: bool = !cfg!(target_os = "macos");
+
+fn tools_folder() -> Result<PathBuf> {
+    Ok(shell::user_data()?.join("hitcube-tools"))
+}
+
+/// The variables that lead the tests to the tools, which are fetched if need be.
+pub fn test_environment() -> Result<Vec<(&'static str, OsString)>> {
+    let mut environment = Vec::new();
+    if cfg!(target_os = "linux") && env::var_os("VK_ICD_FILENAMES").is_none() {
+        match swiftshader() {
+            Ok(driver) => environment
+                .push(("VK_ICD_FILENAMES", env::join_paths(real_drivers().chain([driver]))?)),
+            Err(error) => {
+                eprintln!("setup: no SwiftShader ({error:#}), so the wgpu tests need a real GPU")
+            }
+        }
+    }
+    if cfg!(target_os = "linux") && env::var_os("XDG_RUNTIME_DIR").is_none() {
+        environment.push(("XDG_RUNTIME_DIR", env::temp_dir().into()));
+    }
+    if HAS_PTXAS && env::var_os("HITCUBE_PTXAS").is_none() {
+        environment.push((
+            "HITCUBE_PTXAS",
+            ptxas().context("could not fetch ptxas; HITCUBE_PTXAS may name one")?.into(),
+        ));
+    }
+    Ok(environment)
+}
+
+/// The system's Vulkan drivers, so that a real GPU still comes first, but not lavapipe.
+fn real_drivers() -> impl Iterator<Item = PathBuf> {
+    let folders =
+        ["/usr/share/vulkan/icd.d", "/etc/vulkan/icd.d"].into_iter().flat_map(std::fs::read_dir);
+    let drivers = folders
+        .flatten()
+        .flatten()
+        .filter(|entry| !entry.file_name().to_string_lossy().starts_with("lvp"));
+    drivers.map(|entry| entry.path())
+}
+
+fn swiftshader() -> Result<PathBuf> {
+    if Path::new("/etc/debian_version").exists() {
+        shell::install(&["libvulkan1"])?;
+    }
+    let folder = tools_folder()?.join("swiftshader");
+    let mut places = BROWSERS.iter().map(PathBuf::from).chain([folder.clone()]);
+    if let Some(found) =
+        places.find(|place| SWIFTSHADER_FILES.iter().all(|file| place.join(file).exists()))
+    {
+        return Ok(found.join(SWIFTSHADER_FILES[1]));
+    }
+    eprintln!(
+        "setup: unpacking SwiftShader from the package chromium-common into {}",
+        folder.display()
+    );
+    let download = shell::fresh_folder("download")?;
+    let fetch = || {
+        shell::run(
+            Command::new("apt-get")
+                .args(["-qq", "-oAPT::Sandbox::User=root", "download", "chromium-common"])
+                .current_dir(&download),
+        )
+    };
+    fetch().or_else(|_| shell::apt_as_root(&[]).and_then(|()| fetch()))?;
+    let package =
+        std::fs::read_dir(&download)?.next().context("no package was downloaded")??.path();
+    shell::run(Command::new("dpkg-deb").arg("-x").arg(package).arg(&download))?;
+    std::fs::create_dir_all(&folder)?;
+    for file in SWIFTSHADER_FILES {
+        std::fs::copy(download.join("usr/lib/chromium").join(file), folder.join(file))?;
+    }
+    std::fs::remove_dir_all(download)?;
+    Ok(folder.join(SWIFTSHADER_FILES[1]))
+}
+
+fn ptxas() -> Result<PathBuf> {
+    let folder = tools_folder()?.join("ptxas");
+    let program =
+        folder.join("nvidia/cuda_nvcc/bin/ptxas").with_extension(env::consts::EXE_EXTENSION);
+    if shell::output(Command::new(&program).arg("--version")).is_none() {
+        let pip = || {
+            let mut command = Command::new(if cfg!(windows) { "python" } else { "python3" });
+            command.args(["-m", "pip"]);
+            command
+        };
+        if shell::output(pip().arg("--version")).is_none() {
+            shell::install(&["python3-pip"])?;
+        }
+        eprintln!("setup: unpacking {PTXAS_PACKAGE} into {}", folder.display());
+        shell::run(
+            pip()
+                .args(["install", "--quiet", "--no-deps", "--upgrade", PTXAS_PACKAGE, "--target"])
+                .arg(&folder),
+        )?;
+    }
+    Ok(program)
+}
+
+pub fn undo() -> Result<()> {
+    let folder = tools_folder()?;
+    if folder.exists() {
+        std::fs::remove_dir_all(&folder)?;
+        eprintln!("setup: removed {}", folder.display());
+    }
+    Ok(())
+}
