@@ -83,7 +83,7 @@ impl Error {
 
     pub(crate) fn from_server(error: &ServerError) -> Self {
         let cause = root_cause(error);
-        let detail = without_backtrace(&cause.to_string());
+        let detail = gist(&cause.to_string());
         match cause {
             _ if error.is_device_poisoned() => Self::DeviceLost { detail },
             ServerError::Launch(LaunchError::OutOfMemory { .. })
@@ -92,6 +92,10 @@ impl Error {
                 | IoError::BufferTooBig { .. }
                 | IoError::PageSizesExhausted { .. },
             ) => Self::OutOfMemory { detail },
+            // A launch on a buffer that could not be allocated forgets why.
+            ServerError::Io(IoError::NotFound { .. }) => {
+                Self::OutOfMemory { detail: "a buffer could not be allocated".into() }
+            }
             _ => Self::Device { detail },
         }
     }
@@ -106,9 +110,12 @@ fn root_cause(error: &ServerError) -> &ServerError {
     }
 }
 
-fn without_backtrace(report: &str) -> String {
-    let message = report.split("Backtrace").next().unwrap_or(report);
-    message.split_whitespace().collect::<Vec<_>>().join(" ")
+/// The last of a report's chain of causes, on one line and without a backtrace.
+fn gist(report: &str) -> String {
+    let before = |text: &'_ str, mark| text.find(mark).unwrap_or(text.len());
+    let message = &report[..before(report, "Backtrace").min(before(report, "No backtrace"))];
+    let cause = message.rsplit("Caused by:").next().unwrap_or(message);
+    cause.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Runs `call`, and gives the message of its panic, if any: CubeCL's runtimes
@@ -117,6 +124,6 @@ pub(crate) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        without_backtrace(text.unwrap_or("the runtime stopped without a message"))
+        gist(text.unwrap_or("the runtime stopped without a message"))
     })
 }

@@ -46,3 +46,7 @@ pub mod interop {
     pub use cubecl;
     pub use hitcube_core::{Backend, Buffer, EngineExt, Runtime};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExample;

@@ -46,6 +46,29 @@ struct Crossing {
     particle: Option<usize>,
 }
 
+/// The sensor planes of a detector.
+struct Planes<'a> {
+    module_z: &'a [f32],
+    offset: f64,
+}
+
+impl<'a> Planes<'a> {
+    /// Only modules of two-sided stations have two planes. Both stay well within their
+    /// station's share of the z axis.
+    fn of(detector: &'a Detector) -> Self {
+        let module_z = detector.module_z();
+        let gaps =
+            module_z.windows(4).step_by(2).map(|two| two[2].min(two[3]) - two[0].max(two[1]));
+        let offset = gaps.fold(PLANE_OFFSET, |offset, gap| offset.min(f64::from(gap) / 4.0));
+        Self { module_z, offset: if detector.modules_per_station() == 1 { 0.0 } else { offset } }
+    }
+
+    /// The z of the plane of `module` that covers `y`.
+    fn z(&self, module: usize, y: f64) -> f64 {
+        f64::from(self.module_z[module]) + if y > 0.0 { self.offset } else { -self.offset }
+    }
+}
+
 impl Simulator {
     /// The hits of event `number`, grouped by module, and its particles.
     pub fn event(&self, number: u64) -> (Hits, Vec<Particle>) {
@@ -93,14 +116,15 @@ impl Simulator {
         let first_crossing = crossings.len();
 
         let sides = self.detector.modules_per_station();
+        let planes = Planes::of(&self.detector);
         let stations = self.detector.module_z().len() / sides;
         for step in 0..stations {
             let station = if eta > 0.0 { step } else { stations - 1 - step };
             let along =
                 |z: f64| [at[0] + slope[0] * (z - at[2]), at[1] + slope[1] * (z - at[2]), z];
-            let is_left = along(self.plane_z(station * sides, 0.0))[0] < 0.0;
+            let is_left = along(planes.z(station * sides, 0.0))[0] < 0.0;
             let module = station * sides + usize::from(sides == 2 && is_left);
-            let [x, y, z] = along(self.plane_z(module, along(self.plane_z(module, 0.0))[1]));
+            let [x, y, z] = along(planes.z(module, along(planes.z(module, 0.0))[1]));
             if (z - vertex[2]) * eta <= 0.0 || !HALF_WIDTHS.contains(&x.abs().max(y.abs())) {
                 continue;
             }
@@ -117,22 +141,9 @@ impl Simulator {
         Particle { pid, p, has_velo, is_long, ..Particle::default() }
     }
 
-    /// The z of the plane that covers `y`. Only modules of two-sided stations have two.
-    fn plane_z(&self, module: usize, y: f64) -> f64 {
-        let module_z = self.detector.module_z();
-        let z = f64::from(module_z[module]);
-        if self.detector.modules_per_station() == 1 {
-            return z;
-        }
-        // Both planes stay well within their station's share of the z axis.
-        let gaps =
-            module_z.windows(4).step_by(2).map(|two| two[2].min(two[3]) - two[0].max(two[1]));
-        let offset = gaps.fold(PLANE_OFFSET, |offset, gap| offset.min(f64::from(gap) / 4.0));
-        if y > 0.0 { z + offset } else { z - offset }
-    }
-
     fn add_noise(&self, random: &mut Random, collisions: usize, crossings: &mut Vec<Crossing>) {
         let sides = self.detector.modules_per_station();
+        let planes = Planes::of(&self.detector);
         for module in 0..self.detector.module_z().len() {
             for _ in 0..random.poisson(NOISE_HITS * collisions as f64) {
                 let [x, y] = [(); 2].map(|()| random.uniform(-HALF_WIDTHS.end, HALF_WIDTHS.end));
@@ -140,7 +151,7 @@ impl Simulator {
                 if HALF_WIDTHS.contains(&x.abs().max(y.abs())) {
                     crossings.push(Crossing {
                         module,
-                        position: [x, y, self.plane_z(module, y)],
+                        position: [x, y, planes.z(module, y)],
                         particle: None,
                     });
                 }
