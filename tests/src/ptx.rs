@@ -48,6 +48,11 @@ pub(crate) fn check(kernel: &Kernel, &(name, version): &(&str, u32)) -> Result<A
     if kernel.variant != Variant::Fast {
         check_strict(&ptx)?;
     }
+    if ["bar.sync", "barrier.sync"].iter().any(|barrier| ptx.contains(barrier))
+        && !["membar", "fence"].iter().any(|fence| ptx.contains(fence))
+    {
+        return Err("it has a barrier without a fence; use `Team::sync`".into());
+    }
     let report = assemble(&ptx, name)?;
     let registers = number_before(&report, " registers")
         .ok_or_else(|| format!("ptxas reported no registers: {report}"))?;

@@ -131,6 +131,7 @@ fn too_many_bindings_fail() {
 fn large_shared_kernel(values: &mut [f32]) {
     let mut shared = Shared::<[f32]>::new_slice(5000usize);
     shared[UNIT_POS as usize] = values[0];
+    sync_storage();
     sync_cube();
     values[1] = shared[values[2] as usize];
 }

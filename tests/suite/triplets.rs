@@ -16,6 +16,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     tracks_that_outgrow_their_room_are_all_kept,
     empty_input_gives_no_tracks,
     a_track_on_the_beam_axis_has_a_finite_state,
+    three_planes_are_enough_for_either_method,
     bad_hits_are_named,
     a_batch_belongs_to_its_detector,
     simulated_particles_are_found,
@@ -63,7 +64,12 @@ fn line(tx: f32, ty: f32) -> impl Iterator<Item = (u32, [f32; 3])> {
 fn awkward_events_and_cuts_give_the_tracks_of_the_reference(backend: BackendChoice) {
     let engine = open(backend);
     let hit = (0..8usize, 0..2usize, -4..=4i32, -4..=4i32, 0..2u8);
-    let cuts = (prop::sample::select(vec![0.0, 0.045, 0.9, 3.0]), 1..10u32, 0..4u32, 0..3u32);
+    let cuts = (
+        prop::sample::select(vec![0.0, 0.045, 0.9, 3.0]),
+        1..10u32,
+        0..4u32,
+        prop::option::of(0..3u32),
+    );
     let geometry = (3..=8usize, 1..=2usize, prop::sample::select(vec![0.0, 4.0, -4.0]));
     let found = std::cell::Cell::new(0);
     for_all(
@@ -194,6 +200,15 @@ fn a_track_on_the_beam_axis_has_a_finite_state(backend: BackendChoice) {
             (18, [0.0; 5])
         );
         assert!(beam.z.is_finite() && beam.var_x > 0.0);
+    }
+}
+
+fn three_planes_are_enough_for_either_method(backend: BackendChoice) {
+    let planes = Detector::new(vec![0.0, 10.0, 20.0], 1).unwrap();
+    let hits: Hits = (0..3).map(|plane| (plane, [4.0, 3.0, 10.0 * plane as f32])).collect();
+    for config in METHODS.map(config) {
+        let stage = Triplets::new(&open(backend), &config, &planes).unwrap();
+        assert_eq!(checked_run(&stage, &events([&hits])).len(), 1);
     }
 }
 

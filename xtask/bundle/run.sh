@@ -16,7 +16,6 @@ fi
 mkdir -p "$results" || exit 2
 scratch=$(mktemp -d) || exit 2
 trap 'rm -rf "$scratch"' EXIT
-export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-$scratch}"
 
 failed=""
 # step FILE ARGS...: runs hitcube, and keeps what it prints in FILE.

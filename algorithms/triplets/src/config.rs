@@ -81,8 +81,8 @@ pub struct OriginalConfig {
     /// The modules in a row, of either side, that a track may miss.
     pub max_misses: u32,
     /// The lowest modules in which no seed ends. The first kernel left out two by
-    /// mistake; 0 mends that.
-    pub unseeded_modules: u32,
+    /// mistake, so the default is 2 for the VELO's 52 modules, and 0 for any other detector.
+    pub unseeded_modules: Option<u32>,
 }
 
 /// The constants of the Kalman fit.
@@ -131,7 +131,7 @@ impl Default for OriginalConfig {
             window_margin: 0.6,
             max_scatter: 1.6e-5,
             max_misses: 4,
-            unseeded_modules: 2,
+            unseeded_modules: None,
         }
     }
 }
@@ -193,6 +193,16 @@ pub(crate) const MIN_Z_STEP: f32 = 1e-3;
 pub(crate) const MIN_SLOPE_SQUARED: f32 = 1e-12;
 /// The variance of the fit's first position, in mm². That of its first slope is 1.
 pub(crate) const START_VARIANCE: f32 = 100.0;
+
+impl OriginalConfig {
+    pub(crate) fn unseeded(&self, modules: usize) -> u32 {
+        self.unseeded_modules.unwrap_or(if modules == crate::data::detector::VELO_Z.len() {
+            2
+        } else {
+            0
+        })
+    }
+}
 
 impl AzimuthConfig {
     pub(crate) fn window_units(&self) -> u32 {

@@ -9,7 +9,7 @@ use hitcube::{Compare, Engine, MathMode, Stage};
 use hitcube_truth::Case;
 use serde_json::json;
 
-use crate::flags::{Common, print_config};
+use crate::flags::{Common, at_least_one, print_config};
 use crate::{Workload, report, trace};
 
 #[derive(clap::Args)]
@@ -17,10 +17,10 @@ pub struct Args {
     #[command(subcommand)]
     workload: Workload,
     /// Make the input this many times as long
-    #[arg(long, global = true, default_value = "1", value_name = "N")]
+    #[arg(long, global = true, default_value = "1", value_name = "N", value_parser = at_least_one)]
     repeat: NonZeroUsize,
     /// The timed passes, of which the median is given
-    #[arg(long, global = true, default_value = "5", value_name = "N")]
+    #[arg(long, global = true, default_value = "5", value_name = "N", value_parser = at_least_one)]
     passes: NonZeroUsize,
 }
 

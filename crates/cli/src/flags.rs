@@ -24,13 +24,13 @@ pub struct Common {
     #[arg(long, global = true, value_name = "N")]
     pub device: Option<usize>,
     /// The most cores that the cpu backend and the file readers use [default: all]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", value_parser = at_least_one)]
     pub threads: Option<NonZeroUsize>,
     /// strict gives the same answer on every device; fast lets each round in its own way
     #[arg(long, global = true, value_enum, default_value = "strict", ignore_case = true)]
     math: Math,
     /// The most events in one batch on the device [default: what suits the device]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", value_parser = at_least_one)]
     batch_size: Option<NonZeroUsize>,
     /// Write a Chrome trace of every step; the steps then wait for each other
     #[arg(long, global = true, value_name = "FILE")]
@@ -44,6 +44,10 @@ pub struct Common {
 enum Math {
     Strict,
     Fast,
+}
+
+pub fn at_least_one(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it must be a whole number, 1 or more")
 }
 
 fn backend_name() -> impl TypedValueParser<Value = BackendChoice> {

@@ -75,6 +75,11 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
+    // Without this variable, as over SSH, Mesa's Vulkan layer prints errors that mean nothing here.
+    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
+    }
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

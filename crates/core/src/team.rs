@@ -116,6 +116,8 @@ impl Team {
     /// A barrier: what members wrote before it, to buffers or team memory, all see after it.
     pub fn sync(&self) {
         if comptime![self.width > 1] {
+            // On CUDA this fence also keeps LLVM, which takes each buffer to have no other
+            // writer, from carrying a stored value across the barrier.
             sync_storage();
             sync_cube();
         }
@@ -134,7 +136,7 @@ impl Team {
     /// This member's unbroken part of `rows`. Parts rise with rank, which lets a
     /// team keep rows in order.
     pub fn share(&self, rows: Rows) -> Rows {
-        let length = (rows.count() + self.width - 1) / self.width;
+        let length = rows.count().div_ceil(self.width);
         let part = Rows::of_block(self.rank, length, rows.count());
         Rows { start: rows.start + part.start, end: rows.start + part.end }
     }

@@ -34,8 +34,11 @@ fn beside<T: AsRef<Path>>(
     builder.prefix(".hitcube-").suffix(".part");
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let cannot = |cause: io::Error| {
-        format!("cannot write in the folder {}: {}", folder.display(), cause.kind())
+    let cannot = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::NotFound => {
+            format!("cannot write in the folder {}: it does not exist", folder.display())
+        }
+        kind => format!("cannot write in the folder {}: {kind}", folder.display()),
     };
     let made = make(&builder, folder).map_err(cannot).in_file(target)?;
     unfinished().push(made.as_ref().to_owned());

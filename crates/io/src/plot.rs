@@ -107,6 +107,7 @@ impl Figure {
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, SIZE.0, SIZE.1);
         encoder.set_color(png::ColorType::Rgb);
+        encoder.set_compression(png::Compression::High);
         let mut writer = encoder.write_header()?;
         writer.write_image_data(&(0..3 * SIZE.0 * SIZE.1).map(shrunk).collect::<Vec<_>>())?;
         writer.finish()?;

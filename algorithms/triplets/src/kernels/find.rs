@@ -121,7 +121,7 @@ pub fn find_tracks(
             engine.lanes(),
             work,
             engine.math(),
-            cuts(config),
+            cuts(config, module_z.len()),
             plan,
             events.starts().arg(),
             module_z.arg(),
@@ -136,11 +136,11 @@ pub fn find_tracks(
     Ok((lists, counts))
 }
 
-fn cuts(config: &Config) -> CutsLaunch {
+fn cuts(config: &Config, modules: usize) -> CutsLaunch {
     let Config { azimuth, original, .. } = config;
     let (max_scatter, unseeded_groups) = match config.method {
         Method::Azimuth => (azimuth.max_scatter, 0),
-        Method::Original => (original.max_scatter, original.unseeded_modules),
+        Method::Original => (original.max_scatter, original.unseeded(modules)),
     };
     CutsLaunch::new(
         max_scatter,

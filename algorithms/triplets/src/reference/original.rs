@@ -68,7 +68,7 @@ impl Search for Original<'_> {
     fn seed(&self, groups: &Groups, group: usize, live: &mut Vec<Candidate>) {
         let (hits, max_slope) = (&groups.hits, self.cuts.max_slope);
         let middle = groups.rows(group + self.stride());
-        if group < self.cuts.unseeded_modules as usize || middle.is_empty() {
+        if group < self.cuts.unseeded(groups.count()) as usize || middle.is_empty() {
             return;
         }
         let windows: Vec<_> =

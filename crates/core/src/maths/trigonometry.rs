@@ -2,6 +2,8 @@
 //! may be off by 5e-4. Each is a Taylor series on a reduced range, and is within
 //! 3e-7 of the true value. [`host`] has twins that give the same bits.
 
+#![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
+
 use std::f32::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI};
 
 use cubecl::prelude::*;

@@ -13,7 +13,7 @@ impl Numbers {
     /// Adds the number in `cell` to `values`.
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
-            (Kind::IntegerOrBlank, "") => values.integers.push(0),
+            (Kind::IntegerOrBlank, "" | "NA" | "nan" | "NaN") => values.integers.push(0),
             (_, "") => return Err("is empty".into()),
             (Kind::Length, text) => values.floats.push(self.float(text)?),
             (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),

@@ -64,6 +64,12 @@ fn names(line: &[u8], separator: u8) -> Vec<String> {
         .read_byte_record(&mut record);
     let name = |cell| String::from_utf8_lossy(cell).trim().trim_matches('"').to_owned();
     let mut names: Vec<String> = cells(&record, separator).map(name).collect();
+    // Where spaces separate, a unit stands apart from its name.
+    names.dedup_by(|next, name| {
+        let is_unit = separator == b' ' && next.starts_with(['(', '[']);
+        name.extend(next.chars().filter(|_| is_unit));
+        is_unit
+    });
     while names.pop_if(|name| name.is_empty()).is_some() {}
     names
 }
@@ -159,6 +165,11 @@ impl TextTable {
             if self.rows.get_ref().get_ref().exhausted {
                 return Err(format!("line {next_line}: a quote is never closed"));
             }
+            if line > next_line && record.iter().any(|cell| self.holds_a_row(cell)) {
+                return Err(format!(
+                    "line {next_line}: a quote takes in the rows up to line {line}; remove or double it"
+                ));
+            }
             if !self.is_filler(&record) {
                 self.read_row(&record, &mut chunk)
                     .map_err(|cause| format!("line {line}: {cause}"))?;
@@ -166,6 +177,16 @@ impl TextTable {
             }
         }
         Ok(chunk)
+    }
+
+    /// Whether a quoted cell has a line with as many separators as a row, as when an inch
+    /// or ditto mark is closed by the next one.
+    fn holds_a_row(&self, cell: &[u8]) -> bool {
+        let separators =
+            |line: &[u8]| line.iter().filter(|&&byte| byte == self.header.separator).count();
+        cell.split(|&byte| byte == b'\n')
+            .skip(1)
+            .any(|line| separators(line) + 1 >= self.wanted.len())
     }
 
     /// Whether a row is blank, a comment, or the header again, as where files were joined.
@@ -234,6 +255,7 @@ mod tests {
             "Run 7, with \"notes\n\nx\tnote\thit_id\n0.5\t\"a\nb\"\t1.0\n-3\t#\t2\n",
             "# hit_id  x\n  1   0.5\n# a remark\n  2  -3\n",
             "\"hit_id\", \"x\",\n\"1\", \"0.5\",\nhit_id,x\n2,-3,\n",
+            "hit_id x (mm)\n1 0.5\n2 -3\n",
             "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
         ] {
             assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
@@ -252,6 +274,10 @@ mod tests {
             ("hit_id,x\n1,\n", "line 2: `x` is empty"),
             ("hit_id,x\n#N/A,1\n", "line 2: `hit_id` is \"#N/A\", which is not a number"),
             ("hit_id,x,note\n1,0.5,\"open\n2,3,b\n", "line 2: a quote is never closed"),
+            (
+                "hit_id,x,note\n1,0.5,\"\n2,3,\"\n",
+                "line 2: a quote takes in the rows up to line 3; remove or double it",
+            ),
             ("hit_id,x (cm)\n", "line 1: the column `x` is in cm, and must be in mm"),
             ("hit_id,x,X\n", "line 1: columns 2 and 3 are both called `x`"),
             (
