@@ -77,7 +77,7 @@ fn verdict(
 #[cube(launch)]
 fn multiply_add_kernel(math: &Math, values: &mut [Floats<Const<1>>], #[comptime] strict: bool) {
     let (a, b, c) = (values[0], values[1], values[2]);
-    values[3] = if comptime![strict] { math.mul::<Const<1>>(a, b) + c } else { a * b + c };
+    values[3] = if comptime![strict] { math.mul::<f32, Const<1>>(a, b) + c } else { a * b + c };
 }
 
 fn a_product_outside_strict_maths_fails() {

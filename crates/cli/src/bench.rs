@@ -33,6 +33,14 @@ pub fn run(args: &Args, common: &Common) -> Result<()> {
             let cases = stage.cases(args.repeat.get(), common)?;
             measure(&cases, cases.iter().map(|case| case.input.len()).sum(), "event", args, common)
         }
+        Workload::Tensor(stage) if stage.flags.print_config => {
+            print_config(&stage.config()?, common)
+        }
+        Workload::Tensor(stage) => {
+            let case = stage.case(args.repeat.get(), common)?;
+            let points = case.input.len();
+            measure(&[case], points, "point", args, common)
+        }
     }
 }
 
@@ -152,7 +160,7 @@ fn measure<S: Stage>(
     drop(progress);
 
     let row = |name: &str, seconds: f64| {
-        format!("  {name:<26}{seconds:>9.4} s {:>10.2} us per {item}", 1e6 * seconds / items as f64)
+        format!("  {name:<26}{seconds:>9.4} s {:>10.3} us per {item}", 1e6 * seconds / items as f64)
     };
     let speedup = reference_s / wall_s;
     let mut lines = vec![

@@ -4,6 +4,7 @@ mod bench;
 mod devices;
 mod flags;
 mod report;
+mod tensor;
 mod trace;
 mod triplets;
 mod verify;
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 /// The exit status of a process that Ctrl-C ended, as shells give it.
 const INTERRUPTED: i32 = 130;
 
-/// Track finding on CUDA, Vulkan, Metal or the CPU, with the same answer on each.
+/// Track finding and point-cloud features on CUDA, Vulkan, Metal or the CPU, with the same answer on each.
 #[derive(Parser)]
 #[command(name = "hitcube", version, max_term_width = 100)]
 #[command(after_help = "Exit status: 0 done, 1 bad input or a failed check, 2 bad usage.")]
@@ -32,6 +33,8 @@ enum Command {
     Devices,
     /// Find straight tracks in a pixel telescope, such as the LHCb VELO
     Triplets(triplets::RunArgs),
+    /// Give each point of a cloud its normal and the shape of its neighbourhood
+    Tensor(tensor::RunArgs),
     /// Write seeded input with truth
     #[command(subcommand)]
     Simulate(Simulate),
@@ -45,6 +48,8 @@ enum Command {
 enum Simulate {
     /// Collisions in a pixel telescope
     Triplets(triplets::SimulateArgs),
+    /// An airborne survey of ground, houses, trees and cables
+    Tensor(tensor::SimulateArgs),
 }
 
 /// A stage and its input, for `verify` and `bench`.
@@ -52,6 +57,8 @@ enum Simulate {
 enum Workload {
     /// The triplet track finder
     Triplets(triplets::StageArgs),
+    /// The point-cloud tensors
+    Tensor(tensor::StageArgs),
 }
 
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
@@ -68,6 +75,8 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Devices => devices::run(&common),
         Command::Triplets(args) => triplets::run(&args, &common),
         Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
+        Command::Tensor(args) => tensor::run(&args, &common),
+        Command::Simulate(Simulate::Tensor(args)) => tensor::simulate(&args, &common),
         Command::Verify(args) => verify::run(&args, &common),
         Command::Bench(args) => bench::run(&args, &common),
     }?;

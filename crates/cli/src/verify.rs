@@ -151,12 +151,25 @@ pub fn run(args: &Args, common: &Common) -> Result<()> {
         Some(Workload::Triplets(stage)) => {
             stage.cases(1, common)?.into_iter().map(|case| Box::new(case) as _).collect()
         }
+        Some(Workload::Tensor(stage)) if stage.flags.print_config => {
+            return print_config(&stage.config()?, common);
+        }
+        Some(Workload::Tensor(stage)) => vec![Box::new(stage.case(1, common)?)],
     };
     let (engines, skipped) = open_engines(common)?;
     let progress = report::progress(cases.len(), "cases")?;
     let mut reports: Vec<DeviceReport> = engines.iter().map(DeviceReport::new).collect();
     for case in progress.wrap_iter(cases.iter()) {
-        for (report, verdict) in reports.iter_mut().zip(case.verify(&engines)) {
+        // A case that no device suits is run all the same, for the error that says why.
+        let is_unsuited =
+            args.workload.is_some() && !engines.iter().any(|engine| case.suits(engine));
+        let suited = reports
+            .iter_mut()
+            .zip(&engines)
+            .filter(|(_, engine)| is_unsuited || case.suits(engine));
+        let (reports, engines): (Vec<_>, Vec<_>) =
+            suited.map(|(report, engine)| (report, engine.clone())).unzip();
+        for (report, verdict) in reports.into_iter().zip(case.verify(&engines)) {
             let error = verdict.as_ref().err().map(ToString::to_string);
             report.cases.push(CaseReport {
                 name: case.name().into(),

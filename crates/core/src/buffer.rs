@@ -51,6 +51,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Self::from_vec(engine, copy)
     }
 
+    /// Whether a buffer of `len` is within the device's limit, before its values are made.
+    pub fn check_fits(engine: &Engine, len: usize) -> Result<()> {
+        Self::bytes_within_limit(engine, len).map(drop)
+    }
+
     fn bytes_within_limit(engine: &Engine, len: usize) -> Result<usize> {
         let limit = engine.limits().buffer_bytes;
         let bytes = Self::padded(len).saturating_mul(size_of::<T>());

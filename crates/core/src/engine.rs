@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use cubecl::ir::{ElemType, FloatKind};
+use cubecl::ir::{ElemType, FloatKind, UIntKind};
 use cubecl::prelude::*;
 use cubecl_runtime::runtime::Runtime;
 
@@ -138,7 +138,8 @@ impl Engine {
             bindings: (hardware.max_bindings < u32::MAX).then_some(hardware.max_bindings as usize),
             cube_units,
             shared_bytes: hardware.max_shared_memory_size,
-            f64: properties.supports_type(ElemType::Float(FloatKind::F64)),
+            f64: // Strict products pass through 64-bit integers.
+ properties.supports_type(ElemType::Float(FloatKind::F64)) && properties.supports_type(ElemType::UInt(UIntKind::U64)),
         };
         let strict = options.math == MathMode::Strict;
         let engine = Self(Arc::new(Opened {

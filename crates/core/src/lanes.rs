@@ -3,6 +3,8 @@
 //! The CPU backend does not vectorise by itself, so hot loops use these.
 #![expect(missing_docs, reason = "CubeCL's macro makes undocumented items")]
 
+use cubecl::intrinsic;
+use cubecl::ir::types::ArrayType;
 use cubecl::prelude::*;
 
 use crate::maths::Math;
@@ -34,6 +36,26 @@ pub fn floats<N: Size>(value: f32) -> Floats<N> {
 #[cube]
 pub fn words<N: Size>(value: u32) -> Words<N> {
     Vector::new(value)
+}
+
+/// The constant `value` in every lane, in any precision.
+#[cube]
+pub fn splat<F: Float, N: Size>(#[comptime] value: f32) -> Vector<F, N> {
+    Vector::new(F::new(value))
+}
+
+/// `len` uninitialised values of a unit's own.
+///
+/// `Array::new` would fill the values with zeros, which takes LLVM a time that grows
+/// with the square of their number: 0.3 s for 2,048.
+#[cube]
+pub fn local<T: CubePrimitive>(#[comptime] len: usize) -> Box<[T]> {
+    intrinsic!(|scope| {
+        let array = ArrayType::get(scope.ctx(), T::__expand_as_type(scope), len);
+        let values = scope.create_local_mut(array, None);
+        let (start, len) = (0usize.into_expand(scope), len.into_expand(scope));
+        from_raw_parts::<T>(scope, values, start, len).expand.into()
+    })
 }
 
 /// The rows from `first`, one in each lane. Lanes at or past `end` repeat the last

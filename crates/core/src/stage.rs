@@ -48,12 +48,23 @@ pub trait Stage {
     /// Uploads, processes and downloads all of `input`, batch by batch. A batch that
     /// the device has no room for is split and tried again.
     fn run(&self, input: &Self::Input) -> Result<Self::Output> {
+        self.run_with_progress(input, |_, _| ())
+    }
+
+    /// [`Stage::run`], which tells `progress` how many batches are done, and of how many.
+    fn run_with_progress(
+        &self,
+        input: &Self::Input,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<Self::Output> {
         let _span = tracing::info_span!("run", stage = Self::NAME).entered();
         let engine = self.engine();
         let mut output = Self::Output::default();
         let mut waiting = self.batches(input)?;
         waiting.reverse();
+        let mut done = 0;
         while let Some(batch) = waiting.pop() {
+            progress(done, done + 1 + waiting.len());
             let outcome = engine
                 .step(tracing::debug_span!("upload"), || self.upload(input, &batch))
                 .and_then(|uploaded| self.process(&uploaded))
@@ -66,9 +77,11 @@ pub trait Stage {
                     let [first, second] = self.split(input, &batch).ok_or(error)?;
                     waiting.extend([second, first]);
                 }
-                other => other?,
+                Err(error) => return Err(error),
+                Ok(()) => done += 1,
             }
         }
+        progress(done, done);
         Ok(output)
     }
 }

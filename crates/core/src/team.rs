@@ -19,8 +19,6 @@
 //! it is one, may stand under a condition that differs between members.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
-use cubecl::intrinsic;
-use cubecl::ir::types::ArrayType;
 use cubecl::prelude::*;
 
 use crate::lanes;
@@ -166,7 +164,7 @@ impl Team {
             // SAFETY: shared memory lives as long as the kernel, and the box is its one owner.
             unsafe { shared.as_slice().as_boxed_unchecked() }
         } else {
-            local_words(len)
+            lanes::local::<u32>(len)
         }
     }
 
@@ -176,18 +174,6 @@ impl Team {
     pub fn scratch_row(&self, item_start: u32, largest: u32) -> u32 {
         if comptime![self.width > 1] { item_start } else { UNIT_POS_X * largest }
     }
-}
-
-/// `Array::new` would fill the words with zeros, which takes LLVM a time that grows
-/// with the square of their number: 0.3 s for 2,048.
-#[cube]
-fn local_words(#[comptime] len: usize) -> Box<[u32]> {
-    intrinsic!(|scope| {
-        let array = ArrayType::get(scope.ctx(), u32::__expand_as_type(scope), len);
-        let words = scope.create_local_mut(array, None);
-        let (start, len) = (0usize.into_expand(scope), len.into_expand(scope));
-        from_raw_parts::<u32>(scope, words, start, len).expand.into()
-    })
 }
 
 /// Hands out slots to a team's members. Which member gets which slot depends on

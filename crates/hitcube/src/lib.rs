@@ -32,6 +32,14 @@ pub use hitcube_core::{
     MathMode, Result, Stage,
 };
 
+/// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
+pub mod tensor {
+    pub use hitcube_tensor::{
+        Centre, Cloud, Config, DeviceCloud, DeviceFeatures, Features, Field, Fragment, Precision,
+        TYPICAL_NEIGHBOURS, Tensor, Values, Weight, suggest_radius,
+    };
+}
+
 /// Straight tracks in a pixel telescope, by triplet seeding and forwarding.
 pub mod triplets {
     pub use hitcube_triplets::{

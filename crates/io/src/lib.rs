@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to the `hitcube` command and the tests.
 
+pub mod cloud;
 mod error;
 mod input;
 mod output;

@@ -32,14 +32,16 @@ pub struct Figure {
     pub(crate) panels: [Panel; 2],
 }
 
-/// Grey points under coloured lines.
+/// Points under coloured lines.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Panel {
-    pub x_label: &'static str,
-    pub y_label: &'static str,
+    pub x_label: String,
+    pub y_label: String,
     /// Whether both axes get the same range.
     pub square: bool,
     pub points: Vec<(f32, f32)>,
+    /// A value from 0 to 1 for each point, or none. A point without one is grey.
+    pub shades: Vec<f32>,
     pub lines: Vec<Vec<(f32, f32)>>,
 }
 
@@ -129,13 +131,26 @@ impl Figure {
     }
 }
 
+/// A colour from dark blue through green to yellow, or grey for NaN.
+fn shade(value: f32) -> RGBColor {
+    const STOPS: [[f32; 3]; 3] = [[60.0, 20.0, 100.0], [35.0, 145.0, 140.0], [245.0, 220.0, 40.0]];
+    let along = 2.0 * value.clamp(0.0, 1.0);
+    let stop = usize::from(along > 1.0);
+    let mix = |part: usize| {
+        STOPS[stop][part] + (along - stop as f32) * (STOPS[stop + 1][part] - STOPS[stop][part])
+    };
+    let [red, green, blue] =
+        [0, 1, 2].map(|part| if value.is_nan() { 110 } else { mix(part) as u8 });
+    RGBColor(red, green, blue)
+}
+
 /// The range of `values`, with a margin.
 fn extent(values: impl Iterator<Item = f32>) -> Range<f32> {
     let (least, most) = values
         .map(|value| (value, value))
         .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
         .unwrap_or_default();
-    let margin = (0.03 * (most - least)).max(1.0);
+    let margin = if most > least { 0.03 * (most - least) } else { least.abs().max(1.0) };
     least - margin..most + margin
 }
 
@@ -159,17 +174,18 @@ impl Panel {
         chart
             .configure_mesh()
             .disable_mesh()
-            .x_desc(self.x_label)
-            .y_desc(self.y_label)
+            .x_desc(&self.x_label)
+            .y_desc(&self.y_label)
             .x_label_formatter(&label)
             .y_label_formatter(&label)
             .label_style((FONT, 16 * scale))
             .axis_style(BLACK.stroke_width(scale))
             .draw()?;
-        let grey = RGBColor(110, 110, 110).filled();
-        chart.draw_series(
-            self.points.iter().map(|&point| Circle::new(point, scale + scale / 2, grey)),
-        )?;
+        let colours = self.shades.iter().copied().chain(std::iter::repeat(f32::NAN)).map(shade);
+        let dot = |(&point, colour): (&(f32, f32), RGBColor)| {
+            Circle::new(point, scale + scale / 2, colour.filled())
+        };
+        chart.draw_series(self.points.iter().zip(colours).map(dot))?;
         let lines = self.lines.iter().zip(COLOURS.iter().cycle());
         chart.draw_series(
             lines.map(|(line, colour)| PathElement::new(line.clone(), colour.stroke_width(scale))),

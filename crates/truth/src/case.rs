@@ -14,6 +14,11 @@ pub fn decisions(snapshot: &str) -> Vec<&str> {
     snapshot.lines().map(|line| line.split(" | ").next().unwrap_or(line)).collect()
 }
 
+/// A short stand-in for many decisions: the FNV-1a hash of their words.
+pub(crate) fn digest(words: impl Iterator<Item = u32>) -> u32 {
+    words.fold(0x811c_9dc5, |hash, word| (hash ^ word).wrapping_mul(0x0100_0193))
+}
+
 type Build<S> = dyn Fn(&Engine) -> Result<S> + Send + Sync;
 
 /// An input, and how to build its stage.
@@ -22,6 +27,8 @@ pub struct Case<S: Stage> {
     pub name: String,
     /// The input.
     pub input: S::Input,
+    /// Whether it runs only on devices with `f64`.
+    pub needs_f64: bool,
     /// Builds the stage on an engine.
     pub build: Box<Build<S>>,
 }
@@ -47,6 +54,9 @@ pub trait AnyCase: Send + Sync {
     /// What reports call the case.
     fn name(&self) -> &str;
 
+    /// Whether `engine` has all that the case needs.
+    fn suits(&self, engine: &Engine) -> bool;
+
     /// Runs the case, and gives its output's [`Snapshot`].
     fn snapshot(&self, engine: &Engine) -> Result<String>;
 
@@ -60,6 +70,10 @@ where
 {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn suits(&self, engine: &Engine) -> bool {
+        !self.needs_f64 || engine.limits().f64
     }
 
     fn snapshot(&self, engine: &Engine) -> Result<String> {
@@ -89,5 +103,5 @@ where
 /// The simulated cases of every stage. `hitcube verify`, the snapshot tests and the
 /// kernel checks all run this list, so together they must launch every kernel of a stage.
 pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
-    crate::triplets::cases()
+    crate::triplets::cases().into_iter().chain(crate::tensor::cases()).collect()
 }

@@ -4,6 +4,7 @@
 
 mod case;
 mod random;
+pub mod tensor;
 pub mod triplets;
 
 pub use case::{AnyCase, Case, Snapshot, Verdict, built_in_cases, decisions};

@@ -61,7 +61,7 @@ fn search<N: Size>(
         let row = wrap::<N>(first + words::<N>(offset), station);
         let hits = Hits::<N>::gather(math, records, row);
         let (dx, dy) = lines.residuals(math, hits);
-        let scatter = math.norm_squared::<N>(dx, dy);
+        let scatter = math.norm_squared::<f32, N>(dx, dy);
         let in_window =
             ((hits.tag - low) & words::<N>(comptime![AZIMUTH | shunned])).less_equal(&width);
         let better = in_window.vec_and(scatter.less_than(&least));

@@ -20,7 +20,7 @@ fn centred(
     b: Floats<One>,
     c: Floats<One>,
 ) -> (Floats<One>, Floats<One>, Floats<One>) {
-    let mean = math.scale::<One>(a + b + c, comptime![1.0f32 / 3.0]);
+    let mean = math.scale::<f32, One>(a + b + c, comptime![1.0f32 / 3.0]);
     (a - mean, b - mean, c - mean)
 }
 
@@ -36,12 +36,15 @@ fn squared_residuals(
     let (za, zb, zc) = centred(math, a.z, b.z, c.z);
     let (ua, ub, uc) =
         if comptime![in_y] { centred(math, a.y, b.y, c.y) } else { centred(math, a.x, b.x, c.x) };
-    let spread = math.norm_squared::<One>(za, zb) + math.mul::<One>(zc, zc);
-    let moment = math.mul::<One>(za, ua) + math.mul::<One>(zb, ub) + math.mul::<One>(zc, uc);
-    let slope = math.div::<One>(moment, spread);
-    let last = uc - math.mul::<One>(slope, zc);
-    math.norm_squared::<One>(ua - math.mul::<One>(slope, za), ub - math.mul::<One>(slope, zb))
-        + math.mul::<One>(last, last)
+    let spread = math.norm_squared::<f32, One>(za, zb) + math.mul::<f32, One>(zc, zc);
+    let moment =
+        math.mul::<f32, One>(za, ua) + math.mul::<f32, One>(zb, ub) + math.mul::<f32, One>(zc, uc);
+    let slope = math.div::<f32, One>(moment, spread);
+    let last = uc - math.mul::<f32, One>(slope, zc);
+    math.norm_squared::<f32, One>(
+        ua - math.mul::<f32, One>(slope, za),
+        ub - math.mul::<f32, One>(slope, zb),
+    ) + math.mul::<f32, One>(last, last)
 }
 
 /// The length of the track of `entry`, or 0 if it is not kept.
@@ -68,7 +71,8 @@ fn kept_length(
             let c = Hits::<One>::broadcast(records, c_row);
             let squares =
                 squared_residuals(math, a, b, c, false) + squared_residuals(math, a, b, c, true);
-            let chi2 = math.scale::<One>(math.scale::<One>(squares, cuts.hit_weight), 0.5);
+            let chi2 =
+                math.scale::<f32, One>(math.scale::<f32, One>(squares, cuts.hit_weight), 0.5);
             length = select(
                 chi2.less_than(&floats::<One>(cuts.max_three_hit_chi2)).extract(0usize),
                 3,

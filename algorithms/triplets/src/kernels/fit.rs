@@ -90,12 +90,12 @@ impl<N: Size> Filter<N> {
     fn predict(&mut self, math: &Math, noise: Floats<N>, z: Floats<N>) {
         let dz = z - self.z;
         self.var_tx += noise;
-        self.determinant += math.mul::<N>(noise, self.var_x);
-        let cov_x_tx = self.cov_x_tx + math.mul::<N>(dz, self.var_tx);
-        self.var_x += math.mul::<N>(dz, self.cov_x_tx + cov_x_tx);
+        self.determinant += math.mul::<f32, N>(noise, self.var_x);
+        let cov_x_tx = self.cov_x_tx + math.mul::<f32, N>(dz, self.var_tx);
+        self.var_x += math.mul::<f32, N>(dz, self.cov_x_tx + cov_x_tx);
         self.cov_x_tx = cov_x_tx;
-        self.x += math.mul::<N>(self.tx, dz);
-        self.y += math.mul::<N>(self.ty, dz);
+        self.x += math.mul::<f32, N>(self.tx, dz);
+        self.y += math.mul::<f32, N>(self.ty, dz);
         self.z = z;
     }
 
@@ -103,31 +103,34 @@ impl<N: Size> Filter<N> {
     fn update(&mut self, math: &Math, hit: Hits<N>, hit_variance: f32, active: Mask<N>) {
         let weight = select_many(
             active,
-            math.recip::<N>(self.var_x + floats::<N>(hit_variance)),
+            math.recip::<f32, N>(self.var_x + floats::<N>(hit_variance)),
             floats::<N>(0.0),
         );
-        let shrink = select_many(active, math.scale::<N>(weight, hit_variance), floats::<N>(1.0));
+        let shrink =
+            select_many(active, math.scale::<f32, N>(weight, hit_variance), floats::<N>(1.0));
         let dx = hit.x - self.x;
         let dy = hit.y - self.y;
-        let position_gain = math.mul::<N>(self.var_x, weight);
-        let slope_gain = math.mul::<N>(self.cov_x_tx, weight);
-        self.x += math.mul::<N>(position_gain, dx);
-        self.y += math.mul::<N>(position_gain, dy);
-        self.tx += math.mul::<N>(slope_gain, dx);
-        self.ty += math.mul::<N>(slope_gain, dy);
-        self.chi2 += math.mul::<N>(math.norm_squared::<N>(dx, dy), weight);
-        self.var_x = math.mul::<N>(self.var_x, shrink);
-        self.cov_x_tx = math.mul::<N>(self.cov_x_tx, shrink);
-        self.var_tx = math.mul::<N>(self.var_tx, shrink) + math.mul::<N>(self.determinant, weight);
-        self.determinant = math.mul::<N>(self.determinant, shrink);
+        let position_gain = math.mul::<f32, N>(self.var_x, weight);
+        let slope_gain = math.mul::<f32, N>(self.cov_x_tx, weight);
+        self.x += math.mul::<f32, N>(position_gain, dx);
+        self.y += math.mul::<f32, N>(position_gain, dy);
+        self.tx += math.mul::<f32, N>(slope_gain, dx);
+        self.ty += math.mul::<f32, N>(slope_gain, dy);
+        self.chi2 += math.mul::<f32, N>(math.norm_squared::<f32, N>(dx, dy), weight);
+        self.var_x = math.mul::<f32, N>(self.var_x, shrink);
+        self.cov_x_tx = math.mul::<f32, N>(self.cov_x_tx, shrink);
+        self.var_tx =
+            math.mul::<f32, N>(self.var_tx, shrink) + math.mul::<f32, N>(self.determinant, weight);
+        self.determinant = math.mul::<f32, N>(self.determinant, shrink);
     }
 
     /// The z at which the line is closest to the z axis.
     fn closest_z(&self, math: &Math) -> Floats<N> {
-        let slope_squared = math.norm_squared::<N>(self.tx, self.ty);
+        let slope_squared = math.norm_squared::<f32, N>(self.tx, self.ty);
         let parallel = slope_squared.less_than(&floats::<N>(MIN_SLOPE_SQUARED));
-        let outwards = math.mul::<N>(self.x, self.tx) + math.mul::<N>(self.y, self.ty);
-        let dz = math.div::<N>(outwards, select_many(parallel, floats::<N>(1.0), slope_squared));
+        let outwards = math.mul::<f32, N>(self.x, self.tx) + math.mul::<f32, N>(self.y, self.ty);
+        let dz =
+            math.div::<f32, N>(outwards, select_many(parallel, floats::<N>(1.0), slope_squared));
         select_many(parallel, self.z, self.z - dz)
     }
 
@@ -188,11 +191,13 @@ fn fit_tracks_kernel<N: Size>(
             let tail = hits_at::<N>(math, lists, records, head_at + last);
             let rough = Lines::<N>::through(math, head, tail);
             let noise = floats::<N>(constants.noise)
-                + math
-                    .scale::<N>(math.norm_squared::<N>(rough.tx, rough.ty), constants.slope_noise);
+                + math.scale::<f32, N>(
+                    math.norm_squared::<f32, N>(rough.tx, rough.ty),
+                    constants.slope_noise,
+                );
             let tail_is_outer = math
-                .norm_squared::<N>(tail.x, tail.y)
-                .greater_than(&math.norm_squared::<N>(head.x, head.y));
+                .norm_squared::<f32, N>(tail.x, tail.y)
+                .greater_than(&math.norm_squared::<f32, N>(head.x, head.y));
             let row = words::<N>(tracks.start) + track;
 
             // Pass 0 runs towards the beam, and pass 1 away from it.

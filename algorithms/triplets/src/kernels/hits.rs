@@ -83,17 +83,20 @@ pub struct Lines<N: Size> {
 #[cube]
 impl<N: Size> Lines<N> {
     pub fn through(math: &Math, a: Hits<N>, b: Hits<N>) -> Lines<N> {
-        let per_z = math.recip::<N>(b.z - a.z);
+        let per_z = math.recip::<f32, N>(b.z - a.z);
         Lines::<N> {
             from: a,
-            tx: math.mul::<N>(b.x - a.x, per_z),
-            ty: math.mul::<N>(b.y - a.y, per_z),
+            tx: math.mul::<f32, N>(b.x - a.x, per_z),
+            ty: math.mul::<f32, N>(b.y - a.y, per_z),
         }
     }
 
     /// x and y after `dz`.
     pub fn after(&self, math: &Math, dz: Floats<N>) -> (Floats<N>, Floats<N>) {
-        (self.from.x + math.mul::<N>(self.tx, dz), self.from.y + math.mul::<N>(self.ty, dz))
+        (
+            self.from.x + math.mul::<f32, N>(self.tx, dz),
+            self.from.y + math.mul::<f32, N>(self.ty, dz),
+        )
     }
 
     /// By how much the lines miss `hits` in x and y, at the hits' own z.
@@ -111,14 +114,15 @@ pub fn azimuth<N: Size>(math: &Math, x: Floats<N>, y: Floats<N>) -> Words<N> {
     let size = x.abs() + height;
     let on_axis = size.less_than(&floats::<N>(ON_AXIS));
     let right = x.greater_than(&zero);
-    let ratio = math.div::<N>(
+    let ratio = math.div::<f32, N>(
         select_many(right, x - height, x + height),
         select_many(on_axis, floats::<N>(1.0), size),
     );
     let diagonal =
         select_many(right, floats::<N>(FRAC_PI_4), floats::<N>(comptime![3.0 * FRAC_PI_4]));
-    let angle = select_many(on_axis, zero, diagonal - math.scale::<N>(ratio, FRAC_PI_4));
-    let units = math.scale::<N>(select_many(y.less_than(&zero), -angle, angle), UNITS_PER_RADIAN);
+    let angle = select_many(on_axis, zero, diagonal - math.scale::<f32, N>(ratio, FRAC_PI_4));
+    let units =
+        math.scale::<f32, N>(select_many(y.less_than(&zero), -angle, angle), UNITS_PER_RADIAN);
     (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(units)) + words::<N>(0x8000))
         & words::<N>(AZIMUTH)
 }

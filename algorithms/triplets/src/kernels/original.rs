@@ -20,8 +20,8 @@ fn within_tolerance<N: Size>(cuts: &Cuts, dx: Floats<N>, dy: Floats<N>) -> Mask<
 /// The squared kink of a line that misses by (`dx`, `dy`) after `dz`.
 #[cube]
 fn scatter<N: Size>(math: &Math, dx: Floats<N>, dy: Floats<N>, dz: Floats<N>) -> Floats<N> {
-    let per_z = math.recip::<N>(dz);
-    math.mul::<N>(math.mul::<N>(math.norm_squared::<N>(dx, dy), per_z), per_z)
+    let per_z = math.recip::<f32, N>(dz);
+    math.mul::<f32, N>(math.mul::<f32, N>(math.norm_squared::<f32, N>(dx, dy), per_z), per_z)
 }
 
 /// The row that continues each track that ends in `a` and `b`, or [`NONE`].
@@ -79,8 +79,8 @@ fn find_windows<N: Size>(
     {
         let rows = lanes::rows::<N>(first, middle.end);
         let b = Hits::<N>::gather(math, records, rows);
-        let reach = math.scale::<N>((b.z - outer_z).abs(), cuts.max_slope);
-        let extended = math.mul::<N>(reach, math.div::<N>(span, b.z - outer_z));
+        let reach = math.scale::<f32, N>((b.z - outer_z).abs(), cuts.max_slope);
+        let extended = math.mul::<f32, N>(reach, math.div::<f32, N>(span, b.z - outer_z));
         let low = b.x + reach - extended - margin;
         let high = b.x - reach + extended + margin;
         let mut start = words::<N>(inner.start);
@@ -123,7 +123,7 @@ pub fn seed<N: Size>(
             words::<N>(history.list(0u32)) + lanes::rows::<N>(first, seeds),
         );
         let a = Hits::<N>::gather(math, records, a_row);
-        let y_reach = math.scale::<N>(
+        let y_reach = math.scale::<f32, N>(
             (Hits::<N>::broadcast(records, middle.start).z - a.z).abs(),
             cuts.max_slope,
         );
@@ -134,12 +134,13 @@ pub fn seed<N: Size>(
         let mut run = words::<N>(0);
         for b_row in middle.start..middle.end {
             let b = Hits::<N>::broadcast(records, b_row);
-            let in_slope =
-                (b.x - a.x).abs().less_than(&math.scale::<N>((b.z - a.z).abs(), cuts.max_slope));
+            let in_slope = (b.x - a.x)
+                .abs()
+                .less_than(&math.scale::<f32, N>((b.z - a.z).abs(), cuts.max_slope));
             run = select_many(in_slope, max(run, words::<N>(1)), min(run + run, words::<N>(2)));
             let open = run.equal(&words::<N>(1)).vec_and((b.y - a.y).abs().less_than(&y_reach));
             if lanes::any::<N>(open) && !is_used(records, b_row) {
-                let per_z = math.recip::<N>(b.z - a.z);
+                let per_z = math.recip::<f32, N>(b.z - a.z);
                 let offset = b_row - middle.start;
                 let window = Rows {
                     start: scratch[(history.list(1u32) + offset) as usize],
@@ -147,9 +148,9 @@ pub fn seed<N: Size>(
                 };
                 for c_row in window.start..window.end {
                     let c = Hits::<N>::broadcast(records, c_row);
-                    let stretch = math.mul::<N>(c.z - a.z, per_z);
-                    let dx = a.x + math.mul::<N>(b.x - a.x, stretch) - c.x;
-                    let dy = a.y + math.mul::<N>(b.y - a.y, stretch) - c.y;
+                    let stretch = math.mul::<f32, N>(c.z - a.z, per_z);
+                    let dx = a.x + math.mul::<f32, N>(b.x - a.x, stretch) - c.x;
+                    let dy = a.y + math.mul::<f32, N>(b.y - a.y, stretch) - c.y;
                     let near = open.vec_and(within_tolerance::<N>(cuts, dx, dy));
                     if lanes::any::<N>(near) {
                         let kink = scatter::<N>(math, dx, dy, c.z - b.z);

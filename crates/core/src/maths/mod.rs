@@ -6,16 +6,20 @@
 //! Sums and comparisons need no help. A kernel must take every product from
 //! [`Math::mul`].
 //!
+//! In `f64`, wgpu's quotients and roots are left as the device gives them, so no
+//! decision may rest on those.
+//!
 //! GPUs may flush subnormal numbers to zero, so the promise covers finite values
 //! that are zero or at least 1.2e-38 in size, in operands and results alike.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
+pub mod powers;
 mod rounding;
 pub mod trigonometry;
 
 use cubecl::prelude::*;
 
-use crate::lanes::{Floats, Words, floats, words};
+use crate::lanes::{Floats, Words, splat, words};
 pub use rounding::{rounded_quotient, rounded_root};
 
 /// What a device needs in order to round correctly.
@@ -50,15 +54,23 @@ pub struct Math {
 #[cube]
 impl Math {
     /// `a * b`, rounded before any sum that follows.
-    pub fn mul<N: Size>(&self, a: Floats<N>, b: Floats<N>) -> Floats<N> {
-        let product = a * b;
-        if comptime![self.rounding.scramble_products] {
-            Floats::<N>::reinterpret(self.veil::<N>(Words::<N>::reinterpret(product)))
-        } else if comptime![self.rounding.hide_products] {
-            Floats::<N>::reinterpret(Words::<N>::reinterpret(product))
+    pub fn mul<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
+        let bits = F::size_bits();
+        if comptime![!self.rounding.hide_products] {
+            a * b
+        } else if comptime![bits == 32] {
+            self.hide::<F, u32, N>(a * b)
         } else {
-            product
+            self.hide::<F, u64, N>(a * b)
         }
+    }
+
+    fn hide<F: Float, Bits: Int, N: Size>(&self, product: Vector<F, N>) -> Vector<F, N> {
+        let mut bits = Vector::<Bits, N>::reinterpret(product);
+        if comptime![self.rounding.scramble_products] {
+            bits ^= Vector::<Bits, N>::cast_from(self.zero);
+        }
+        Vector::<F, N>::reinterpret(bits)
     }
 
     /// `value` unchanged, but past the compiler's knowing.
@@ -67,33 +79,43 @@ impl Math {
     }
 
     /// `a * factor`, as [`Math::mul`].
-    pub fn scale<N: Size>(&self, a: Floats<N>, factor: f32) -> Floats<N> {
-        self.mul::<N>(a, floats::<N>(factor))
+    pub fn scale<F: Float, N: Size>(&self, a: Vector<F, N>, factor: F) -> Vector<F, N> {
+        self.mul::<F, N>(a, Vector::<F, N>::new(factor))
     }
 
     /// `a * a + b * b`.
-    pub fn norm_squared<N: Size>(&self, a: Floats<N>, b: Floats<N>) -> Floats<N> {
-        self.mul::<N>(a, a) + self.mul::<N>(b, b)
+    pub fn norm_squared<F: Float, N: Size>(
+        &self,
+        a: Vector<F, N>,
+        b: Vector<F, N>,
+    ) -> Vector<F, N> {
+        self.mul::<F, N>(a, a) + self.mul::<F, N>(b, b)
     }
 
     /// `a / b`, for `b` other than zero.
-    pub fn div<N: Size>(&self, a: Floats<N>, b: Floats<N>) -> Floats<N> {
-        if comptime![self.rounding.correct_quotients] {
-            rounded_quotient::<N>(a, b, words::<N>(0))
+    pub fn div<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
+        let bits = F::size_bits();
+        if comptime![self.rounding.correct_quotients && bits == 32] {
+            Vector::<F, N>::cast_from(rounded_quotient::<N>(
+                Floats::<N>::cast_from(a),
+                Floats::<N>::cast_from(b),
+                words::<N>(0),
+            ))
         } else {
             a / b
         }
     }
 
     /// `1 / a`, for `a` other than zero.
-    pub fn recip<N: Size>(&self, a: Floats<N>) -> Floats<N> {
-        self.div::<N>(floats::<N>(1.0), a)
+    pub fn recip<F: Float, N: Size>(&self, a: Vector<F, N>) -> Vector<F, N> {
+        self.div::<F, N>(splat::<F, N>(1.0f32), a)
     }
 
     /// The square root of `a`, which must not be negative.
-    pub fn sqrt<N: Size>(&self, a: Floats<N>) -> Floats<N> {
-        if comptime![self.rounding.correct_quotients] {
-            rounded_root::<N>(a, words::<N>(0))
+    pub fn sqrt<F: Float, N: Size>(&self, a: Vector<F, N>) -> Vector<F, N> {
+        let bits = F::size_bits();
+        if comptime![self.rounding.correct_quotients && bits == 32] {
+            Vector::<F, N>::cast_from(rounded_root::<N>(Floats::<N>::cast_from(a), words::<N>(0)))
         } else {
             a.sqrt()
         }

@@ -28,10 +28,10 @@ fn series_tail<N: Size>(
     square: Floats<N>,
     #[comptime] terms: &'static [f32],
 ) -> Floats<N> {
-    let mut sum = math.scale::<N>(square, comptime![terms[0]]);
+    let mut sum = math.scale::<f32, N>(square, comptime![terms[0]]);
     #[unroll]
     for term in 1..comptime![terms.len()] {
-        sum = math.mul::<N>(square, sum + floats::<N>(comptime![terms[term]]));
+        sum = math.mul::<f32, N>(square, sum + floats::<N>(comptime![terms[term]]));
     }
     sum
 }
@@ -39,14 +39,14 @@ fn series_tail<N: Size>(
 /// The sine and cosine of an angle of at most 6,000 radians in size.
 #[cube]
 pub fn sin_cos<N: Size>(math: &Math, angle: Floats<N>) -> (Floats<N>, Floats<N>) {
-    let quarters = (math.scale::<N>(angle, FRAC_2_PI) + floats::<N>(0.5)).floor();
+    let quarters = (math.scale::<f32, N>(angle, FRAC_2_PI) + floats::<N>(0.5)).floor();
     let mut rest = angle;
     #[unroll]
     for part in 0..3usize {
-        rest -= math.scale::<N>(quarters, comptime![QUARTER_TURN[part]]);
+        rest -= math.scale::<f32, N>(quarters, comptime![QUARTER_TURN[part]]);
     }
-    let square = math.mul::<N>(rest, rest);
-    let sine = rest + math.mul::<N>(rest, series_tail::<N>(math, square, SINE));
+    let square = math.mul::<f32, N>(rest, rest);
+    let sine = rest + math.mul::<f32, N>(rest, series_tail::<N>(math, square, SINE));
     let cosine = floats::<N>(1.0) + series_tail::<N>(math, square, COSINE);
 
     let quadrant = Words::<N>::reinterpret(Vector::<i32, N>::cast_from(quarters));
@@ -70,14 +70,14 @@ pub fn atan2<N: Size>(math: &Math, y: Floats<N>, x: Floats<N>) -> Floats<N> {
     let steep = y.abs().greater_than(&x.abs());
     let short = select_many(steep, x.abs(), y.abs());
     let long = select_many(steep, y.abs(), x.abs());
-    let wide = short.greater_than(&math.scale::<N>(long, TAN_EIGHTH_PI));
+    let wide = short.greater_than(&math.scale::<f32, N>(long, TAN_EIGHTH_PI));
     let divisor = select_many(wide, short + long, long);
-    let tangent = math.div::<N>(
+    let tangent = math.div::<f32, N>(
         select_many(wide, short - long, short),
         select_many(divisor.equal(&zero), floats::<N>(1.0), divisor),
     );
-    let tail = series_tail::<N>(math, math.mul::<N>(tangent, tangent), ARCTANGENT);
-    let near = tangent + math.mul::<N>(tangent, tail);
+    let tail = series_tail::<N>(math, math.mul::<f32, N>(tangent, tangent), ARCTANGENT);
+    let near = tangent + math.mul::<f32, N>(tangent, tail);
     let in_octant = select_many(wide, floats::<N>(FRAC_PI_4) + near, near);
     let in_quadrant = select_many(steep, floats::<N>(FRAC_PI_2) - in_octant, in_octant);
     let in_half = select_many(x.less_than(&zero), floats::<N>(PI) - in_quadrant, in_quadrant);

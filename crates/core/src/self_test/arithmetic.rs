@@ -48,11 +48,11 @@ fn arithmetic_kernel<N: Size>(
             // Spoils the estimates by up to 24 units either way.
             let error = words::<N>(row % 49) - words::<N>(24);
             let (sine, cosine) = trigonometry::sin_cos::<N>(math, c);
-            results[at] = math.mul::<N>(a, b) + c;
+            results[at] = math.mul::<f32, N>(a, b) + c;
             results[step + at] = (a + c) - c;
-            results[2 * step + at] = math.recip::<N>(b);
-            results[3 * step + at] = math.div::<N>(a, b);
-            results[4 * step + at] = math.sqrt::<N>(a.abs());
+            results[2 * step + at] = math.recip::<f32, N>(b);
+            results[3 * step + at] = math.div::<f32, N>(a, b);
+            results[4 * step + at] = math.sqrt::<f32, N>(a.abs());
             results[5 * step + at] = rounded_quotient::<N>(a, b, error);
             results[6 * step + at] = rounded_root::<N>(a.abs(), error);
             results[7 * step + at] = sine;

@@ -4,7 +4,7 @@ use super::{Column, Kind};
 
 /// A name in lower case with underscores for gaps, and the unit in brackets after it, if any.
 fn tidy(name: &str) -> (String, Option<String>) {
-    let name = name.trim().trim_start_matches('#').to_lowercase();
+    let name = name.trim().trim_start_matches(['#', '/']).to_lowercase();
     let (name, unit) = match name.split_once(['(', '[']) {
         Some((name, unit)) => (name, Some(unit.trim_end_matches([')', ']']).trim().to_owned())),
         None => (&*name, None),

@@ -4,10 +4,14 @@ mod header;
 mod number;
 mod parquet_in;
 mod text_in;
+mod text_layout;
+mod text_out;
 mod write;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use parquet_in::read_whole_parquet;
+pub(crate) use text_out::fits_text;
 pub use write::{TableFormat, TableWriter};
 
 use crate::error::{InFile, Result};
@@ -24,6 +28,9 @@ pub(crate) enum Kind {
     IntegerOrBlank,
     /// A length in mm.
     Length,
+    /// A float in any unit, where a blank cell means NaN. Columns of these may come
+    /// first in a table without a header.
+    Coordinate,
 }
 
 /// A column that a stage reads.
@@ -82,6 +89,21 @@ impl TableReader {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Makes a table of text keep the cells of the columns that were not asked for.
+    pub fn keep_other_columns(&mut self) {
+        if let Source::Text(table) = &mut self.source {
+            table.keep_other_columns();
+        }
+    }
+
+    /// Those columns with their names, and the table's decimal mark.
+    pub fn into_other_columns(self) -> (Vec<(String, arrow_array::LargeStringArray)>, char) {
+        match self.source {
+            Source::Text(table) => table.into_other_columns(),
+            Source::Parquet(_) => (Vec::new(), '.'),
+        }
     }
 
     /// What [`Chunk::places`] counts.

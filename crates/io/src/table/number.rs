@@ -6,7 +6,7 @@ use super::{Kind, Values};
 /// it to that keeps a thousands separator from passing as a decimal mark.
 #[derive(Default)]
 pub(super) struct Numbers {
-    decimal_mark: Option<char>,
+    pub decimal_mark: Option<char>,
 }
 
 impl Numbers {
@@ -14,8 +14,9 @@ impl Numbers {
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
             (Kind::IntegerOrBlank, "" | "NA" | "nan" | "NaN") => values.integers.push(0),
+            (Kind::Coordinate, "" | "NA") => values.floats.push(f64::NAN),
             (_, "") => return Err("is empty".into()),
-            (Kind::Length, text) => values.floats.push(self.float(text)?),
+            (Kind::Length | Kind::Coordinate, text) => values.floats.push(self.float(text)?),
             (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),
         }
         Ok(())

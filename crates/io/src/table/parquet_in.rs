@@ -4,7 +4,7 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, downcast_integer_array, types};
+use arrow_array::{Array, RecordBatch, downcast_integer_array, types};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
@@ -38,22 +38,64 @@ fn decode<T, E: std::fmt::Display>(call: impl FnOnce() -> Result<T, E>) -> Resul
         .map_err(|cause| format!("{damaged} ({cause})"))
 }
 
+/// Opens `input` by whichever of the two functions suits it.
+fn open<T>(
+    input: Input,
+    in_memory: impl FnOnce(bytes::Bytes) -> Result<T, String>,
+    on_disk: impl FnOnce(File) -> Result<T, String>,
+) -> crate::Result<T> {
+    let path = input.path.clone();
+    if input.gzipped || !path.is_file() {
+        in_memory(input.read_all(IN_MEMORY_LIMIT_MIB)?.into()).in_file(&path)
+    } else {
+        on_disk(File::open(&path).in_file(&path)?).in_file(&path)
+    }
+}
+
+fn builder<F: ChunkReader + 'static>(
+    file: F,
+) -> Result<ParquetRecordBatchReaderBuilder<F>, String> {
+    // Without Arrow's notes, dictionaries and other encodings come back as plain arrays.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    decode(|| ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))
+}
+
+type Whole = (RecordBatch, Vec<(String, String)>);
+
+/// All columns, and the file's keys and values other than those that describe the columns.
+pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
+    fn read(file: impl ChunkReader + 'static) -> Result<Whole, String> {
+        let builder = builder(file)?;
+        let metadata = builder.metadata().file_metadata();
+        let notes = metadata
+            .key_value_metadata()
+            .into_iter()
+            .flatten()
+            .filter(|note| !["ARROW:schema", "pandas"].contains(&&*note.key));
+        let notes =
+            notes.map(|note| (note.key.clone(), note.value.clone().unwrap_or_default())).collect();
+        let (rows, empty) = (
+            crate::cloud::check_count(metadata.num_rows() as u64)?,
+            RecordBatch::new_empty(builder.schema().clone()),
+        );
+        let mut batches = decode(|| builder.with_batch_size(rows.max(1)).build())?;
+        let batch = decode(|| batches.next().transpose())?.unwrap_or(empty);
+        if batch.num_rows() == rows {
+            Ok((batch, notes))
+        } else {
+            Err(format!("the footer claims {rows} rows, and the file holds {}", batch.num_rows()))
+        }
+    }
+    open(input, read, read)
+}
+
 impl ParquetTable {
     pub fn new(input: Input, columns: &'static [Column]) -> crate::Result<Self> {
-        let path = input.path.clone();
-        if input.gzipped || !path.is_file() {
-            Self::over(bytes::Bytes::from(input.read_all(IN_MEMORY_LIMIT_MIB)?), columns)
-                .in_file(&path)
-        } else {
-            Self::over(File::open(&path).in_file(&path)?, columns).in_file(&path)
-        }
+        open(input, |bytes| Self::over(bytes, columns), |file| Self::over(file, columns))
     }
 
     fn over(file: impl ChunkReader + 'static, columns: &'static [Column]) -> Result<Self, String> {
-        // Without Arrow's notes, dictionaries and other encodings come back as plain arrays.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let builder =
-            decode(|| ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))?;
+        let builder = builder(file)?;
         let names: Vec<String> =
             builder.schema().fields().iter().map(|field| field.name().clone()).collect();
         let in_file = header::locate(&names, columns)?;
@@ -103,8 +145,10 @@ fn convert(
     let mut push = |cell: Option<Cell>| {
         match (cell.unwrap_or(Cell::Text("")), kind) {
             (Cell::Text(text), _) => numbers.push(text, kind, values)?,
-            (Cell::Integer(value), Kind::Length) => values.floats.push(value as f64),
-            (Cell::Float(value), Kind::Length) => values.floats.push(value),
+            (Cell::Integer(value), Kind::Length | Kind::Coordinate) => {
+                values.floats.push(value as f64)
+            }
+            (Cell::Float(value), Kind::Length | Kind::Coordinate) => values.floats.push(value),
             (Cell::Integer(value), _) => values.integers.push(value),
             (Cell::Float(value), Kind::IntegerOrBlank) if value.is_nan() => values.integers.push(0),
             (Cell::Float(value), _) => values.integers.push(whole(value)?),

@@ -1,124 +1,24 @@
-//! Reading tables of text, whatever their separator and whatever stands above the header.
+//! Reading the rows of a table of text.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
-use csv::{ByteRecord, ReaderBuilder};
+use arrow_array::LargeStringArray;
+use arrow_array::builder::LargeStringBuilder;
+use csv::ByteRecord;
 
 use super::number::Numbers;
+use super::text_layout::{Header, Lines, cells, csv_reader, find_header};
 use super::{CHUNK_ROWS, Chunk, Column, header};
 
-const SEPARATORS: [u8; 5] = *b",;\t| ";
-const MAX_LINES_ABOVE_HEADER: u64 = 1000;
-const MAX_ROW_BYTES: usize = 1 << 20;
-
-/// Ends every line with a line feed alone, so that lines can be counted, and stops a
-/// row that goes on too long.
-struct Lines {
-    text: Box<dyn Read + Send>,
-    last: u8,
-    row_bytes: usize,
-    exhausted: bool,
-}
-
-impl Read for Lines {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut kept = 0;
-        while kept == 0 && !buffer.is_empty() {
-            if self.row_bytes > MAX_ROW_BYTES {
-                return Err(io::Error::other(
-                    "a row is longer than the limit of 1 MiB; is a quote left open?",
-                ));
-            }
-            let count = self.text.read(buffer)?;
-            if count == 0 {
-                buffer[0] = b'\n';
-                self.exhausted = b"\r\n".contains(&std::mem::replace(&mut self.last, b'\n'));
-                return Ok(usize::from(!self.exhausted));
-            }
-            self.row_bytes += count;
-            for at in 0..count {
-                let byte = buffer[at];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from((self.last, byte) != (b'\r', b'\n'));
-                self.last = byte;
-            }
-        }
-        Ok(kept)
-    }
-}
-
-fn csv_reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
-}
-
-/// A row's cells. Where spaces separate, a run of them counts as one.
-fn cells(record: &ByteRecord, separator: u8) -> impl Iterator<Item = &[u8]> + Clone {
-    record.iter().filter(move |cell| separator != b' ' || !cell.is_empty())
-}
-
-fn names(line: &[u8], separator: u8) -> Vec<String> {
-    let line = line.trim_ascii_end();
-    let mut record = ByteRecord::new();
-    // A line that does not parse has no names, and so is not the header.
-    let _ = csv_reader(line.strip_prefix(b"#").unwrap_or(line), separator)
-        .read_byte_record(&mut record);
-    let name = |cell| String::from_utf8_lossy(cell).trim().trim_matches('"').to_owned();
-    let mut names: Vec<String> = cells(&record, separator).map(name).collect();
-    // Where spaces separate, a unit stands apart from its name.
-    names.dedup_by(|next, name| {
-        let is_unit = separator == b' ' && next.starts_with(['(', '[']);
-        name.extend(next.chars().filter(|_| is_unit));
-        is_unit
-    });
-    while names.pop_if(|name| name.is_empty()).is_some() {}
-    names
-}
-
-struct Header {
-    line: u64,
-    separator: u8,
-    names: Vec<String>,
-}
-
-/// Reads up to the first line that names all required columns. Failing that, gives the
-/// line that comes nearest, for the message.
-fn find_header(text: &mut BufReader<Lines>, columns: &[Column]) -> Result<Header, String> {
-    let mut nearest: Option<(usize, Header)> = None;
-    let mut bytes = Vec::new();
-    for line in 1..=MAX_LINES_ABOVE_HEADER {
-        bytes.clear();
-        text.get_mut().row_bytes = 0;
-        if text.read_until(b'\n', &mut bytes).map_err(|cause| format!("line {line}: {cause}"))? == 0
-        {
-            break;
-        }
-        for separator in SEPARATORS {
-            let names = names(&bytes, separator);
-            let missing = header::missing(&names, columns).len();
-            // A title may mention the columns: "hits by event module x y z".
-            let is_prose =
-                separator == b' ' && bytes.starts_with(b"#") && names.len() > columns.len();
-            if !names.is_empty()
-                && !is_prose
-                && nearest.as_ref().is_none_or(|(least, _)| missing < *least)
-            {
-                nearest = Some((missing, Header { line, separator, names }));
-            }
-        }
-        if matches!(nearest, Some((0, _))) {
-            break;
-        }
-    }
-    nearest.map(|(_, header)| header).ok_or_else(|| "the file has no header line".into())
-}
-
 pub(super) struct TextTable {
-    rows: csv::Reader<BufReader<Lines>>,
+    rows: csv::Reader<io::Chain<io::Cursor<Vec<u8>>, BufReader<Lines>>>,
     header: Header,
     columns: &'static [Column],
     /// For each cell of a row, the column that it belongs to, if that is wanted.
     wanted: Vec<Option<usize>>,
     numbers: Numbers,
+    /// If they are kept, the cells of each column that is not wanted.
+    others: Vec<Option<LargeStringBuilder>>,
 }
 
 impl TextTable {
@@ -126,12 +26,7 @@ impl TextTable {
         text: impl Read + Send + 'static,
         columns: &'static [Column],
     ) -> Result<Self, String> {
-        let mut text = BufReader::new(Lines {
-            text: Box::new(text),
-            last: b'\n',
-            row_bytes: 0,
-            exhausted: false,
-        });
+        let mut text = BufReader::new(Lines::new(text));
         let header = find_header(&mut text, columns)?;
         let positions = header::locate(&header.names, columns)
             .map_err(|cause| format!("line {}: {cause}", header.line))?;
@@ -139,19 +34,39 @@ impl TextTable {
             .map(|cell| positions.iter().position(|&it| it == Some(cell)))
             .collect();
         Ok(Self {
-            rows: csv_reader(text, header.separator),
+            rows: csv_reader(
+                io::Cursor::new(header.first_row.clone()).chain(text),
+                header.separator,
+            ),
             header,
             columns,
             wanted,
             numbers: Numbers::default(),
+            others: Vec::new(),
         })
+    }
+
+    pub fn keep_other_columns(&mut self) {
+        self.others = self
+            .wanted
+            .iter()
+            .map(|column| column.is_none().then(LargeStringBuilder::new))
+            .collect();
+    }
+
+    pub fn into_other_columns(self) -> (Vec<(String, LargeStringArray)>, char) {
+        let columns = self.header.names.into_iter().zip(self.others);
+        (
+            columns.filter_map(|(name, cells)| Some((name, cells?.finish()))).collect(),
+            self.numbers.decimal_mark.unwrap_or('.'),
+        )
     }
 
     pub fn next_chunk(&mut self) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
         let mut record = ByteRecord::new();
         while chunk.places.len() < CHUNK_ROWS {
-            self.rows.get_mut().get_mut().row_bytes = 0;
+            self.rows.get_mut().get_mut().1.get_mut().row_bytes = 0;
             let next_line = self.header.line + self.rows.position().line();
             if !self
                 .rows
@@ -162,7 +77,7 @@ impl TextTable {
             }
             let line = self.header.line + self.rows.position().line() - 1;
             // Every line is ended, so only an open quote takes a row to the end of the file.
-            if self.rows.get_ref().get_ref().exhausted {
+            if self.rows.get_ref().get_ref().1.get_ref().exhausted {
                 return Err(format!("line {next_line}: a quote is never closed"));
             }
             if line > next_line && record.iter().any(|cell| self.holds_a_row(cell)) {
@@ -216,6 +131,15 @@ impl TextTable {
                 && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty())
         {
             return Err(format!("the row has {count} cells, and the header has {expected}"));
+        }
+        for (cell, kept) in cells.clone().zip(&mut self.others) {
+            let Some(kept) = kept else { continue };
+            // Text that is not UTF-8 is most likely Latin-1.
+            let text = str::from_utf8(cell).map_or_else(
+                |_| cell.iter().copied().map(char::from).collect(),
+                std::borrow::Cow::from,
+            );
+            kept.append_value(text);
         }
         for (cell, column) in cells.zip(&self.wanted) {
             let Some(column) = *column else { continue };
@@ -287,7 +211,7 @@ mod tests {
         ] {
             assert_eq!(read(text).unwrap_err(), message);
         }
-        let endless = format!("hit_id,x\n1,{}", "9".repeat(2 * MAX_ROW_BYTES));
+        let endless = format!("hit_id,x\n1,{}", "9".repeat(2 << 20));
         assert!(read(&endless).unwrap_err().contains("limit of 1 MiB"));
     }
 }

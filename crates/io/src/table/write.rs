@@ -1,17 +1,17 @@
-//! Writing Arrow batches as CSV or Parquet.
+//! Writing Arrow batches as text or Parquet.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int64Type, UInt32Type, UInt64Type};
-use arrow_array::{Array, ArrowPrimitiveType, RecordBatch};
-use arrow_schema::{DataType, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use flate2::write::GzEncoder;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
+use super::text_out;
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
@@ -22,10 +22,13 @@ const ROW_GROUP_ROWS: usize = 1 << 18;
 /// A format that tables are written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TableFormat {
-    /// `.csv`, with lists as numbers between spaces.
-    Csv,
-    /// `.csv.gz`.
-    GzippedCsv,
+    /// Text with a header, and with lists as numbers between spaces.
+    Text {
+        /// What stands between cells.
+        separator: u8,
+        /// Whether the name ends in `.gz`.
+        gzipped: bool,
+    },
     /// `.parquet`.
     Parquet,
 }
@@ -35,8 +38,7 @@ impl TableFormat {
     pub fn of(path: &Path) -> Result<Self> {
         let (extension, gzipped) = extension(path);
         match (&*extension, gzipped) {
-            ("csv", false) => Ok(Self::Csv),
-            ("csv", true) => Ok(Self::GzippedCsv),
+            ("csv", _) => Ok(Self::Text { separator: b',', gzipped }),
             ("parquet", false) => Ok(Self::Parquet),
             _ => Err(Error::new(path, "a table's name must end in .csv, .csv.gz or .parquet")),
         }
@@ -44,8 +46,8 @@ impl TableFormat {
 }
 
 enum Sink {
-    Csv(OutputFile),
-    GzippedCsv(Box<GzEncoder<OutputFile>>),
+    Text(OutputFile, u8),
+    Gzipped(Box<GzEncoder<OutputFile>>, u8),
     Parquet(Box<ArrowWriter<OutputFile>>),
 }
 
@@ -57,27 +59,40 @@ pub struct TableWriter {
 
 impl TableWriter {
     pub(crate) fn create(path: &Path, schema: SchemaRef) -> Result<Self> {
-        let names: Vec<&str> = schema.fields().iter().map(|field| &**field.name()).collect();
-        let header = names.join(",") + "\n";
         let format = TableFormat::of(path)?;
-        let file = OutputFile::create(path)?;
+        Self::over(OutputFile::create(path)?, format, schema, Vec::new())
+    }
+
+    /// `notes` are keys and values for Parquet's metadata.
+    pub(crate) fn over(
+        file: OutputFile,
+        format: TableFormat,
+        schema: SchemaRef,
+        notes: Vec<(String, String)>,
+    ) -> Result<Self> {
+        let path = file.path().to_owned();
         let sink = match format {
-            TableFormat::Csv => Sink::Csv(file),
-            TableFormat::GzippedCsv => {
-                Sink::GzippedCsv(Box::new(GzEncoder::new(file, flate2::Compression::new(3))))
-            }
+            TableFormat::Text { separator, gzipped: false } => Sink::Text(file, separator),
+            TableFormat::Text { separator, gzipped: true } => Sink::Gzipped(
+                Box::new(GzEncoder::new(file, flate2::Compression::new(3))),
+                separator,
+            ),
             TableFormat::Parquet => {
                 let properties = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
                     .set_dictionary_enabled(false)
+                    .set_key_value_metadata(Some(
+                        notes.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect(),
+                    ))
                     .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
                 Sink::Parquet(Box::new(
-                    ArrowWriter::try_new(file, schema, Some(properties.build())).in_file(path)?,
+                    ArrowWriter::try_new(file, schema.clone(), Some(properties.build()))
+                        .in_file(&path)?,
                 ))
             }
         };
-        let mut writer = Self { path: path.to_owned(), sink };
-        writer.write_text(header.as_bytes())?;
+        let mut writer = Self { path, sink };
+        writer.write_text(|separator| Ok(text_out::header(&schema, separator)))?;
         Ok(writer)
     }
 
@@ -85,78 +100,32 @@ impl TableWriter {
         &self.path
     }
 
-    fn write_text(&mut self, text: &[u8]) -> Result<()> {
-        match &mut self.sink {
-            Sink::Csv(file) => file.write_all(text).in_file(&self.path),
-            Sink::GzippedCsv(file) => file.write_all(text).in_file(&self.path),
-            Sink::Parquet(_) => Ok(()),
-        }
+    fn write_text(
+        &mut self,
+        text: impl FnOnce(u8) -> std::result::Result<Vec<u8>, String>,
+    ) -> Result<()> {
+        let (file, separator): (&mut dyn Write, u8) = match &mut self.sink {
+            Sink::Text(file, separator) => (file, *separator),
+            Sink::Gzipped(file, separator) => (file, *separator),
+            Sink::Parquet(_) => return Ok(()),
+        };
+        file.write_all(&text(separator).in_file(&self.path)?).in_file(&self.path)
     }
 
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match &mut self.sink {
             Sink::Parquet(file) => file.write(batch).in_file(&self.path),
-            _ => self.write_text(&csv_rows(batch).in_file(&self.path)?),
+            _ => self.write_text(|separator| text_out::rows(batch, separator)),
         }
     }
 
     /// Puts the table in place.
     pub fn finish(self) -> Result<()> {
         match self.sink {
-            Sink::Csv(file) => file,
-            Sink::GzippedCsv(file) => file.finish().in_file(&self.path)?,
+            Sink::Text(file, _) => file,
+            Sink::Gzipped(file, _) => file.finish().in_file(&self.path)?,
             Sink::Parquet(file) => file.into_inner().in_file(&self.path)?,
         }
         .finish()
     }
-}
-
-type WriteCell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
-
-/// Cells are numbers alone, so none needs quoting.
-fn csv_rows(batch: &RecordBatch) -> std::result::Result<Vec<u8>, String> {
-    let columns = batch
-        .columns()
-        .iter()
-        .map(|column| cell_writer(column))
-        .collect::<std::result::Result<Vec<_>, _>>()?;
-    let mut text = Vec::with_capacity(12 * batch.num_rows() * columns.len());
-    for row in 0..batch.num_rows() {
-        for write in &columns {
-            write(row, &mut text);
-            text.push(b',');
-        }
-        text.pop();
-        text.push(b'\n');
-    }
-    Ok(text)
-}
-
-fn cell_writer(array: &dyn Array) -> std::result::Result<WriteCell<'_>, String> {
-    fn integers<T: ArrowPrimitiveType<Native: itoa::Integer>>(array: &dyn Array) -> WriteCell<'_> {
-        let values = array.as_primitive::<T>().values();
-        Box::new(move |row, text| text.extend(itoa::Buffer::new().format(values[row]).as_bytes()))
-    }
-    Ok(match array.data_type() {
-        DataType::UInt32 => integers::<UInt32Type>(array),
-        DataType::UInt64 => integers::<UInt64Type>(array),
-        DataType::Int64 => integers::<Int64Type>(array),
-        DataType::Float32 => {
-            let values = array.as_primitive::<Float32Type>().values();
-            Box::new(move |row, text| {
-                text.extend(ryu::Buffer::new().format(values[row]).as_bytes())
-            })
-        }
-        DataType::List(_) => {
-            let lists = array.as_list::<i32>();
-            let (starts, write_item) = (lists.value_offsets(), cell_writer(lists.values())?);
-            Box::new(move |row, text| {
-                for item in starts[row]..starts[row + 1] {
-                    text.extend((item > starts[row]).then_some(b' '));
-                    write_item(item as usize, text);
-                }
-            })
-        }
-        other => return Err(format!("a column of {other} cannot be written as CSV")),
-    })
 }

@@ -11,11 +11,12 @@ pub fn event_picture<'a>(
     event: Event<'_>,
     tracks: impl ExactSizeIterator<Item = Track<'a>> + Clone,
 ) -> Figure {
-    let panel = |x_label, across: &[f32], y_label, up: &[f32], square| {
+    let panel = |x_label: &str, across: &[f32], y_label: &str, up: &[f32], square| {
         let point = |&hit: &u32| (across[hit as usize], up[hit as usize]);
         Panel {
-            x_label,
-            y_label,
+            x_label: x_label.into(),
+            y_label: y_label.into(),
+            shades: Vec::new(),
             square,
             points: across.iter().copied().zip(up.iter().copied()).collect(),
             lines: tracks.clone().map(|track| track.hits().iter().map(point).collect()).collect(),

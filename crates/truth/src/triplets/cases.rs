@@ -3,6 +3,7 @@
 use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 
 use super::Simulator;
+use crate::case::digest;
 use crate::{AnyCase, Case, Snapshot};
 
 /// The tracks of each event that a snapshot spells out. A digest stands for all.
@@ -13,6 +14,7 @@ pub fn case(name: &str, input: Events, config: Config, detector: Detector) -> Ca
     Case {
         name: name.into(),
         input,
+        needs_f64: false,
         build: Box::new(move |engine| Triplets::new(engine, &config, &detector)),
     }
 }
@@ -46,8 +48,7 @@ impl Snapshot for Tracks {
             let hits: usize = tracks.clone().map(|track| track.hits().len()).sum();
             let words =
                 tracks.clone().flat_map(|track| track.hits().iter().copied().chain([u32::MAX]));
-            let digest =
-                words.fold(0x811c_9dc5, |hash: u32, word| (hash ^ word).wrapping_mul(0x0100_0193));
+            let digest = digest(words);
             lines.push(format!(
                 "event {event}: {} tracks with {hits} hits, digest {digest:08x}",
                 tracks.len()

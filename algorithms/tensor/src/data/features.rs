@@ -1,0 +1,162 @@
+//! The output in host memory.
+
+use half::f16;
+use hitcube_core::{Compare, Comparison};
+
+use crate::field::FieldSet;
+use crate::{Field, Precision};
+
+/// The floats of [`Features`], row by row.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Values {
+    /// For [`Precision::F16`].
+    F16(Vec<f16>),
+    /// For [`Precision::F32`].
+    F32(Vec<f32>),
+    /// For [`Precision::F64`].
+    F64(Vec<f64>),
+}
+
+impl Default for Values {
+    fn default() -> Self {
+        Self::F32(Vec::new())
+    }
+}
+
+impl Values {
+    pub(crate) fn all_nan(precision: Precision, len: usize) -> Self {
+        match precision {
+            Precision::F16 => Self::F16(vec![f16::NAN; len]),
+            Precision::F32 => Self::F32(vec![f32::NAN; len]),
+            Precision::F64 => Self::F64(vec![f64::NAN; len]),
+        }
+    }
+
+    fn get(&self, index: usize) -> f64 {
+        match self {
+            Self::F16(values) => values[index].into(),
+            Self::F32(values) => values[index].into(),
+            Self::F64(values) => values[index],
+        }
+    }
+
+    /// Stores `row` from `start`, rounded to the precision.
+    #[inline]
+    pub(crate) fn store<T: Copy + Into<f64>>(&mut self, start: usize, row: &[T]) {
+        fn store<T: Copy + Into<f64>, U>(to: &mut [U], row: &[T], round: impl Fn(f64) -> U) {
+            to.iter_mut().zip(row).for_each(|(to, &value)| *to = round(value.into()));
+        }
+        match self {
+            Self::F16(values) => {
+                store(&mut values[start..], row, |value| f16::from_f32(value as f32))
+            }
+            Self::F32(values) => store(&mut values[start..], row, |value| value as f32),
+            Self::F64(values) => store(&mut values[start..], row, |value| value),
+        }
+    }
+}
+
+/// The results for each point of a cloud, in the cloud's order.
+///
+/// All floats but the tensor's are NaN for a point with fewer than three neighbours, or
+/// whose neighbours are all in one place.
+#[derive(Debug, Clone, Default)]
+pub struct Features {
+    pub(crate) radius: f64,
+    pub(crate) fields: FieldSet,
+    pub(crate) neighbours: Vec<u32>,
+    pub(crate) values: Values,
+}
+
+impl Features {
+    /// The results of `len` points that have no neighbours, not even themselves.
+    pub(crate) fn blank(radius: f64, fields: FieldSet, precision: Precision, len: usize) -> Self {
+        Self {
+            radius,
+            fields,
+            neighbours: vec![0; len],
+            values: Values::all_nan(precision, len * fields.width()),
+        }
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.neighbours.len()
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.neighbours.is_empty()
+    }
+
+    /// The radius that was given, or chosen.
+    pub fn radius(&self) -> f64 {
+        self.radius
+    }
+
+    /// Each point's number of neighbours, with itself. It is 0 for a point that is not finite.
+    pub fn neighbours(&self) -> &[u32] {
+        &self.neighbours
+    }
+
+    /// The names of the floats in a row.
+    pub fn columns(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.fields.iter().flat_map(|field| field.columns().iter().copied())
+    }
+
+    /// The floats of all rows.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// The column called `name`, if it was computed.
+    pub fn column(&self, name: &str) -> Option<impl ExactSizeIterator<Item = f64> + use<'_>> {
+        let (column, width) =
+            (self.columns().position(|other| other == name)?, self.fields.width());
+        Some((0..self.len()).map(move |row| self.values.get(row * width + column)))
+    }
+
+    /// The size below which a field's floats are held to an absolute tolerance.
+    fn scale(&self, field: Field) -> f64 {
+        let area = self.radius * self.radius;
+        match field {
+            Field::Tensor | Field::Eigenvalues | Field::Omnivariance | Field::EigenvalueSum => area,
+            Field::Eigenentropy => area * (1.0 + area.ln().abs()),
+            _ => 1.0,
+        }
+    }
+}
+
+impl Compare for Features {
+    fn compare(&self, other: &Self) -> Comparison {
+        let mut comparison = Comparison::default();
+        comparison.rows = self.len().max(other.len());
+        if (self.len(), self.fields, self.radius) != (other.len(), other.fields, other.radius) {
+            comparison
+                .add_difference(comparison.rows.max(1), || "the rows, fields or radius".into());
+            return comparison;
+        }
+        let (tolerance, least) = match self.values {
+            Values::F16(_) => (1e-3, f64::from(f16::MIN_POSITIVE_SUBNORMAL)),
+            Values::F32(_) => (1e-6, 0.0),
+            Values::F64(_) => (1e-9, 0.0),
+        };
+        let scales: Vec<f64> = self
+            .fields
+            .iter()
+            .flat_map(|field| field.columns().iter().map(move |_| self.scale(field)))
+            .collect();
+        for (row, (ours, theirs)) in self.neighbours.iter().zip(&other.neighbours).enumerate() {
+            if ours != theirs {
+                comparison.add_difference(1, || format!("point {row}"));
+                continue;
+            }
+            for (index, scale) in (row * scales.len()..).zip(&scales) {
+                let (a, b) = (self.values.get(index), other.values.get(index));
+                comparison.add_floats(a, b, tolerance * (a.abs() + scale) + least);
+            }
+        }
+        comparison
+    }
+}

@@ -1,0 +1,138 @@
+//! The stage: cuts the cloud into fragments, and sequences the launches.
+
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage};
+use tracing::debug_span;
+
+use crate::data::device::DeviceValues;
+use crate::grid::Grid;
+use crate::kernels::{self, Cells, Real};
+use crate::{
+    Cloud, Config, DeviceCloud, DeviceFeatures, Features, Fragment, Precision, TYPICAL_NEIGHBOURS,
+    fragments, reference, suggest_radius,
+};
+
+/// The points of a fragment on the CPU. They take about 250 MB, whatever the cloud's size.
+const CPU_FRAGMENT: usize = 1 << 21;
+/// The points of a fragment on a GPU, which take about 1 GB.
+const GPU_FRAGMENT: usize = 1 << 23;
+
+/// The neighbourhood tensors of a point cloud, made ready for one engine and config.
+#[derive(Debug, Clone)]
+pub struct Tensor {
+    engine: Engine,
+    config: Config,
+}
+
+impl Tensor {
+    /// Checks `config`, also against the device. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config) -> Result<Self> {
+        config.validate()?;
+        if config.precision == Precision::F64 && !engine.limits().f64 {
+            let reason = format!(
+                "is f64, which {} does not have; choose f32, or the cpu backend",
+                engine.device()
+            );
+            return Err(Error::config("precision", reason));
+        }
+        Ok(Self { engine: engine.clone(), config: config.clone() })
+    }
+
+    /// The stage's config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn grid(&self, cloud: &Cloud) -> Grid {
+        Grid::new(
+            cloud,
+            self.config.radius.unwrap_or_else(|| suggest_radius(cloud, TYPICAL_NEIGHBOURS)),
+        )
+    }
+
+    /// The steps that depend on the precision. `coordinates` has three columns to take differences of.
+    fn describe<F: Real>(
+        &self,
+        input: &DeviceCloud,
+        coordinates: &Buffer<F::Stored>,
+    ) -> Result<(Buffer<u32>, Buffer<F>)> {
+        let (engine, config) = (&self.engine, &self.config);
+        let order = engine.step(debug_span!("sort_points"), || kernels::sort_points(input))?;
+        let cells = engine.step(debug_span!("find_cells"), || Cells::find(input, &order))?;
+        let points = engine.step(debug_span!("arrange_points"), || {
+            kernels::arrange_points::<F>(input, coordinates, &order)
+        })?;
+        let sums = engine.step(debug_span!("sum_neighbours"), || {
+            kernels::sum_neighbours::<F>(input, &points, &cells, config)
+        })?;
+        engine.step(debug_span!("derive_features"), || {
+            kernels::derive_features(input, &order, &sums, config)
+        })
+    }
+}
+
+impl Stage for Tensor {
+    const NAME: &'static str = "tensor";
+
+    type Input = Cloud;
+    type Output = Features;
+    type Batch = Fragment;
+    type DeviceInput = DeviceCloud;
+    type DeviceOutput = DeviceFeatures;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, cloud: &Cloud) -> Result<Vec<Fragment>> {
+        let _span = debug_span!("cut_fragments").entered();
+        let suited = if self.engine.threads().is_some() { CPU_FRAGMENT } else { GPU_FRAGMENT };
+        let budget = self.engine.options().batch_size.map_or(suited, |most| most.get().min(suited));
+        fragments::plan(cloud, self.grid(cloud), budget)
+    }
+
+    fn split(&self, cloud: &Cloud, fragment: &Fragment) -> Option<[Fragment; 2]> {
+        let is_divisible = fragment.cloud_len == cloud.len() && fragment.owned > 1;
+        is_divisible.then(|| fragment.slabs(cloud, 2))??.try_into().ok()
+    }
+
+    fn upload(&self, cloud: &Cloud, fragment: &Fragment) -> Result<DeviceCloud> {
+        DeviceCloud::upload(&self.engine, cloud, fragment, self.config.precision == Precision::F64)
+    }
+
+    fn process(&self, input: &DeviceCloud) -> Result<DeviceFeatures> {
+        let Config { precision, radius, ref fields, .. } = self.config;
+        if !self.engine.shares_device(input.steps.engine())
+            || input.exact.is_some() != (precision == Precision::F64)
+            || radius.is_some_and(|radius| radius != input.fragment.grid.radius)
+        {
+            return Err(Error::input(
+                "the fragment",
+                "it was uploaded for another device, radius or precision",
+            ));
+        }
+        let (neighbours, values) = match &input.exact {
+            Some(exact) => self
+                .describe(input, exact)
+                .map(|(counts, values)| (counts, DeviceValues::F64(values)))?,
+            None => self
+                .describe(input, &input.steps)
+                .map(|(counts, values)| (counts, DeviceValues::F32(values)))?,
+        };
+        let fields = fields.iter().copied().collect();
+        Ok(DeviceFeatures {
+            fragment: input.fragment.clone(),
+            fields,
+            precision,
+            neighbours,
+            values,
+        })
+    }
+
+    fn download(&self, results: &DeviceFeatures, output: &mut Features) -> Result<()> {
+        results.store_in(output)
+    }
+
+    fn reference(&self, cloud: &Cloud) -> Result<Features> {
+        Ok(reference::features(cloud, self.grid(cloud), &self.config))
+    }
+}

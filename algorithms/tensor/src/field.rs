@@ -1,0 +1,120 @@
+//! The results that can be asked for.
+
+use std::str::FromStr;
+
+use hitcube_core::Error;
+use serde::{Deserialize, Serialize};
+
+macro_rules! fields {
+    ($($(#[$doc:meta])* $field:ident $name:literal [$($column:literal),*],)*) => {
+        /// A result for each point. λ1 ≥ λ2 ≥ λ3 are the tensor's eigenvalues, and T their sum.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Field {
+            $($(#[$doc])* #[serde(rename = $name)] $field,)*
+        }
+
+        impl Field {
+            /// Every field, in the order of the output's columns.
+            pub const ALL: &[Self] = &[$(Self::$field),*];
+
+            /// The name that configs and flags know it by.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$field => $name,)* }
+            }
+
+            /// The names of its columns of floats.
+            pub fn columns(self) -> &'static [&'static str] {
+                match self { $(Self::$field => &[$($column),*],)* }
+            }
+        }
+    };
+}
+
+fields! {
+    /// The number of points within the radius, with the point itself.
+    Neighbours "neighbours" [],
+    /// The tensor's six components.
+    Tensor "tensor" ["xx", "xy", "yy", "xz", "yz", "zz"],
+    /// λ1, λ2 and λ3.
+    Eigenvalues "eigenvalues" ["eigenvalue1", "eigenvalue2", "eigenvalue3"],
+    /// Their unit eigenvectors, each turned up.
+    Eigenvectors "eigenvectors" ["e1x", "e1y", "e1z", "e2x", "e2y", "e2z", "e3x", "e3y", "e3z"],
+    /// The third eigenvector, turned up or to the viewpoint.
+    Normal "normal" ["nx", "ny", "nz"],
+    /// Westin's shape factors: (λ1 - λ2)/T, 2(λ2 - λ3)/T and 3λ3/T.
+    Westin "westin" ["westin_linear", "westin_planar", "westin_spherical"],
+    /// (λ1 - λ2)/λ1.
+    Linearity "linearity" ["linearity"],
+    /// (λ2 - λ3)/λ1.
+    Planarity "planarity" ["planarity"],
+    /// λ3/λ1.
+    Sphericity "sphericity" ["sphericity"],
+    /// (λ1 - λ3)/λ1.
+    Anisotropy "anisotropy" ["anisotropy"],
+    /// The cube root of λ1 λ2 λ3.
+    Omnivariance "omnivariance" ["omnivariance"],
+    /// -Σ λ ln λ, with λ in the square of the cloud's unit.
+    Eigenentropy "eigenentropy" ["eigenentropy"],
+    /// λ3/T.
+    SurfaceVariation "surface_variation" ["surface_variation"],
+    /// T.
+    EigenvalueSum "eigenvalue_sum" ["eigenvalue_sum"],
+    /// λ1/T.
+    Pca1 "pca1" ["pca1"],
+    /// λ2/T.
+    Pca2 "pca2" ["pca2"],
+    /// 1 - |nz|.
+    Verticality "verticality" ["verticality"],
+}
+
+impl FromStr for Field {
+    type Err = Error;
+
+    /// Takes any letter case, and hyphens for underscores.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let tidy = name.trim().to_lowercase().replace('-', "_").replace("neighbors", "neighbours");
+        let is_named =
+            |field: &Self| [Some(&*tidy), tidy.strip_suffix('s')].contains(&Some(field.name()));
+        Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|field| field.name()).collect();
+            Error::config("fields", format!("has {name}, and may have {}", names.join(", ")))
+        })
+    }
+}
+
+/// A set of fields, as kernels take it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) struct FieldSet(pub u32);
+
+impl FieldSet {
+    pub const fn of(fields: &[Field]) -> Self {
+        match fields {
+            [] => Self(0),
+            [first, rest @ ..] => Self(1 << *first as u32 | Self::of(rest).0),
+        }
+    }
+
+    /// The fields that need eigenvalues, and those that also need eigenvectors.
+    pub const SOLVED: Self = Self(!Self::of(&[Field::Neighbours, Field::Tensor]).0);
+    pub const DIRECTED: Self = Self::of(&[Field::Eigenvectors, Field::Normal, Field::Verticality]);
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Field> {
+        Field::ALL.iter().copied().filter(move |&field| self.meets(Self::of(&[field])))
+    }
+
+    /// The floats in a row.
+    pub fn width(self) -> usize {
+        self.iter().map(|field| field.columns().len()).sum()
+    }
+}
+
+impl FromIterator<Field> for FieldSet {
+    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Self {
+        Self(fields.into_iter().fold(0, |set, field| set | Self::of(&[field]).0))
+    }
+}

@@ -1,0 +1,65 @@
+//! The integer lattice that points are put on.
+//!
+//! A cell is a little wider than the radius, and has 2²⁸ steps a side. Differences of
+//! steps are exact, so neither a cloud's distance from the origin nor the way it is cut
+//! changes any result.
+
+/// The bits of a coordinate within a cell.
+pub const CELL_BITS: u32 = 28;
+pub const CELL_STEPS: f64 = (1u32 << CELL_BITS) as f64;
+/// The radius in steps. It is short of a cell, so rounding never hides a neighbour.
+pub const RADIUS_STEPS: f64 = CELL_STEPS * (1.0 - 1.0 / 4096.0);
+
+/// Quantised clouds have many pairs at exactly a round radius. Its square is stretched
+/// by more than rounding can add, so that all of those count.
+pub const STRETCH: f64 = 1.0 + 1.0 / (1u32 << 21) as f64;
+/// The same for `f64`, where the coordinates' own rounding is what matters.
+pub const STRETCH_F64: f64 = 1.0 + 1.0 / (1u32 << 26) as f64;
+
+/// Coordinates are held to this many steps, which keeps all arithmetic finite.
+const FARTHEST: f64 = 1e300;
+const ORIGIN_SAMPLES: usize = 255;
+
+pub fn is_finite(point: &[f64; 3]) -> bool {
+    point[0].is_finite() & point[1].is_finite() & point[2].is_finite()
+}
+
+/// Evenly spread finite points of `cloud`, at most `count`.
+pub fn sample(cloud: &[[f64; 3]], count: usize) -> impl Iterator<Item = &[f64; 3]> {
+    cloud
+        .chunks(cloud.len().div_ceil(count).max(1))
+        .filter_map(|chunk| chunk.iter().find(|point| is_finite(point)))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Grid {
+    pub radius: f64,
+    origin: [f64; 3],
+    steps_per_unit: f64,
+}
+
+impl Grid {
+    /// A grid around the middle of `cloud`, which outliers do not move.
+    pub fn new(cloud: &[[f64; 3]], radius: f64) -> Self {
+        let median = |axis: usize| {
+            let mut values: Vec<f64> =
+                sample(cloud, ORIGIN_SAMPLES).map(|point| point[axis]).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied().unwrap_or(0.0)
+        };
+        Self { radius, origin: [0, 1, 2].map(median), steps_per_unit: RADIUS_STEPS / radius }
+    }
+
+    /// A coordinate as a whole number of steps.
+    #[inline]
+    pub fn steps(&self, coordinate: f64, axis: usize) -> f64 {
+        let steps = (coordinate - self.origin[axis]) * self.steps_per_unit;
+        // A cast is much quicker than `trunc`, and larger floats are whole already.
+        if steps.abs() < 4e18 { steps as i64 as f64 } else { steps.clamp(-FARTHEST, FARTHEST) }
+    }
+
+    /// The number of a coordinate's cell, which may be too large for any integer.
+    pub fn cell(&self, coordinate: f64, axis: usize) -> f64 {
+        (self.steps(coordinate, axis) / CELL_STEPS).floor()
+    }
+}

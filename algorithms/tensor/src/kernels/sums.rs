@@ -1,0 +1,296 @@
+//! The sums over each point's neighbours, and the tensor that they give.
+//!
+//! Each lane has a point of its own, and all lanes try the same candidate. A lane adds its
+//! neighbours in the order of their places and zero for all else, so its sums are the same
+//! to the bit whatever points share its vector.
+
+use cubecl::prelude::*;
+use hitcube_core::lanes::{self, Words, words};
+use hitcube_core::maths::Math;
+use hitcube_core::team::{Rows, Work};
+use hitcube_core::{Buffer, EngineExt, Result, Teams};
+
+use super::cells::{Cell, RUNS, Run};
+use super::{Cells, Real, splat};
+use crate::{Centre, Config, DeviceCloud, Weight};
+
+/// The points of a work item for each lane of a team: few, since a crowded place is slow.
+const ROUNDS: usize = 32;
+/// The cells along x, after the first, whose points are summed together.
+const MAX_SPAN: u32 = 2;
+
+/// Nearer than this share of the radius, squared, a neighbour has no direction.
+pub const COINCIDENT: f32 = 1e-12;
+
+/// For each place.
+pub struct Sums<F> {
+    pub neighbours: Buffer<u32>,
+    /// The tensor's six components in squared radii, in columns like the upload's.
+    pub tensors: Buffer<F>,
+}
+
+#[derive(CubeType, CubeLaunch)]
+struct Weighing {
+    /// 0 for none, or the spline's power.
+    power: u32,
+    reach: f32,
+    first: f32,
+    second: f32,
+    third: f32,
+    is_inverse: u32,
+}
+
+pub fn sum_neighbours<F: Real>(
+    input: &DeviceCloud,
+    points: &Buffer<F::Stored>,
+    cells: &Cells,
+    config: &Config,
+) -> Result<Sums<F>> {
+    let engine = points.engine();
+    let len = input.fragment.len();
+    let block =
+        if engine.team_width() == 1 { ROUNDS * engine.lanes() } else { engine.team_width() };
+    let sums = Sums {
+        neighbours: Buffer::uninit(engine, len)?,
+        tensors: Buffer::uninit(engine, 6 * input.column)?,
+    };
+    let area = F::reach(input.fragment.grid.radius).powi(2);
+    let (power, reach, [first, second, third]) =
+        config.weight.spline().map_or((0, 0.0, [0.0; 3]), |it| (it.power, it.reach, it.factors));
+    let weighing = WeighingLaunch::new(
+        power,
+        reach,
+        first,
+        second,
+        third,
+        u32::from(config.weight == Weight::InverseSquare),
+    );
+    let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
+    // SAFETY: cells and runs hold places up to `len`. Blocks start on whole vectors, and
+    // the last vector ends in the padding of a buffer or a column.
+    unsafe {
+        sum_neighbours_kernel::launch_unchecked::<F, F::Coordinate>(
+            engine.client(),
+            cubes,
+            units,
+            engine.lanes(),
+            work,
+            engine.math(),
+            weighing,
+            block as u32,
+            len as u32,
+            input.column as u32,
+            cells.count,
+            u32::from(config.centre == Centre::Centroid),
+            F::rounded(area * F::STRETCH),
+            F::rounded(1.0 / area),
+            points.arg(),
+            cells.cells.arg(),
+            cells.runs.arg(),
+            sums.neighbours.arg(),
+            sums.tensors.arg(),
+            config.weight != Weight::Constant,
+        );
+    }
+    Ok(sums)
+}
+
+/// A neighbour's weight, from its squared distance in squared radii.
+#[cube]
+fn weight_of<F: Float, N: Size>(
+    math: &Math,
+    weighing: &Weighing,
+    squared: Vector<F, N>,
+) -> Vector<F, N> {
+    let zero = splat::<F, N>(0.0f32);
+    let one = splat::<F, N>(1.0f32);
+    let mut weight = max(one - squared, zero);
+    if weighing.is_inverse != 0 {
+        let least = splat::<F, N>(COINCIDENT);
+        weight =
+            select_many(squared.less_than(&least), zero, math.recip::<F, N>(max(squared, least)));
+    } else if weighing.power != 0 {
+        let reach = Vector::<F, N>::cast_from(weighing.reach);
+        let left = reach - math.mul::<F, N>(reach, math.sqrt::<F, N>(squared));
+        let (a, b, c) = (max(left, zero), max(left - one, zero), max(left - one - one, zero));
+        let mut first = Vector::<F, N>::cast_from(weighing.first);
+        let mut second = Vector::<F, N>::cast_from(weighing.second);
+        let mut third = Vector::<F, N>::cast_from(weighing.third);
+        for _ in 0..weighing.power {
+            first = math.mul::<F, N>(first, a);
+            second = math.mul::<F, N>(second, b);
+            third = math.mul::<F, N>(third, c);
+        }
+        weight = first + second + third;
+    }
+    weight
+}
+
+/// The last cell that starts at or before `place`.
+#[cube]
+fn cell_of(cells: &[Cell], count: u32, place: u32) -> u32 {
+    let mut low = 0u32;
+    let mut high = count;
+    while low + 1 < high {
+        let middle = (low + high) / 2;
+        let starts_later = cells[middle as usize].extract(0usize) > place;
+        low = select(starts_later, low, middle);
+        high = select(starts_later, middle, high);
+    }
+    low
+}
+
+/// The last cell that is summed together with `first`: they share a row, are close along
+/// it, and start before `end`.
+#[cube]
+fn last_of_span(cells: &[Cell], first: u32, end: u32) -> u32 {
+    let own = cells[first as usize];
+    let mut last = first;
+    #[unroll]
+    for ahead in 1..comptime![MAX_SPAN + 1] {
+        let next = cells[(first + ahead) as usize];
+        let is_close = (next.extract(2usize) == own.extract(2usize))
+            & (next.extract(1usize) <= own.extract(1usize) + MAX_SPAN);
+        last += u32::cast_from(is_close & (next.extract(0usize) < end));
+    }
+    last
+}
+
+#[cube(launch_unchecked)]
+fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
+    work: &Work,
+    math: &Math,
+    weighing: &Weighing,
+    block_length: u32,
+    len: u32,
+    column: u32,
+    cell_count: u32,
+    about_centroid: u32,
+    limit: F,
+    per_area: F,
+    points: &[C],
+    cells: &[Cell],
+    runs: &[Run],
+    neighbours: &mut [Words<N>],
+    tensors: &mut [Vector<F, N>],
+    #[comptime] weighted: bool,
+) {
+    let team = work.team();
+    let zero = splat::<F, N>(0.0f32);
+    let mut block = work.first();
+    while block < work.items {
+        let places = Rows::of_block(block, block_length, len);
+        let mut cell = cell_of(cells, cell_count, places.start + team.first_row::<N>());
+        for first in
+            range_stepped(places.start + team.first_row::<N>(), places.end, team.stride::<N>())
+        {
+            let end = min(first + lanes::count::<N>(), places.end);
+            let place = lanes::rows::<N>(first, places.end);
+            let at = place * words::<N>(3);
+            let own_x = lanes::gather::<C, N>(points, at);
+            let own_y = lanes::gather::<C, N>(points, at + words::<N>(1));
+            let own_z = lanes::gather::<C, N>(points, at + words::<N>(2));
+            let mut count = words::<N>(0);
+            let mut total = zero;
+            let (mut x, mut y, mut z) =
+                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
+            let (mut xx, mut xy, mut yy) =
+                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
+            let (mut xz, mut yz, mut zz) =
+                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
+
+            let mut done = first;
+            while done < end {
+                while cells[cell as usize + 1].extract(0usize) <= done {
+                    cell += 1;
+                }
+                let last = last_of_span(cells, cell, end);
+                let span_end = cells[last as usize + 1].extract(0usize);
+                let in_span = place
+                    .greater_equal(&words::<N>(done))
+                    .vec_and(place.less_than(&words::<N>(span_end)));
+                let reach =
+                    select_many(in_span, Vector::<F, N>::new(limit), splat::<F, N>(-1.0f32));
+                for run in 0..RUNS {
+                    let from = runs[(cell * RUNS + run) as usize].extract(0usize) as usize;
+                    let to = runs[(last * RUNS + run) as usize].extract(1usize) as usize;
+                    for other in from..to {
+                        let dx = Vector::<F, N>::cast_from(
+                            Vector::<C, N>::new(points[3 * other]) - own_x,
+                        );
+                        let dy = Vector::<F, N>::cast_from(
+                            Vector::<C, N>::new(points[3 * other + 1]) - own_y,
+                        );
+                        let dz = Vector::<F, N>::cast_from(
+                            Vector::<C, N>::new(points[3 * other + 2]) - own_z,
+                        );
+                        let squared = math.norm_squared::<F, N>(dx, dy) + math.mul::<F, N>(dz, dz);
+                        let near = squared.less_equal(&reach);
+                        count += lanes::ones::<N>(near);
+                        let mut wx = select_many(near, dx, zero);
+                        let mut wy = select_many(near, dy, zero);
+                        let mut wz = select_many(near, dz, zero);
+                        if comptime![weighted] {
+                            let within =
+                                math.scale::<F, N>(select_many(near, squared, zero), per_area);
+                            let weight =
+                                select_many(near, weight_of::<F, N>(math, weighing, within), zero);
+                            total += weight;
+                            wx = math.mul::<F, N>(weight, dx);
+                            wy = math.mul::<F, N>(weight, dy);
+                            wz = math.mul::<F, N>(weight, dz);
+                        }
+                        x += wx;
+                        y += wy;
+                        z += wz;
+                        xx += math.mul::<F, N>(wx, dx);
+                        xy += math.mul::<F, N>(wx, dy);
+                        yy += math.mul::<F, N>(wy, dy);
+                        xz += math.mul::<F, N>(wx, dz);
+                        yz += math.mul::<F, N>(wy, dz);
+                        zz += math.mul::<F, N>(wz, dz);
+                    }
+                }
+                done = span_end;
+            }
+
+            if comptime![!weighted] {
+                total = Vector::<F, N>::cast_from(count);
+            }
+            // Only weights by direction can all be zero, and then so are the sums.
+            let share = math.recip::<F, N>(select_many(
+                total.greater_than(&zero),
+                total,
+                splat::<F, N>(1.0f32),
+            ));
+            let shift = select(about_centroid != 0, share, zero);
+            let (mx, my, mz) = (
+                math.mul::<F, N>(x, shift),
+                math.mul::<F, N>(y, shift),
+                math.mul::<F, N>(z, shift),
+            );
+            let vector = (first / lanes::count::<N>()) as usize;
+            let step = (column / lanes::count::<N>()) as usize;
+            neighbours[vector] = count;
+            tensors[vector] = component::<F, N>(math, xx, share, mx, mx, per_area);
+            tensors[vector + step] = component::<F, N>(math, xy, share, mx, my, per_area);
+            tensors[vector + 2 * step] = component::<F, N>(math, yy, share, my, my, per_area);
+            tensors[vector + 3 * step] = component::<F, N>(math, xz, share, mx, mz, per_area);
+            tensors[vector + 4 * step] = component::<F, N>(math, yz, share, my, mz, per_area);
+            tensors[vector + 5 * step] = component::<F, N>(math, zz, share, mz, mz, per_area);
+        }
+        block = work.next(block);
+    }
+}
+
+#[cube]
+fn component<F: Float, N: Size>(
+    math: &Math,
+    sum: Vector<F, N>,
+    share: Vector<F, N>,
+    a: Vector<F, N>,
+    b: Vector<F, N>,
+    per_area: F,
+) -> Vector<F, N> {
+    math.scale::<F, N>(math.mul::<F, N>(sum, share) - math.mul::<F, N>(a, b), per_area)
+}

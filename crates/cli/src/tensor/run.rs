@@ -1,0 +1,179 @@
+//! `hitcube tensor`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use hitcube::Stage;
+use hitcube::tensor::{Features, Tensor};
+use hitcube_io::OutputFile;
+use hitcube_io::cloud::{CloudFile, CloudWriter, cloud_picture};
+use hitcube_io::plot::PictureFormat;
+use serde_json::json;
+
+use super::{StageArgs, cloud_path};
+use crate::flags::{Common, picture_path, print_config};
+use crate::report::{self, counted, percent};
+
+/// A warning is due when more than this share of the points have too few neighbours.
+const MANY: f64 = 0.1;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    stage: StageArgs,
+    /// The cloud with its new fields: .las, .laz, .ply, .pcd, .xyz, .txt, .csv, .csv.gz or
+    /// .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = cloud_path())]
+    output: Option<PathBuf>,
+    /// Draw the cloud, coloured by a feature: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+}
+
+pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
+    let start = Instant::now();
+    let config = args.stage.config()?;
+    if args.stage.flags.print_config {
+        return print_config(&config, common);
+    }
+    args.stage.keep_apart_from(&[args.output.as_deref(), args.plot.as_deref()], common)?;
+    let writer = args.output.as_deref().map(CloudWriter::create).transpose()?;
+    let plot = args.plot.as_deref().map(OutputFile::create).transpose()?;
+    let stage = Tensor::new(&common.open()?, &config)?;
+
+    let progress = report::progress(1, "")?.with_message("reading");
+    let file = CloudFile::read(args.stage.input())?;
+    let points = file.points(&args.stage.exclude_classes)?;
+    let mut warnings = Vec::new();
+    let mut warn = |warning: String| {
+        progress.suspend(|| report::complain(&format!("warning: {warning}")));
+        warnings.push(warning);
+    };
+    if file.looks_like_degrees(&points) {
+        warn(
+            "x and y look like degrees, in which a radius means nothing; project the cloud first"
+                .into(),
+        );
+    }
+
+    progress.set_message("fragments");
+    let watch = |done, all| {
+        progress.set_length(all as u64);
+        progress.set_position(done as u64);
+    };
+    let features = stage
+        .run_with_progress(&points, watch)
+        .with_context(|| args.stage.input().display().to_string())?;
+    let tally = Tally::of(&features);
+    if tally.sparse as f64 > MANY * tally.searched as f64 {
+        let share = percent(Some(tally.sparse as f64 / tally.searched as f64));
+        warn(format!(
+            "{share} of the points have fewer than 3 neighbours; choose a larger --radius, and check the cloud's unit"
+        ));
+    }
+    if let Some((file, path)) = plot.zip(args.plot.as_deref()) {
+        cloud_picture(&points, &features).save(PictureFormat::of(path)?, file)?;
+    }
+    drop(points);
+    if let Some(writer) = writer {
+        progress.set_message("points written");
+        progress.set_length(file.len() as u64);
+        writer
+            .write(&file, Some(&features), &|done| progress.set_position(done as u64))?
+            .into_iter()
+            .for_each(&mut warn);
+    }
+    drop(progress);
+
+    let (radius, wall_s, is_chosen) =
+        (features.radius(), start.elapsed().as_secs_f64(), config.radius.is_none());
+    let (left_out, normal_error) =
+        (features.len() - tally.searched, median_normal_error(&file, &features));
+    let mut lines = vec![
+        format!(
+            "{}, radius {radius}{}, {:.1} neighbours on average",
+            counted(features.len(), "point"),
+            if is_chosen { " (chosen from the data)" } else { "" },
+            tally.mean
+        ),
+        format!(
+            "{wall_s:.2} s with reading, compiling and writing, on {}",
+            report::describe(stage.engine())
+        ),
+    ];
+    for (count, reason) in [
+        (tally.sparse, "fewer than 3 neighbours"),
+        (tally.shapeless, "all neighbours in one place"),
+        (left_out, "an excluded class, or not finite"),
+    ] {
+        lines.extend(
+            (count > 0).then(|| format!("{} without features: {reason}", counted(count, "point"))),
+        );
+    }
+    lines.extend(
+        normal_error.map(|degrees| {
+            format!("normals are {degrees:.2} degrees from the truth, in the median")
+        }),
+    );
+    let summary = json!({
+        "stage": Tensor::NAME,
+        "device": stage.engine().device(),
+        "math": stage.engine().options().math,
+        "points": features.len(),
+        "radius": radius,
+        "radius_chosen": is_chosen,
+        "mean_neighbours": tally.mean,
+        "too_few_neighbours": tally.sparse,
+        "coincident_neighbours": tally.shapeless,
+        "left_out": left_out,
+        "median_normal_error_degrees": normal_error,
+        "wall_s": wall_s,
+        "warnings": warnings,
+    });
+    report::print(common, &summary, &lines.join("\n"))
+}
+
+struct Tally {
+    searched: usize,
+    sparse: usize,
+    shapeless: usize,
+    mean: f64,
+}
+
+impl Tally {
+    fn of(features: &Features) -> Self {
+        let counts = features.neighbours();
+        let searched = counts.iter().filter(|&&count| count > 0).count();
+        let last_column = features.columns().last().and_then(|name| features.column(name));
+        Self {
+            searched,
+            sparse: counts.iter().filter(|count| (1..3).contains(*count)).count(),
+            shapeless: last_column.map_or(0, |values| {
+                values.zip(counts).filter(|&(value, &count)| value.is_nan() && count >= 3).count()
+            }),
+            mean: counts.iter().map(|&count| f64::from(count)).sum::<f64>()
+                / searched.max(1) as f64,
+        }
+    }
+}
+
+/// The median angle between the normals and those of a simulation, over its first points.
+fn median_normal_error(file: &CloudFile, features: &Features) -> Option<f64> {
+    let rows = file.len().min(1_000_000);
+    let mut cosines = vec![0.0; rows];
+    for name in ["nx", "ny", "nz"] {
+        let truth = file.numbers(&format!("true_{name}"), 0..rows).ok()?;
+        cosines
+            .iter_mut()
+            .zip(features.column(name)?.zip(truth))
+            .for_each(|(sum, (found, truth))| *sum += found * truth);
+    }
+    let mut angles: Vec<f64> = cosines
+        .iter()
+        .filter(|cosine| !cosine.is_nan())
+        .map(|cosine| cosine.abs().min(1.0).acos().to_degrees())
+        .collect();
+    angles.sort_by(f64::total_cmp);
+    angles.get(angles.len() / 2).copied()
+}

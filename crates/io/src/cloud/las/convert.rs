@@ -1,0 +1,178 @@
+//! Making LAS 1.4 of a cloud in another format.
+
+use super::layout::{ExtraField, Slot, standard_fields, standard_size};
+use super::{HEADER_SIZES, LasFile, Record, WKT, at, put};
+use crate::cloud::packed::Packed;
+use crate::cloud::scalar::Scalar;
+use crate::cloud::write::{Job, Written};
+use crate::cloud::{CloudFile, extents};
+
+/// The decimals of the finest scale.
+const MAX_DECIMALS: i32 = 9;
+/// The bit of the global encoding that says that the coordinate system is WKT.
+const HAS_WKT: u8 = 1 << 4;
+const RETURNS: usize = 14;
+/// Return 1 of 1.
+const ONLY_RETURN: u8 = 0x11;
+
+/// Whether every value of `column` stays exactly itself in `slot`.
+fn fits(column: &Packed, slot: &Slot) -> bool {
+    let mut bytes = Vec::new();
+    column.numbers().all(|value| {
+        bytes.clear();
+        slot.scalar.push(value, &mut bytes);
+        (slot.scalar == Scalar::F64 || slot.scalar.read(&bytes) == value)
+            && slot.bits.is_none_or(|(_, width)| value < f64::from(1 << width))
+    })
+}
+
+/// The steps in a unit: the fewest that give back every one of `values`, which reach
+/// `reach` from the offset, or failing that the most that 32 bits allow.
+fn steps_per_unit(
+    values: impl Iterator<Item = f64> + Clone,
+    offset: f64,
+    reach: f64,
+) -> (f64, bool) {
+    let finest = ((f64::from(i32::MAX) / reach).log10().floor() as i32).min(MAX_DECIMALS);
+    let is_exact = |steps: &f64| {
+        values
+            .clone()
+            .all(|value| (((value - offset) * steps).round() + offset * steps) / steps == value)
+    };
+    let exact = (0..=finest).map(|decimals| 10f64.powi(decimals)).find(is_exact);
+    (exact.unwrap_or(10f64.powi(finest)), exact.is_some())
+}
+
+impl LasFile {
+    /// Attributes go to the standard fields of their names where those hold them exactly,
+    /// and to extra bytes otherwise.
+    pub fn from_table(source: &CloudFile, job: &mut Job) -> Written<Self> {
+        let attributes = job.attributes(0..source.len());
+        let mut columns = job.pack(&attributes);
+        columns.retain(|column| !["x", "y", "z"].contains(&&*column.name));
+        let has = |name: &str| columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
+        let format = if has("nir") { 8 } else { 6 + u8::from(has("red")) };
+
+        let (mut free, mut extras, mut slots) = (standard_fields(format), Vec::new(), Vec::new());
+        let mut point_size = standard_size(format);
+        for column in &columns {
+            let is_same = |slot: &Slot| {
+                slot.name.replace('_', "").eq_ignore_ascii_case(&column.name.replace('_', ""))
+            };
+            let standard = free.iter().position(is_same);
+            if let Some(index) = standard.filter(|&index| fits(column, &free[index])) {
+                slots.push(free.remove(index));
+                continue;
+            }
+            let name = if standard.is_some() {
+                format!("source_{}", column.name)
+            } else {
+                column.name.clone()
+            };
+            let extra = ExtraField::new(&name, column.scalar, None, point_size);
+            if extra.slot.name != column.name {
+                job.warn_of_loss(format!(
+                    "`{}` under its own name, so it is `{}`",
+                    column.name, extra.slot.name
+                ));
+            }
+            point_size += extra.slot.size();
+            slots.push(extra.slot.clone());
+            extras.push(extra);
+        }
+
+        let mut points = vec![0; source.len() * point_size];
+        points.chunks_exact_mut(point_size).for_each(|point| point[RETURNS] = ONLY_RETURN);
+        for (column, slot) in columns.into_iter().zip(slots) {
+            let column =
+                if column.scalar == slot.scalar { column } else { column.converted(slot.scalar) };
+            for (row, point) in points.chunks_exact_mut(point_size).enumerate() {
+                match slot.bits {
+                    Some((shift, width)) => {
+                        point[slot.offset] = point[slot.offset] & !(((1 << width) - 1) << shift)
+                            | column.cell(row)[0] << shift
+                    }
+                    None => put(point, slot.offset, column.cell(row)),
+                }
+            }
+        }
+        let records = source
+            .crs_wkt()
+            .map(|wkt| Record::new(WKT, format!("{wkt}\0").into_bytes()))
+            .into_iter()
+            .collect();
+        let mut las = Self {
+            header: vec![0; HEADER_SIZES[2]],
+            records,
+            gap: Vec::new(),
+            format,
+            point_size,
+            extras,
+            points,
+        };
+        las.store_coordinates(&source.points(&[])?, job);
+        las.fill_header();
+        Ok(las)
+    }
+
+    fn store_coordinates(&mut self, cloud: &[[f64; 3]], job: &mut Job) {
+        let is_finite = |point: &&[f64; 3]| point.iter().all(|value| value.is_finite());
+        if cloud.iter().any(|point| !is_finite(&point)) {
+            job.warn_of_loss(
+                "coordinates that are not finite, so those points stand in the middle of the cloud",
+            );
+        }
+        for (axis, extent) in extents(cloud).into_iter().enumerate() {
+            let offset = extent.start.midpoint(extent.end).round();
+            let values = cloud.iter().filter(is_finite).map(|point| point[axis]);
+            let (steps, is_exact) =
+                steps_per_unit(values, offset, (extent.end - offset).max(offset - extent.start));
+            if !is_exact {
+                job.warn_of_loss(format!(
+                    "every digit of {}, which is rounded to {:e}",
+                    ["x", "y", "z"][axis],
+                    steps.recip()
+                ));
+            }
+            let stored = |value: f64| ((value - offset) * steps).round();
+            for (point, bytes) in cloud
+                .iter()
+                .zip(self.points.chunks_exact_mut(self.point_size))
+                .filter(|(point, _)| is_finite(point))
+            {
+                put(bytes, 4 * axis, &(stored(point[axis]) as i32).to_le_bytes());
+            }
+            let [most, least] = [extent.end, extent.start].map(|end| stored(end) / steps + offset);
+            for (at, value) in [
+                (at::SCALE + 8 * axis, steps.recip()),
+                (at::OFFSET + 8 * axis, offset),
+                (at::BOUNDS + 16 * axis, most),
+                (at::BOUNDS + 16 * axis + 8, least),
+            ] {
+                put(&mut self.header, at, &value.to_le_bytes());
+            }
+        }
+    }
+
+    fn fill_header(&mut self) {
+        const GENERATING_SOFTWARE: usize = 58;
+        let mut by_return = [0u64; 16];
+        self.points
+            .chunks_exact(self.point_size)
+            .for_each(|point| by_return[usize::from(point[RETURNS] & 0xf)] += 1);
+        let by_return: Vec<u8> =
+            by_return[1..].iter().flat_map(|count| count.to_le_bytes()).collect();
+        let count = (self.len() as u64).to_le_bytes();
+        for (at, bytes) in [
+            (0, &b"LASF"[..]),
+            (at::GLOBAL_ENCODING, &[HAS_WKT]),
+            (at::VERSION, &[1, 4]),
+            (GENERATING_SOFTWARE, b"hitcube"),
+            (at::HEADER_SIZE, &(HEADER_SIZES[2] as u16).to_le_bytes()),
+            (at::POINT_COUNT, &count),
+            (at::COUNTS_BY_RETURN, &by_return),
+        ] {
+            put(&mut self.header, at, bytes);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Where a LAS point has what.
+
+use super::{put, text};
+use crate::cloud::scalar::Scalar::{self, F32, F64, I8, I16, U8, U16, U32, U64};
+
+/// A field of a point.
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub name: String,
+    pub scalar: Scalar,
+    pub count: usize,
+    pub offset: usize,
+    /// For a part of a byte, its lowest bit and its number of bits.
+    pub bits: Option<(u8, u8)>,
+}
+
+impl Slot {
+    pub fn size(&self) -> usize {
+        self.count * self.scalar.size()
+    }
+}
+
+/// The bytes of x, y and z, which every point starts with.
+const XYZ_BYTES: usize = 12;
+
+/// A field's name, type and bits, with 0 bits for a whole number.
+type Fields = &'static [(&'static str, Scalar, u8)];
+
+const LEGACY: Fields = &[
+    ("intensity", U16, 0),
+    ("return_number", U8, 3),
+    ("number_of_returns", U8, 3),
+    ("scan_direction_flag", U8, 1),
+    ("edge_of_flight_line", U8, 1),
+    ("classification", U8, 5),
+    ("synthetic", U8, 1),
+    ("key_point", U8, 1),
+    ("withheld", U8, 1),
+    ("scan_angle_rank", I8, 0),
+    ("user_data", U8, 0),
+    ("point_source_id", U16, 0),
+];
+const MODERN: Fields = &[
+    ("intensity", U16, 0),
+    ("return_number", U8, 4),
+    ("number_of_returns", U8, 4),
+    ("synthetic", U8, 1),
+    ("key_point", U8, 1),
+    ("withheld", U8, 1),
+    ("overlap", U8, 1),
+    ("scanner_channel", U8, 2),
+    ("scan_direction_flag", U8, 1),
+    ("edge_of_flight_line", U8, 1),
+    ("classification", U8, 0),
+    ("user_data", U8, 0),
+    ("scan_angle", I16, 0),
+    ("point_source_id", U16, 0),
+];
+const TIME: Fields = &[("gps_time", F64, 0)];
+const COLOUR: Fields = &[("red", U16, 0), ("green", U16, 0), ("blue", U16, 0)];
+const INFRARED: Fields = &[("nir", U16, 0)];
+const WAVE: Fields = &[
+    ("wavepacket_index", U8, 0),
+    ("wavepacket_offset", U64, 0),
+    ("wavepacket_size", U32, 0),
+    ("return_point_wave_location", F32, 0),
+    ("x_t", F32, 0),
+    ("y_t", F32, 0),
+    ("z_t", F32, 0),
+];
+
+/// The parts of point formats 0 to 10.
+pub const FORMATS: [&[Fields]; 11] = [
+    &[LEGACY],
+    &[LEGACY, TIME],
+    &[LEGACY, COLOUR],
+    &[LEGACY, TIME, COLOUR],
+    &[LEGACY, TIME, WAVE],
+    &[LEGACY, TIME, COLOUR, WAVE],
+    &[MODERN, TIME],
+    &[MODERN, TIME, COLOUR],
+    &[MODERN, TIME, COLOUR, INFRARED],
+    &[MODERN, TIME, WAVE],
+    &[MODERN, TIME, COLOUR, INFRARED, WAVE],
+];
+
+/// The fields of a point format after x, y and z.
+pub fn standard_fields(format: u8) -> Vec<Slot> {
+    let mut bit = 8 * XYZ_BYTES;
+    let slot = |&(name, scalar, width): &(&str, Scalar, u8)| {
+        let slot = Slot {
+            name: name.into(),
+            scalar,
+            count: 1,
+            offset: bit / 8,
+            bits: (width > 0).then_some(((bit % 8) as u8, width)),
+        };
+        bit += if width > 0 { usize::from(width) } else { 8 * scalar.size() };
+        slot
+    };
+    FORMATS[usize::from(format)].iter().copied().flatten().map(slot).collect()
+}
+
+/// The bytes of a point format, without extra ones.
+pub fn standard_size(format: u8) -> usize {
+    standard_fields(format).last().map_or(XYZ_BYTES, |slot| slot.offset + slot.size())
+}
+
+pub const DESCRIPTOR_BYTES: usize = 192;
+const TYPE: usize = 2;
+const OPTIONS: usize = 3;
+const NAME: std::ops::Range<usize> = 4..36;
+/// Where a descriptor has its scales and its offsets, and the bits of its options that say so.
+const SCALES: (usize, u8) = (112, 1 << 3);
+const OFFSETS: (usize, u8) = (136, 1 << 4);
+
+/// A field among the extra bytes, with its descriptor as the file has it.
+#[derive(Debug, Clone)]
+pub struct ExtraField {
+    pub slot: Slot,
+    pub descriptor: [u8; DESCRIPTOR_BYTES],
+}
+
+impl ExtraField {
+    /// Type 0 is bytes of no type, and 11 to 30 are arrays of two or three.
+    fn parse(descriptor: [u8; DESCRIPTOR_BYTES], offset: usize) -> Option<Self> {
+        let (scalar, count) = match usize::from(descriptor[TYPE]) {
+            0 => (U8, usize::from(descriptor[OPTIONS])),
+            code @ 1..=30 => (Scalar::ALL[(code - 1) % 10], (code - 1) / 10 + 1),
+            _ => return None,
+        };
+        Some(Self {
+            slot: Slot { name: text(&descriptor[NAME]), scalar, count, offset, bits: None },
+            descriptor,
+        })
+    }
+
+    /// One number at `offset`, or with `untyped_bytes` that many bytes. The name is cut to fit.
+    pub fn new(name: &str, scalar: Scalar, untyped_bytes: Option<u8>, offset: usize) -> Self {
+        let name = &name[..name.floor_char_boundary(NAME.len())];
+        let mut descriptor = [0; DESCRIPTOR_BYTES];
+        descriptor[TYPE] = untyped_bytes.map_or(scalar as u8 + 1, |_| 0);
+        descriptor[OPTIONS] = untyped_bytes.unwrap_or(0);
+        put(&mut descriptor, NAME.start, name.as_bytes());
+        Self {
+            slot: Slot {
+                name: name.into(),
+                scalar,
+                count: untyped_bytes.unwrap_or(1).into(),
+                offset,
+                bits: None,
+            },
+            descriptor,
+        }
+    }
+
+    /// The fields of the bytes from `start` to `end`: those that `descriptors` account
+    /// for, and then the rest without a type.
+    pub fn cover(descriptors: &[u8], mut start: usize, end: usize) -> Vec<Self> {
+        let mut fields = Vec::new();
+        for &descriptor in descriptors.as_chunks().0 {
+            let Some(field) =
+                Self::parse(descriptor, start).filter(|field| start + field.slot.size() <= end)
+            else {
+                break;
+            };
+            start += field.slot.size();
+            fields.push(field);
+        }
+        for (number, offset) in (start..end).step_by(u8::MAX.into()).enumerate() {
+            let bytes = u8::try_from(end - offset).unwrap_or(u8::MAX);
+            fields.push(Self::new(&format!("undescribed_{number}"), U8, Some(bytes), offset));
+        }
+        fields
+    }
+
+    /// The scale and offset of each of its numbers, if it has any.
+    pub fn scaling(&self) -> Option<Vec<(f64, f64)>> {
+        let options = if self.descriptor[TYPE] == 0 { 0 } else { self.descriptor[OPTIONS] };
+        let value = |(at, bit): (usize, u8), part: usize| {
+            (options & bit != 0).then(|| F64.read(&self.descriptor[at + 8 * part..]))
+        };
+        let of_part =
+            |part| (value(SCALES, part).unwrap_or(1.0), value(OFFSETS, part).unwrap_or(0.0));
+        (options & (SCALES.1 | OFFSETS.1) != 0).then(|| (0..self.slot.count).map(of_part).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn point_formats_have_the_sizes_of_the_specification() {
+        assert_eq!(
+            (0..=10).map(standard_size).collect::<Vec<_>>(),
+            [20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67]
+        );
+    }
+
+    #[test]
+    fn bytes_without_a_descriptor_get_one() {
+        let described = ExtraField::new("height", F32, None, 20).descriptor;
+        let sizes: Vec<usize> =
+            ExtraField::cover(&described, 20, 324).iter().map(|field| field.slot.size()).collect();
+        assert_eq!(sizes, [4, 255, 45]);
+    }
+}

@@ -1,0 +1,206 @@
+//! LAS 1.0 to 1.4 in point formats 0 to 10, and LAZ.
+//!
+//! The header, the records beside the points and the points themselves are kept as bytes,
+//! and only what new fields change is patched. The `las` crate rebuilds all three from its
+//! own model, which would not give unknown parts back as they were.
+
+mod convert;
+mod layout;
+mod read;
+mod write;
+
+use std::ops::Range;
+
+use arrow_array::Float64Array;
+
+use super::Attribute;
+use super::packed::{Packed, Shape};
+use super::scalar::{Scalar, first};
+use layout::{ExtraField, Slot};
+
+/// Where the header has what.
+mod at {
+    pub const GLOBAL_ENCODING: usize = 6;
+    pub const VERSION: usize = 24;
+    pub const HEADER_SIZE: usize = 94;
+    pub const POINTS_START: usize = 96;
+    pub const RECORD_COUNT: usize = 100;
+    pub const POINT_FORMAT: usize = 104;
+    pub const POINT_SIZE: usize = 105;
+    pub const LEGACY_POINT_COUNT: usize = 107;
+    pub const SCALE: usize = 131;
+    pub const OFFSET: usize = 155;
+    pub const BOUNDS: usize = 179;
+    pub const WAVEFORM_START: usize = 227;
+    pub const EXTENDED_START: usize = 235;
+    pub const EXTENDED_COUNT: usize = 243;
+    pub const POINT_COUNT: usize = 247;
+    pub const COUNTS_BY_RETURN: usize = 255;
+}
+
+/// The header's size up to version 1.2, in 1.3, and in 1.4.
+const HEADER_SIZES: [usize; 3] = [227, 235, 375];
+/// The bit of the point format that marks LAZ.
+const COMPRESSED: u8 = 0x80;
+
+type Key = (&'static str, u16);
+const WKT: Key = ("LASF_Projection", 2112);
+const GEO_KEYS: Key = ("LASF_Projection", 34735);
+const EXTRA_BYTES: Key = ("LASF_Spec", 4);
+const WAVEFORMS: Key = ("LASF_Spec", 65535);
+const LASZIP: Key = ("laszip encoded", 22204);
+
+/// A variable-length record, before the points or after them.
+#[derive(Debug, Clone)]
+struct Record {
+    /// The reserved word, the user id and the record id.
+    label: [u8; 20],
+    description: [u8; 32],
+    data: Vec<u8>,
+    is_extended: bool,
+}
+
+/// The text of a field that is padded with zeros.
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+        .trim()
+        .to_owned()
+}
+
+fn put(bytes: &mut [u8], at: usize, value: &[u8]) {
+    bytes[at..][..value.len()].copy_from_slice(value);
+}
+
+impl Record {
+    fn new((user, id): Key, data: Vec<u8>) -> Self {
+        let mut label = [0; 20];
+        put(&mut label, 2, user.as_bytes());
+        put(&mut label, 18, &id.to_le_bytes());
+        Self { label, description: [0; 32], data, is_extended: false }
+    }
+
+    fn user(&self) -> String {
+        text(&self.label[2..18])
+    }
+
+    fn id(&self) -> u16 {
+        u16::from_le_bytes(first(&self.label[18..]))
+    }
+
+    fn is(&self, (user, id): Key) -> bool {
+        self.id() == id && self.user() == user
+    }
+}
+
+pub(super) struct LasFile {
+    header: Vec<u8>,
+    /// All but those that describe the compression, the octree and the extra bytes.
+    records: Vec<Record>,
+    /// What stands between the records and the points.
+    gap: Vec<u8>,
+    format: u8,
+    point_size: usize,
+    /// They cover all of a point's bytes after those of its format.
+    extras: Vec<ExtraField>,
+    points: Vec<u8>,
+}
+
+impl LasFile {
+    pub fn len(&self) -> usize {
+        self.points.len() / self.point_size
+    }
+
+    fn record(&self, key: Key) -> Option<&Record> {
+        self.records.iter().find(|record| record.is(key))
+    }
+
+    pub fn crs_wkt(&self) -> Option<String> {
+        self.record(WKT).map(|record| text(&record.data)).filter(|wkt| !wkt.is_empty())
+    }
+
+    pub fn has_crs(&self) -> bool {
+        self.crs_wkt().is_some() || self.record(GEO_KEYS).is_some()
+    }
+
+    /// Whether GeoTIFF's key for the model type says latitude and longitude.
+    pub fn has_geographic_keys(&self) -> bool {
+        let is_geographic = |key: &[u8; 8]| matches!(key, [0, 4, 0, 0, _, _, 2, 0]);
+        self.record(GEO_KEYS)
+            .is_some_and(|record| record.data.as_chunks().0.iter().any(is_geographic))
+    }
+
+    /// The names of the records that are not about the coordinate system, if there are any.
+    pub fn other_records(&self) -> Option<String> {
+        let others = self.records.iter().filter(|record| record.user() != WKT.0);
+        let names: Vec<String> =
+            others.map(|record| format!("{:?} {}", record.user(), record.id())).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    fn header_float(&self, at: usize, axis: usize) -> f64 {
+        Scalar::F64.read(&self.header[at + 8 * axis..])
+    }
+
+    /// The attributes of some points whose names are `wanted`, with x, y and z first.
+    pub fn attributes(&self, rows: Range<usize>, wanted: impl Fn(&str) -> bool) -> Vec<Attribute> {
+        let points = self.points[rows.start * self.point_size..rows.end * self.point_size]
+            .chunks_exact(self.point_size);
+        let coordinate = |(axis, name): (usize, &str)| {
+            let (scale, offset) =
+                (self.header_float(at::SCALE, axis), self.header_float(at::OFFSET, axis));
+            // A division gives the float nearest to a decimal coordinate, and a product may not.
+            let per_unit = scale.recip().round();
+            let is_decimal =
+                (per_unit * scale - 1.0).abs() < 1e-15 && (offset * per_unit).fract() == 0.0;
+            let steps = points
+                .clone()
+                .map(|point| f64::from(i32::from_le_bytes(first(&point[4 * axis..]))));
+            let values = steps.map(|steps| {
+                if is_decimal {
+                    (steps + offset * per_unit) / per_unit
+                } else {
+                    steps * scale + offset
+                }
+            });
+            Attribute::new(name, Float64Array::from_iter_values(values))
+        };
+        let mut attributes: Vec<Attribute> = ["x", "y", "z"]
+            .into_iter()
+            .enumerate()
+            .filter(|(_, name)| wanted(name))
+            .map(coordinate)
+            .collect();
+
+        let standard = layout::standard_fields(self.format).into_iter().map(|slot| (slot, None));
+        for (slot, scaling) in
+            standard.chain(self.extras.iter().map(|extra| (extra.slot.clone(), extra.scaling())))
+        {
+            let Slot { name, scalar, count, offset, bits } = slot;
+            if !wanted(&name) || count == 0 {
+                continue;
+            }
+            let mut packed = Packed::new(name, scalar, Shape::Fixed(count));
+            match bits {
+                Some((shift, width)) => packed.bytes.extend(
+                    points.clone().map(|point| point[offset] >> shift & ((1 << width) - 1)),
+                ),
+                None => points.clone().for_each(|point| {
+                    packed.bytes.extend_from_slice(&point[offset..][..count * scalar.size()])
+                }),
+            }
+            if let Some(scaling) = scaling {
+                let values = packed
+                    .numbers()
+                    .zip(scaling.iter().cycle())
+                    .map(|(value, (scale, offset))| value * scale + offset);
+                packed = Packed {
+                    scalar: Scalar::F64,
+                    bytes: values.flat_map(f64::to_le_bytes).collect(),
+                    ..packed.clone()
+                };
+            }
+            attributes.extend(packed.into_attribute());
+        }
+        attributes
+    }
+}

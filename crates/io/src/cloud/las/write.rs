@@ -1,0 +1,155 @@
+//! Writing LAS and LAZ, with the new fields as extra bytes.
+
+use std::io::{Seek, SeekFrom, Write};
+use std::ops::Range;
+
+use laz::{LazItemRecordBuilder, LazVlr, ParLasZipCompressor};
+
+use super::layout::{ExtraField, standard_size};
+use super::{COMPRESSED, EXTRA_BYTES, LASZIP, LasFile, Record, WAVEFORMS, at, put};
+use crate::cloud::write::{Job, Written};
+use crate::output::OutputFile;
+
+/// Whole chunks of LAZ for each of a few threads.
+const BATCH_POINTS: usize = 16 * 50_000;
+
+impl Record {
+    fn to_bytes(&self) -> Result<Vec<u8>, String> {
+        let length = (self.data.len() as u64).to_le_bytes();
+        if !self.is_extended && self.data.len() > u16::MAX.into() {
+            return Err(format!(
+                "the LAS record {:?} would be longer than 65,535 bytes; are there too many fields?",
+                self.user()
+            ));
+        }
+        Ok([
+            &self.label[..],
+            &length[..if self.is_extended { 8 } else { 2 }],
+            &self.description,
+            &self.data,
+        ]
+        .concat())
+    }
+}
+
+impl LasFile {
+    pub fn write(&self, file: &mut OutputFile, compressed: bool, job: &mut Job) -> Written {
+        let standard = standard_size(self.format);
+        let mut extras: Vec<ExtraField> =
+            self.extras.iter().filter(|extra| !job.replaces(&extra.slot.name)).cloned().collect();
+        let kept = joined(std::iter::once(0..standard).chain(
+            extras.iter().map(|extra| extra.slot.offset..extra.slot.offset + extra.slot.size()),
+        ));
+        extras.extend(
+            job.pack(&job.fields(0..0))
+                .iter()
+                .map(|field| ExtraField::new(&field.name, field.scalar, None, 0)),
+        );
+        let extra_bytes: usize = extras.iter().map(|extra| extra.slot.size()).sum();
+        let point_size = u16::try_from(standard + extra_bytes)
+            .map_err(|_| "a LAS point holds at most 65,535 bytes")?;
+
+        let mut records: Vec<Record> =
+            self.records.iter().filter(|record| !record.is_extended).cloned().collect();
+        records.extend((!extras.is_empty()).then(|| {
+            Record::new(EXTRA_BYTES, extras.iter().flat_map(|extra| extra.descriptor).collect())
+        }));
+        let laszip = LazVlr::from_laz_items(LazItemRecordBuilder::default_for_point_format_id(
+            self.format,
+            extra_bytes as u16,
+        )?);
+        if compressed {
+            let mut data = Vec::new();
+            laszip.write_to(&mut data)?;
+            records.push(Record::new(LASZIP, data));
+        }
+        let mut header = self.header.clone();
+        file.write_all(&header)?;
+        records
+            .iter()
+            .try_for_each(|record| -> Written { Ok(file.write_all(&record.to_bytes()?)?) })?;
+        file.write_all(&self.gap)?;
+        put(&mut header, at::POINTS_START, &u32::try_from(file.stream_position()?)?.to_le_bytes());
+        put(&mut header, at::RECORD_COUNT, &(records.len() as u32).to_le_bytes());
+        put(
+            &mut header,
+            at::POINT_FORMAT,
+            &[self.format | if compressed { COMPRESSED } else { 0 }],
+        );
+        put(&mut header, at::POINT_SIZE, &point_size.to_le_bytes());
+
+        let starts = (0..self.len()).step_by(BATCH_POINTS);
+        let mut batches = starts.map(|start| {
+            self.extended_points(
+                start..self.len().min(start + BATCH_POINTS),
+                &kept,
+                point_size.into(),
+                job,
+            )
+        });
+        if compressed {
+            let mut compressor = ParLasZipCompressor::new(&mut *file, laszip)?;
+            compressor.reserve_offset_to_chunk_table()?;
+            batches.try_for_each(|points| compressor.compress_many(&points))?;
+            compressor.done()?;
+        } else {
+            batches.try_for_each(|points| file.write_all(&points))?;
+        }
+        self.write_extended_records(file, &mut header)?;
+        file.rewind()?;
+        Ok(file.write_all(&header)?)
+    }
+
+    /// Some points' `kept` bytes, each followed by its new fields.
+    fn extended_points(
+        &self,
+        rows: Range<usize>,
+        kept: &[Range<usize>],
+        point_size: usize,
+        job: &mut Job,
+    ) -> Vec<u8> {
+        (job.progress)(rows.start);
+        let fields = job.pack(&job.fields(rows.clone()));
+        let mut bytes = Vec::with_capacity(rows.len() * point_size);
+        for (row, point) in
+            self.points.chunks_exact(self.point_size).skip(rows.start).take(rows.len()).enumerate()
+        {
+            kept.iter().for_each(|part| bytes.extend_from_slice(&point[part.clone()]));
+            fields.iter().for_each(|field| bytes.extend_from_slice(field.cell(row)));
+        }
+        bytes
+    }
+
+    fn write_extended_records(&self, file: &mut OutputFile, header: &mut [u8]) -> Written {
+        let start = file.seek(SeekFrom::End(0))?;
+        let records: Vec<&Record> =
+            self.records.iter().filter(|record| record.is_extended).collect();
+        let minor = header[at::VERSION + 1];
+        for record in &records {
+            if record.is(WAVEFORMS) || minor == 3 {
+                put(header, at::WAVEFORM_START, &file.stream_position()?.to_le_bytes());
+            }
+            file.write_all(&record.to_bytes()?)?;
+        }
+        if minor == 4 {
+            put(
+                header,
+                at::EXTENDED_START,
+                &if records.is_empty() { 0 } else { start }.to_le_bytes(),
+            );
+            put(header, at::EXTENDED_COUNT, &(records.len() as u32).to_le_bytes());
+        }
+        Ok(())
+    }
+}
+
+/// `parts`, with those that touch made one.
+fn joined(parts: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    let mut parts: Vec<Range<usize>> = parts.collect();
+    parts.dedup_by(|next, last| {
+        let touch = next.start == last.end;
+        last.end = if touch { next.end } else { last.end };
+        touch
+    });
+    parts
+}

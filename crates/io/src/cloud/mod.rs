@@ -1,0 +1,234 @@
+//! Point clouds in LAS, LAZ, PLY, PCD, text and Parquet.
+//!
+//! A cloud is written back with the same points in the same order, and with every
+//! attribute that the output's format can hold. All else is named in a warning.
+
+mod las;
+mod lines;
+mod packed;
+mod pcd;
+mod picture;
+mod ply;
+mod scalar;
+mod tables;
+mod write;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, Float64Array, UInt8Array};
+use hitcube::tensor::Cloud;
+use hitcube_truth::tensor::Sample;
+
+pub use picture::cloud_picture;
+pub use write::{CloudFormat, CloudWriter};
+
+use crate::error::{Error, InFile, Result};
+use crate::input::{Input, extension};
+use packed::Packed;
+
+/// The most points in a file.
+const MAX_POINTS: u64 = 2_000_000_000;
+/// The limit on a binary file after any gzip is taken off, which is read whole.
+const FILE_LIMIT_MIB: usize = 1 << 16;
+/// The rows that are converted at a time.
+const CHUNK_ROWS: usize = 1 << 18;
+
+/// A value for each point.
+#[derive(Debug, Clone)]
+pub(crate) struct Attribute {
+    pub name: String,
+    pub values: ArrayRef,
+}
+
+impl Attribute {
+    fn new(name: impl Into<String>, values: impl arrow_array::Array + 'static) -> Self {
+        Self { name: name.into(), values: Arc::new(values) }
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+}
+
+/// What a format has beside the points.
+enum Extras {
+    None,
+    Ply(ply::Extras),
+    Pcd(pcd::Extras),
+    /// Parquet's keys and values.
+    Notes(Vec<(String, String)>),
+}
+
+enum Content {
+    /// Its records stay as they are, so that nothing in them can be lost.
+    Las(las::LasFile),
+    Table(Vec<Attribute>, Extras),
+}
+
+/// A cloud in memory, with all that its file had.
+pub struct CloudFile {
+    path: PathBuf,
+    content: Content,
+}
+
+/// The key of the coordinate system among Parquet's notes.
+const CRS_NOTE: &str = "crs_wkt";
+
+pub(crate) fn check_count(points: u64) -> std::result::Result<usize, String> {
+    (points <= MAX_POINTS)
+        .then_some(points as usize)
+        .ok_or_else(|| format!("the header claims {points} points, and the limit is {MAX_POINTS}"))
+}
+
+fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(CHUNK_ROWS).map(move |start| start..len.min(start + CHUNK_ROWS))
+}
+
+impl CloudFile {
+    /// Reads a file, whose format is known by its first bytes.
+    pub fn read(path: &Path) -> Result<Self> {
+        let _span = tracing::info_span!("read").entered();
+        if path.is_dir() {
+            return Err(Error::new(path, "it is a folder, and one cloud's file is needed"));
+        }
+        let mut input = Input::open(path)?;
+        let head = input.peek()?;
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
+        let extension = extension(path).0;
+        let content = if head.starts_with(b"LASF") || ["las", "laz"].contains(&&*extension) {
+            Content::Las(las::LasFile::parse(input.read_all(FILE_LIMIT_MIB)?).in_file(path)?)
+        } else if head.starts_with(b"PAR1") || extension == "parquet" {
+            tables::read_parquet(input)?
+        } else if text.starts_with(b"ply\n") || text.starts_with(b"ply\r") || extension == "ply" {
+            ply::parse(&input.read_all(FILE_LIMIT_MIB)?).in_file(path)?
+        } else if text.starts_with(b"# .PCD") || text.starts_with(b"VERSION") || extension == "pcd"
+        {
+            pcd::parse(&input.read_all(FILE_LIMIT_MIB)?).in_file(path)?
+        } else {
+            tables::read_text(input)?
+        };
+        let file = Self { path: path.to_owned(), content };
+        ["x", "y", "z"].iter().try_for_each(|axis| file.numbers(axis, 0..0).map(drop))?;
+        Ok(file)
+    }
+
+    /// A simulated cloud, with its truth as attributes.
+    pub fn simulated(samples: &[Sample]) -> Self {
+        let position = |(axis, name)| {
+            Attribute::new(
+                name,
+                Float64Array::from_iter_values(samples.iter().map(|it: &Sample| it.position[axis])),
+            )
+        };
+        let normal = |(axis, name)| {
+            Attribute::new(
+                name,
+                Float32Array::from_iter_values(samples.iter().map(|it: &Sample| it.normal[axis])),
+            )
+        };
+        let mut columns: Vec<Attribute> = [(0usize, "x"), (1, "y"), (2, "z")].map(position).into();
+        columns.push(Attribute::new(
+            "classification",
+            UInt8Array::from_iter_values(samples.iter().map(|it| it.class)),
+        ));
+        columns.extend([(0usize, "true_nx"), (1, "true_ny"), (2, "true_nz")].map(normal));
+        Self { path: "the simulation".into(), content: Content::Table(columns, Extras::None) }
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        match &self.content {
+            Content::Las(file) => file.len(),
+            Content::Table(columns, _) => columns.first().map_or(0, |column| column.values.len()),
+        }
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every attribute of some points, with x, y and z.
+    fn rows(&self, rows: Range<usize>) -> Vec<Attribute> {
+        match &self.content {
+            Content::Las(file) => file.attributes(rows, |_| true),
+            Content::Table(columns, _) => columns
+                .iter()
+                .map(|column| Attribute {
+                    name: column.name.clone(),
+                    values: column.values.slice(rows.start, rows.len()),
+                })
+                .collect(),
+        }
+    }
+
+    /// The attribute called `name`, in any letter case, of some points.
+    pub fn numbers(&self, name: &str, rows: Range<usize>) -> Result<Vec<f64>> {
+        let candidates = match &self.content {
+            Content::Las(file) => file.attributes(rows, |other| other.eq_ignore_ascii_case(name)),
+            Content::Table(..) => self.rows(rows),
+        };
+        // LAS has X, Y and Z of its own before any extra field.
+        let found = candidates.iter().find(|column| column.is_called(name));
+        let found =
+            found.ok_or_else(|| format!("the points have no `{name}`")).in_file(&self.path)?;
+        let packed = Packed::of(found).filter(Packed::is_single);
+        Ok(packed
+            .ok_or_else(|| format!("`{name}` must be one number for each point"))
+            .in_file(&self.path)?
+            .numbers()
+            .collect())
+    }
+
+    /// The points. Those whose `classification` is among `left_out` are made NaN.
+    pub fn points(&self, left_out: &[u8]) -> Result<Cloud> {
+        let mut points = Vec::with_capacity(self.len());
+        for rows in chunks(self.len()) {
+            let [x, y, z] = ["x", "y", "z"].map(|axis| self.numbers(axis, rows.clone()));
+            points.extend(x?.into_iter().zip(y?).zip(z?).map(|((x, y), z)| [x, y, z]));
+            if !left_out.is_empty() {
+                let classes =
+                    points[rows.clone()].iter_mut().zip(self.numbers("classification", rows)?);
+                classes
+                    .filter(|(_, class)| left_out.iter().any(|&other| f64::from(other) == *class))
+                    .for_each(|(point, _)| *point = [f64::NAN; 3]);
+            }
+        }
+        Ok(points)
+    }
+
+    /// The coordinate system as WKT, if the file has it so.
+    fn crs_wkt(&self) -> Option<String> {
+        match &self.content {
+            Content::Las(file) => file.crs_wkt(),
+            Content::Table(_, Extras::Notes(notes)) => {
+                notes.iter().find(|(key, _)| key == CRS_NOTE).map(|(_, wkt)| wkt.clone())
+            }
+            Content::Table(..) => None,
+        }
+    }
+
+    /// Whether x and y are degrees, by the coordinate system or by the looks of `points`:
+    /// in the range of longitude and latitude, and far more spread in z.
+    pub fn looks_like_degrees(&self, points: &[[f64; 3]]) -> bool {
+        let is_geographic = |wkt: String| {
+            ["GEOGCS", "GEOGCRS"].iter().any(|word| wkt.contains(word)) && !wkt.contains("PROJ")
+        };
+        let by_keys = matches!(&self.content, Content::Las(file) if file.has_geographic_keys());
+        let [x, y, z] = extents(points);
+        let spread = (x.end - x.start).max(y.end - y.start);
+        let in_range = x.start >= -180.0 && x.end <= 360.0 && y.start >= -90.0 && y.end <= 90.0;
+        self.crs_wkt().map_or(by_keys, is_geographic)
+            || in_range && spread > 0.0 && spread < 2.0 && z.end - z.start > 100.0 * spread
+    }
+}
+
+/// The range of the finite points on each axis.
+pub fn extents(points: &[[f64; 3]]) -> [Range<f64>; 3] {
+    let finite = || points.iter().filter(|point| point.iter().all(|value| value.is_finite()));
+    let join = |a: Range<f64>, b: Range<f64>| a.start.min(b.start)..a.end.max(b.end);
+    [0, 1, 2]
+        .map(|axis| finite().map(|point| point[axis]..point[axis]).reduce(join).unwrap_or(0.0..0.0))
+}

@@ -1,0 +1,293 @@
+//! PCD, as ASCII, binary or compressed. A file keeps its encoding, shape and viewpoint.
+
+use std::collections::HashMap;
+
+use super::lines::Lines;
+use super::packed::{Packed, Shape};
+use super::scalar::{Scalar, first};
+use super::{Content, check_count};
+
+/// LZF makes at most 264 bytes of 3.
+const MAX_LZF_RATIO: usize = 88;
+const PLAIN_VIEWPOINT: [f64; 7] = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0];
+const KEYS: [&str; 10] = [
+    "VERSION",
+    "FIELDS",
+    "SIZE",
+    "TYPE",
+    "COUNT",
+    "WIDTH",
+    "HEIGHT",
+    "VIEWPOINT",
+    "POINTS",
+    "DATA",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(super) enum Encoding {
+    Ascii,
+    #[default]
+    Binary,
+    Compressed,
+}
+
+const ENCODINGS: [(Encoding, &str); 3] = [
+    (Encoding::Ascii, "ascii"),
+    (Encoding::Binary, "binary"),
+    (Encoding::Compressed, "binary_compressed"),
+];
+
+/// All of a file but its points.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Extras {
+    pub encoding: Encoding,
+    /// The width and height of an organised cloud.
+    pub image: Option<(u64, u64)>,
+    pub viewpoint: Option<String>,
+    /// Whether the colour was declared a float. It is held as the integer of its bits.
+    float_colour: bool,
+}
+
+fn is_colour(column: &Packed) -> bool {
+    ["rgb", "rgba"].contains(&&*column.name) && column.scalar.size() == 4
+}
+
+/// The words of each line of the header, by its key.
+struct Header(HashMap<String, Vec<String>>);
+
+impl Header {
+    fn read(lines: &mut Lines) -> Result<Self, String> {
+        let mut header = HashMap::new();
+        while !header.contains_key("DATA") {
+            let line =
+                lines.next_line().ok_or("the file is truncated: the header has no DATA line")?;
+            let mut words = line.split_ascii_whitespace().map(str::to_owned);
+            let key = words.next().unwrap_or_default().to_uppercase().replace("COLUMNS", "FIELDS");
+            if KEYS.contains(&&*key) {
+                header.insert(key, words.collect());
+            } else if !key.starts_with('#') {
+                return Err(lines.fault("this is not a line of a PCD header"));
+            }
+        }
+        Ok(Self(header))
+    }
+
+    fn words(&self, key: &str) -> &[String] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn number(&self, key: &str) -> Result<Option<u64>, String> {
+        self.words(key)
+            .first()
+            .map(|word| word.parse().map_err(|_| format!("{key} is not a whole number")))
+            .transpose()
+    }
+
+    fn columns(&self) -> Result<Vec<Packed>, String> {
+        let column = |(index, name): (usize, &String)| {
+            let word = |key| {
+                self.words(key)
+                    .get(index)
+                    .ok_or_else(|| format!("{key} has nothing for the field `{name}`"))
+            };
+            let (size, letter) = (word("SIZE")?, word("TYPE")?);
+            let scalar = Scalar::ALL.iter().find(|it| {
+                it.size().to_string() == *size && it.pcd_letter().eq_ignore_ascii_case(letter)
+            });
+            let scalar = scalar.ok_or_else(|| {
+                format!("the field `{name}` has TYPE {letter} and SIZE {size}, which PCD has not")
+            })?;
+            let count = if self.words("COUNT").is_empty() {
+                Ok(1)
+            } else {
+                word("COUNT")?.parse::<std::num::NonZeroU16>().map(|count| count.get())
+            };
+            let count = count
+                .map_err(|_| format!("the COUNT of the field `{name}` must be from 1 to 65535"))?;
+            Ok(Packed::new(name, *scalar, Shape::Fixed(count.into())))
+        };
+        let columns: Vec<Packed> =
+            self.words("FIELDS").iter().enumerate().map(column).collect::<Result<_, String>>()?;
+        if columns.is_empty() { Err("the header has no FIELDS".into()) } else { Ok(columns) }
+    }
+}
+
+fn cell_bytes(column: &Packed) -> usize {
+    column.items(0).len() * column.scalar.size()
+}
+
+pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
+    let mut lines = Lines::new(file);
+    let header = Header::read(&mut lines)?;
+    let mut columns = header.columns()?;
+    let (width, height) = (header.number("WIDTH")?, header.number("HEIGHT")?.unwrap_or(1));
+    let by_shape = width.map(|width| width.saturating_mul(height));
+    let points =
+        header.number("POINTS")?.or(by_shape).ok_or("the header has neither POINTS nor WIDTH")?;
+    if let Some(by_shape) = by_shape.filter(|&by_shape| by_shape != points) {
+        return Err(format!(
+            "the header claims {points} POINTS, but WIDTH times HEIGHT is {by_shape}"
+        ));
+    }
+    let rows = check_count(points)?;
+    let name = header.words("DATA").join(" ").to_lowercase();
+    let encoding = ENCODINGS
+        .iter()
+        .find(|(_, known)| *known == name)
+        .ok_or_else(|| format!("DATA is {name:?}, and must be ascii, binary or binary_compressed"))?
+        .0;
+    match encoding {
+        Encoding::Ascii => {
+            (0..rows).try_for_each(|row| lines.read_row(&mut columns, row, rows))?;
+            lines.next_line().map_or(Ok(()), |_| {
+                Err(lines.fault(format!("there are more than the header's {rows} points")))
+            })?;
+        }
+        Encoding::Binary => read_binary(lines.rest, &mut columns, rows)?,
+        Encoding::Compressed => read_compressed(lines.rest, &mut columns, rows)?,
+    }
+
+    columns.retain(|column| column.name != "_");
+    let float_colour =
+        columns.iter().any(|column| is_colour(column) && column.scalar == Scalar::F32);
+    columns
+        .iter_mut()
+        .filter(|column| is_colour(column) && float_colour)
+        .for_each(|column| column.scalar = Scalar::U32);
+    let viewpoint = header.words("VIEWPOINT");
+    let is_plain = viewpoint.is_empty()
+        || viewpoint.iter().map(|word| word.parse().ok()).eq(PLAIN_VIEWPOINT.map(Some));
+    let extras = Extras {
+        encoding,
+        image: width.zip((height > 1).then_some(height)),
+        viewpoint: (!is_plain).then(|| viewpoint.join(" ")),
+        float_colour,
+    };
+    Ok(Content::Table(
+        columns.into_iter().map(Packed::into_attribute).collect::<Result<_, _>>()?,
+        super::Extras::Pcd(extras),
+    ))
+}
+
+fn read_binary(body: &[u8], columns: &mut [Packed], rows: usize) -> Result<(), String> {
+    let stride: usize = columns.iter().map(cell_bytes).sum();
+    if body.len() / stride < rows {
+        return Err(format!(
+            "the file is truncated: the header claims {rows} points, and it holds {}",
+            body.len() / stride
+        ));
+    }
+    let mut offset = 0;
+    for column in columns {
+        let size = cell_bytes(column);
+        body.chunks_exact(stride)
+            .take(rows)
+            .for_each(|point| column.bytes.extend_from_slice(&point[offset..][..size]));
+        offset += size;
+    }
+    Ok(())
+}
+
+/// The data unpacks field by field, and some writers leave the padding out of it.
+fn read_compressed(body: &[u8], columns: &mut Vec<Packed>, rows: usize) -> Result<(), String> {
+    if rows == 0 {
+        return Ok(());
+    }
+    let truncated = "the file is truncated within its compressed data";
+    let (sizes, rest) = body.split_at_checked(8).ok_or(truncated)?;
+    let [packed, unpacked] = [0, 4].map(|at| u32::from_le_bytes(first(&sizes[at..])) as usize);
+    let packed = rest.get(..packed).ok_or(truncated)?;
+    let needed = |columns: &[Packed]| rows.saturating_mul(columns.iter().map(cell_bytes).sum());
+    if needed(columns) != unpacked {
+        columns.retain(|column| column.name != "_");
+    }
+    if needed(columns) != unpacked || unpacked > packed.len() * MAX_LZF_RATIO {
+        return Err(format!(
+            "the header claims {rows} points, which is not what the compressed data holds"
+        ));
+    }
+    let data = lzf::decompress(packed, unpacked)
+        .ok()
+        .filter(|data| data.len() == unpacked)
+        .ok_or("the compressed data is damaged")?;
+    let mut rest = &data[..];
+    for column in columns {
+        column.bytes = rest.split_off(..rows * cell_bytes(column)).unwrap_or_default().to_vec();
+    }
+    Ok(())
+}
+
+impl Extras {
+    /// Gives the colour back the type that it was declared with.
+    pub fn restore(&self, columns: &mut [Packed]) {
+        columns
+            .iter_mut()
+            .filter(|column| is_colour(column) && self.float_colour)
+            .for_each(|column| column.scalar = Scalar::F32);
+    }
+
+    pub fn header(&self, columns: &[Packed], rows: usize) -> String {
+        let each =
+            |word: fn(&Packed) -> String| columns.iter().map(word).collect::<Vec<_>>().join(" ");
+        let (width, height) = self.image.unwrap_or((rows as u64, 1));
+        let values = [
+            "0.7".into(),
+            each(|column| column.name.clone()),
+            each(|column| column.scalar.size().to_string()),
+            each(|column| column.scalar.pcd_letter().into()),
+            each(|column| column.items(0).len().to_string()),
+            width.to_string(),
+            height.to_string(),
+            self.viewpoint.clone().unwrap_or("0 0 0 1 0 0 0".into()),
+            rows.to_string(),
+            ENCODINGS
+                .iter()
+                .find(|(encoding, _)| *encoding == self.encoding)
+                .map_or("", |(_, name)| name)
+                .into(),
+        ];
+        KEYS.iter()
+            .zip(values)
+            .fold("# .PCD v0.7\n".into(), |header, (key, value)| format!("{header}{key} {value}\n"))
+    }
+
+    /// The data of `rows` points. Compressed, those must be all.
+    pub fn rows(&self, columns: &[Packed], rows: usize) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        match self.encoding {
+            Encoding::Binary => (0..rows).for_each(|row| {
+                columns.iter().for_each(|column| bytes.extend_from_slice(column.cell(row)))
+            }),
+            Encoding::Ascii => (0..rows).for_each(|row| {
+                columns.iter().for_each(|column| column.print(row, &mut bytes));
+                bytes.pop();
+                bytes.push(b'\n');
+            }),
+            Encoding::Compressed => {
+                let plain =
+                    columns.iter().map(|column| &column.bytes[..]).collect::<Vec<_>>().concat();
+                // Data that does not shrink is stored as runs of literals.
+                let literals = |_| {
+                    plain
+                        .chunks(32)
+                        .flat_map(|run| {
+                            [run.len() as u8 - 1].into_iter().chain(run.iter().copied())
+                        })
+                        .collect()
+                };
+                let packed: Vec<u8> = lzf::compress(&plain).unwrap_or_else(literals);
+                for size in [packed.len(), plain.len()] {
+                    bytes.extend(
+                        u32::try_from(size)
+                            .map_err(
+                                |_| "compressed PCD holds at most 4 GiB; choose another format",
+                            )?
+                            .to_le_bytes(),
+                    );
+                }
+                bytes.extend(packed);
+            }
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,82 @@
+//! Clouds in text and in Parquet.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
+
+use super::{Attribute, Content, Extras};
+use crate::error::Result;
+use crate::input::Input;
+use crate::table::{Column, Kind, TableReader, read_whole_parquet};
+
+const COLUMNS: &[Column] = &[
+    Column { name: "x", kind: Kind::Coordinate, required: true },
+    Column { name: "y", kind: Kind::Coordinate, required: true },
+    Column { name: "z", kind: Kind::Coordinate, required: true },
+];
+
+pub(super) fn read_parquet(input: Input) -> Result<Content> {
+    let (batch, notes) = read_whole_parquet(input)?;
+    let fields = batch.schema_ref().fields().iter().zip(batch.columns());
+    let columns = fields
+        .map(|(field, values)| Attribute { name: field.name().clone(), values: values.clone() });
+    Ok(Content::Table(columns.collect(), Extras::Notes(notes)))
+}
+
+pub(super) fn read_text(input: Input) -> Result<Content> {
+    let mut table = TableReader::new(input, COLUMNS)?;
+    table.keep_other_columns();
+    let mut coordinates: [Vec<f64>; 3] = Default::default();
+    while let Some(chunk) = table.next_chunk()? {
+        coordinates.iter_mut().zip(chunk.columns).for_each(|(all, new)| all.extend(new.floats));
+    }
+    let mut columns: Vec<Attribute> = COLUMNS
+        .iter()
+        .zip(coordinates)
+        .map(|(column, values)| Attribute::new(column.name, Float64Array::from(values)))
+        .collect();
+    let (others, decimal_mark) = table.into_other_columns();
+    columns.extend(
+        others
+            .into_iter()
+            .map(|(name, cells)| Attribute { name, values: typed(cells, decimal_mark) }),
+    );
+    Ok(Content::Table(columns, Extras::None))
+}
+
+/// Integers or floats, if every cell that is not blank is one. Anything else stays text,
+/// as do labels such as 007 and numbers with more digits than a float keeps.
+fn typed(cells: LargeStringArray, decimal_mark: char) -> ArrayRef {
+    let filled = || cells.iter().map(|cell| cell.map(str::trim).filter(|cell| !cell.is_empty()));
+    let digits = |cell: &'_ str| cell.trim_start_matches(['-', '+']).to_owned();
+    let is_label = |cell: &str| matches!(digits(cell).as_bytes(), [b'0', b'0'..=b'9', ..]);
+    let integer = |cell: &str| cell.parse::<i64>().ok().filter(|_| !is_label(cell));
+    let float = |cell: &str| {
+        let is_long_integer =
+            cell.len() > 15 && digits(cell).bytes().all(|byte| byte.is_ascii_digit());
+        cell.replace(decimal_mark, ".")
+            .parse::<f64>()
+            .ok()
+            .filter(|_| !is_label(cell) && !is_long_integer)
+    };
+    if let Some(integers) = filled()
+        .map(|cell| cell.map_or(Some(None), |cell| integer(cell).map(Some)))
+        .collect::<Option<Int64Array>>()
+    {
+        return without_empty_mask(integers);
+    }
+    match filled()
+        .map(|cell| cell.map_or(Some(None), |cell| float(cell).map(Some)))
+        .collect::<Option<Float64Array>>()
+    {
+        Some(floats) => without_empty_mask(floats),
+        None => Arc::new(cells),
+    }
+}
+
+fn without_empty_mask<T: arrow_array::ArrowPrimitiveType>(
+    array: arrow_array::PrimitiveArray<T>,
+) -> ArrayRef {
+    let mask = array.nulls().filter(|mask| mask.null_count() > 0).cloned();
+    Arc::new(arrow_array::PrimitiveArray::<T>::new(array.values().clone(), mask))
+}

@@ -1,0 +1,310 @@
+//! Writing a cloud with its new fields, in the format that the path asks for.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::Write;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, RecordBatch, UInt32Array, types};
+use hitcube::tensor::{Features, Values};
+
+use super::las::LasFile;
+use super::packed::{Packed, Shape};
+use super::scalar::Scalar;
+use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, chunks, pcd, ply};
+use crate::error::{Error, InFile, Result};
+use crate::input::extension;
+use crate::output::OutputFile;
+use crate::table::{TableFormat, TableWriter, fits_text};
+
+/// A format that clouds are written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CloudFormat {
+    /// `.las`, or compressed `.laz`.
+    Las {
+        /// Whether it is LAZ.
+        compressed: bool,
+    },
+    /// `.ply`.
+    Ply,
+    /// `.pcd`.
+    Pcd,
+    /// Text or Parquet.
+    Table(TableFormat),
+}
+
+impl CloudFormat {
+    /// The format that the extension of `path` asks for.
+    pub fn of(path: &Path) -> Result<Self> {
+        let (extension, gzipped) = extension(path);
+        Ok(match (&*extension, gzipped) {
+            ("las" | "laz", false) => Self::Las { compressed: extension == "laz" },
+            ("ply", false) => Self::Ply,
+            ("pcd", false) => Self::Pcd,
+            ("xyz" | "txt", _) => Self::Table(TableFormat::Text { separator: b' ', gzipped }),
+            _ => Self::Table(TableFormat::of(path).map_err(|_| {
+                Error::new(path, "a cloud's name must end in .las, .laz, .ply, .pcd, .xyz, .txt, .csv, .csv.gz or .parquet")
+            })?),
+        })
+    }
+}
+
+/// The names that mean the same in PLY and in PCD.
+const NORMALS: [(&str, &str); 3] = [("nx", "normal_x"), ("ny", "normal_y"), ("nz", "normal_z")];
+
+/// A cloud's file that appears at its path only once it is complete.
+pub struct CloudWriter {
+    format: CloudFormat,
+    file: OutputFile,
+}
+
+/// One cloud on its way into one format.
+pub(super) struct Job<'a> {
+    source: &'a CloudFile,
+    features: Option<&'a Features>,
+    format: CloudFormat,
+    pub warnings: BTreeSet<String>,
+    pub progress: &'a dyn Fn(usize),
+}
+
+impl CloudWriter {
+    /// Starts the file, so that a bad path is found before the work is done.
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self { format: CloudFormat::of(path)?, file: OutputFile::create(path)? })
+    }
+
+    /// Writes `source` with `features` after its attributes, and tells `progress` the
+    /// points done. Gives a warning for all that the format could not hold.
+    pub fn write(
+        self,
+        source: &CloudFile,
+        features: Option<&Features>,
+        progress: &dyn Fn(usize),
+    ) -> Result<Vec<String>> {
+        let _span = tracing::info_span!("write").entered();
+        let Self { format, mut file } = self;
+        let path = file.path().to_owned();
+        let mut job = Job { source, features, format, warnings: BTreeSet::new(), progress };
+        job.warn_of_extras();
+        let written = match (format, &source.content) {
+            (CloudFormat::Table(format), _) => return job.write_table(file, format),
+            (CloudFormat::Las { compressed }, Content::Las(las)) => {
+                las.write(&mut file, compressed, &mut job)
+            }
+            (CloudFormat::Las { compressed }, _) => LasFile::from_table(source, &mut job)
+                .and_then(|las| las.write(&mut file, compressed, &mut job)),
+            (CloudFormat::Ply, Content::Table(_, Extras::Ply(extras))) => {
+                job.write_ply(&mut file, extras)
+            }
+            (CloudFormat::Ply, _) => job.write_ply(&mut file, &ply::Extras::default()),
+            (CloudFormat::Pcd, Content::Table(_, Extras::Pcd(extras))) => {
+                job.write_pcd(&mut file, extras)
+            }
+            (CloudFormat::Pcd, _) => job.write_pcd(&mut file, &pcd::Extras::default()),
+        };
+        written.in_file(&path)?;
+        file.finish()?;
+        Ok(job.warnings.into_iter().collect())
+    }
+}
+
+pub(super) type Written<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn strided<T: ArrowPrimitiveType>(
+    values: &[T::Native],
+    column: usize,
+    width: usize,
+    rows: &Range<usize>,
+) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::from_iter_values(
+        rows.clone().map(|row| values[row * width + column]),
+    ))
+}
+
+impl Job<'_> {
+    pub fn warn_of_loss(&mut self, what: impl std::fmt::Display) {
+        self.warnings.insert(format!("the output's format cannot hold {what}"));
+    }
+
+    fn warn_of_extras(&mut self) {
+        let is_parquet = self.format == CloudFormat::Table(TableFormat::Parquet);
+        let is_las = matches!(self.format, CloudFormat::Las { .. });
+        let mut lost = Vec::new();
+        match &self.source.content {
+            Content::Las(las) if !is_las => {
+                lost.extend(
+                    (las.has_crs() && !(is_parquet && las.crs_wkt().is_some()))
+                        .then(|| "the coordinate system".into()),
+                );
+                lost.extend(las.other_records().map(|names| format!("the LAS records {names}")));
+            }
+            Content::Table(_, Extras::Ply(ply)) if self.format != CloudFormat::Ply => {
+                lost.extend(ply.elements.iter().map(|name| format!("the PLY element `{name}`")));
+                lost.extend((!ply.comments.is_empty()).then(|| "the PLY comments".into()));
+            }
+            Content::Table(_, Extras::Pcd(pcd)) if self.format != CloudFormat::Pcd => {
+                lost.extend(
+                    pcd.image.map(|_| "the width and height of the organised cloud".into()),
+                );
+                lost.extend(pcd.viewpoint.as_ref().map(|_| "the viewpoint".into()));
+            }
+            Content::Table(_, Extras::Notes(notes)) if !is_parquet => {
+                let keys =
+                    notes.iter().map(|(key, _)| key).filter(|key| !(is_las && *key == CRS_NOTE));
+                lost.extend(keys.map(|key| format!("the Parquet metadata `{key}`")));
+            }
+            _ => {}
+        }
+        lost.into_iter().for_each(|what: String| self.warn_of_loss(what));
+    }
+
+    /// The new fields of some points.
+    pub fn fields(&self, rows: Range<usize>) -> Vec<Attribute> {
+        let Some(features) = self.features else { return Vec::new() };
+        let width = features.columns().count();
+        let field = |(column, name): (usize, &str)| {
+            let in_pcd =
+                NORMALS.iter().find(|(short, _)| *short == name && self.format == CloudFormat::Pcd);
+            let values = match features.values() {
+                Values::F16(values) => strided::<types::Float16Type>(values, column, width, &rows),
+                Values::F32(values) => strided::<types::Float32Type>(values, column, width, &rows),
+                Values::F64(values) => strided::<types::Float64Type>(values, column, width, &rows),
+                _ => unreachable!("the stage has no other precision"),
+            };
+            Attribute { name: in_pcd.map_or(name, |(_, long)| long).into(), values }
+        };
+        let counts = Attribute::new(
+            "neighbours",
+            UInt32Array::from(features.neighbours()[rows.clone()].to_vec()),
+        );
+        [counts].into_iter().chain(features.columns().enumerate().map(field)).collect()
+    }
+
+    /// Whether a new field takes the place of the attribute called `name`.
+    pub fn replaces(&mut self, name: &str) -> bool {
+        let replaced = self.fields(0..0).iter().any(|field| field.is_called(name));
+        self.warnings
+            .extend(replaced.then(|| format!("the input's `{name}` is replaced by the new one")));
+        replaced
+    }
+
+    /// The attributes that are kept of some points.
+    pub fn attributes(&mut self, rows: Range<usize>) -> Vec<Attribute> {
+        let mut columns = self.source.rows(rows);
+        columns.retain(|column| !self.replaces(&column.name));
+        let keeps_names = matches!(
+            (&self.source.content, self.format),
+            (Content::Table(_, Extras::Pcd(_)), CloudFormat::Pcd)
+        );
+        for axis in ["x", "y", "z"].into_iter().filter(|_| !keeps_names) {
+            columns
+                .iter_mut()
+                .find(|column| column.is_called(axis))
+                .into_iter()
+                .for_each(|column| column.name = axis.into());
+        }
+        columns
+    }
+
+    fn all_columns(&mut self, rows: Range<usize>) -> Vec<Attribute> {
+        (self.progress)(rows.start);
+        [self.attributes(rows.clone()), self.fields(rows)].concat()
+    }
+
+    /// `columns` as a binary format holds them.
+    pub fn pack(&mut self, columns: &[Attribute]) -> Vec<Packed> {
+        let mut packed = Vec::new();
+        for column in columns {
+            if *column.values.data_type() == arrow_schema::DataType::Float16 {
+                self.warn_of_loss("f16, so those values are stored as f32");
+            }
+            match (Packed::of(column), self.format) {
+                (Some(numbers @ Packed { shape: Shape::Fixed(_), .. }), CloudFormat::Pcd) => {
+                    packed.push(numbers)
+                }
+                (Some(numbers), CloudFormat::Ply) if numbers.scalar.ply_names().is_empty() => {
+                    if numbers.numbers().any(|number| number.abs() >= 2f64.powi(53)) {
+                        self.warn_of_loss(format!(
+                            "64-bit integers, so `{}` is rounded",
+                            column.name
+                        ));
+                    }
+                    packed.extend(numbers.converted(Scalar::F64).unravelled());
+                }
+                (Some(numbers), CloudFormat::Ply)
+                | (Some(numbers @ Packed { shape: Shape::Fixed(_), .. }), _) => {
+                    packed.extend(numbers.unravelled())
+                }
+                _ => self.warn_of_loss(format!("the attribute `{}`", column.name)),
+            }
+        }
+        // Headers of text end a name at a space, and no format takes one twice.
+        let has_text_header = !matches!(self.format, CloudFormat::Las { .. });
+        let mut taken = HashSet::new();
+        for column in &mut packed {
+            column.name = column.name.replace(
+                |letter: char| letter.is_control() || letter.is_whitespace() && has_text_header,
+                "_",
+            );
+            while column.name.is_empty() || !taken.insert(column.name.clone()) {
+                column.name += "_2";
+            }
+        }
+        packed
+    }
+
+    fn packed_rows(&mut self, rows: Range<usize>) -> Vec<Packed> {
+        let columns = self.all_columns(rows);
+        self.pack(&columns)
+    }
+
+    fn write_ply(&mut self, file: &mut OutputFile, extras: &ply::Extras) -> Written {
+        file.write_all(&extras.start(&self.packed_rows(0..0), self.source.len()))?;
+        for rows in chunks(self.source.len()) {
+            file.write_all(&extras.rows(&self.packed_rows(rows.clone()), rows.len()))?;
+        }
+        Ok(file.write_all(extras.end())?)
+    }
+
+    fn write_pcd(&mut self, file: &mut OutputFile, extras: &pcd::Extras) -> Written {
+        let len = self.source.len();
+        let mut columns = |rows| {
+            let mut columns = self.packed_rows(rows);
+            extras.restore(&mut columns);
+            columns
+        };
+        file.write_all(extras.header(&columns(0..0), len).as_bytes())?;
+        if extras.encoding == pcd::Encoding::Compressed {
+            return Ok(file.write_all(&extras.rows(&columns(0..len), len)?)?);
+        }
+        chunks(len).try_for_each(|rows| {
+            Ok(file.write_all(&extras.rows(&columns(rows.clone()), rows.len())?)?)
+        })
+    }
+
+    fn write_table(mut self, file: OutputFile, format: TableFormat) -> Result<Vec<String>> {
+        let path = file.path().to_owned();
+        let notes = match &self.source.content {
+            Content::Table(_, Extras::Notes(notes)) => notes.clone(),
+            _ => self.source.crs_wkt().map(|wkt| (CRS_NOTE.into(), wkt)).into_iter().collect(),
+        };
+        let len = self.source.len();
+        let mut batch = |rows| {
+            let mut columns = self.all_columns(rows);
+            for column in columns.extract_if(.., |column| {
+                format != TableFormat::Parquet && !fits_text(&column.values)
+            }) {
+                self.warn_of_loss(format!("the attribute `{}`", column.name));
+            }
+            RecordBatch::try_from_iter_with_nullable(
+                columns.into_iter().map(|column| (column.name, column.values, true)),
+            )
+            .in_file(&path)
+        };
+        let mut table = TableWriter::over(file, format, batch(0..0)?.schema(), notes)?;
+        chunks(len).try_for_each(|rows| table.write(&batch(rows)?))?;
+        table.finish()?;
+        Ok(self.warnings.into_iter().collect())
+    }
+}
