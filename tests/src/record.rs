@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Mutex};
 
-use cubecl::prelude::{CubeKernel, KernelDefinition, LaunchError};
+use cubecl::prelude::{CubeKernel, KernelDefinition, KernelId, LaunchError};
 use cubecl::{CompilationError, Compiler, WgpuCompilationOptions};
 use cubecl_server::kernel::{BufferIOAttr, CompiledKernel};
 use cubecl_wgpu::{
@@ -43,6 +43,11 @@ impl Kernel {
         name.rsplit_once("::").map_or(name, |(function, _)| function)
     }
 
+    /// Whether it computes in `f64`.
+    pub fn is_f64(&self) -> bool {
+        self.wgsl.contains("f64")
+    }
+
     /// The name of the kernel's function.
     pub fn function(&self) -> &'static str {
         self.path().rsplit("::").next().unwrap_or_default()
@@ -60,14 +65,20 @@ impl Kernel {
                 && value.starts_with(char::is_uppercase)
                 && value.chars().all(char::is_alphanumeric)
         });
-        let words: Vec<String> =
-            choices.map(str::to_owned).chain([format!("{:?}", self.variant)]).collect();
+        let words: Vec<String> = choices
+            .chain(self.is_f64().then_some("f64"))
+            .map(str::to_owned)
+            .chain([format!("{:?}", self.variant)])
+            .collect();
         format!("{home} {} ({})", self.function(), words.join(", ").to_lowercase())
     }
 }
 
 /// What has been compiled since it was last emptied.
 static COMPILED: Mutex<Vec<(Box<dyn CubeKernel>, String)>> = Mutex::new(Vec::new());
+
+static REFUSED: Mutex<Vec<KernelId>> = Mutex::new(Vec::new());
+const ONLY_RECORDED: &str = "kernels in f64 are recorded, and not run";
 
 /// The WGSL compiler, but it keeps each kernel.
 #[derive(Debug, Clone)]
@@ -119,8 +130,21 @@ impl WgpuCompiler for Recorder {
     ) -> Result<CompiledKernel<Self>, CompilationError> {
         let options = self.0;
         let compiled = CompiledKernel::compile(&*kernel, definition, self, &options)?;
-        COMPILED.lock().unwrap().push((kernel, compiled.source.clone()));
-        Ok(compiled)
+        let mut all = COMPILED.lock().unwrap();
+        let in_f64 = compiled.source.contains("f64");
+        // The device may lack f64. A refused kernel is not cached, and so comes again.
+        let mut refused = REFUSED.lock().unwrap();
+        if !refused.contains(&kernel.id()) {
+            refused.extend(in_f64.then(|| kernel.id()));
+            all.push((kernel, compiled.source.clone()));
+        }
+        match in_f64 {
+            true => Err(CompilationError::Generic {
+                reason: ONLY_RECORDED.into(),
+                backtrace: Default::default(),
+            }),
+            false => Ok(compiled),
+        }
     }
 
     fn normalize_repr(
@@ -137,6 +161,10 @@ impl<const ROUNDS_CORRECTLY: bool> Backend for Recording<ROUNDS_CORRECTLY> {
     type Runtime = WgpuRuntime<Recorder>;
     const NAME: &'static str = "recording";
     const ROUNDS_CORRECTLY: bool = ROUNDS_CORRECTLY;
+
+    fn has_f64(_reported: bool) -> bool {
+        true
+    }
 
     fn devices() -> Result<Vec<DeviceInfo>> {
         Ok(vec![DeviceInfo::new(Self::NAME, 0, "wgpu's default device", "WGSL", DeviceKind::Gpu)])
@@ -173,7 +201,10 @@ fn launch_everything(engine: &Engine) -> Result<()> {
     let two_blocks = 2 * primitives::block_length(engine);
     primitives::compact(&Buffer::from_vec(engine, vec![1; two_blocks])?)?;
     primitives::sort(&Buffer::from_vec(engine, vec![[0, 0]; two_blocks])?, 1)?;
-    hitcube_truth::built_in_cases().iter().try_for_each(|case| case.snapshot(engine).map(drop))
+    hitcube_truth::built_in_cases().iter().try_for_each(|case| match case.snapshot(engine) {
+        Err(error) if !error.to_string().contains(ONLY_RECORDED) => Err(error),
+        _ => Ok(()),
+    })
 }
 
 /// Every kernel of hitcube in every GPU variant. A test holds the list against the sources.

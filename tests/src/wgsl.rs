@@ -28,7 +28,12 @@ pub(crate) fn check(kernel: &Kernel) -> Result<Footprint, String> {
     }
     let module =
         naga::front::wgsl::parse_str(source).map_err(|cause| cause.emit_to_string(source))?;
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::default());
+    let wide = if kernel.is_f64() {
+        Capabilities::FLOAT64 | Capabilities::SHADER_INT64
+    } else {
+        Capabilities::empty()
+    };
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::default() | wide);
     let info = validator.validate(&module).map_err(|cause| cause.emit_to_string(source))?;
 
     let footprint = footprint(&module);
@@ -42,6 +47,12 @@ pub(crate) fn check(kernel: &Kernel) -> Result<Footprint, String> {
         }
     }
 
+    naga::back::spv::write_vec(&module, &info, &Default::default(), None)
+        .map_err(|cause| format!("no SPIR-V: {cause}"))?;
+    // Metal has no f64.
+    if kernel.is_f64() {
+        return Ok(footprint);
+    }
     let metal = naga::back::msl::Options { lang_version: (2, 3), ..Default::default() };
     let (_, translation) =
         naga::back::msl::write_string(&module, &info, &metal, &Default::default())
@@ -49,8 +60,6 @@ pub(crate) fn check(kernel: &Kernel) -> Result<Footprint, String> {
     if let Some(Err(cause)) = translation.entry_point_names.iter().find(|name| name.is_err()) {
         return Err(format!("no MSL: {cause}"));
     }
-    naga::back::spv::write_vec(&module, &info, &Default::default(), None)
-        .map_err(|cause| format!("no SPIR-V: {cause}"))?;
     Ok(footprint)
 }
 

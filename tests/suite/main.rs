@@ -2,12 +2,14 @@
 //!
 //! `HITCUBE_BACKENDS` names the backends that must be there, by default `cpu,wgpu` and
 //! `cuda` if it has a device. The tests of any other are reported as ignored, as are
-//! those on real events unless `HITCUBE_DATA` names their folder.
+//! those on real data unless `HITCUBE_DATA` names their folder.
 
+mod cloud_data;
 mod engines;
 mod kernels;
 mod primitives;
 mod snapshots;
+mod tensor;
 mod triplets;
 mod velo_data;
 
@@ -90,6 +92,8 @@ fn main() {
             ("engines", engines::ON_BACKEND, is_asked),
             ("primitives", primitives::ON_BACKEND, is_asked),
             ("snapshots", snapshots::ON_BACKEND, is_asked),
+            ("tensor", tensor::ON_BACKEND, is_asked),
+            ("cloud_data", cloud_data::ON_BACKEND, is_asked && has_data),
             ("triplets", triplets::ON_BACKEND, is_asked),
             ("velo_data", velo_data::ON_BACKEND, is_asked && has_data),
         ] {
@@ -103,6 +107,7 @@ fn main() {
         ("engines", engines::ON_WGPU, has_wgpu),
         ("kernels", kernels::ON_WGPU, has_wgpu),
         ("snapshots", snapshots::ONCE, true),
+        ("cloud_data", cloud_data::ONCE, has_data),
         ("velo_data", velo_data::ONCE, has_data),
     ] {
         trials.extend(

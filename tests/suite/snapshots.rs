@@ -20,10 +20,11 @@ fn stored(case: &str, backend: BackendChoice) -> Option<String> {
 fn every_case_matches_its_snapshot(backend: BackendChoice) {
     let engine = open(backend);
     let updating = std::env::var_os("INSTA_UPDATE").is_some_and(|wish| wish != "no");
-    for case in built_in_cases() {
+    for case in built_in_cases().iter().filter(|case| case.suits(&engine)) {
         let (name, snapshot) = (case.name(), case.snapshot(&engine).unwrap());
-        // A CUDA snapshot comes only from a real device. Until there is one, the CPU's stands in.
-        if backend == BackendChoice::Cuda && !updating && stored(name, backend).is_none() {
+        // Snapshots of CUDA, and of f64 on wgpu, come only from real devices. Until there
+        // is one, the CPU's stands in.
+        if backend != BackendChoice::Cpu && !updating && stored(name, backend).is_none() {
             assert_eq!(decisions(&snapshot), decisions(&stored(name, BackendChoice::Cpu).unwrap()));
             continue;
         }
@@ -38,7 +39,8 @@ fn decisions_are_the_same_on_every_backend() {
         let [cpu, wgpu, cuda] = [BackendChoice::Cpu, BackendChoice::Wgpu, BackendChoice::Cuda]
             .map(|backend| stored(case.name(), backend));
         let cpu = cpu.expect("a cpu snapshot");
-        for other in [wgpu.expect("a wgpu snapshot")].into_iter().chain(cuda) {
+        assert!(wgpu.is_some() || case.needs_f64(), "{} has no wgpu snapshot", case.name());
+        for other in wgpu.into_iter().chain(cuda) {
             assert_eq!(decisions(&other), decisions(&cpu), "{}", case.name());
         }
     }

@@ -4,8 +4,8 @@
 #   run.sh [RESULTS]
 #
 # RESULTS, by default ./results, must be new or empty. If HITCUBE_DATA names a folder with
-# velo/bsphiphi, those events are used in place of simulated ones. The exit status is 1 if
-# anything failed; all steps are tried regardless.
+# velo/bsphiphi or cloud/ign_fields.laz, those are used in place of simulations. The exit
+# status is 1 if anything failed; all steps are tried regardless.
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
 results=${1:-results}
@@ -53,18 +53,27 @@ for method in azimuth original; do
     step "verify-triplets-$method.txt" verify triplets "$events" --method "$method"
 done
 
+cloud=${HITCUBE_DATA:-$scratch}/cloud/ign_fields.laz
+if [ ! -f "$cloud" ]; then
+    cloud=$scratch/cloud.laz
+    step simulate-cloud.txt simulate tensor --points 700000 -o "$cloud"
+fi
+step verify-tensor.txt verify tensor "$cloud" --radius 1.125
+
 # A device's line is followed by its limits, or by why it is unusable.
 for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt"); do
     backend=${device%%:*}
     index=$(echo "$device" | cut -d: -f2)
     case $device in
-        *:software) repeat=1 ;;
-        cpu:*) repeat=20 ;;
-        *) repeat=100 ;;
+        *:software) repeat=1 tiles=1 ;;
+        cpu:*) repeat=20 tiles=1 ;;
+        *) repeat=100 tiles=10 ;;
     esac
     for math in strict fast; do
         step "bench-triplets-$backend$index-$math.json" bench triplets "$events" --json \
             --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
+        step "bench-tensor-$backend$index-$math.json" bench tensor "$cloud" --radius 1.125 --json \
+            --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
     done
 done
 

@@ -3,6 +3,7 @@
 
 mod bundle;
 mod llvm;
+mod peers;
 mod shell;
 mod tasks;
 mod tools;
@@ -14,8 +15,8 @@ Usage: cargo xtask COMMAND
 
   demo            Simulate events, find their tracks, and draw one event
   test [ARGS]     Run all tests; ARGS, such as part of a name, go to `cargo test`
-  lint            Check formatting, clippy, rustdoc and the features
-  bench [FLAGS]   Measure each stage; FLAGS, such as --backend cpu, go to `hitcube bench`
+  lint            Check formatting, clippy, rustdoc, the features and the Python
+  bench [FLAGS]   Measure each stage, and its peers; FLAGS, such as --backend cpu, go to `hitcube`
   kernels         Print each kernel's registers, shared memory and spills on GPUs
   bundle          Pack the command and a test script for a machine with a GPU but no Rust
   setup [--undo]  Do, or undo, the set-up that the other commands do as they need it

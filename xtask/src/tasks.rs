@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::shell::{self, cargo, run};
-use crate::{llvm, tools};
+use crate::{llvm, peers, tools};
 
 /// Runs `hitcube` in `folder`, showing the command as a user would type it.
 fn show(hitcube: &Path, folder: &Path, arguments: &[&str]) -> Result<()> {
@@ -53,6 +53,14 @@ pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --release --workspace --all-targets --locked -- -D warnings"))?;
     run(cargo("doc --release --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
+    let python = tools::python_with("linters", &["mypy==2.5.0", "ruff==0.17.8"])?;
+    for linter in ["ruff format --check --no-cache", "ruff check --no-cache", "mypy"] {
+        run(Command::new(&python)
+            .arg("-m")
+            .args(linter.split(' '))
+            .arg(peers::SCRIPT)
+            .current_dir(shell::workspace()))?;
+    }
     let wgpu_alone =
         "tree --locked --package hitcube-cli --no-default-features --features wgpu --prefix none";
     let crates = shell::output(&mut cargo(wgpu_alone)).context("cargo tree failed")?;
@@ -63,19 +71,26 @@ pub fn lint() -> Result<()> {
 
 pub fn bench(flags: &[String]) -> Result<()> {
     let (hitcube, folder) = (shell::build("hitcube")?, shell::fresh_folder("bench")?);
-    let events = match data_folder()? {
-        Some(data) => data.join("velo").join("bsphiphi").to_string_lossy().into_owned(),
+    let (events, cloud) = match data_folder()? {
+        Some(data) => (data.join("velo/bsphiphi"), data.join("cloud/ign_fields.laz")),
         None => {
             show(&hitcube, &folder, &["simulate", "triplets", "-o", "events"])?;
-            "events".into()
+            show(
+                &hitcube,
+                &folder,
+                &["simulate", "tensor", "--points", "700000", "-o", "cloud.laz"],
+            )?;
+            (folder.join("events"), folder.join("cloud.laz"))
         }
     };
-    let mut arguments = vec!["bench", "triplets", &events];
-    if !flags.iter().any(|flag| flag.starts_with("--repeat")) {
-        arguments.extend(["--repeat", "20"]);
-    }
-    arguments.extend(flags.iter().map(String::as_str));
-    show(&hitcube, &folder, &arguments)
+    let with_flags = |arguments: &[&str]| {
+        let flags = flags.iter().map(String::as_str);
+        show(&hitcube, &folder, &arguments.iter().copied().chain(flags).collect::<Vec<_>>())
+    };
+    with_flags(&["bench", "triplets", &events.to_string_lossy(), "--repeat", "20"])?;
+    with_flags(&["bench", "tensor", &cloud.to_string_lossy(), "--radius", "1.125"])?;
+    with_flags(&["tensor", &cloud.to_string_lossy(), "--radius", "1.125", "-o", "features.laz"])?;
+    peers::compare(&hitcube, &cloud, flags)
 }
 
 pub fn kernels() -> Result<()> {

@@ -23,6 +23,8 @@ const PTXAS_PACKAGE: &str = "nvidia-cuda-nvcc-cu12==12.9.86";
 /// NVIDIA makes no `ptxas` for macOS.
 pub const HAS_PTXAS: bool = !cfg!(target_os = "macos");
 
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
 fn tools_folder() -> Result<PathBuf> {
     Ok(shell::user_data()?.join("hitcube-tools"))
 }
@@ -103,7 +105,7 @@ fn ptxas() -> Result<PathBuf> {
         folder.join("nvidia/cuda_nvcc/bin/ptxas").with_extension(env::consts::EXE_EXTENSION);
     if shell::output(Command::new(&program).arg("--version")).is_none() {
         let pip = || {
-            let mut command = Command::new(if cfg!(windows) { "python" } else { "python3" });
+            let mut command = Command::new(PYTHON);
             command.args(["-m", "pip"]);
             command
         };
@@ -118,6 +120,26 @@ fn ptxas() -> Result<PathBuf> {
         )?;
     }
     Ok(program)
+}
+
+/// The Python of the virtual environment called `name`, with `packages` in it.
+pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = tools_folder()?.join(name);
+    let (python, record) = (
+        folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }),
+        folder.join("installed.txt"),
+    );
+    let wanted = packages.join(" ");
+    if std::fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {
+        if shell::output(Command::new(PYTHON).args(["-c", "import ensurepip"])).is_none() {
+            shell::install(&["python3-venv"])?;
+        }
+        eprintln!("setup: installing {wanted} into {}", folder.display());
+        shell::run(Command::new(PYTHON).args(["-m", "venv"]).arg(&folder))?;
+        shell::run(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
+        std::fs::write(record, wanted)?;
+    }
+    Ok(python)
 }
 
 pub fn undo() -> Result<()> {

@@ -11,8 +11,8 @@ use crate::{
     fragments, reference, suggest_radius,
 };
 
-/// The points of a fragment on the CPU. They take about 250 MB, whatever the cloud's size.
-const CPU_FRAGMENT: usize = 1 << 21;
+/// The points of a fragment on the CPU. They take about 120 MB, whatever the cloud's size.
+const CPU_FRAGMENT: usize = 1 << 20;
 /// The points of a fragment on a GPU, which take about 1 GB.
 const GPU_FRAGMENT: usize = 1 << 23;
 
@@ -87,12 +87,12 @@ impl Stage for Tensor {
         let _span = debug_span!("cut_fragments").entered();
         let suited = if self.engine.threads().is_some() { CPU_FRAGMENT } else { GPU_FRAGMENT };
         let budget = self.engine.options().batch_size.map_or(suited, |most| most.get().min(suited));
-        fragments::plan(cloud, self.grid(cloud), budget)
+        fragments::plan(&self.engine, cloud, self.grid(cloud), budget)
     }
 
     fn split(&self, cloud: &Cloud, fragment: &Fragment) -> Option<[Fragment; 2]> {
         let is_divisible = fragment.cloud_len == cloud.len() && fragment.owned > 1;
-        is_divisible.then(|| fragment.slabs(cloud, 2))??.try_into().ok()
+        is_divisible.then(|| fragment.slabs(&self.engine, cloud, 2))??.try_into().ok()
     }
 
     fn upload(&self, cloud: &Cloud, fragment: &Fragment) -> Result<DeviceCloud> {

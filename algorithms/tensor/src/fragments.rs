@@ -3,9 +3,16 @@
 //! Cuts run between cells. A fragment owns the points of a box of cells, and borrows a
 //! halo of one cell around it, which holds every neighbour of those.
 
-use hitcube_core::{Error, Result};
+use std::sync::Arc;
 
-use crate::grid::{Grid, is_finite};
+use hitcube_core::host::{parts, side_by_side};
+use hitcube_core::{Engine, Error, Result};
+
+use crate::grid::{Bounds, CELL_STEPS, Grid, is_finite};
+
+/// The cells between a fragment's own and the edge of its keys: one of halo, and an
+/// empty one, so that every point has cells all around it.
+pub(crate) const MARGIN: u32 = 2;
 
 /// The most cells along one axis of a fragment. Within it, its steps are exact in `f64`.
 const MAX_SIDE: f64 = (1u32 << 24) as f64;
@@ -21,41 +28,65 @@ const CUT_SAMPLES: usize = 4096;
 pub struct Fragment {
     pub(crate) grid: Grid,
     pub(crate) cloud_len: usize,
-    /// The rows of its own points and then of its halo, or nothing if it is the whole cloud.
-    pub(crate) rows: Option<Vec<u32>>,
+    /// Whether the cloud has points that are in no fragment, since they are not finite.
+    pub(crate) cloud_has_gaps: bool,
+    /// The rising rows of its own points and then those of its halo, or nothing if it is
+    /// the whole cloud. A cell is all own or all halo, so its points keep the cloud's
+    /// order, which is the order of the sums.
+    rows: Option<Arc<Vec<u32>>>,
     pub(crate) owned: usize,
     /// The first and last cell of its own points on each axis.
     cells: [[f64; 2]; 3],
 }
 
-/// The least and greatest coordinates of `points`. NaN is passed over.
-pub(crate) fn bounds<'a>(points: impl Iterator<Item = &'a [f64; 3]>) -> ([f64; 3], [f64; 3]) {
-    points.fold(([f64::INFINITY; 3], [f64::NEG_INFINITY; 3]), |(low, high), point| {
-        (
-            [0, 1, 2].map(|axis| if point[axis] < low[axis] { point[axis] } else { low[axis] }),
-            [0, 1, 2].map(|axis| if point[axis] > high[axis] { point[axis] } else { high[axis] }),
-        )
-    })
+/// What one thread finds of one slab.
+#[derive(Default)]
+struct Slab {
+    own: Vec<u32>,
+    halo: Vec<u32>,
+    bounds: Bounds,
+}
+
+fn cells_of(grid: Grid, bounds: Bounds) -> [[f64; 2]; 3] {
+    let ends = |axis| [bounds.low, bounds.high].map(|end| grid.cell(end[axis], axis));
+    [0, 1, 2].map(|axis| if bounds.low[axis] <= bounds.high[axis] { ends(axis) } else { [0.0; 2] })
 }
 
 impl Fragment {
-    fn new(cloud: &[[f64; 3]], grid: Grid, rows: Option<Vec<u32>>, owned: usize) -> Self {
-        let (low, high) = match &rows {
-            None => bounds(cloud.iter()),
-            Some(rows) => bounds(rows[..owned].iter().map(|&row| &cloud[row as usize])),
+    fn whole(engine: &Engine, cloud: &[[f64; 3]], grid: Grid) -> Self {
+        let survey = |rows: std::ops::Range<usize>| {
+            let finite = cloud[rows].iter().filter(|point| is_finite(point));
+            finite.fold((0, Bounds::default()), |(count, bounds), point| {
+                (count + 1, bounds.with(point))
+            })
         };
-        let cells = [0, 1, 2].map(|axis| {
-            if owned == 0 { [0.0; 2] } else { [low, high].map(|end| grid.cell(end[axis], axis)) }
-        });
-        Self { grid, cloud_len: cloud.len(), rows, owned, cells }
+        let found = side_by_side(parts(engine, cloud.len()), survey);
+        let owned: usize = found.iter().map(|part| part.0).sum();
+        let cloud_has_gaps = owned < cloud.len();
+        let finite = || {
+            Arc::new(
+                (0..cloud.len() as u32).filter(|&row| is_finite(&cloud[row as usize])).collect(),
+            )
+        };
+        let cells =
+            cells_of(grid, found.iter().map(|part| part.1).fold(Bounds::default(), Bounds::joined));
+        Self {
+            grid,
+            cloud_len: cloud.len(),
+            cloud_has_gaps,
+            rows: cloud_has_gaps.then(finite),
+            owned,
+            cells,
+        }
     }
 
     /// Its points, with the halo.
     pub(crate) fn len(&self) -> usize {
-        self.rows.as_ref().map_or(self.owned, Vec::len)
+        self.rows.as_ref().map_or(self.owned, |rows| rows.len())
     }
 
     /// The row in the cloud of the point at `position`.
+    #[inline]
     pub(crate) fn row(&self, position: usize) -> usize {
         self.rows.as_ref().map_or(position, |rows| rows[position] as usize)
     }
@@ -75,85 +106,104 @@ impl Fragment {
         x.max(y).max(z) <= MAX_SIDE && y * z <= MAX_ROWS
     }
 
-    fn longest_axis(&self) -> usize {
-        let sides = self.sides();
-        [2, 1, 0].into_iter().max_by(|&a, &b| sides[a].total_cmp(&sides[b])).unwrap_or(0)
-    }
-
     /// About `count` slabs of equally many points, or nothing if all are in one cell.
-    pub(crate) fn slabs(&self, cloud: &[[f64; 3]], count: usize) -> Option<Vec<Self>> {
-        let axis = self.longest_axis();
+    pub(crate) fn slabs(
+        &self,
+        engine: &Engine,
+        cloud: &[[f64; 3]],
+        count: usize,
+    ) -> Option<Vec<Self>> {
+        let sides = self.sides();
+        let axis = (0..3).max_by(|&a, &b| sides[a].total_cmp(&sides[b]))?;
         let [first, last] = self.cells[axis];
         let sampled = (0..self.owned).step_by(self.owned.div_ceil(CUT_SAMPLES).max(1));
         let mut cells: Vec<f64> =
             sampled.map(|at| self.grid.cell(cloud[self.row(at)][axis], axis)).collect();
         cells.sort_by(f64::total_cmp);
         let after_first = (first + 1.0).max(first.next_up());
-        let starts = (1..count).map(|slab| cells[slab * cells.len() / count].max(after_first));
         (first < last).then(|| {
-            let mut starts: Vec<f64> = starts.collect();
+            let mut starts: Vec<f64> =
+                (1..count).map(|slab| cells[slab * cells.len() / count].max(after_first)).collect();
             starts.dedup();
-            self.cut(cloud, axis, &starts)
+            self.cut(engine, cloud, axis, &starts)
         })
     }
 
     /// Cuts across `axis` before each of the rising cells `starts`.
-    fn cut(&self, cloud: &[[f64; 3]], axis: usize, starts: &[f64]) -> Vec<Self> {
-        let cell = crate::grid::CELL_STEPS;
-        let starts: Vec<f64> = starts.iter().map(|start| start * cell).collect();
-        let mut slabs: Vec<[Vec<u32>; 2]> = vec![Default::default(); starts.len() + 1];
-        for position in 0..self.len() {
-            let row = self.row(position);
-            let steps = self.grid.steps(cloud[row][axis], axis);
-            let slab = starts.partition_point(|&start| start <= steps);
-            slabs[slab][usize::from(position >= self.owned)].push(row as u32);
-            if slab > 0 && steps - starts[slab - 1] < cell {
-                slabs[slab - 1][1].push(row as u32);
+    fn cut(&self, engine: &Engine, cloud: &[[f64; 3]], axis: usize, starts: &[f64]) -> Vec<Self> {
+        let borders =
+            [f64::NEG_INFINITY].into_iter().chain(starts.iter().map(|start| start * CELL_STEPS));
+        let borders: Vec<f64> = borders.chain([f64::INFINITY]).collect();
+        let sort_out = |positions: std::ops::Range<usize>| {
+            let mut slabs: Vec<Slab> = borders[1..].iter().map(|_| Slab::default()).collect();
+            let mut slab = 0;
+            for position in positions {
+                let row = self.row(position);
+                let steps = self.grid.steps(cloud[row][axis], axis);
+                // Neighbours in a file are mostly neighbours in space.
+                if !(borders[slab]..borders[slab + 1]).contains(&steps) {
+                    slab = borders.partition_point(|&border| border <= steps) - 1;
+                }
+                let Slab { own, halo, bounds } = &mut slabs[slab];
+                if position < self.owned {
+                    own.push(row as u32);
+                    *bounds = bounds.with(&cloud[row]);
+                } else {
+                    halo.push(row as u32);
+                }
+                if steps - borders[slab] < CELL_STEPS {
+                    slabs[slab - 1].halo.push(row as u32);
+                }
+                if borders[slab + 1] - steps <= CELL_STEPS {
+                    slabs[slab + 1].halo.push(row as u32);
+                }
             }
-            if slab < starts.len() && starts[slab] - steps <= cell {
-                slabs[slab + 1][1].push(row as u32);
-            }
-        }
-        let slabs = slabs.into_iter().filter(|[own, _]| !own.is_empty());
-        slabs.map(|[own, halo]| self.with_points(cloud, own, halo)).collect()
+            slabs
+        };
+        let found = side_by_side(parts(engine, self.len()), sort_out);
+        let slabs = (0..=starts.len()).map(|slab| {
+            self.joined(cloud, &found.iter().map(|part| &part[slab]).collect::<Vec<_>>())
+        });
+        slabs.filter(|slab| slab.owned > 0).collect()
     }
 
-    /// A fragment of the same cloud. Of `halo` it keeps what touches its own box of cells.
-    fn with_points(&self, cloud: &[[f64; 3]], own: Vec<u32>, mut halo: Vec<u32>) -> Self {
-        let owned = own.len();
-        let mut fragment = Self::new(cloud, self.grid, Some(own), owned);
-        halo.retain(|&row| {
-            fragment.cells.iter().enumerate().all(|(axis, [first, last])| {
-                let cell = self.grid.cell(cloud[row as usize][axis], axis);
+    /// The fragment of a slab's `pieces`. Of their halo it keeps what touches its own cells.
+    fn joined(&self, cloud: &[[f64; 3]], pieces: &[&Slab]) -> Self {
+        let cells = cells_of(
+            self.grid,
+            pieces.iter().map(|piece| piece.bounds).fold(Bounds::default(), Bounds::joined),
+        );
+        let touches = |row: &u32| {
+            cells.iter().enumerate().all(|(axis, [first, last])| {
+                let cell = self.grid.cell(cloud[*row as usize][axis], axis);
                 first - cell <= 1.0 && cell - last <= 1.0
             })
-        });
-        // A cell's points must keep the cloud's order, since that is the order of the sums.
+        };
+        let mut halo: Vec<u32> =
+            pieces.iter().flat_map(|piece| piece.halo.iter().copied()).filter(touches).collect();
         halo.sort_unstable();
-        fragment.rows.iter_mut().for_each(|rows| rows.append(&mut halo));
-        fragment
+        let lists: Vec<&[u32]> =
+            pieces.iter().map(|piece| &piece.own[..]).chain([&halo[..]]).collect();
+        let rows = lists.concat();
+        Self { owned: rows.len() - halo.len(), rows: Some(Arc::new(rows)), cells, ..*self }
     }
 }
 
-/// The cells between a fragment's own and the edge of its keys: one of halo, and an
-/// empty one, so that every point has cells all around it.
-pub(crate) const MARGIN: u32 = 2;
-
-/// Fragments that own at most `budget` points each, unless a single cell has more.
+/// Fragments that own about `budget` points each at most, unless a single cell has more.
 /// There is at least one.
-pub(crate) fn plan(cloud: &[[f64; 3]], grid: Grid, budget: usize) -> Result<Vec<Fragment>> {
+pub(crate) fn plan(
+    engine: &Engine,
+    cloud: &[[f64; 3]],
+    grid: Grid,
+    budget: usize,
+) -> Result<Vec<Fragment>> {
     if cloud.len() > u32::MAX as usize {
         return Err(Error::input(
             "the cloud",
             format!("it has more than {} points, which is the limit", u32::MAX),
         ));
     }
-    let finite = || {
-        (0..cloud.len() as u32).filter(|&row| is_finite(&cloud[row as usize])).collect::<Vec<_>>()
-    };
-    let rows = (!cloud.iter().all(is_finite)).then(finite);
-    let owned = rows.as_ref().map_or(cloud.len(), Vec::len);
-    let (mut waiting, mut ready) = (vec![Fragment::new(cloud, grid, rows, owned)], Vec::new());
+    let (mut waiting, mut ready) = (vec![Fragment::whole(engine, cloud, grid)], Vec::new());
     let mut cuts_for_spread = 0;
     while let Some(fragment) = waiting.pop() {
         if !fragment.has_keys() {
@@ -169,11 +219,11 @@ pub(crate) fn plan(cloud: &[[f64; 3]], grid: Grid, budget: usize) -> Result<Vec<
             let sides = fragment.sides();
             let axis = if sides[0] > MAX_SIDE { 0 } else { 1 + usize::from(sides[2] > sides[1]) };
             let [first, last] = fragment.cells[axis];
-            let middle = (first / 2.0 + last / 2.0).ceil().max(first.next_up());
-            waiting.extend(fragment.cut(cloud, axis, &[middle]));
+            let middle = first.midpoint(last).ceil().max(first.next_up());
+            waiting.extend(fragment.cut(engine, cloud, axis, &[middle]));
         } else if fragment.owned > budget
-            && let Some(slabs) =
-                fragment.slabs(cloud, fragment.owned.div_ceil(budget).min(MAX_SLABS))
+            // Cuts come from a sample, so slabs are aimed a little short of the budget.
+            && let Some(slabs) = fragment.slabs(engine, cloud, (fragment.owned + fragment.owned / 8).div_ceil(budget).min(MAX_SLABS))
         {
             waiting.extend(slabs);
         } else {

@@ -20,6 +20,7 @@ pub const STRETCH_F64: f64 = 1.0 + 1.0 / (1u32 << 26) as f64;
 const FARTHEST: f64 = 1e300;
 const ORIGIN_SAMPLES: usize = 255;
 
+#[inline]
 pub fn is_finite(point: &[f64; 3]) -> bool {
     point[0].is_finite() & point[1].is_finite() & point[2].is_finite()
 }
@@ -29,6 +30,40 @@ pub fn sample(cloud: &[[f64; 3]], count: usize) -> impl Iterator<Item = &[f64; 3
     cloud
         .chunks(cloud.len().div_ceil(count).max(1))
         .filter_map(|chunk| chunk.iter().find(|point| is_finite(point)))
+}
+
+/// The least and greatest coordinates of some points.
+#[derive(Debug, Clone, Copy)]
+pub struct Bounds {
+    pub low: [f64; 3],
+    pub high: [f64; 3],
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { low: [f64::INFINITY; 3], high: [f64::NEG_INFINITY; 3] }
+    }
+}
+
+impl Bounds {
+    /// NaN is passed over.
+    #[inline]
+    pub fn with(self, point: &[f64; 3]) -> Self {
+        self.joined(Self { low: *point, high: *point })
+    }
+
+    #[inline]
+    pub fn joined(self, other: Self) -> Self {
+        let pick = |ours: f64, theirs: f64, is_beyond: bool| if is_beyond { theirs } else { ours };
+        Self {
+            low: std::array::from_fn(|axis| {
+                pick(self.low[axis], other.low[axis], other.low[axis] < self.low[axis])
+            }),
+            high: std::array::from_fn(|axis| {
+                pick(self.high[axis], other.high[axis], other.high[axis] > self.high[axis])
+            }),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,7 +1,7 @@
 //! Choosing a radius from the data.
 
 use crate::config::RADII;
-use crate::grid::sample;
+use crate::grid::{Bounds, sample};
 
 /// The neighbours that a radius is chosen for, where a config has none.
 pub const TYPICAL_NEIGHBOURS: usize = 30;
@@ -20,7 +20,7 @@ pub fn suggest_radius(cloud: &[[f64; 3]], neighbours: usize) -> f64 {
     let mut probes: Vec<_> =
         sample(cloud, PROBES).map(|&probe| (probe, vec![f64::INFINITY; neighbours])).collect();
     for block in cloud.chunks(BLOCK) {
-        let (low, high) = crate::fragments::bounds(block.iter());
+        let Bounds { low, high } = block.iter().fold(Bounds::default(), Bounds::with);
         for (probe, nearest) in &mut probes {
             let squared = |gap: [f64; 3]| gap[0] * gap[0] + gap[1] * gap[1] + gap[2] * gap[2];
             let to_block = squared(

@@ -16,6 +16,11 @@ pub trait Backend {
     /// device. If not, strict maths corrects their results.
     const ROUNDS_CORRECTLY: bool = false;
 
+    /// Whether kernels may compute in `f64`, given whether CubeCL says so.
+    fn has_f64(reported: bool) -> bool {
+        reported
+    }
+
     /// The devices, best first. Having none is an error that says what to do.
     fn devices() -> Result<Vec<DeviceInfo>>;
 

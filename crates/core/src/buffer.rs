@@ -92,10 +92,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn read<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
         let bytes = catch_panic(|| self.engine.client().read_one(self.handle.clone()))
             .map_err(|detail| Error::DeviceLost { detail })?
-            // A device that is lost in mid-copy says so only when it is next asked.
-            .map_err(|error| {
-                self.engine.wait().err().unwrap_or_else(|| Error::from_server(&error))
-            })?;
+            .map_err(|error| Error::from_server(&error))?;
         let bytes = &bytes[..self.len * size_of::<T>()];
         Ok(match bytemuck::try_cast_slice(bytes) {
             Ok(values) => visit(values),

@@ -116,13 +116,14 @@ impl Engine {
             let reason = format!("{device} did not start ({cause}); check its driver and memory");
             Error::unavailable(B::NAME, reason)
         })?;
-        Self::new(client, device, B::ROUNDS_CORRECTLY, options)
+        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, options)
     }
 
     fn new(
         client: Client,
         device: DeviceInfo,
         rounds_correctly: bool,
+        has_f64: fn(bool) -> bool,
         options: &EngineOptions,
     ) -> Result<Self> {
         let properties = client.properties();
@@ -138,8 +139,11 @@ impl Engine {
             bindings: (hardware.max_bindings < u32::MAX).then_some(hardware.max_bindings as usize),
             cube_units,
             shared_bytes: hardware.max_shared_memory_size,
-            f64: // Strict products pass through 64-bit integers.
- properties.supports_type(ElemType::Float(FloatKind::F64)) && properties.supports_type(ElemType::UInt(UIntKind::U64)),
+            f64: has_f64(
+                // Strict products pass through 64-bit integers.
+                properties.supports_type(ElemType::Float(FloatKind::F64))
+                    && properties.supports_type(ElemType::UInt(UIntKind::U64)),
+            ),
         };
         let strict = options.math == MathMode::Strict;
         let engine = Self(Arc::new(Opened {
@@ -246,7 +250,7 @@ impl EngineExt for Engine {
         let kind = if on_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
         let name = properties.identity.name.clone();
         let device = DeviceInfo::new(client.name(), 0, name, client.name(), kind);
-        Self::new(client, device, on_cpu, options)
+        Self::new(client, device, on_cpu, std::convert::identity, options)
     }
 
     fn client(&self) -> &Client {

@@ -92,6 +92,10 @@ impl Error {
                 | IoError::BufferTooBig { .. }
                 | IoError::PageSizesExhausted { .. },
             ) => Self::OutOfMemory { detail },
+            // wgpu may fail a read-back before it has reported the loss of its device.
+            ServerError::Generic { reason, .. } if reason.contains("staging buffer") => {
+                Self::DeviceLost { detail }
+            }
             // A launch on a buffer that could not be allocated forgets why.
             ServerError::Io(IoError::NotFound { .. }) => {
                 Self::OutOfMemory { detail: "a buffer could not be allocated".into() }

@@ -7,6 +7,7 @@ mod buffer;
 mod compare;
 mod engine;
 mod error;
+pub mod host;
 pub mod lanes;
 pub mod maths;
 mod self_test;

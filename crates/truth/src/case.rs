@@ -54,8 +54,13 @@ pub trait AnyCase: Send + Sync {
     /// What reports call the case.
     fn name(&self) -> &str;
 
+    /// Whether it runs only on devices with `f64`.
+    fn needs_f64(&self) -> bool;
+
     /// Whether `engine` has all that the case needs.
-    fn suits(&self, engine: &Engine) -> bool;
+    fn suits(&self, engine: &Engine) -> bool {
+        !self.needs_f64() || engine.limits().f64
+    }
 
     /// Runs the case, and gives its output's [`Snapshot`].
     fn snapshot(&self, engine: &Engine) -> Result<String>;
@@ -72,8 +77,8 @@ where
         &self.name
     }
 
-    fn suits(&self, engine: &Engine) -> bool {
-        !self.needs_f64 || engine.limits().f64
+    fn needs_f64(&self) -> bool {
+        self.needs_f64
     }
 
     fn snapshot(&self, engine: &Engine) -> Result<String> {

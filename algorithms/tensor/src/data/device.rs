@@ -1,6 +1,9 @@
 //! The input and output of one fragment on a device.
 
-use hitcube_core::{Buffer, Engine, Error, Result};
+use std::ops::Range;
+
+use half::f16;
+use hitcube_core::{Buffer, Engine, Error, Result, host};
 
 use crate::field::FieldSet;
 use crate::fragments::MARGIN;
@@ -32,22 +35,21 @@ impl DeviceCloud {
         }
         let column = fragment.len().next_multiple_of(hitcube_core::lanes::MAX_LANES);
         Buffer::<u32>::check_fits(engine, 6 * column)?;
-        let mut steps = vec![0; 6 * column];
-        let (corner, sides) = (fragment.corner().map(|cell| cell * CELL_STEPS), fragment.sides());
-        let mut inside = true;
-        for position in 0..fragment.len() {
-            let point = &cloud[fragment.row(position)];
-            for axis in 0..3 {
-                let from_edge = fragment.grid.steps(point[axis], axis) - corner[axis]
-                    + f64::from(MARGIN) * CELL_STEPS;
-                inside &=
-                    (from_edge >= CELL_STEPS) & (from_edge < (sides[axis] - 1.0) * CELL_STEPS);
-                let whole = from_edge as i64;
-                steps[axis * column + position] = whole as u32;
-                steps[(3 + axis) * column + position] = (whole >> 32) as u32;
-            }
-        }
-        if !inside {
+        let mut steps = host::zeros(6 * column);
+        let mut columns: Vec<&mut [u32]> = steps.chunks_mut(column.max(1)).collect();
+        columns.resize_with(6, Default::default);
+        let job = |positions: Range<usize>| {
+            let part = std::array::from_fn(|word| {
+                columns[word].split_off_mut(..positions.len()).unwrap_or_default()
+            });
+            (positions, part)
+        };
+        let jobs = host::parts(engine, fragment.len()).into_iter().map(job);
+        if host::side_by_side(jobs, |(positions, part)| {
+            fill_steps(cloud, fragment, positions, part)
+        })
+        .contains(&false)
+        {
             return Err(mismatch());
         }
         let coordinate = |at: usize| {
@@ -68,6 +70,29 @@ impl DeviceCloud {
     }
 }
 
+/// Fills a part of each of the six columns, and says whether all points are inside the fragment.
+fn fill_steps(
+    cloud: &[[f64; 3]],
+    fragment: &Fragment,
+    positions: Range<usize>,
+    columns: [&mut [u32]; 6],
+) -> bool {
+    let corner = fragment.corner().map(|cell| cell * CELL_STEPS);
+    let ends = fragment.sides().map(|side| (side - 1.0) * CELL_STEPS);
+    let mut inside = true;
+    for (at, position) in positions.enumerate() {
+        let point = &cloud[fragment.row(position)];
+        for axis in 0..3 {
+            let from_edge = fragment.grid.steps(point[axis], axis) - corner[axis]
+                + f64::from(MARGIN) * CELL_STEPS;
+            inside &= (from_edge >= CELL_STEPS) & (from_edge < ends[axis]);
+            let whole = from_edge as i64;
+            (columns[axis][at], columns[3 + axis][at]) = (whole as u32, (whole >> 32) as u32);
+        }
+    }
+    inside
+}
+
 #[derive(Debug, Clone)]
 pub(crate) enum DeviceValues {
     F32(Buffer<f32>),
@@ -86,39 +111,63 @@ pub struct DeviceFeatures {
 
 impl DeviceFeatures {
     pub(crate) fn store_in(&self, output: &mut Features) -> Result<()> {
-        self.neighbours.read(|neighbours| match &self.values {
-            DeviceValues::F32(values)
-                if self.fragment.rows.is_none() && self.precision == Precision::F32 =>
-            {
-                let (radius, values) = (self.fragment.grid.radius, Values::F32(values.to_vec()?));
-                *output = Features {
-                    radius,
-                    fields: self.fields,
-                    neighbours: neighbours.to_vec(),
-                    values,
-                };
-                Ok(())
-            }
+        self.neighbours.read(|counts| match &self.values {
             DeviceValues::F32(values) => {
-                values.read(|values| self.spread(neighbours, values, output))
+                values.read(|values| self.store_rows(counts, values, output))
             }
             DeviceValues::F64(values) => {
-                values.read(|values| self.spread(neighbours, values, output))
+                values.read(|values| self.store_rows(counts, values, output))
             }
         })?
     }
 
-    /// Copies each point's results to its row in the cloud.
-    fn spread<T: Copy + Into<f64>>(&self, neighbours: &[u32], values: &[T], output: &mut Features) {
-        let Fragment { grid, cloud_len, .. } = self.fragment;
+    fn store_rows<T: Copy + Sync + Into<f64>>(
+        &self,
+        counts: &[u32],
+        values: &[T],
+        output: &mut Features,
+    ) {
+        let Fragment { grid, cloud_len, cloud_has_gaps, .. } = self.fragment;
         if (output.len(), output.fields, output.radius) != (cloud_len, self.fields, grid.radius) {
-            *output = Features::blank(grid.radius, self.fields, self.precision, cloud_len);
+            *output = Features::zeros(grid.radius, self.fields, self.precision, cloud_len);
+            if cloud_has_gaps {
+                output.values.fill_with_nan();
+            }
         }
         let width = self.fields.width();
-        for (position, &count) in neighbours.iter().enumerate() {
-            let row = self.fragment.row(position);
-            output.neighbours[row] = count;
-            output.values.store(row * width, &values[position * width..][..width]);
+        self.spread(counts, 1, &mut output.neighbours, |count| count);
+        match &mut output.values {
+            Values::F16(all) => {
+                self.spread(values, width, all, |value| f16::from_f32(value.into() as f32))
+            }
+            Values::F32(all) => self.spread(values, width, all, |value| value.into() as f32),
+            Values::F64(all) => self.spread(values, width, all, T::into),
         }
+    }
+
+    /// Copies each point's `width` values to its row in the cloud. Rows rise, so each
+    /// thread has a stretch of `all` to itself.
+    fn spread<T: Copy + Sync, U: Send>(
+        &self,
+        values: &[T],
+        width: usize,
+        mut all: &mut [U],
+        convert: impl Fn(T) -> U + Sync,
+    ) {
+        let fragment = &self.fragment;
+        let parts = host::parts(self.neighbours.engine(), fragment.owned);
+        let jobs =
+            parts.into_iter().rev().filter(|positions| !positions.is_empty()).map(|positions| {
+                let first_row = fragment.row(positions.start);
+                (positions, first_row, all.split_off_mut(first_row * width..).unwrap_or_default())
+            });
+        host::side_by_side(jobs, |(positions, first_row, stretch)| {
+            for position in positions {
+                let row = &mut stretch[(fragment.row(position) - first_row) * width..][..width];
+                row.iter_mut()
+                    .zip(&values[position * width..])
+                    .for_each(|(to, &value)| *to = convert(value));
+            }
+        });
     }
 }

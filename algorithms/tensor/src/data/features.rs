@@ -1,7 +1,7 @@
 //! The output in host memory.
 
 use half::f16;
-use hitcube_core::{Compare, Comparison};
+use hitcube_core::{Compare, Comparison, host};
 
 use crate::field::FieldSet;
 use crate::{Field, Precision};
@@ -25,11 +25,11 @@ impl Default for Values {
 }
 
 impl Values {
-    pub(crate) fn all_nan(precision: Precision, len: usize) -> Self {
-        match precision {
-            Precision::F16 => Self::F16(vec![f16::NAN; len]),
-            Precision::F32 => Self::F32(vec![f32::NAN; len]),
-            Precision::F64 => Self::F64(vec![f64::NAN; len]),
+    pub(crate) fn fill_with_nan(&mut self) {
+        match self {
+            Self::F16(values) => values.fill(f16::NAN),
+            Self::F32(values) => values.fill(f32::NAN),
+            Self::F64(values) => values.fill(f64::NAN),
         }
     }
 
@@ -70,14 +70,14 @@ pub struct Features {
 }
 
 impl Features {
-    /// The results of `len` points that have no neighbours, not even themselves.
-    pub(crate) fn blank(radius: f64, fields: FieldSet, precision: Precision, len: usize) -> Self {
-        Self {
-            radius,
-            fields,
-            neighbours: vec![0; len],
-            values: Values::all_nan(precision, len * fields.width()),
-        }
+    pub(crate) fn zeros(radius: f64, fields: FieldSet, precision: Precision, len: usize) -> Self {
+        let floats = len * fields.width();
+        let values = match precision {
+            Precision::F16 => Values::F16(vec![f16::ZERO; floats]),
+            Precision::F32 => Values::F32(host::zeros(floats)),
+            Precision::F64 => Values::F64(host::zeros(floats)),
+        };
+        Self { radius, fields, neighbours: host::zeros(len), values }
     }
 
     /// The number of points.

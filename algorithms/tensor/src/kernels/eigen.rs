@@ -2,6 +2,7 @@
 //! Jacobi rotations. A closed form would be a thousand times less exact in `f32`.
 
 use cubecl::prelude::*;
+use hitcube_core::lanes;
 use hitcube_core::maths::Math;
 
 use super::splat;
@@ -95,32 +96,35 @@ impl<F: Float, N: Size> Eigen<F, N> {
     ) {
         let (zero, one) = (splat::<F, N>(0.0f32), splat::<F, N>(1.0f32));
         let entry = across[comptime![3 - i - j]];
-        let half_gap = math.mul::<F, N>(self.values[j] - self.values[i], splat::<F, N>(0.5f32));
-        let skips = entry.abs().less_equal(&Vector::<F, N>::new(negligible));
-        let divisor =
-            half_gap.abs() + math.sqrt::<F, N>(math.norm_squared::<F, N>(half_gap, entry));
-        let signed = select_many(half_gap.less_than(&zero), -entry, entry);
-        let tangent =
-            math.div::<F, N>(select_many(skips, zero, signed), select_many(skips, one, divisor));
-        let cosine =
-            math.recip::<F, N>(math.sqrt::<F, N>(one + math.mul::<F, N>(tangent, tangent)));
-        let sine = math.mul::<F, N>(tangent, cosine);
-        let moved = math.mul::<F, N>(tangent, entry);
-        self.values[i] -= moved;
-        self.values[j] += moved;
+        let turns = entry.abs().greater_than(&Vector::<F, N>::new(negligible));
         across[comptime![3 - i - j]] = zero;
-        turn::<F, N>(math, across, j, i, cosine, sine);
-        if with_vectors {
-            #[unroll]
-            for axis in 0..3usize {
-                turn::<F, N>(
-                    math,
-                    &mut self.vectors,
-                    comptime![3 * i + axis],
-                    comptime![3 * j + axis],
-                    cosine,
-                    sine,
-                );
+        // Most matrices are done a sweep early. A lane that does not turn keeps its values.
+        if lanes::any::<N>(turns) {
+            let half_gap = math.mul::<F, N>(self.values[j] - self.values[i], splat::<F, N>(0.5f32));
+            let divisor =
+                half_gap.abs() + math.sqrt::<F, N>(math.norm_squared::<F, N>(half_gap, entry));
+            let signed = select_many(half_gap.less_than(&zero), -entry, entry);
+            let tangent = math
+                .div::<F, N>(select_many(turns, signed, zero), select_many(turns, divisor, one));
+            let cosine =
+                math.recip::<F, N>(math.sqrt::<F, N>(one + math.mul::<F, N>(tangent, tangent)));
+            let sine = math.mul::<F, N>(tangent, cosine);
+            let moved = math.mul::<F, N>(tangent, entry);
+            self.values[i] -= moved;
+            self.values[j] += moved;
+            turn::<F, N>(math, across, j, i, cosine, sine);
+            if with_vectors {
+                #[unroll]
+                for axis in 0..3usize {
+                    turn::<F, N>(
+                        math,
+                        &mut self.vectors,
+                        comptime![3 * i + axis],
+                        comptime![3 * j + axis],
+                        cosine,
+                        sine,
+                    );
+                }
             }
         }
     }

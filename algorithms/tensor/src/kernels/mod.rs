@@ -8,6 +8,7 @@ mod arrange;
 mod cells;
 mod eigen;
 mod features;
+pub mod moments;
 mod sort;
 mod sums;
 
@@ -18,7 +19,7 @@ pub use arrange::arrange_points;
 pub use cells::Cells;
 pub use features::derive_features;
 pub use sort::sort_points;
-pub use sums::{COINCIDENT, sum_neighbours};
+pub use sums::sum_neighbours;
 
 use crate::grid::{RADIUS_STEPS, STRETCH, STRETCH_F64};
 

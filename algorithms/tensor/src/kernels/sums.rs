@@ -11,6 +11,7 @@ use hitcube_core::team::{Rows, Work};
 use hitcube_core::{Buffer, EngineExt, Result, Teams};
 
 use super::cells::{Cell, RUNS, Run};
+use super::moments::{Moments, Weighing, WeighingLaunch};
 use super::{Cells, Real, splat};
 use crate::{Centre, Config, DeviceCloud, Weight};
 
@@ -19,25 +20,11 @@ const ROUNDS: usize = 32;
 /// The cells along x, after the first, whose points are summed together.
 const MAX_SPAN: u32 = 2;
 
-/// Nearer than this share of the radius, squared, a neighbour has no direction.
-pub const COINCIDENT: f32 = 1e-12;
-
 /// For each place.
 pub struct Sums<F> {
     pub neighbours: Buffer<u32>,
     /// The tensor's six components in squared radii, in columns like the upload's.
     pub tensors: Buffer<F>,
-}
-
-#[derive(CubeType, CubeLaunch)]
-struct Weighing {
-    /// 0 for none, or the spline's power.
-    power: u32,
-    reach: f32,
-    first: f32,
-    second: f32,
-    third: f32,
-    is_inverse: u32,
 }
 
 pub fn sum_neighbours<F: Real>(
@@ -95,37 +82,6 @@ pub fn sum_neighbours<F: Real>(
     Ok(sums)
 }
 
-/// A neighbour's weight, from its squared distance in squared radii.
-#[cube]
-fn weight_of<F: Float, N: Size>(
-    math: &Math,
-    weighing: &Weighing,
-    squared: Vector<F, N>,
-) -> Vector<F, N> {
-    let zero = splat::<F, N>(0.0f32);
-    let one = splat::<F, N>(1.0f32);
-    let mut weight = max(one - squared, zero);
-    if weighing.is_inverse != 0 {
-        let least = splat::<F, N>(COINCIDENT);
-        weight =
-            select_many(squared.less_than(&least), zero, math.recip::<F, N>(max(squared, least)));
-    } else if weighing.power != 0 {
-        let reach = Vector::<F, N>::cast_from(weighing.reach);
-        let left = reach - math.mul::<F, N>(reach, math.sqrt::<F, N>(squared));
-        let (a, b, c) = (max(left, zero), max(left - one, zero), max(left - one - one, zero));
-        let mut first = Vector::<F, N>::cast_from(weighing.first);
-        let mut second = Vector::<F, N>::cast_from(weighing.second);
-        let mut third = Vector::<F, N>::cast_from(weighing.third);
-        for _ in 0..weighing.power {
-            first = math.mul::<F, N>(first, a);
-            second = math.mul::<F, N>(second, b);
-            third = math.mul::<F, N>(third, c);
-        }
-        weight = first + second + third;
-    }
-    weight
-}
-
 /// The last cell that starts at or before `place`.
 #[cube]
 fn cell_of(cells: &[Cell], count: u32, place: u32) -> u32 {
@@ -176,7 +132,6 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
     #[comptime] weighted: bool,
 ) {
     let team = work.team();
-    let zero = splat::<F, N>(0.0f32);
     let mut block = work.first();
     while block < work.items {
         let places = Rows::of_block(block, block_length, len);
@@ -190,15 +145,7 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
             let own_x = lanes::gather::<C, N>(points, at);
             let own_y = lanes::gather::<C, N>(points, at + words::<N>(1));
             let own_z = lanes::gather::<C, N>(points, at + words::<N>(2));
-            let mut count = words::<N>(0);
-            let mut total = zero;
-            let (mut x, mut y, mut z) =
-                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
-            let (mut xx, mut xy, mut yy) =
-                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
-            let (mut xz, mut yz, mut zz) =
-                (splat::<F, N>(0.0f32), splat::<F, N>(0.0f32), splat::<F, N>(0.0f32));
-
+            let mut moments = Moments::<F, N>::new();
             let mut done = first;
             while done < end {
                 while cells[cell as usize + 1].extract(0usize) <= done {
@@ -211,86 +158,43 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                     .vec_and(place.less_than(&words::<N>(span_end)));
                 let reach =
                     select_many(in_span, Vector::<F, N>::new(limit), splat::<F, N>(-1.0f32));
+                let mut room = moments.room(in_span);
                 for run in 0..RUNS {
-                    let from = runs[(cell * RUNS + run) as usize].extract(0usize) as usize;
-                    let to = runs[(last * RUNS + run) as usize].extract(1usize) as usize;
-                    for other in from..to {
-                        let dx = Vector::<F, N>::cast_from(
-                            Vector::<C, N>::new(points[3 * other]) - own_x,
-                        );
-                        let dy = Vector::<F, N>::cast_from(
-                            Vector::<C, N>::new(points[3 * other + 1]) - own_y,
-                        );
-                        let dz = Vector::<F, N>::cast_from(
-                            Vector::<C, N>::new(points[3 * other + 2]) - own_z,
-                        );
-                        let squared = math.norm_squared::<F, N>(dx, dy) + math.mul::<F, N>(dz, dz);
-                        let near = squared.less_equal(&reach);
-                        count += lanes::ones::<N>(near);
-                        let mut wx = select_many(near, dx, zero);
-                        let mut wy = select_many(near, dy, zero);
-                        let mut wz = select_many(near, dz, zero);
-                        if comptime![weighted] {
-                            let within =
-                                math.scale::<F, N>(select_many(near, squared, zero), per_area);
-                            let weight =
-                                select_many(near, weight_of::<F, N>(math, weighing, within), zero);
-                            total += weight;
-                            wx = math.mul::<F, N>(weight, dx);
-                            wy = math.mul::<F, N>(weight, dy);
-                            wz = math.mul::<F, N>(weight, dz);
+                    let mut from = runs[(cell * RUNS + run) as usize].extract(0usize);
+                    let to = runs[(last * RUNS + run) as usize].extract(1usize);
+                    while from < to {
+                        let stop = min(to, from + room);
+                        for other in from as usize..stop as usize {
+                            let dx = Vector::<F, N>::cast_from(
+                                Vector::<C, N>::new(points[3 * other]) - own_x,
+                            );
+                            let dy = Vector::<F, N>::cast_from(
+                                Vector::<C, N>::new(points[3 * other + 1]) - own_y,
+                            );
+                            let dz = Vector::<F, N>::cast_from(
+                                Vector::<C, N>::new(points[3 * other + 2]) - own_z,
+                            );
+                            moments.add(math, weighing, dx, dy, dz, reach, per_area, weighted);
                         }
-                        x += wx;
-                        y += wy;
-                        z += wz;
-                        xx += math.mul::<F, N>(wx, dx);
-                        xy += math.mul::<F, N>(wx, dy);
-                        yy += math.mul::<F, N>(wy, dy);
-                        xz += math.mul::<F, N>(wx, dz);
-                        yz += math.mul::<F, N>(wy, dz);
-                        zz += math.mul::<F, N>(wz, dz);
+                        room -= stop - from;
+                        if room == 0 {
+                            moments.bank_full_lanes();
+                            room = moments.room(in_span);
+                        }
+                        from = stop;
                     }
                 }
                 done = span_end;
             }
-
-            if comptime![!weighted] {
-                total = Vector::<F, N>::cast_from(count);
+            let vector = first / lanes::count::<N>();
+            let tensor = moments.tensor(math, about_centroid != 0, weighted);
+            neighbours[vector as usize] = moments.count;
+            #[unroll]
+            for component in 0..6usize {
+                tensors[(vector + column / lanes::count::<N>() * component as u32) as usize] =
+                    math.scale::<F, N>(tensor[component], per_area);
             }
-            // Only weights by direction can all be zero, and then so are the sums.
-            let share = math.recip::<F, N>(select_many(
-                total.greater_than(&zero),
-                total,
-                splat::<F, N>(1.0f32),
-            ));
-            let shift = select(about_centroid != 0, share, zero);
-            let (mx, my, mz) = (
-                math.mul::<F, N>(x, shift),
-                math.mul::<F, N>(y, shift),
-                math.mul::<F, N>(z, shift),
-            );
-            let vector = (first / lanes::count::<N>()) as usize;
-            let step = (column / lanes::count::<N>()) as usize;
-            neighbours[vector] = count;
-            tensors[vector] = component::<F, N>(math, xx, share, mx, mx, per_area);
-            tensors[vector + step] = component::<F, N>(math, xy, share, mx, my, per_area);
-            tensors[vector + 2 * step] = component::<F, N>(math, yy, share, my, my, per_area);
-            tensors[vector + 3 * step] = component::<F, N>(math, xz, share, mx, mz, per_area);
-            tensors[vector + 4 * step] = component::<F, N>(math, yz, share, my, mz, per_area);
-            tensors[vector + 5 * step] = component::<F, N>(math, zz, share, mz, mz, per_area);
         }
         block = work.next(block);
     }
-}
-
-#[cube]
-fn component<F: Float, N: Size>(
-    math: &Math,
-    sum: Vector<F, N>,
-    share: Vector<F, N>,
-    a: Vector<F, N>,
-    b: Vector<F, N>,
-    per_area: F,
-) -> Vector<F, N> {
-    math.scale::<F, N>(math.mul::<F, N>(sum, share) - math.mul::<F, N>(a, b), per_area)
 }

@@ -8,7 +8,8 @@ use num_traits::Float;
 
 use crate::field::FieldSet;
 use crate::grid::{Grid, is_finite};
-use crate::kernels::{COINCIDENT, Real};
+use crate::kernels::Real;
+use crate::kernels::moments::{BATCH, COINCIDENT, COMPONENTS, FIRST, SUMS, WEIGHT};
 use crate::{Centre, Config, Features, Precision, Weight};
 
 /// What the reference needs of a float, without the methods that kernels have too.
@@ -58,7 +59,8 @@ fn compute<F: Number>(
     coordinates: impl Fn(&[f64; 3]) -> [f64; 3],
 ) -> Features {
     let fields: FieldSet = config.fields.iter().copied().collect();
-    let mut features = Features::blank(grid.radius, fields, config.precision, cloud.len());
+    let mut features = Features::zeros(grid.radius, fields, config.precision, cloud.len());
+    features.values.fill_with_nan();
     let finite = cloud.iter().enumerate().filter(|(_, point)| is_finite(point));
     let mut order: Vec<([f64; 3], usize)> = finite
         .map(|(row, point)| ([2, 1, 0].map(|axis| grid.cell(point[axis], axis)), row))
@@ -116,9 +118,6 @@ fn weight_of<F: Number>(weight: Weight, squared: F) -> F {
     }
 }
 
-/// The axes of the tensor's components.
-const COMPONENTS: [(usize, usize); 6] = [(0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2)];
-
 /// A point's neighbours among `runs`, and its tensor in squared radii.
 fn tensor_of<F: Number>(
     own: [f64; 3],
@@ -128,35 +127,39 @@ fn tensor_of<F: Number>(
 ) -> (u32, [F; 6]) {
     let area = arithmetic.reach.powi(2);
     let (limit, per_area): (F, F) = (number(area * arithmetic.stretch), number(1.0 / area));
-    let (mut count, mut total, mut first, mut second) =
-        (0, F::zero(), [F::zero(); 3], [F::zero(); 6]);
+    let (mut count, mut recent, mut banked) = (0, [F::zero(); SUMS], [F::zero(); SUMS]);
+    let added = |a: [F; SUMS], b: [F; SUMS]| std::array::from_fn(|sum| a[sum] + b[sum]);
     for run in runs {
         for other in *run {
-            let d: [F; 3] = [0, 1, 2].map(|axis| number(other[axis] - own[axis]));
-            let squared = d[0] * d[0] + d[1] * d[1] + d[2] * d[2];
+            let [dx, dy, dz]: [F; 3] = std::array::from_fn(|axis| number(other[axis] - own[axis]));
+            let squared = dx * dx + dy * dy + dz * dz;
             if squared <= limit {
                 let weight = if config.weight == Weight::Constant {
                     F::one()
                 } else {
                     weight_of(config.weight, squared * per_area)
                 };
-                let weighted = d.map(|part| weight * part);
+                let (wx, wy, wz) = (weight * dx, weight * dy, weight * dz);
+                recent = added(
+                    recent,
+                    [wx * dx, wx * dy, wy * dy, wx * dz, wy * dz, wz * dz, wx, wy, wz, weight],
+                );
                 count += 1;
-                total = total + weight;
-                first = [0, 1, 2].map(|axis| first[axis] + weighted[axis]);
-                second = std::array::from_fn(|at| {
-                    second[at] + weighted[COMPONENTS[at].0] * d[COMPONENTS[at].1]
-                });
+                if count % BATCH == 0 {
+                    (banked, recent) = (added(banked, recent), [F::zero(); SUMS]);
+                }
             }
         }
     }
-    let share = if total > F::zero() { total.recip() } else { F::one() };
-    let mean =
-        first.map(|sum| if config.centre == Centre::Centroid { sum * share } else { F::zero() });
+    let sums = added(banked, recent);
+    let share = if sums[WEIGHT] > F::zero() { sums[WEIGHT].recip() } else { F::one() };
+    let mean = |axis: usize| {
+        if config.centre == Centre::Centroid { sums[FIRST + axis] * share } else { F::zero() }
+    };
     (
         count,
         std::array::from_fn(|at| {
-            (second[at] * share - mean[COMPONENTS[at].0] * mean[COMPONENTS[at].1]) * per_area
+            (sums[at] * share - mean(COMPONENTS[at].0) * mean(COMPONENTS[at].1)) * per_area
         }),
     )
 }

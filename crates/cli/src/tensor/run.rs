@@ -152,7 +152,7 @@ impl Tally {
             shapeless: last_column.map_or(0, |values| {
                 values.zip(counts).filter(|&(value, &count)| value.is_nan() && count >= 3).count()
             }),
-            mean: counts.iter().map(|&count| f64::from(count)).sum::<f64>()
+            mean: counts.iter().map(|&count| u64::from(count)).sum::<u64>() as f64
                 / searched.max(1) as f64,
         }
     }

@@ -1,5 +1,6 @@
 //! The command, as a user meets it.
 
+mod clouds;
 mod devices;
 mod inputs;
 mod reports;
