@@ -115,14 +115,13 @@ impl<F: Float, N: Size> Moments<F, N> {
         &mut self,
         math: &Math,
         weighing: &Weighing,
-        dx: Vector<F, N>,
-        dy: Vector<F, N>,
-        dz: Vector<F, N>,
+        offset: (Vector<F, N>, Vector<F, N>, Vector<F, N>),
         reach: Vector<F, N>,
         per_area: F,
         #[comptime] weighted: bool,
     ) {
         let zero = splat::<F, N>(0.0f32);
+        let (dx, dy, dz) = offset;
         let squared = math.norm_squared::<F, N>(dx, dy) + math.mul::<F, N>(dz, dz);
         let near = squared.less_equal(&reach);
         self.count += lanes::ones::<N>(near);

@@ -174,7 +174,7 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                             let dz = Vector::<F, N>::cast_from(
                                 Vector::<C, N>::new(points[3 * other + 2]) - own_z,
                             );
-                            moments.add(math, weighing, dx, dy, dz, reach, per_area, weighted);
+                            moments.add(math, weighing, (dx, dy, dz), reach, per_area, weighted);
                         }
                         room -= stop - from;
                         if room == 0 {

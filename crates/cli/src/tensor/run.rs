@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hitcube::Stage;
-use hitcube::tensor::{Features, Tensor};
+use hitcube::tensor::{Features, TYPICAL_NEIGHBOURS, Tensor, suggest_radius};
 use hitcube_io::OutputFile;
 use hitcube_io::cloud::{CloudFile, CloudWriter, cloud_picture};
 use hitcube_io::plot::PictureFormat;
@@ -17,6 +17,9 @@ use crate::report::{self, counted, percent};
 
 /// A warning is due when more than this share of the points have too few neighbours.
 const MANY: f64 = 0.1;
+
+/// And when a point has more neighbours than this.
+const CROWDED: f64 = 10_000.0;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -55,6 +58,10 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             "x and y look like degrees, in which a radius means nothing; project the cloud first"
                 .into(),
         );
+    }
+
+    if let Some(warning) = config.radius.and_then(|radius| crowding(&points, radius)) {
+        warn(warning);
     }
 
     progress.set_message("fragments");
@@ -132,6 +139,16 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         "warnings": warnings,
     });
     report::print(common, &summary, &lines.join("\n"))
+}
+
+/// A warning if `radius` would give a point on a surface so many neighbours that the run is slow.
+fn crowding(points: &[[f64; 3]], radius: f64) -> Option<String> {
+    let typical = suggest_radius(points, TYPICAL_NEIGHBOURS);
+    let neighbours =
+        (TYPICAL_NEIGHBOURS as f64 * (radius / typical).powi(2)).min(points.len() as f64);
+    (neighbours > CROWDED).then(|| {
+        format!("this radius gives a point some {neighbours:.0} neighbours, which is slow; {typical} gives about {TYPICAL_NEIGHBOURS}")
+    })
 }
 
 struct Tally {

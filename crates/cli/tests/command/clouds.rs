@@ -52,6 +52,7 @@ fn text_needs_no_header_and_its_other_columns_stay_as_they_are() {
         converted("//X,Y,Z,code,note\n0,0,0,007,\"a, \"\"b\"\"\"\n,0,0,8,é\n"),
         "x,y,z,code,note,neighbours\n0.0,0.0,0.0,007,\"a, \"\"b\"\"\",1\nNaN,0.0,0.0,8,é,0\n"
     );
+    assert_eq!(converted("# id x y z\n7 0.5 0 0\n"), "x,y,z,id,neighbours\n0.5,0.0,0.0,7,1\n");
     sandbox.write("in.txt", "east,north,up\n0,0,0\n");
     sandbox.fails("tensor in.txt", 1, "line 1: the header has no column `x`");
 }
@@ -96,6 +97,39 @@ fn lists_faces_padding_and_packed_colours_are_kept() {
 }
 
 #[test]
+fn awkward_names_and_cells_are_written_so_that_they_read_back() {
+    let sandbox = Sandbox::new();
+    let long = "a".repeat(40);
+    sandbox.write(
+        "in.csv",
+        format!("x,y,z,{long}1,{long}2,normal_x,note\n0,0,0,1,2,9,\n1,0,0,3,4,9,b\n"),
+    );
+    sandbox.succeeds("tensor in.csv --radius 2 --fields normal -o out.xyz");
+    let warnings = sandbox.json("tensor out.xyz --radius 2 --fields normal -o out.las")["warnings"]
+        .to_string();
+    assert!(warnings.contains(&format!("so it is `{}_2`", &long[..30])), "{warnings}");
+    assert!(!sandbox.read("out.xyz").contains("normal_x"));
+}
+
+#[test]
+fn las_keeps_its_kind_of_time_through_parquet_and_never_drops_uncounted_points() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("simulate tensor --points 100 -o in.las");
+    let mut bytes = std::fs::read(sandbox.path("in.las")).unwrap();
+    bytes[6] |= 1;
+    sandbox.write("in.las", &bytes);
+    sandbox.succeeds("tensor in.las -o between.parquet");
+    sandbox.succeeds("tensor between.parquet -o out.las");
+    assert_eq!(std::fs::read(sandbox.path("out.las")).unwrap()[6], bytes[6]);
+    assert!(
+        sandbox.json("tensor in.las -o out.ply")["warnings"].to_string().contains("standard time")
+    );
+    bytes[247] = 0;
+    sandbox.write("in.las", &bytes);
+    sandbox.fails("tensor in.las", 1, "claims 0 points, but the file holds more");
+}
+
+#[test]
 fn excluded_classes_keep_their_rows_and_are_no_ones_neighbours() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "x,y,z,Classification\n0,0,0,2\n1,0,0,2\n0,0,0.5,7\n0,1,0,2\n");
@@ -118,13 +152,16 @@ fn excluded_classes_keep_their_rows_and_are_no_ones_neighbours() {
 }
 
 #[test]
-fn degrees_and_unscaled_integers_get_a_warning() {
+fn degrees_unscaled_integers_and_a_huge_radius_get_a_warning() {
     let sandbox = Sandbox::new();
     let warnings = |text: &str| {
         sandbox.write("in.csv", text);
         sandbox.json("tensor in.csv --radius 2")["warnings"].to_string()
     };
     assert_eq!(warnings(SQUARE), "[]");
+    let dense: String =
+        (0..12_100).map(|at| format!("{}e-3 {}e-3 0\n", at % 110, at / 110)).collect();
+    assert!(warnings(&dense).contains("some 12100 neighbours, which is slow"));
     assert!(
         warnings("2.3501,48.85,35\n2.3502,48.8501,36\n2.3503,48.85,35.5\n")
             .contains("look like degrees")

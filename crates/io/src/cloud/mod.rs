@@ -75,6 +75,8 @@ pub struct CloudFile {
 
 /// The key of the coordinate system among Parquet's notes.
 const CRS_NOTE: &str = "crs_wkt";
+/// The key that is there if GPS times are not counted within the week.
+const TIME_NOTE: &str = "gps_time_type";
 
 pub(crate) fn check_count(points: u64) -> std::result::Result<usize, String> {
     (points <= MAX_POINTS)
@@ -199,15 +201,22 @@ impl CloudFile {
         Ok(points)
     }
 
-    /// The coordinate system as WKT, if the file has it so.
-    fn crs_wkt(&self) -> Option<String> {
+    /// What is known of the cloud as a whole, as keys and values for Parquet's metadata.
+    fn notes(&self) -> Vec<(String, String)> {
         match &self.content {
-            Content::Las(file) => file.crs_wkt(),
-            Content::Table(_, Extras::Notes(notes)) => {
-                notes.iter().find(|(key, _)| key == CRS_NOTE).map(|(_, wkt)| wkt.clone())
+            Content::Las(file) => {
+                let time = file
+                    .has_standard_time()
+                    .then(|| (TIME_NOTE.into(), "adjusted_standard".into()));
+                file.crs_wkt().map(|wkt| (CRS_NOTE.into(), wkt)).into_iter().chain(time).collect()
             }
-            Content::Table(..) => None,
+            Content::Table(_, Extras::Notes(notes)) => notes.clone(),
+            Content::Table(..) => Vec::new(),
         }
+    }
+
+    fn note(&self, key: &str) -> Option<String> {
+        self.notes().into_iter().find(|note| note.0 == key).map(|note| note.1)
     }
 
     /// Whether x and y are degrees, by the coordinate system or by the looks of `points`:
@@ -220,7 +229,7 @@ impl CloudFile {
         let [x, y, z] = extents(points);
         let spread = (x.end - x.start).max(y.end - y.start);
         let in_range = x.start >= -180.0 && x.end <= 360.0 && y.start >= -90.0 && y.end <= 90.0;
-        self.crs_wkt().map_or(by_keys, is_geographic)
+        self.note(CRS_NOTE).map_or(by_keys, is_geographic)
             || in_range && spread > 0.0 && spread < 2.0 && z.end - z.start > 100.0 * spread
     }
 }

@@ -7,12 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, RecordBatch, UInt32Array, types};
+use arrow_schema::DataType;
 use hitcube::tensor::{Features, Values};
 
-use super::las::LasFile;
+use super::las::{LasFile, MAX_NAME_BYTES};
 use super::packed::{Packed, Shape};
 use super::scalar::Scalar;
-use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, chunks, pcd, ply};
+use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, TIME_NOTE, chunks, pcd, ply};
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
@@ -137,6 +138,10 @@ impl Job<'_> {
                     (las.has_crs() && !(is_parquet && las.crs_wkt().is_some()))
                         .then(|| "the coordinate system".into()),
                 );
+                lost.extend(
+                    (las.has_standard_time() && !is_parquet)
+                        .then(|| "that gps_time is adjusted standard time".into()),
+                );
                 lost.extend(las.other_records().map(|names| format!("the LAS records {names}")));
             }
             Content::Table(_, Extras::Ply(ply)) if self.format != CloudFormat::Ply => {
@@ -150,8 +155,10 @@ impl Job<'_> {
                 lost.extend(pcd.viewpoint.as_ref().map(|_| "the viewpoint".into()));
             }
             Content::Table(_, Extras::Notes(notes)) if !is_parquet => {
-                let keys =
-                    notes.iter().map(|(key, _)| key).filter(|key| !(is_las && *key == CRS_NOTE));
+                let keys = notes
+                    .iter()
+                    .map(|(key, _)| key)
+                    .filter(|key| !(is_las && [CRS_NOTE, TIME_NOTE].contains(&key.as_str())));
                 lost.extend(keys.map(|key| format!("the Parquet metadata `{key}`")));
             }
             _ => {}
@@ -183,7 +190,13 @@ impl Job<'_> {
 
     /// Whether a new field takes the place of the attribute called `name`.
     pub fn replaces(&mut self, name: &str) -> bool {
-        let replaced = self.fields(0..0).iter().any(|field| field.is_called(name));
+        let is_alias = |field: &Attribute| {
+            NORMALS.iter().any(|&(short, long)| {
+                [short, long].contains(&name) && [short, long].contains(&&*field.name)
+            })
+        };
+        let replaced =
+            self.fields(0..0).iter().any(|field| field.is_called(name) || is_alias(field));
         self.warnings
             .extend(replaced.then(|| format!("the input's `{name}` is replaced by the new one")));
         replaced
@@ -216,20 +229,24 @@ impl Job<'_> {
     pub fn pack(&mut self, columns: &[Attribute]) -> Vec<Packed> {
         let mut packed = Vec::new();
         for column in columns {
-            if *column.values.data_type() == arrow_schema::DataType::Float16 {
+            if *column.values.data_type() == DataType::Float16 {
                 self.warn_of_loss("f16, so those values are stored as f32");
             }
-            match (Packed::of(column), self.format) {
+            let numbers = Packed::of(column);
+            let is_wide = matches!(column.values.data_type(), DataType::Int64 | DataType::UInt64);
+            let is_rounded = |numbers: &Packed| {
+                let becomes_float = is_wide && numbers.scalar == Scalar::F64
+                    || self.format == CloudFormat::Ply && numbers.scalar.ply_names().is_empty();
+                becomes_float && numbers.numbers().any(|number| number.abs() >= 2f64.powi(53))
+            };
+            if numbers.as_ref().is_some_and(is_rounded) {
+                self.warn_of_loss(format!("all digits of `{}`, so it is rounded", column.name));
+            }
+            match (numbers, self.format) {
                 (Some(numbers @ Packed { shape: Shape::Fixed(_), .. }), CloudFormat::Pcd) => {
                     packed.push(numbers)
                 }
                 (Some(numbers), CloudFormat::Ply) if numbers.scalar.ply_names().is_empty() => {
-                    if numbers.numbers().any(|number| number.abs() >= 2f64.powi(53)) {
-                        self.warn_of_loss(format!(
-                            "64-bit integers, so `{}` is rounded",
-                            column.name
-                        ));
-                    }
                     packed.extend(numbers.converted(Scalar::F64).unravelled());
                 }
                 (Some(numbers), CloudFormat::Ply)
@@ -239,19 +256,43 @@ impl Job<'_> {
                 _ => self.warn_of_loss(format!("the attribute `{}`", column.name)),
             }
         }
-        // Headers of text end a name at a space, and no format takes one twice.
-        let has_text_header = !matches!(self.format, CloudFormat::Las { .. });
+        self.settle_names(packed.iter_mut().map(|column| &mut column.name));
+        packed
+    }
+
+    /// Makes `names` fit the format, and makes them differ.
+    fn settle_names<'a>(&mut self, names: impl Iterator<Item = &'a mut String>) {
+        let ends_at_space = matches!(self.format, CloudFormat::Ply | CloudFormat::Pcd);
+        let longest = if matches!(self.format, CloudFormat::Las { .. }) {
+            MAX_NAME_BYTES
+        } else {
+            usize::MAX
+        };
         let mut taken = HashSet::new();
-        for column in &mut packed {
-            column.name = column.name.replace(
-                |letter: char| letter.is_control() || letter.is_whitespace() && has_text_header,
+        for name in names {
+            let tidy = name.replace(
+                |letter: char| letter.is_control() || letter.is_whitespace() && ends_at_space,
                 "_",
             );
-            while column.name.is_empty() || !taken.insert(column.name.clone()) {
-                column.name += "_2";
+            let numbered = |number: usize| {
+                let suffix = if number > 1 || tidy.is_empty() {
+                    format!("_{number}")
+                } else {
+                    String::new()
+                };
+                format!("{}{suffix}", &tidy[..tidy.floor_char_boundary(longest - suffix.len())])
+            };
+            // Readers find the coordinates in any letter case.
+            let key = |name: &String| {
+                if ["X", "Y", "Z"].contains(&&**name) { name.to_lowercase() } else { name.clone() }
+            };
+            let settled =
+                (1..).map(numbered).find(|name| taken.insert(key(name))).unwrap_or_default();
+            if settled != *name {
+                self.warn_of_loss(format!("the name `{name}`, so it is `{settled}`"));
+                *name = settled;
             }
         }
-        packed
     }
 
     fn packed_rows(&mut self, rows: Range<usize>) -> Vec<Packed> {
@@ -285,10 +326,7 @@ impl Job<'_> {
 
     fn write_table(mut self, file: OutputFile, format: TableFormat) -> Result<Vec<String>> {
         let path = file.path().to_owned();
-        let notes = match &self.source.content {
-            Content::Table(_, Extras::Notes(notes)) => notes.clone(),
-            _ => self.source.crs_wkt().map(|wkt| (CRS_NOTE.into(), wkt)).into_iter().collect(),
-        };
+        let notes = self.source.notes();
         let len = self.source.len();
         let mut batch = |rows| {
             let mut columns = self.all_columns(rows);
@@ -297,6 +335,7 @@ impl Job<'_> {
             }) {
                 self.warn_of_loss(format!("the attribute `{}`", column.name));
             }
+            self.settle_names(columns.iter_mut().map(|column| &mut column.name));
             RecordBatch::try_from_iter_with_nullable(
                 columns.into_iter().map(|column| (column.name, column.values, true)),
             )

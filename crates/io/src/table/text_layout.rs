@@ -84,7 +84,7 @@ pub(super) struct Header {
     pub line: u64,
     pub separator: u8,
     pub names: Vec<String>,
-    /// The line that was read in a header's place, if the table has none.
+    /// The line that was read after the header, or in its place.
     pub first_row: Vec<u8>,
 }
 
@@ -118,7 +118,7 @@ pub(super) fn find_header(
     columns: &[Column],
 ) -> Result<Header, String> {
     let mut nearest: Option<(usize, Header)> = None;
-    let (mut bytes, mut last_line) = (Vec::new(), None);
+    let (mut bytes, mut last_line) = (Vec::new(), None::<Vec<u8>>);
     for line in 1..=MAX_LINES_ABOVE_HEADER {
         bytes.clear();
         text.get_mut().row_bytes = 0;
@@ -127,25 +127,13 @@ pub(super) fn find_header(
             break;
         }
         if let Some((separator, names)) = unnamed_columns(&bytes, columns) {
-            // A line of as many words just above was meant as the header, and gets the blame.
-            let is_header = |(_, header): &(usize, Header)| {
-                header.names.len() == names.len() && header.line + 1 == line
-            };
-            let above = last_line.filter(|above: &Vec<u8>| !above.starts_with(b"#")).map(|above| {
-                (
-                    0,
-                    Header {
-                        line: line - 1,
-                        separator,
-                        names: self::names(&above, separator),
-                        first_row: Vec::new(),
-                    },
-                )
-            });
-            return Ok(above.filter(is_header).map_or(
-                Header { line: line - 1, separator, names, first_row: bytes },
-                |(_, header)| header,
-            ));
+            // A line of as many words just above is the header, even if it is a wrong one.
+            // A comment counts only if it names the columns.
+            let above = last_line.unwrap_or_default();
+            let given = self::names(&above, separator);
+            let is_remark = above.starts_with(b"#") && !header::missing(&given, columns).is_empty();
+            let names = if given.len() == names.len() && !is_remark { given } else { names };
+            return Ok(Header { line: line - 1, separator, names, first_row: bytes });
         }
         last_line = Some(bytes.clone());
         for separator in SEPARATORS {

@@ -15,9 +15,9 @@ pub(crate) fn fits_text(column: &dyn Array) -> bool {
 
 /// Ends the cell that began at `start`, with quotes if it needs them.
 fn end_cell(text: &mut Vec<u8>, start: usize, separator: u8) {
-    let cell = &text[start..];
-    let is_lost = cell.is_empty() && separator == b' ';
-    if is_lost || cell.iter().any(|byte| [separator, b'"', b'\n', b'\r'].contains(byte)) {
+    // Between spaces an empty cell would vanish, even in quotes.
+    text.extend((text.len() == start && separator == b' ').then_some(b' '));
+    if text[start..].iter().any(|byte| [separator, b'"', b'\n', b'\r'].contains(byte)) {
         let cell = text.split_off(start);
         text.push(b'"');
         text.extend(
@@ -69,13 +69,10 @@ pub(super) fn rows(batch: &RecordBatch, separator: u8) -> Result<Vec<u8>, String
     Ok(text)
 }
 
-fn floats<T: ArrowPrimitiveType, F: ryu::Float>(
+fn floats<T: ArrowPrimitiveType, F: ryu::Float + 'static>(
     array: &dyn Array,
     widen: fn(T::Native) -> F,
-) -> WriteCell<'_>
-where
-    F: 'static,
-{
+) -> WriteCell<'_> {
     let values = array.as_primitive::<T>().values();
     Box::new(move |row, text| text.extend(ryu::Buffer::new().format(widen(values[row])).as_bytes()))
 }

@@ -1,11 +1,11 @@
 //! Making LAS 1.4 of a cloud in another format.
 
 use super::layout::{ExtraField, Slot, standard_fields, standard_size};
-use super::{HEADER_SIZES, LasFile, Record, WKT, at, put};
+use super::{HEADER_SIZES, LasFile, Record, STANDARD_TIME, WKT, at, put};
 use crate::cloud::packed::Packed;
 use crate::cloud::scalar::Scalar;
 use crate::cloud::write::{Job, Written};
-use crate::cloud::{CloudFile, extents};
+use crate::cloud::{CRS_NOTE, CloudFile, TIME_NOTE, extents};
 
 /// The decimals of the finest scale.
 const MAX_DECIMALS: i32 = 9;
@@ -97,7 +97,7 @@ impl LasFile {
             }
         }
         let records = source
-            .crs_wkt()
+            .note(CRS_NOTE)
             .map(|wkt| Record::new(WKT, format!("{wkt}\0").into_bytes()))
             .into_iter()
             .collect();
@@ -111,7 +111,7 @@ impl LasFile {
             points,
         };
         las.store_coordinates(&source.points(&[])?, job);
-        las.fill_header();
+        las.fill_header(HAS_WKT | source.note(TIME_NOTE).map_or(0, |_| STANDARD_TIME));
         Ok(las)
     }
 
@@ -154,7 +154,7 @@ impl LasFile {
         }
     }
 
-    fn fill_header(&mut self) {
+    fn fill_header(&mut self, global_encoding: u8) {
         const GENERATING_SOFTWARE: usize = 58;
         let mut by_return = [0u64; 16];
         self.points
@@ -165,7 +165,7 @@ impl LasFile {
         let count = (self.len() as u64).to_le_bytes();
         for (at, bytes) in [
             (0, &b"LASF"[..]),
-            (at::GLOBAL_ENCODING, &[HAS_WKT]),
+            (at::GLOBAL_ENCODING, &[global_encoding]),
             (at::VERSION, &[1, 4]),
             (GENERATING_SOFTWARE, b"hitcube"),
             (at::HEADER_SIZE, &(HEADER_SIZES[2] as u16).to_le_bytes()),

@@ -1,7 +1,7 @@
 //! Where a LAS point has what.
 
 use super::{put, text};
-use crate::cloud::scalar::Scalar::{self, F32, F64, I8, I16, U8, U16, U32, U64};
+use crate::cloud::scalar::Scalar::{self, F32, F64, I8, I16, I64, U8, U16, U32, U64};
 
 /// A field of a point.
 #[derive(Debug, Clone)]
@@ -109,8 +109,11 @@ pub fn standard_size(format: u8) -> usize {
 pub const DESCRIPTOR_BYTES: usize = 192;
 const TYPE: usize = 2;
 const OPTIONS: usize = 3;
-const NAME: std::ops::Range<usize> = 4..36;
-/// Where a descriptor has its scales and its offsets, and the bits of its options that say so.
+pub const MAX_NAME_BYTES: usize = 32;
+const NAME: std::ops::Range<usize> = 4..4 + MAX_NAME_BYTES;
+/// Where a descriptor has its marks of no data, its scales and its offsets,
+/// and the bits of its options that say so.
+const NO_DATA: (usize, u8) = (40, 1);
 const SCALES: (usize, u8) = (112, 1 << 3);
 const OFFSETS: (usize, u8) = (136, 1 << 4);
 
@@ -174,15 +177,34 @@ impl ExtraField {
         fields
     }
 
-    /// The scale and offset of each of its numbers, if it has any.
-    pub fn scaling(&self) -> Option<Vec<(f64, f64)>> {
+    /// The scaling of each of its numbers, if it has any.
+    pub fn scaling(&self) -> Option<Vec<Scaling>> {
         let options = if self.descriptor[TYPE] == 0 { 0 } else { self.descriptor[OPTIONS] };
-        let value = |(at, bit): (usize, u8), part: usize| {
-            (options & bit != 0).then(|| F64.read(&self.descriptor[at + 8 * part..]))
+        let value = |(at, bit): (usize, u8), scalar: Scalar, part: usize| {
+            (options & bit != 0).then(|| scalar.read(&self.descriptor[at + 8 * part..]))
         };
-        let of_part =
-            |part| (value(SCALES, part).unwrap_or(1.0), value(OFFSETS, part).unwrap_or(0.0));
+        let widened = *[U64, I64, F64]
+            .iter()
+            .find(|wide| wide.pcd_letter() == self.slot.scalar.pcd_letter())?;
+        let of_part = |part| Scaling {
+            scale: value(SCALES, F64, part).unwrap_or(1.0),
+            offset: value(OFFSETS, F64, part).unwrap_or(0.0),
+            no_data: value(NO_DATA, widened, part),
+        };
         (options & (SCALES.1 | OFFSETS.1) != 0).then(|| (0..self.slot.count).map(of_part).collect())
+    }
+}
+
+/// How a stored number becomes a measurement.
+pub struct Scaling {
+    scale: f64,
+    offset: f64,
+    no_data: Option<f64>,
+}
+
+impl Scaling {
+    pub fn apply(&self, stored: f64) -> f64 {
+        if self.no_data == Some(stored) { f64::NAN } else { stored * self.scale + self.offset }
     }
 }
 
@@ -196,6 +218,16 @@ mod tests {
             (0..=10).map(standard_size).collect::<Vec<_>>(),
             [20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67]
         );
+    }
+
+    #[test]
+    fn a_scaled_field_gives_nan_for_its_mark_of_no_data() {
+        let mut field = ExtraField::new("height", I16, None, 20);
+        field.descriptor[OPTIONS] = NO_DATA.1 | SCALES.1;
+        put(&mut field.descriptor, NO_DATA.0, &(-9999i64).to_le_bytes());
+        put(&mut field.descriptor, SCALES.0, &0.25f64.to_le_bytes());
+        let scaling = &field.scaling().unwrap()[0];
+        assert!(scaling.apply(-9999.0).is_nan() && scaling.apply(6.0) == 1.5);
     }
 
     #[test]

@@ -16,6 +16,7 @@ use arrow_array::Float64Array;
 use super::Attribute;
 use super::packed::{Packed, Shape};
 use super::scalar::{Scalar, first};
+pub(super) use layout::MAX_NAME_BYTES;
 use layout::{ExtraField, Slot};
 
 /// Where the header has what.
@@ -42,6 +43,9 @@ mod at {
 const HEADER_SIZES: [usize; 3] = [227, 235, 375];
 /// The bit of the point format that marks LAZ.
 const COMPRESSED: u8 = 0x80;
+
+/// The bit of the global encoding that marks adjusted standard GPS time.
+const STANDARD_TIME: u8 = 1;
 
 type Key = (&'static str, u16);
 const WKT: Key = ("LASF_Projection", 2112);
@@ -118,6 +122,10 @@ impl LasFile {
         self.record(WKT).map(|record| text(&record.data)).filter(|wkt| !wkt.is_empty())
     }
 
+    pub fn has_standard_time(&self) -> bool {
+        self.header[at::GLOBAL_ENCODING] & STANDARD_TIME != 0
+    }
+
     pub fn has_crs(&self) -> bool {
         self.crs_wkt().is_some() || self.record(GEO_KEYS).is_some()
     }
@@ -192,7 +200,7 @@ impl LasFile {
                 let values = packed
                     .numbers()
                     .zip(scaling.iter().cycle())
-                    .map(|(value, (scale, offset))| value * scale + offset);
+                    .map(|(value, scaling)| scaling.apply(value));
                 packed = Packed {
                     scalar: Scalar::F64,
                     bytes: values.flat_map(f64::to_le_bytes).collect(),

@@ -104,6 +104,13 @@ impl LasFile {
 
         let points = if header[at::POINT_FORMAT] & COMPRESSED == 0 || count == 0 {
             let held = (points_end - points_start) / point_size;
+            // A writer that broke off leaves its points uncounted, and they must not vanish.
+            let is_whole = (points_end - points_start).is_multiple_of(point_size);
+            if held > count && (is_whole || count == 0) {
+                return Err(format!(
+                    "the header claims {count} points, but the file holds more; mend its count"
+                ));
+            }
             if held < count {
                 return Err(format!(
                     "the file is truncated: the header claims {count} points, and it holds {held}"
