@@ -70,7 +70,7 @@ pub fn rows<N: Size>(first: u32, end: u32) -> Words<N> {
     min(words::<N>(first) + steps, words::<N>(end - 1))
 }
 
-/// How many lanes of [`rows`] hold a row of their own.
+/// How many lanes of [`rows()`] hold a row of their own.
 #[cube]
 pub fn filled<N: Size>(first: u32, end: u32) -> usize {
     min(end - first, count::<N>()) as usize

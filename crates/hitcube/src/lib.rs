@@ -1,4 +1,5 @@
-//! Track finding written once as [CubeCL](https://github.com/tracel-ai/cubecl) kernels,
+//! Track finding and point-cloud features, written once as
+//! [CubeCL](https://github.com/tracel-ai/cubecl) kernels,
 //! with the same answer on CUDA, on Vulkan, Metal or DX12 through wgpu, and on the CPU.
 //!
 //! The features `cpu`, `wgpu` and `cuda` choose the backends that are built in.

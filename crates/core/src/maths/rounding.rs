@@ -73,7 +73,7 @@ pub fn rounded_quotient<N: Size>(a: Floats<N>, b: Floats<N>, error: Words<N>) ->
     Floats::<N>::reinterpret(size | ((a_bits ^ b_bits) & words::<N>(SIGN_BIT)))
 }
 
-/// The square root of `a`, rounded to nearest. `error` is as in [`rounded_quotient`].
+/// The square root of `a`, rounded to nearest. `error` is as in [`rounded_quotient()`].
 #[cube]
 pub fn rounded_root<N: Size>(a: Floats<N>, error: Words<N>) -> Floats<N> {
     let one = words::<N>(1);
