@@ -1,12 +1,12 @@
 //! The tensor stage on real scans, against brute force and jakteristics, and real files.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use hitcube::tensor::{Centre, Cloud, Config, Tensor, Weight};
 use hitcube::{BackendChoice, Compare, Stage};
 use hitcube_io::cloud::{CloudFile, CloudWriter};
 
+use crate::expected::{Row, expected_rows};
 use crate::tensor::{NORMAL, TENSOR, at, checked_run, config};
 use crate::{OnBackend, Once, data_folder, named, open, open_with};
 
@@ -22,13 +22,8 @@ fn points(name: &str) -> Cloud {
     CloudFile::read(&cloud_path(name)).unwrap().points(&[]).unwrap()
 }
 
-fn expected(name: &str) -> Vec<HashMap<String, f64>> {
-    let text = std::fs::read_to_string(cloud_path(&format!("expected/{name}.csv"))).unwrap();
-    let names = || text.lines().next().unwrap().split(',').map(str::to_lowercase);
-    text.lines()
-        .skip(1)
-        .map(|line| names().zip(line.split(',').map(|cell| cell.parse().unwrap())).collect())
-        .collect()
+fn expected(name: &str) -> Vec<Row> {
+    expected_rows(&format!("cloud/expected/{name}.csv"))
 }
 
 fn assert_matches(backend: BackendChoice, file: &str, radius: f64) {
@@ -57,8 +52,7 @@ fn assert_matches(backend: BackendChoice, file: &str, radius: f64) {
 
     let features = checked_run(&engine, &config(radius), &cloud);
     let (mut worst_shape, mut worst_angle, mut normals): (f64, f64, usize) = (0.0, 0.0, 0);
-    let has_shape =
-        |row: &&HashMap<String, f64>| row["number_of_neighbors"] >= 3.0 && row["eigenvalue1"] > 0.0;
+    let has_shape = |row: &&Row| row["number_of_neighbors"] >= 3.0 && row["eigenvalue1"] > 0.0;
     for row in expected(&format!("{name}.jakteristics")).iter().filter(has_shape) {
         let index = row["index"] as usize;
         for shape in [

@@ -5,7 +5,10 @@
 //! those on real data unless `HITCUBE_DATA` names their folder.
 
 mod cloud_data;
+mod doublets;
+mod doublets_data;
 mod engines;
+mod expected;
 mod kernels;
 mod primitives;
 mod snapshots;
@@ -51,7 +54,7 @@ fn for_all<S: Strategy>(cases: u32, inputs: S, test: impl Fn(S::Value)) {
         cases,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
-        max_shrink_iters: 200,
+        max_shrink_iters: 40,
         ..Config::default()
     };
     let outcome = TestRunner::new(config).run(&inputs, |input| {
@@ -92,6 +95,8 @@ fn main() {
             ("engines", engines::ON_BACKEND, is_asked),
             ("primitives", primitives::ON_BACKEND, is_asked),
             ("snapshots", snapshots::ON_BACKEND, is_asked),
+            ("doublets", doublets::ON_BACKEND, is_asked),
+            ("doublets_data", doublets_data::ON_BACKEND, is_asked && has_data),
             ("tensor", tensor::ON_BACKEND, is_asked),
             ("cloud_data", cloud_data::ON_BACKEND, is_asked && has_data),
             ("triplets", triplets::ON_BACKEND, is_asked),
@@ -108,6 +113,7 @@ fn main() {
         ("kernels", kernels::ON_WGPU, has_wgpu),
         ("snapshots", snapshots::ONCE, true),
         ("cloud_data", cloud_data::ONCE, has_data),
+        ("doublets_data", doublets_data::ONCE, has_data),
         ("velo_data", velo_data::ONCE, has_data),
     ] {
         trials.extend(

@@ -3,7 +3,7 @@
 use hitcube::{BackendChoice, Engine};
 use hitcube_core::{Buffer, EngineExt};
 use hitcube_primitives::{
-    Pair, Segments, block_length, compact, exclusive_scan, sort, sort_segments,
+    Pair, Segments, block_length, compact, exclusive_scan, padded_starts, sort, sort_segments,
 };
 use proptest::collection::vec;
 
@@ -11,6 +11,7 @@ use crate::{OnBackend, for_all, named, open};
 
 pub const ON_BACKEND: &[OnBackend] = named![
     scan_matches_a_running_sum,
+    padded_starts_round_each_count_up,
     compaction_keeps_the_set_flags_in_order,
     sort_is_stable,
     each_segment_is_sorted_stably_on_its_own,
@@ -40,6 +41,22 @@ fn scan_matches_a_running_sum(backend: BackendChoice) {
             .for_each(|value| expected.push(value.wrapping_add(expected[expected.len() - 1])));
         let sums = exclusive_scan(&Buffer::from_vec(&engine, values).unwrap()).unwrap();
         assert!(sums.to_vec().unwrap() == expected, "{len} values");
+    }
+}
+
+fn padded_starts_round_each_count_up(backend: BackendChoice) {
+    let engine = open(backend);
+    for len in edge_sizes(&engine) {
+        let counts: Vec<u32> = scrambled(len, 5).collect();
+        let starts = padded_starts(&Buffer::from_slice(&engine, &counts).unwrap(), 8)
+            .unwrap()
+            .to_vec()
+            .unwrap();
+        let lengths = starts.windows(2).map(|pair| pair[1] - pair[0]);
+        assert!(
+            starts[0] == 0 && lengths.eq(counts.iter().map(|count| count.next_multiple_of(8))),
+            "{len} counts"
+        );
     }
 }
 

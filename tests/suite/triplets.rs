@@ -2,7 +2,8 @@
 
 use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, Error, MathMode, Stage};
-use hitcube_truth::triplets::{Hits, Score, Simulator};
+use hitcube_truth::Hits;
+use hitcube_truth::triplets::{Score, Simulator};
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -116,7 +116,7 @@ fn the_azimuth_method_reaches_its_efficiency(backend: BackendChoice) {
     for (event, record) in sample.records.iter().enumerate() {
         score.add(
             tracks.of_event(event).map(|track| track.hits()),
-            record.particles.as_ref().unwrap(),
+            record.extra.particles.as_ref().unwrap(),
         );
     }
     let [velo, long, ..] = score.tallies;
@@ -162,7 +162,7 @@ fn score_file(name: &str, records: &[EventRecord]) -> Score {
         let listed = tracks.len();
         tracks.dedup();
         score.tracks += listed - tracks.len();
-        let mut particles = record.particles.clone().unwrap();
+        let mut particles = record.extra.particles.clone().unwrap();
         if name.contains("json2016") {
             particles
                 .iter_mut()

@@ -60,6 +60,9 @@ if [ ! -f "$cloud" ]; then
 fi
 step verify-tensor.txt verify tensor "$cloud" --radius 1.125
 
+step simulate-doublets.txt simulate doublets --events 1 --collisions 400 -o "$scratch/doublets.parquet"
+step verify-doublets.txt verify doublets "$scratch/doublets.parquet" --fields all
+
 # A device's line is followed by its limits, or by why it is unusable.
 for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt"); do
     backend=${device%%:*}
@@ -73,6 +76,8 @@ for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" 
         step "bench-triplets-$backend$index-$math.json" bench triplets "$events" --json \
             --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
         step "bench-tensor-$backend$index-$math.json" bench tensor "$cloud" --radius 1.125 --json \
+            --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
+        step "bench-doublets-$backend$index-$math.json" bench doublets "$scratch/doublets.parquet" --json \
             --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
     done
 done

@@ -69,6 +69,27 @@ pub fn lint() -> Result<()> {
     Ok(())
 }
 
+/// The arguments of the stages that have no peers: real input if there is any, or else simulated.
+fn bench_inputs(hitcube: &Path, folder: &Path) -> Result<Vec<Vec<String>>> {
+    let data = data_folder()?;
+    let stages = [(
+        "doublets DATA/doublets/events/pu200 --geometry DATA/doublets/geometry --passes 15",
+        "doublets --events 1 --collisions 400",
+        "hits.parquet",
+    )];
+    let arguments = |(real, simulated, name): (&str, &str, &str)| match &data {
+        Some(data) => {
+            Ok(real.split(' ').map(|word| word.replace("DATA", &data.to_string_lossy())).collect())
+        }
+        None => {
+            let words: Vec<&str> =
+                ["simulate"].into_iter().chain(simulated.split(' ')).chain(["-o", name]).collect();
+            show(hitcube, folder, &words).map(|()| vec![words[1].into(), name.into()])
+        }
+    };
+    stages.into_iter().map(arguments).collect()
+}
+
 pub fn bench(flags: &[String]) -> Result<()> {
     let (hitcube, folder) = (shell::build("hitcube")?, shell::fresh_folder("bench")?);
     let (events, cloud) = match data_folder()? {
@@ -88,6 +109,11 @@ pub fn bench(flags: &[String]) -> Result<()> {
         show(&hitcube, &folder, &arguments.iter().copied().chain(flags).collect::<Vec<_>>())
     };
     with_flags(&["bench", "triplets", &events.to_string_lossy(), "--repeat", "20"])?;
+    for stage in bench_inputs(&hitcube, &folder)? {
+        with_flags(
+            &["bench"].into_iter().chain(stage.iter().map(String::as_str)).collect::<Vec<_>>(),
+        )?;
+    }
     with_flags(&["bench", "tensor", &cloud.to_string_lossy(), "--radius", "1.125"])?;
     with_flags(&["tensor", &cloud.to_string_lossy(), "--radius", "1.125", "-o", "features.laz"])?;
     peers::compare(&hitcube, &cloud, flags)

@@ -1,9 +1,6 @@
 //! The cuts of the search and the constants of the fit.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use hitcube_core::{Error, Result};
+use hitcube_core::{Result, within};
 use serde::{Deserialize, Serialize};
 
 /// How seeds are found and tracks extended.
@@ -140,18 +137,6 @@ impl Default for FitConfig {
     fn default() -> Self {
         Self { noise: 1e-8, slope_noise: 7e-6, end_z: 770.0 }
     }
-}
-
-pub(crate) fn within<T: PartialOrd + Display>(
-    key: &str,
-    value: T,
-    range: RangeInclusive<T>,
-) -> Result<()> {
-    if range.contains(&value) {
-        return Ok(());
-    }
-    let (least, most) = range.into_inner();
-    Err(Error::config(key, format!("is {value}, and must be from {least} to {most}")))
 }
 
 impl Config {

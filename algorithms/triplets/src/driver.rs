@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, batches_by_weight};
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, batches_by_weight, halves};
 use hitcube_primitives::{Pair, exclusive_scan};
 use tracing::debug_span;
 
@@ -105,17 +105,15 @@ impl Stage for Triplets {
     }
 
     fn split(&self, _input: &Events, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
-        let middle = batch.start + batch.len() / 2;
-        (batch.len() > 1).then_some([batch.start..middle, middle..batch.end])
+        halves(batch)
     }
 
     fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
         self.check(input, batch.clone())?;
-        let batch = if batch.is_empty() { 0..0 } else { batch.clone() };
         DeviceEvents::upload(
             &self.engine,
             input,
-            batch,
+            batch.clone(),
             (self.detector.clone(), self.config.method),
         )
     }

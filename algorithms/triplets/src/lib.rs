@@ -13,6 +13,6 @@ mod reference;
 pub use config::{AzimuthConfig, Config, FitConfig, Method, OriginalConfig};
 pub use data::detector::Detector;
 pub use data::device::{DeviceEvents, DeviceTracks};
-pub use data::events::{Event, Events};
 pub use data::tracks::{State, Track, Tracks};
 pub use driver::Triplets;
+pub use hitcube_core::events::{Event, Events};

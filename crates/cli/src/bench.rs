@@ -9,8 +9,9 @@ use hitcube::{Compare, Engine, MathMode, Stage};
 use hitcube_truth::Case;
 use serde_json::json;
 
-use crate::flags::{Common, at_least_one, print_config};
-use crate::{Workload, report, trace};
+use crate::flags::{Common, at_least_one};
+use crate::workload::{StageFlags, Visitor, Workload};
+use crate::{report, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,22 +26,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> Result<()> {
-    match &args.workload {
-        Workload::Triplets(stage) if stage.flags.print_config => {
-            print_config(&stage.config()?, common)
-        }
-        Workload::Triplets(stage) => {
-            let cases = stage.cases(args.repeat.get(), common)?;
-            measure(&cases, cases.iter().map(|case| case.input.len()).sum(), "event", args, common)
-        }
-        Workload::Tensor(stage) if stage.flags.print_config => {
-            print_config(&stage.config()?, common)
-        }
-        Workload::Tensor(stage) => {
-            let case = stage.case(args.repeat.get(), common)?;
-            let points = case.input.len();
-            measure(&[case], points, "point", args, common)
-        }
+    args.workload.visit(Bench(args, common), common).map(drop)
+}
+
+struct Bench<'a>(&'a Args, &'a Common);
+
+impl Visitor for Bench<'_> {
+    type Outcome = ();
+
+    fn visit<A: StageFlags>(self, flags: &A) -> Result<()> {
+        let Self(args, common) = self;
+        let cases = flags.cases(args.repeat.get(), common)?;
+        let items = cases.iter().map(|case| A::items(&case.input)).sum();
+        measure::<A>(&cases, items, args, common)
     }
 }
 
@@ -122,14 +120,14 @@ impl<'a, S: Stage> Prepared<'a, S> {
     }
 }
 
-fn measure<S: Stage>(
-    cases: &[Case<S>],
+fn measure<A: StageFlags>(
+    cases: &[Case<A::Stage>],
     items: usize,
-    item: &str,
     args: &Args,
     common: &Common,
 ) -> Result<()> {
     let engine = common.open()?;
+    let (name, item) = (A::Stage::NAME, A::ITEM);
     let math = engine.options().math;
     let progress = report::progress(args.passes.get(), "passes")?;
     let cases =
@@ -144,18 +142,22 @@ fn measure<S: Stage>(
             .collect::<hitcube::Result<Vec<_>>>()
     };
 
-    // The three take turns, so that a busy spell of the machine slows them alike.
-    let mut samples: [Vec<f64>; 4] = Default::default();
+    let baselines = cases.iter().map(|case| A::baseline(&case.stage, case.input));
+    let baselines: Vec<_> = baselines.filter_map(Result::transpose).collect::<Result<_>>()?;
+
+    // They take turns, so that a busy spell of the machine slows them alike.
+    let mut samples: [Vec<f64>; 5] = Default::default();
     for _ in progress.wrap_iter(0..args.passes.get()) {
         let (_, wall_s, cpu_s) = timed(run_all)?;
         let (_, resident_s, _) = timed(|| cases.iter().try_for_each(Prepared::process_resident))?;
         let (_, reference_s, _) = timed(references)?;
+        let (_, baseline_s, _) = timed(|| Ok(baselines.iter().map(|run| run()).sum::<usize>()))?;
         samples
             .iter_mut()
-            .zip([wall_s, cpu_s, resident_s, reference_s])
+            .zip([wall_s, cpu_s, resident_s, reference_s, baseline_s])
             .for_each(|(all, new)| all.push(new));
     }
-    let [wall_s, cpu_s, resident_s, reference_s] = samples.map(median);
+    let [wall_s, cpu_s, resident_s, reference_s, baseline_s] = samples.map(median);
     let steps = trace::time_steps(run_all)?;
     drop(progress);
 
@@ -164,20 +166,22 @@ fn measure<S: Stage>(
     };
     let speedup = reference_s / wall_s;
     let mut lines = vec![
-        format!("{} on {}: {}", S::NAME, report::describe(&engine), report::counted(items, item)),
+        format!("{} on {}: {}", name, report::describe(&engine), report::counted(items, item)),
         row("host to host", wall_s),
         row("  its CPU time", cpu_s),
         row("data on the device", resident_s),
         row("reference, one thread", reference_s),
-        format!(
-            "{:.0} {item}s a second, {speedup:.2} times the reference. Compiling took {compile_s:.2} s.",
-            items as f64 / wall_s
-        ),
-        "Steps, each waited for:".into(),
     ];
+    let baseline_s = (!baselines.is_empty()).then_some(baseline_s);
+    lines.extend(baseline_s.map(|seconds| row("scalar f32, one thread", seconds)));
+    lines.push(format!(
+        "{:.0} {item}s a second, {speedup:.2} times the reference. Compiling took {compile_s:.2} s.",
+        items as f64 / wall_s
+    ));
+    lines.push("Steps, each waited for:".into());
     lines.extend(steps.iter().map(|&(name, seconds)| row(name, seconds)));
     let summary = json!({
-        "stage": S::NAME,
+        "stage": name,
         "device": engine.device(),
         "threads": engine.threads(),
         "math": math,
@@ -188,6 +192,7 @@ fn measure<S: Stage>(
         "resident_s": resident_s,
         "compile_s": compile_s,
         "reference_s": reference_s,
+        "baseline_s": baseline_s,
         "speedup": speedup,
         "steps_s": steps.iter().map(|&(name, seconds)| (name.into(), json!(seconds))).collect::<serde_json::Map<_, _>>(),
     });

@@ -1,6 +1,7 @@
 //! The flags that all stages share.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -9,7 +10,7 @@ use hitcube::{BackendChoice, Engine, EngineOptions, MathMode};
 use hitcube_io::plot::PictureFormat;
 use hitcube_io::table::TableFormat;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::report;
 
@@ -123,4 +124,22 @@ pub fn table_path() -> impl TypedValueParser<Value = PathBuf> {
 /// Takes the path of a picture, likewise.
 pub fn picture_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| PictureFormat::of(&path).map(|_| path))
+}
+
+/// Takes one of `names`, which are those of a config.
+pub fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| -> Result<T, serde::de::value::Error> {
+        T::deserialize(name.to_lowercase().into_deserializer())
+    })
+}
+
+/// Takes a number in `range`.
+pub fn number_in(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number
+            .ok_or_else(|| format!("it must be a number from {} to {}", range.start(), range.end()))
+    }
 }

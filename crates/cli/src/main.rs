@@ -2,12 +2,15 @@
 
 mod bench;
 mod devices;
+mod doublets;
 mod flags;
+mod overlap;
 mod report;
 mod tensor;
 mod trace;
 mod triplets;
 mod verify;
+mod workload;
 
 use std::process::ExitCode;
 
@@ -33,6 +36,8 @@ enum Command {
     Devices,
     /// Find straight tracks in a pixel telescope, such as the LHCb VELO
     Triplets(triplets::RunArgs),
+    /// Pair the hits of stacked sensors, such as those of the CMS outer tracker
+    Doublets(doublets::RunArgs),
     /// Give each point of a cloud its normal and the shape of its neighbourhood
     Tensor(tensor::RunArgs),
     /// Write seeded input with truth
@@ -48,17 +53,10 @@ enum Command {
 enum Simulate {
     /// Collisions in a pixel telescope
     Triplets(triplets::SimulateArgs),
+    /// Collisions in a tracker of stacked sensors
+    Doublets(doublets::SimulateArgs),
     /// An airborne survey of ground, houses, trees and cables
     Tensor(tensor::SimulateArgs),
-}
-
-/// A stage and its input, for `verify` and `bench`.
-#[derive(Subcommand)]
-enum Workload {
-    /// The triplet track finder
-    Triplets(triplets::StageArgs),
-    /// The point-cloud tensors
-    Tensor(tensor::StageArgs),
 }
 
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
@@ -75,6 +73,8 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Devices => devices::run(&common),
         Command::Triplets(args) => triplets::run(&args, &common),
         Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
+        Command::Doublets(args) => doublets::run(&args, &common),
+        Command::Simulate(Simulate::Doublets(args)) => doublets::simulate(&args, &common),
         Command::Tensor(args) => tensor::run(&args, &common),
         Command::Simulate(Simulate::Tensor(args)) => tensor::simulate(&args, &common),
         Command::Verify(args) => verify::run(&args, &common),

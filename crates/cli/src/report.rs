@@ -49,3 +49,8 @@ pub fn describe(engine: &Engine) -> String {
 pub fn percent(rate: Option<f64>) -> String {
     rate.map_or("-".into(), |rate| format!("{:.2}%", 100.0 * rate))
 }
+
+/// The line of a summary that says how long a run took, and where.
+pub fn timing(wall_s: f64, engine: &Engine) -> String {
+    format!("{wall_s:.2} s with reading, compiling and writing, on {}", describe(engine))
+}

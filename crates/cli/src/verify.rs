@@ -9,8 +9,9 @@ use hitcube_truth::{AnyCase, Verdict, built_in_cases};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::flags::{Common, print_config};
-use crate::{Workload, devices, report};
+use crate::flags::Common;
+use crate::workload::{StageFlags, Visitor, Workload};
+use crate::{devices, report};
 
 #[derive(clap::Args)]
 #[command(after_help = "Without a stage, it runs the built-in cases of every stage. \
@@ -89,10 +90,14 @@ impl DeviceReport {
         for case in &self.cases {
             let reference = case.verdict.as_ref().map(|verdict| &verdict.reference);
             let exact = reference.is_some_and(|comparison| comparison.float_error == 0.0);
+            let marginal = match reference.map_or(0, |comparison| comparison.marginal_rows) {
+                0 => String::new(),
+                rows => format!(" but for {rows} at the edge of a cut"),
+            };
             lines.push(match case.failure(first) {
                 Some(failure) => format!("  FAILED  {}: {failure}", case.name),
                 None => format!(
-                    "  ok      {}: {} as in the reference, floats {}",
+                    "  ok      {}: {} as in the reference{marginal}, floats {}",
                     case.name,
                     report::counted(reference.map_or(0, |comparison| comparison.rows), "row"),
                     if exact { "identical" } else { "within tolerance" }
@@ -142,20 +147,22 @@ fn write_snapshots(folder: &Path, cases: &[Box<dyn AnyCase>], engines: &[Engine]
     Ok(())
 }
 
+struct Cases<'a>(&'a Common);
+
+impl Visitor for Cases<'_> {
+    type Outcome = Vec<Box<dyn AnyCase>>;
+
+    fn visit<A: StageFlags>(self, flags: &A) -> Result<Self::Outcome> {
+        Ok(flags.cases(1, self.0)?.into_iter().map(|case| Box::new(case) as _).collect())
+    }
+}
+
 pub fn run(args: &Args, common: &Common) -> Result<()> {
-    let cases: Vec<Box<dyn AnyCase>> = match &args.workload {
-        None => built_in_cases(),
-        Some(Workload::Triplets(stage)) if stage.flags.print_config => {
-            return print_config(&stage.config()?, common);
-        }
-        Some(Workload::Triplets(stage)) => {
-            stage.cases(1, common)?.into_iter().map(|case| Box::new(case) as _).collect()
-        }
-        Some(Workload::Tensor(stage)) if stage.flags.print_config => {
-            return print_config(&stage.config()?, common);
-        }
-        Some(Workload::Tensor(stage)) => vec![Box::new(stage.case(1, common)?)],
+    let cases = match &args.workload {
+        None => Some(built_in_cases()),
+        Some(workload) => workload.visit(Cases(common), common)?,
     };
+    let Some(cases) = cases else { return Ok(()) };
     let (engines, skipped) = open_engines(common)?;
     let progress = report::progress(cases.len(), "cases")?;
     let mut reports: Vec<DeviceReport> = engines.iter().map(DeviceReport::new).collect();

@@ -11,6 +11,12 @@ use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
 use crate::{Engine, EngineExt, Error, Result};
 
+/// How far apart columns of `rows` values stand in one buffer: each starts on a whole vector,
+/// and at an offset that every device can write to.
+pub fn column_stride(rows: usize) -> usize {
+    rows.next_multiple_of(64)
+}
+
 /// `len` values of `T` on an engine's device. Clones share the memory.
 ///
 /// The memory is padded to a whole number of the widest vectors, and is never
@@ -51,6 +57,29 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Self::from_vec(engine, copy)
     }
 
+    /// Copies `columns` of `rows` values each to the device, [`column_stride`] apart. A
+    /// vector may be read from any of their rows.
+    pub fn from_columns(
+        engine: &Engine,
+        rows: usize,
+        columns: impl ExactSizeIterator<Item = Bytes>,
+    ) -> Result<Self> {
+        let stride = column_stride(rows);
+        let len = stride * columns.len().saturating_sub(1) + rows;
+        let buffer = Self { len, ..Self::uninit(engine, len + MAX_LANES)? };
+        let (column_bytes, all_bytes) =
+            (rows * size_of::<T>(), Self::padded(len + MAX_LANES) * size_of::<T>());
+        for (number, column) in columns.enumerate().filter(|_| rows > 0) {
+            assert_eq!(column.len(), column_bytes, "each column has `rows` values");
+            let start = number * stride * size_of::<T>();
+            let part = buffer.handle.clone().offset_start(start as u64);
+            engine
+                .client()
+                .write(&part.offset_end((all_bytes - start - column_bytes) as u64), column);
+        }
+        Ok(buffer)
+    }
+
     /// Whether a buffer of `len` is within the device's limit, before its values are made.
     pub fn check_fits(engine: &Engine, len: usize) -> Result<()> {
         Self::bytes_within_limit(engine, len).map(drop)
@@ -83,7 +112,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     /// The buffer as a kernel's slice argument.
     pub fn arg(&self) -> BufferArg {
-        // SAFETY: both constructors allocate at least `len` values.
+        // SAFETY: every constructor allocates at least `len` values.
         unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
     }
 

@@ -16,6 +16,9 @@ pub struct Comparison {
     pub differing_rows: usize,
     /// Where the first of those is.
     pub first_difference: Option<String>,
+    /// Further rows that differ from a reference in `f64`, and that it found to lie within
+    /// rounding of a cut. They do not count against agreement.
+    pub marginal_rows: usize,
     /// The largest difference between floats of matching rows, as a fraction of the
     /// stage's documented tolerance.
     pub float_error: f64,

@@ -1,5 +1,8 @@
 //! The one error type of the library.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
 use cubecl::server::{IoError, LaunchError, ServerError};
 
 /// A result whose error is hitcube's [`Error`].
@@ -81,6 +84,11 @@ impl Error {
         Self::Input { place: place.into(), reason: reason.into() }
     }
 
+    /// An [`Error::OutOfMemory`], which makes [`Stage::run`](crate::Stage::run) split its batch.
+    pub fn out_of_memory(detail: impl Into<String>) -> Self {
+        Self::OutOfMemory { detail: detail.into() }
+    }
+
     pub(crate) fn from_server(error: &ServerError) -> Self {
         let cause = root_cause(error);
         let detail = gist(&cause.to_string());
@@ -103,6 +111,19 @@ impl Error {
             _ => Self::Device { detail },
         }
     }
+}
+
+/// Refuses a config's `value` that is outside `range`, or NaN.
+pub fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::config(key, format!("is {value}, and must be from {least} to {most}")))
 }
 
 /// A failure reaches the host on whichever later buffer is read.

@@ -161,6 +161,57 @@ pub fn gather_records<N: Size>(
     }
 }
 
+/// The vector at `index` of a buffer that is also read a value at a time.
+#[cube]
+pub fn load<T: Scalar, N: Size>(values: &[T], index: u32) -> Vector<T, N> {
+    load_from::<T, N>(values, index * count::<N>())
+}
+
+/// The `N` values from `first` on, which need not start a whole vector.
+#[cube]
+pub fn load_from<T: Scalar, N: Size>(values: &[T], first: u32) -> Vector<T, N> {
+    let first = first as usize;
+    let mut loaded = Vector::<T, N>::new(values[first]);
+    #[unroll]
+    for lane in 1..N::value() {
+        loaded.insert(lane, values[first + lane]);
+    }
+    loaded
+}
+
+/// Stores what [`load()`] loads.
+#[cube]
+pub fn store<T: Scalar, N: Size>(values: &mut [T], index: u32, lanes: Vector<T, N>) {
+    let first = (index * count::<N>()) as usize;
+    #[unroll]
+    for lane in 0..N::value() {
+        values[first + lane] = lanes.extract(lane);
+    }
+}
+
+/// A word with a bit for each lane in which `mask` holds, from the lowest.
+#[cube]
+pub fn as_bits<N: Size>(mask: Mask<N>) -> u32 {
+    let mut weights = words::<N>(0);
+    #[unroll]
+    for lane in 0..N::value() {
+        weights.insert(lane, 1u32 << lane as u32);
+    }
+    sum::<N>(select_many(mask, weights, words::<N>(0)))
+}
+
+/// The bits of each lane's float.
+#[cube]
+pub fn bits<N: Size>(values: Floats<N>) -> Words<N> {
+    Words::<N>::reinterpret(values)
+}
+
+/// The float of each lane's bits.
+#[cube]
+pub fn from_bits<N: Size>(bits: Words<N>) -> Floats<N> {
+    Floats::<N>::reinterpret(bits)
+}
+
 /// Stores each lane at its index. Lanes that share an index must share a value.
 #[cube]
 pub fn scatter<T: Scalar, N: Size>(values: &mut [T], index: Words<N>, lanes: Vector<T, N>) {

@@ -108,3 +108,9 @@ pub fn batches_by_weight(
     }
     batches
 }
+
+/// The two halves of a batch that is a run of items, if it has more than one.
+pub fn halves(batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+    let middle = batch.start + batch.len() / 2;
+    (batch.len() > 1).then_some([batch.start..middle, middle..batch.end])
+}

@@ -33,6 +33,14 @@ pub use hitcube_core::{
     MathMode, Result, Stage,
 };
 
+/// Pairs of hits in stacked sensors that point back to the beam line.
+pub mod doublets {
+    pub use hitcube_doublets::{
+        Config, DeviceEvents, DevicePairs, Doublets, Event, Events, Field, Geometry, Module, Pair,
+        Pairs, Placement, Side,
+    };
+}
+
 /// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
 pub mod tensor {
     pub use hitcube_tensor::{

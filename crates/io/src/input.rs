@@ -10,6 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::{Error, InFile, Result};
 
 const BUFFER_BYTES: usize = 1 << 16;
+pub(crate) const TABLE_EXTENSIONS: &[&str] = &["csv", "tsv", "parquet"];
 
 /// An opened file, with any gzip layer taken off.
 pub(crate) struct Input {
@@ -113,4 +114,21 @@ pub(crate) fn expand_folders(paths: &[PathBuf], extensions: &[&str]) -> Result<V
         });
     }
     Ok(files)
+}
+
+/// The table in `folder` that is called `stem`, in any format and letter case.
+pub(crate) fn table_called(folder: &Path, stem: &str) -> Option<PathBuf> {
+    file_called(folder, stem, TABLE_EXTENSIONS)
+}
+
+/// The file in `folder` that is called `stem`, with the earliest of `extensions` that one has.
+pub(crate) fn file_called(folder: &Path, stem: &str, extensions: &[&str]) -> Option<PathBuf> {
+    let listing = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let rank = |name: &std::ffi::OsString| {
+        let name = name.to_string_lossy().to_lowercase();
+        let ending = name.strip_prefix(&stem.to_lowercase())?.strip_prefix('.')?;
+        extensions.iter().position(|known| *known == ending.strip_suffix(".gz").unwrap_or(ending))
+    };
+    let names = std::fs::read_dir(listing).ok()?.flatten().map(|entry| entry.file_name());
+    names.filter_map(|name| Some((rank(&name)?, name))).min().map(|(_, name)| folder.join(name))
 }

@@ -3,7 +3,9 @@
 //! This crate is internal to the `hitcube` command and the tests.
 
 pub mod cloud;
+pub mod doublets;
 mod error;
+pub mod events;
 mod input;
 mod output;
 pub mod plot;

@@ -1,6 +1,7 @@
 //! Pictures as SVG or PNG.
 
 use std::error::Error as StdError;
+use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
@@ -43,6 +44,46 @@ pub(crate) struct Panel {
     /// A value from 0 to 1 for each point, or none. A point without one is grey.
     pub shades: Vec<f32>,
     pub lines: Vec<Vec<(f32, f32)>>,
+    /// The legend's name for each of the first lines.
+    pub names: Vec<String>,
+    /// Whether the x values are decimal logarithms, to be labelled with their powers.
+    pub logarithmic: bool,
+}
+
+impl Panel {
+    pub fn labelled(x_label: &str, y_label: &str) -> Self {
+        Self { x_label: x_label.into(), y_label: y_label.into(), ..Self::default() }
+    }
+}
+
+/// A picture that appears at its path only on [`PictureFile::finish_after`].
+pub struct PictureFile(Option<(PictureFormat, OutputFile)>);
+
+impl PictureFile {
+    /// Starts the picture, if one is asked for.
+    pub fn create(path: Option<&Path>) -> Result<Self> {
+        let start = |path| Ok((PictureFormat::of(path)?, OutputFile::create(path)?));
+        path.map(start).transpose().map(Self)
+    }
+
+    /// Whether a picture is asked for.
+    pub fn is_wanted(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Draws the figure, and puts it in place once `finish_results` has put the run's other
+    /// output in place, so that neither appears if either cannot be written.
+    pub fn finish_after<T>(
+        self,
+        figure: impl FnOnce() -> Figure,
+        finish_results: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some((format, mut file)) = self.0 else { return finish_results() };
+        let bytes = figure().render(format).in_file(file.path())?;
+        file.write_all(&bytes).and_then(|()| file.flush()).in_file(file.path())?;
+        let results = finish_results()?;
+        file.finish().map(|()| results)
+    }
 }
 
 /// A format that pictures are written in.
@@ -69,17 +110,14 @@ impl PictureFormat {
 type Drawn<T> = std::result::Result<T, Box<dyn StdError>>;
 
 impl Figure {
-    /// Draws the figure into `file`, and puts that in place.
-    pub fn save(&self, format: PictureFormat, file: OutputFile) -> Result<()> {
+    fn render(&self, format: PictureFormat) -> Drawn<Vec<u8>> {
         // The font is built in, so that pictures need none on the machine.
-        let font = plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular());
-        font.map_err(|_| "the built-in font is damaged").in_file(file.path())?;
-        let bytes = match format {
+        plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+            .map_err(|_| "the built-in font is damaged")?;
+        match format {
             PictureFormat::Svg => self.svg(),
             PictureFormat::Png => self.png(),
-        };
-        let bytes = bytes.in_file(file.path())?;
-        file.finish_with(&bytes)
+        }
     }
 
     fn svg(&self) -> Drawn<Vec<u8>> {
@@ -160,23 +198,31 @@ impl Panel {
         area: &DrawingArea<B, Shift>,
         scale: u32,
     ) -> DrawResult<(), B> {
-        let (xs, ys) =
-            (self.points.iter().map(|point| point.0), self.points.iter().map(|point| point.1));
+        let all = self.points.iter().chain(self.lines.iter().flatten());
+        let (xs, ys) = (all.clone().map(|point| point.0), all.map(|point| point.1));
         let both = extent(xs.clone().chain(ys.clone()));
         let (across, up) =
             if self.square { (both.clone(), both) } else { (extent(xs), extent(ys)) };
         let mut chart = ChartBuilder::on(area)
             .margin(12 * scale)
             .x_label_area_size(50 * scale)
-            .y_label_area_size(50 * scale)
+            .y_label_area_size(64 * scale)
             .build_cartesian_2d(across, up)?;
         let label = |value: &f32| value.to_string();
+        let x_label = |value: &f32| match self.logarithmic {
+            true => format!("{:.1e}", 10f32.powf(*value))
+                .parse()
+                .as_ref()
+                .map(label)
+                .unwrap_or_default(),
+            false => label(value),
+        };
         chart
             .configure_mesh()
             .disable_mesh()
             .x_desc(&self.x_label)
             .y_desc(&self.y_label)
-            .x_label_formatter(&label)
+            .x_label_formatter(&x_label)
             .y_label_formatter(&label)
             .label_style((FONT, 16 * scale))
             .axis_style(BLACK.stroke_width(scale))
@@ -190,6 +236,20 @@ impl Panel {
         chart.draw_series(
             lines.map(|(line, colour)| PathElement::new(line.clone(), colour.stroke_width(scale))),
         )?;
+        for (name, colour) in self.names.iter().zip(COLOURS) {
+            let sample = move |(x, y)| {
+                PathElement::new(
+                    [(x, y), (x + 20 * scale as i32, y)],
+                    colour.stroke_width(2 * scale),
+                )
+            };
+            chart.draw_series(std::iter::empty::<Pixel<(f32, f32)>>())?.label(name).legend(sample);
+        }
+        if !self.names.is_empty() {
+            let mut legend = chart.configure_series_labels();
+            legend.position(SeriesLabelPosition::UpperRight).legend_area_size(28 * scale);
+            legend.background_style(WHITE.mix(0.8)).label_font((FONT, 16 * scale)).draw()?;
+        }
         Ok(())
     }
 }

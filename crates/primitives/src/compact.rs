@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch};
 
 use crate::block_length;
 use crate::scan::{block_count, block_starts, sum_before};
@@ -20,23 +20,22 @@ pub struct Compacted {
 /// Lists the positions at which `flags` is not zero.
 pub fn compact(flags: &Buffer<u32>) -> Result<Compacted> {
     let engine = flags.engine();
-    let starts = block_starts(flags, 1)?;
+    let starts = block_starts(flags, 1, 0)?;
     let positions = Buffer::uninit(engine, flags.len())?;
     let count = Buffer::uninit(engine, 1)?;
-    let Teams { cubes, units, work } = engine.teams(block_count(flags));
     // SAFETY: a position goes to the count of set flags before it, which is below `flags.len()`.
     unsafe {
-        list_kept_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            block_length(engine) as u32,
-            flags.len() as u32,
-            flags.arg(),
-            starts.arg(),
-            positions.arg(),
-            count.arg(),
+        launch!(
+            engine,
+            block_count(flags),
+            list_kept_kernel(
+                block_length(engine) as u32,
+                flags.len() as u32,
+                flags.arg(),
+                starts.arg(),
+                positions.arg(),
+                count.arg(),
+            )
         );
     }
     Ok(Compacted { positions, count })
@@ -56,7 +55,7 @@ fn list_kept_kernel(
     let mut block = work.first();
     while block < work.items {
         let part = team.share(Rows::of_block(block, block_length, len));
-        let mut kept = starts[block as usize] + sum_before(team, flags, part, 1u32);
+        let mut kept = starts[block as usize] + sum_before(team, flags, part, 1u32, 0u32);
         for row in part.start..part.end {
             if flags[row as usize] != 0 {
                 positions[kept as usize] = row;

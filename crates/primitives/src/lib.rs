@@ -7,7 +7,7 @@ mod scan;
 mod sort;
 
 pub use compact::{Compacted, compact};
-pub use scan::exclusive_scan;
+pub use scan::{exclusive_scan, padded_starts};
 pub use sort::{Pair, Segments, sort, sort_segments};
 
 use hitcube_core::{Engine, EngineExt};

@@ -3,29 +3,35 @@
 use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Words, words};
 use hitcube_core::team::{Rows, Team, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch, launch_with_lanes};
 
 use crate::block_length;
 
 /// The sum of the values before each position, and then the total, so one more
 /// than `values` holds. Sums wrap at 2³².
 pub fn exclusive_scan(values: &Buffer<u32>) -> Result<Buffer<u32>> {
-    let engine = values.engine();
-    let starts = block_starts(values, u32::MAX)?;
+    padded_starts(values, 1)
+}
+
+/// [`exclusive_scan`] of `counts` that are each rounded up to a multiple of `multiple`, which
+/// must be a power of two: the starts of lists that each begin on a whole vector.
+pub fn padded_starts(counts: &Buffer<u32>, multiple: u32) -> Result<Buffer<u32>> {
+    let (engine, values, slack) = (counts.engine(), counts, multiple - 1);
+    let starts = block_starts(values, u32::MAX, slack)?;
     let sums = Buffer::uninit(engine, values.len() + 1)?;
-    let Teams { cubes, units, work } = engine.teams(block_count(values));
     // SAFETY: rows stay below `values.len()`, `sums` has one more, and `starts` one a block.
     unsafe {
-        scan_blocks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            block_length(engine) as u32,
-            values.len() as u32,
-            values.arg(),
-            starts.arg(),
-            sums.arg(),
+        launch!(
+            engine,
+            block_count(values),
+            scan_blocks_kernel(
+                block_length(engine) as u32,
+                values.len() as u32,
+                slack,
+                values.arg(),
+                starts.arg(),
+                sums.arg(),
+            )
         );
     }
     Ok(sums)
@@ -36,28 +42,28 @@ pub(crate) fn block_count(values: &Buffer<u32>) -> usize {
     values.len().div_ceil(block_length(values.engine())).max(1)
 }
 
-/// The sum of the values before each block, with each value held to at most `cap`.
-pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32) -> Result<Buffer<u32>> {
+/// The sum of the values before each block, with each value held to at most `cap`, and
+/// rounded up to a multiple of `slack + 1`.
+pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32, slack: u32) -> Result<Buffer<u32>> {
     let engine = values.engine();
     let blocks = block_count(values);
     if blocks == 1 {
         return Buffer::from_vec(engine, vec![0]);
     }
     let totals = Buffer::uninit(engine, blocks)?;
-    let Teams { cubes, units, work } = engine.teams(blocks);
     // SAFETY: blocks start on whole vectors, and the last vector ends in the buffer's padding.
     unsafe {
-        sum_blocks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            block_length(engine) as u32,
-            values.len() as u32,
-            cap,
-            values.arg(),
-            totals.arg(),
+        launch_with_lanes!(
+            engine,
+            blocks,
+            sum_blocks_kernel(
+                block_length(engine) as u32,
+                values.len() as u32,
+                cap,
+                slack,
+                values.arg(),
+                totals.arg(),
+            )
         );
     }
     exclusive_scan(&totals)
@@ -69,6 +75,7 @@ fn sum_blocks_kernel<N: Size>(
     block_length: u32,
     len: u32,
     cap: u32,
+    slack: u32,
     values: &[Words<N>],
     totals: &mut [u32],
 ) {
@@ -81,7 +88,8 @@ fn sum_blocks_kernel<N: Size>(
         {
             let inside = lanes::rows::<N>(first, rows.end + 1).less_than(&words::<N>(rows.end));
             let capped = min(values[(first / lanes::count::<N>()) as usize], words::<N>(cap));
-            sums += select_many(inside, capped, words::<N>(0));
+            let rounded = (capped + words::<N>(slack)) & words::<N>(!slack);
+            sums += select_many(inside, rounded, words::<N>(0));
         }
         let sum = team.sum(lanes::sum::<N>(sums));
         if team.rank == 0 {
@@ -91,13 +99,13 @@ fn sum_blocks_kernel<N: Size>(
     }
 }
 
-/// The sum of the capped values in the parts of lower-ranked members. It is a barrier.
+/// The sum of the capped and rounded values in the parts of lower-ranked members. It is a barrier.
 #[cube]
-pub(crate) fn sum_before(team: Team, values: &[u32], part: Rows, cap: u32) -> u32 {
+pub(crate) fn sum_before(team: Team, values: &[u32], part: Rows, cap: u32, slack: u32) -> u32 {
     let mut own = 0u32;
     if comptime![team.width > 1] {
         for row in part.start..part.end {
-            own += min(values[row as usize], cap);
+            own += (min(values[row as usize], cap) + slack) & !slack;
         }
     }
     team.sum(own).before
@@ -108,6 +116,7 @@ fn scan_blocks_kernel(
     work: &Work,
     block_length: u32,
     len: u32,
+    slack: u32,
     values: &[u32],
     starts: &[u32],
     sums: &mut [u32],
@@ -116,10 +125,11 @@ fn scan_blocks_kernel(
     let mut block = work.first();
     while block < work.items {
         let part = team.share(Rows::of_block(block, block_length, len));
-        let mut sum = starts[block as usize] + sum_before(team, values, part, 0xffff_ffffu32);
+        let mut sum =
+            starts[block as usize] + sum_before(team, values, part, 0xffff_ffffu32, slack);
         for row in part.start..part.end {
             sums[row as usize] = sum;
-            sum += values[row as usize];
+            sum += (values[row as usize] + slack) & !slack;
         }
         if block + 1 == work.items && team.rank + 1 == team.width {
             sums[len as usize] = sum;

@@ -108,5 +108,8 @@ where
 /// The simulated cases of every stage. `hitcube verify`, the snapshot tests and the
 /// kernel checks all run this list, so together they must launch every kernel of a stage.
 pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
-    crate::triplets::cases().into_iter().chain(crate::tensor::cases()).collect()
+    [crate::triplets::cases(), crate::doublets::cases(), crate::tensor::cases()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

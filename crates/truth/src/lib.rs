@@ -3,8 +3,11 @@
 //! This crate is internal to the `hitcube` command and the tests.
 
 mod case;
+pub mod doublets;
+mod hits;
 mod random;
 pub mod tensor;
 pub mod triplets;
 
 pub use case::{AnyCase, Case, Snapshot, Verdict, built_in_cases, decisions};
+pub use hits::Hits;

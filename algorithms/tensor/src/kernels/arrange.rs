@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch};
 use hitcube_primitives::block_length;
 
 use super::Real;
@@ -18,20 +18,19 @@ pub fn arrange_points<F: Real>(
     let engine = coordinates.engine();
     let (len, block) = (input.fragment.len(), block_length(engine));
     let points = Buffer::uninit(engine, 3 * len)?;
-    let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
     // SAFETY: the order holds positions below `len`, and `coordinates` has three columns of those.
     unsafe {
-        arrange_points_kernel::launch_unchecked::<F::Coordinate>(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            block as u32,
-            len as u32,
-            input.column as u32,
-            order.pairs.arg(),
-            coordinates.arg(),
-            points.arg(),
+        launch!(
+            engine,
+            len.div_ceil(block),
+            arrange_points_kernel::<F::Coordinate>(
+                block as u32,
+                len as u32,
+                input.column as u32,
+                order.pairs.arg(),
+                coordinates.arg(),
+                points.arg(),
+            )
         );
     }
     Ok(points)

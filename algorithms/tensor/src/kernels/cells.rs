@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use hitcube_core::lanes::words;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch};
 use hitcube_primitives::{block_length, compact};
 
 use super::sort::{Order, cells_along};
@@ -36,21 +36,20 @@ impl Cells {
         let (column, y_side) = (input.column as u32, input.fragment.sides()[1] as u32);
 
         let flags = Buffer::uninit(engine, len)?;
-        let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
         // SAFETY: places stay below `len`, and the order holds positions below it.
         unsafe {
-            mark_cells_kernel::launch_unchecked(
-                engine.client(),
-                cubes,
-                units,
-                work,
-                block as u32,
-                len as u32,
-                column,
-                u32::from(!order.has_x),
-                input.steps.arg(),
-                order.pairs.arg(),
-                flags.arg(),
+            launch!(
+                engine,
+                len.div_ceil(block),
+                mark_cells_kernel(
+                    block as u32,
+                    len as u32,
+                    column,
+                    u32::from(!order.has_x),
+                    input.steps.arg(),
+                    order.pairs.arg(),
+                    flags.arg(),
+                )
             );
         }
         let starts = compact(&flags)?;
@@ -59,39 +58,31 @@ impl Cells {
         // Cells take more work each than points, and there are fewer of them.
         let block = block / 8;
         let cells = Buffer::uninit(engine, (count + RUN_CELLS) as usize)?;
-        let Teams { cubes, units, work } = engine.teams(cells.len().div_ceil(block));
         // SAFETY: the first `count` starts are places, and the entries after those read nothing.
         unsafe {
-            list_cells_kernel::launch_unchecked(
-                engine.client(),
-                cubes,
-                units,
-                work,
-                block as u32,
-                count,
-                len as u32,
-                column,
-                y_side,
-                input.steps.arg(),
-                order.pairs.arg(),
-                starts.positions.arg(),
-                cells.arg(),
+            launch!(
+                engine,
+                cells.len().div_ceil(block),
+                list_cells_kernel(
+                    block as u32,
+                    count,
+                    len as u32,
+                    column,
+                    y_side,
+                    input.steps.arg(),
+                    order.pairs.arg(),
+                    starts.positions.arg(),
+                    cells.arg(),
+                )
             );
         }
         let runs = Buffer::uninit(engine, count as usize * RUNS as usize)?;
-        let Teams { cubes, units, work } = engine.teams((count as usize).div_ceil(block));
         // SAFETY: a search ends at `count` at the latest, and `RUN_CELLS` entries stand there.
         unsafe {
-            find_runs_kernel::launch_unchecked(
-                engine.client(),
-                cubes,
-                units,
-                work,
-                block as u32,
-                count,
-                y_side,
-                cells.arg(),
-                runs.arg(),
+            launch!(
+                engine,
+                (count as usize).div_ceil(block),
+                find_runs_kernel(block as u32, count, y_side, cells.arg(), runs.arg(),)
             );
         }
         Ok(Self { count, cells, runs })

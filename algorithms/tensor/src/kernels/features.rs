@@ -5,7 +5,7 @@ use hitcube_core::lanes::{self, Mask, Words, words};
 use hitcube_core::maths::Math;
 use hitcube_core::maths::powers::{cube_root, ln};
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
 use hitcube_primitives::block_length;
 
 use super::eigen::Eigen;
@@ -58,33 +58,31 @@ pub fn derive_features<F: Real>(
         .chain(viewpoint.map(|steps| (steps >> 32) as u32))
         .collect();
     let area = fragment.grid.radius.powi(2);
-    let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
     // SAFETY: blocks start on whole vectors, the last of which ends in padding, and a row
     // of `width` floats is written only for a position below `owned`.
     unsafe {
-        derive_features_kernel::launch_unchecked::<F>(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            plan,
-            viewpoint,
-            F::rounded(area),
-            F::rounded(area.ln()),
-            F::rounded(F::NEGLIGIBLE),
-            F::rounded(f64::NAN),
-            order.pairs.arg(),
-            input.steps.arg(),
-            sums.neighbours.arg(),
-            sums.tensors.arg(),
-            neighbours.arg(),
-            values.arg(),
-            config
-                .fields
-                .iter()
-                .any(|field| [Field::Omnivariance, Field::Eigenentropy].contains(field)),
+        launch_with_lanes!(
+            engine,
+            len.div_ceil(block),
+            derive_features_kernel::<F>(
+                engine.math(),
+                plan,
+                viewpoint,
+                F::rounded(area),
+                F::rounded(area.ln()),
+                F::rounded(F::NEGLIGIBLE),
+                F::rounded(f64::NAN),
+                order.pairs.arg(),
+                input.steps.arg(),
+                sums.neighbours.arg(),
+                sums.tensors.arg(),
+                neighbours.arg(),
+                values.arg(),
+                config
+                    .fields
+                    .iter()
+                    .any(|field| [Field::Omnivariance, Field::Eigenentropy].contains(field)),
+            )
         );
     }
     Ok((neighbours, values))

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Words, words};
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch_with_lanes};
 use hitcube_primitives::{Pair, block_length, sort};
 
 use crate::DeviceCloud;
@@ -23,24 +23,22 @@ pub fn sort_points(input: &DeviceCloud) -> Result<Order> {
     let [x_side, y_side, z_side] = input.fragment.sides().map(|side| side as u64);
     let rows = y_side * z_side;
     let sort_by = |pairs: Buffer<Pair>, first: bool, x_factor: u32, row_factor: u64, keys: u64| {
-        let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
         // SAFETY: positions are below `len`, whether new or from an earlier sort.
         unsafe {
-            make_cell_keys_kernel::launch_unchecked(
-                engine.client(),
-                cubes,
-                units,
-                engine.lanes(),
-                work,
-                block as u32,
-                len as u32,
-                input.column as u32,
-                y_side as u32,
-                x_factor,
-                row_factor as u32,
-                u32::from(first),
-                input.steps.arg(),
-                pairs.arg(),
+            launch_with_lanes!(
+                engine,
+                len.div_ceil(block),
+                make_cell_keys_kernel(
+                    block as u32,
+                    len as u32,
+                    input.column as u32,
+                    y_side as u32,
+                    x_factor,
+                    row_factor as u32,
+                    u32::from(first),
+                    input.steps.arg(),
+                    pairs.arg(),
+                )
             );
         }
         sort(&pairs, keys.next_power_of_two().ilog2())

@@ -8,7 +8,7 @@ use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Words, words};
 use hitcube_core::maths::Math;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
 
 use super::cells::{Cell, RUNS, Run};
 use super::moments::{Moments, Weighing, WeighingLaunch};
@@ -52,31 +52,29 @@ pub fn sum_neighbours<F: Real>(
         third,
         u32::from(config.weight == Weight::InverseSquare),
     );
-    let Teams { cubes, units, work } = engine.teams(len.div_ceil(block));
     // SAFETY: cells and runs hold places up to `len`. Blocks start on whole vectors, and
     // the last vector ends in the padding of a buffer or a column.
     unsafe {
-        sum_neighbours_kernel::launch_unchecked::<F, F::Coordinate>(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            weighing,
-            block as u32,
-            len as u32,
-            input.column as u32,
-            cells.count,
-            u32::from(config.centre == Centre::Centroid),
-            F::rounded(area * F::STRETCH),
-            F::rounded(1.0 / area),
-            points.arg(),
-            cells.cells.arg(),
-            cells.runs.arg(),
-            sums.neighbours.arg(),
-            sums.tensors.arg(),
-            config.weight != Weight::Constant,
+        launch_with_lanes!(
+            engine,
+            len.div_ceil(block),
+            sum_neighbours_kernel::<F, F::Coordinate>(
+                engine.math(),
+                weighing,
+                block as u32,
+                len as u32,
+                input.column as u32,
+                cells.count,
+                u32::from(config.centre == Centre::Centroid),
+                F::rounded(area * F::STRETCH),
+                F::rounded(1.0 / area),
+                points.arg(),
+                cells.cells.arg(),
+                cells.runs.arg(),
+                sums.neighbours.arg(),
+                sums.tensors.arg(),
+                config.weight != Weight::Constant,
+            )
         );
     }
     Ok(sums)

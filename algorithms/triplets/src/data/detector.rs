@@ -1,8 +1,8 @@
 //! The telescope's geometry, and the check of hits against it.
 
-use hitcube_core::{Error, Result};
+use hitcube_core::{Error, Result, within};
 
-use crate::config::{MIN_Z_STEP, within};
+use crate::config::MIN_Z_STEP;
 use crate::{Event, Method};
 
 pub(crate) const VELO_Z: [i16; 52] = [
@@ -99,7 +99,7 @@ impl Detector {
             if let Some(reason) = self.fault(event, hit) {
                 return refuse(reason);
             }
-            let module = event.module()[hit] as usize;
+            let module = event.sensor()[hit] as usize;
             counts[module] += 1;
             if counts[module] > limit {
                 return refuse(format!(
@@ -115,7 +115,7 @@ impl Detector {
         let bounded = |values: &[f32]| {
             values.iter().fold(true, |all, value| all & (value.abs() <= Self::MAX_COORDINATE))
         };
-        let in_slabs = event.module().iter().zip(event.z()).fold(true, |all, (&module, &z)| {
+        let in_slabs = event.sensor().iter().zip(event.z()).fold(true, |all, (&module, &z)| {
             let [low, high] = *self.slabs.get(module as usize).unwrap_or(&[0.0; 2]);
             all & (low < z) & (z < high)
         });
@@ -123,7 +123,7 @@ impl Detector {
     }
 
     fn fault(&self, event: Event<'_>, hit: usize) -> Option<String> {
-        let (module, z) = (event.module()[hit] as usize, event.z()[hit]);
+        let (module, z) = (event.sensor()[hit] as usize, event.z()[hit]);
         let Some(&[low, high]) = self.slabs.get(module) else {
             let last = self.module_z.len() - 1;
             return Some(format!(

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, Result};
+use hitcube_core::{Buffer, Engine, Result, events};
 use hitcube_primitives::Segments;
 
 use super::tracks::FIT_COLUMNS;
@@ -26,14 +26,13 @@ impl DeviceEvents {
         batch: Range<usize>,
         checked_for: (Detector, Method),
     ) -> Result<Self> {
-        let hits = input.joined(batch.clone());
-        // The columns go first: once they fit a buffer, their rows fit 32 bits.
-        let module = Buffer::from_slice(engine, hits.module())?;
-        let x = Buffer::from_slice(engine, hits.x())?;
-        let y = Buffer::from_slice(engine, hits.y())?;
-        let z = Buffer::from_slice(engine, hits.z())?;
-        let events =
-            Segments::new(engine, input.starts(batch).map(|start| start as u32).collect())?;
+        let ([module, x, y, z], starts) = events::lend(input, batch)?;
+        let rows = starts[starts.len() - 1] as usize;
+        let module = Buffer::from_columns(engine, rows, [module].into_iter())?;
+        let [x, y, z] =
+            [x, y, z].map(|axis| Buffer::from_columns(engine, rows, [axis].into_iter()));
+        let (x, y, z) = (x?, y?, z?);
+        let events = Segments::new(engine, starts)?;
         Ok(Self { checked_for, events, module, x, y, z })
     }
 }

@@ -2,5 +2,4 @@
 
 pub mod detector;
 pub mod device;
-pub mod events;
 pub mod tracks;

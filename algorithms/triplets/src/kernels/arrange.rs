@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Team, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch};
 use hitcube_primitives::{Pair, Segments};
 
 use super::Grouping;
@@ -30,24 +30,23 @@ pub fn arrange_hits(
     let records = Buffer::uninit(engine, events.rows())?;
     let bins = Buffer::uninit(engine, events.count() * grouping.bins_per_event())?;
     let (low_bits, bin_bits) = grouping.key_layout();
-    let Teams { cubes, units, work } = engine.teams(events.count());
     // SAFETY: `order` permutes each event's rows, and the upload checked every module,
     // so each key's bin is one of the event's.
     unsafe {
-        arrange_hits_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            grouping.bins_per_event() as u32,
-            low_bits - bin_bits,
-            events.starts().arg(),
-            order.arg(),
-            input.x.arg(),
-            input.y.arg(),
-            input.z.arg(),
-            records.arg(),
-            bins.arg(),
+        launch!(
+            engine,
+            events.count(),
+            arrange_hits_kernel(
+                grouping.bins_per_event() as u32,
+                low_bits - bin_bits,
+                events.starts().arg(),
+                order.arg(),
+                input.x.arg(),
+                input.y.arg(),
+                input.z.arg(),
+                records.arg(),
+                bins.arg(),
+            )
         );
     }
     Ok(Arranged { events, order: order.clone(), records, bins })

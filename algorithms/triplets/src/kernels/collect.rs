@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, Result, launch};
 
 use super::Arranged;
 
@@ -54,21 +54,20 @@ pub fn collect_tracks(arranged: &Arranged, found: &Found) -> Result<(Buffer<u32>
     let engine = found.lists.engine();
     let hit_ends = Buffer::uninit(engine, found.tracks as usize)?;
     let hits = Buffer::uninit(engine, found.hits as usize)?;
-    let Teams { cubes, units, work } = engine.teams(arranged.events.count());
     // SAFETY: the outputs are sized by the same counts that place each event in them.
     unsafe {
-        collect_tracks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            list_words_per_hit(found.entries_per_hit),
-            arranged.events.starts().arg(),
-            found.offsets.arg(),
-            found.lists.arg(),
-            arranged.order.arg(),
-            hit_ends.arg(),
-            hits.arg(),
+        launch!(
+            engine,
+            arranged.events.count(),
+            collect_tracks_kernel(
+                list_words_per_hit(found.entries_per_hit),
+                arranged.events.starts().arg(),
+                found.offsets.arg(),
+                found.lists.arg(),
+                arranged.order.arg(),
+                hit_ends.arg(),
+                hits.arg(),
+            )
         );
     }
     Ok((hit_ends, hits))

@@ -8,7 +8,7 @@ use cubecl::prelude::*;
 use hitcube_core::lanes;
 use hitcube_core::maths::Math;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
 
 use super::collect::list_words_per_hit;
 use super::history::{History, words_per_hit};
@@ -110,27 +110,25 @@ pub fn find_tracks(
         scratch_words,
         list_words,
     );
-    let Teams { cubes, units, work } = engine.teams(events.count());
     // SAFETY: rows come from the event's bins and stay within their group. No step is
     // taken unless its entries fit the history, which also bounds the lists.
     unsafe {
-        find_tracks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            cuts(config, module_z.len()),
-            plan,
-            events.starts().arg(),
-            module_z.arg(),
-            arranged.bins.arg(),
-            arranged.records.arg(),
-            scratch.arg(),
-            lists.arg(),
-            counts.arg(),
-            method,
+        launch_with_lanes!(
+            engine,
+            events.count(),
+            find_tracks_kernel(
+                engine.math(),
+                cuts(config, module_z.len()),
+                plan,
+                events.starts().arg(),
+                module_z.arg(),
+                arranged.bins.arg(),
+                arranged.records.arg(),
+                scratch.arg(),
+                lists.arg(),
+                counts.arg(),
+                method,
+            )
         );
     }
     Ok((lists, counts))

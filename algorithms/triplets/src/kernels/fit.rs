@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Floats, Mask, Words, floats, words};
 use hitcube_core::maths::Math;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
 
 use super::collect::list_words_per_hit;
 use super::hits::{Hits, Lines, Record};
@@ -31,24 +31,22 @@ pub fn fit_tracks(arranged: &Arranged, found: &Found, config: &Config) -> Result
     let fit = &config.fit;
     let constants =
         ConstantsLaunch::new(1.0 / config.hit_weight, fit.noise, fit.slope_noise, fit.end_z);
-    let Teams { cubes, units, work } = engine.teams(arranged.events.count());
     // SAFETY: spare lanes repeat an event's last track, and each lane stays within its
     // track's hits. The offsets end at `found.tracks`, the length of a column.
     unsafe {
-        fit_tracks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            constants,
-            list_words_per_hit(found.entries_per_hit),
-            arranged.events.starts().arg(),
-            found.offsets.arg(),
-            found.lists.arg(),
-            arranged.records.arg(),
-            fits.arg(),
+        launch_with_lanes!(
+            engine,
+            arranged.events.count(),
+            fit_tracks_kernel(
+                engine.math(),
+                constants,
+                list_words_per_hit(found.entries_per_hit),
+                arranged.events.starts().arg(),
+                found.offsets.arg(),
+                found.lists.arg(),
+                arranged.records.arg(),
+                fits.arg(),
+            )
         );
     }
     Ok(fits)

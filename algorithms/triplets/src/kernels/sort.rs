@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Floats, Words, words};
 use hitcube_core::maths::Math;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch, launch_with_lanes};
 use hitcube_primitives::{Pair, block_length, sort_segments};
 
 use super::hits::azimuth;
@@ -17,41 +17,33 @@ pub fn sort_hits(input: &DeviceEvents, grouping: Grouping) -> Result<Buffer<Pair
     let hits = input.events.rows();
     let block = block_length(engine);
     let order = Buffer::<Pair>::uninit(engine, hits)?;
-    let Teams { cubes, units, work } = engine.teams(hits.div_ceil(block));
     // SAFETY: all buffers have `hits` rows, and the last vector ends in their padding.
     unsafe {
-        make_keys_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            block as u32,
-            hits as u32,
-            grouping.side_bits,
-            input.module.arg(),
-            input.x.arg(),
-            input.y.arg(),
-            order.arg(),
-            grouping.method,
+        launch_with_lanes!(
+            engine,
+            hits.div_ceil(block),
+            make_keys_kernel(
+                engine.math(),
+                block as u32,
+                hits as u32,
+                grouping.side_bits,
+                input.module.arg(),
+                input.x.arg(),
+                input.y.arg(),
+                order.arg(),
+                grouping.method,
+            )
         );
     }
     if grouping.method == Method::Original {
         // x and the module do not fit one key, so a second stable sort brings in the module.
         sort_segments(&order, &input.events, u32::BITS)?;
-        let Teams { cubes, units, work } = engine.teams(hits.div_ceil(block));
         // SAFETY: every value in `order` holds the position of one of the `hits`.
         unsafe {
-            key_by_module_kernel::launch_unchecked(
-                engine.client(),
-                cubes,
-                units,
-                work,
-                block as u32,
-                hits as u32,
-                input.module.arg(),
-                order.arg(),
+            launch!(
+                engine,
+                hits.div_ceil(block),
+                key_by_module_kernel(block as u32, hits as u32, input.module.arg(), order.arg(),)
             );
         }
     }

@@ -54,11 +54,11 @@ impl Groups {
     fn new(event: Event<'_>, detector: &Detector, modules_per_group: usize) -> Self {
         let shift = modules_per_group.ilog2();
         let mut starts = vec![0; detector.module_z().len() / modules_per_group + 1];
-        event.module().iter().for_each(|module| starts[(module >> shift) as usize + 1] += 1);
+        event.sensor().iter().for_each(|module| starts[(module >> shift) as usize + 1] += 1);
         (1..starts.len()).for_each(|group| starts[group] += starts[group - 1]);
         let mut next = starts.clone();
         let mut hits = vec![Hit::default(); event.len()];
-        for (position, module) in event.module().iter().enumerate() {
+        for (position, module) in event.sensor().iter().enumerate() {
             let (x, y, z) = (event.x()[position], event.y()[position], event.z()[position]);
             let (group, side) = ((module >> shift) as usize, (module & shift) as u8);
             hits[next[group]] = Hit { x, y, z, side, position: position as u32, ..Hit::default() };

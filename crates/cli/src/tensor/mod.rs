@@ -6,19 +6,16 @@ mod simulate;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use hitcube::tensor::{Centre, Cloud, Config, Field, Precision, Tensor, Weight, suggest_radius};
 use hitcube_io::cloud::{CloudFile, CloudFormat};
 use hitcube_truth::Case;
-use serde::de::{DeserializeOwned, IntoDeserializer};
 
 pub use run::{RunArgs, run};
 pub use simulate::{SimulateArgs, simulate};
 
-use crate::flags::{Common, ConfigFlags};
-
-/// The most points that `verify` and `bench` hold in memory.
-const MAX_HELD_POINTS: usize = 200_000_000;
+use crate::flags::{Common, ConfigFlags, choice};
+use crate::workload::{MAX_HELD, StageFlags};
 
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
@@ -51,16 +48,7 @@ pub struct StageArgs {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     exclude_classes: Vec<u8>,
     #[command(flatten)]
-    pub flags: ConfigFlags,
-}
-
-/// Takes one of `names`, which are those of a config.
-fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
-    names: &'static [&str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| -> Result<T, serde::de::value::Error> {
-        T::deserialize(name.to_lowercase().into_deserializer())
-    })
+    flags: ConfigFlags,
 }
 
 fn radius(text: &str) -> Result<f64> {
@@ -93,7 +81,28 @@ fn cloud_path() -> impl TypedValueParser<Value = PathBuf> {
 }
 
 impl StageArgs {
-    pub fn config(&self) -> Result<Config> {
+    fn input(&self) -> &Path {
+        self.input.as_deref().unwrap_or(Path::new(""))
+    }
+
+    fn keep_apart_from(&self, outputs: &[Option<&Path>], common: &Common) -> Result<()> {
+        common.keep_apart(
+            &[self.input()].into_iter().chain(self.flags.config.as_deref()).collect::<Vec<_>>(),
+            outputs,
+        )
+    }
+}
+
+impl StageFlags for StageArgs {
+    type Stage = Tensor;
+    type Config = Config;
+    const ITEM: &str = "point";
+
+    fn config_flags(&self) -> &ConfigFlags {
+        &self.flags
+    }
+
+    fn config(&self) -> Result<Config> {
         let mut config: Config = self.flags.load(Config::validate)?;
         config.radius = self.radius.or(config.radius);
         config.centre = self.centre.unwrap_or(config.centre);
@@ -107,26 +116,15 @@ impl StageArgs {
         Ok(config)
     }
 
-    fn input(&self) -> &Path {
-        self.input.as_deref().unwrap_or(Path::new(""))
-    }
-
-    fn keep_apart_from(&self, outputs: &[Option<&Path>], common: &Common) -> Result<()> {
-        common.keep_apart(
-            &[self.input()].into_iter().chain(self.flags.config.as_deref()).collect::<Vec<_>>(),
-            outputs,
-        )
-    }
-
     /// The input `repeat` times over, in copies that stand side by side without touching.
-    pub fn case(&self, repeat: usize, common: &Common) -> Result<Case<Tensor>> {
+    fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Tensor>>> {
         let mut config = self.config()?;
         self.keep_apart_from(&[], common)?;
         let tile = CloudFile::read(self.input())?.points(&self.exclude_classes)?;
         ensure!(!tile.is_empty(), "the cloud has no points");
         ensure!(
-            tile.len().saturating_mul(repeat) <= MAX_HELD_POINTS,
-            "verify and bench take at most {MAX_HELD_POINTS} points"
+            tile.len().saturating_mul(repeat) <= MAX_HELD,
+            "verify and bench take at most {MAX_HELD} points"
         );
         let radius = *config
             .radius
@@ -141,10 +139,14 @@ impl StageArgs {
             let (dx, dy) = (shift(0, number % across), shift(1, number / across));
             tile.iter().map(move |&[x, y, z]| [x + dx, y + dy, z])
         };
-        Ok(hitcube_truth::tensor::case(
+        Ok(vec![hitcube_truth::tensor::case(
             "tensor",
             (0..repeat).flat_map(copy).collect::<Cloud>(),
             config,
-        ))
+        )])
+    }
+
+    fn items(input: &Cloud) -> usize {
+        input.len()
     }
 }

@@ -6,14 +6,14 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use hitcube::Stage;
 use hitcube::tensor::{Features, TYPICAL_NEIGHBOURS, Tensor, suggest_radius};
-use hitcube_io::OutputFile;
 use hitcube_io::cloud::{CloudFile, CloudWriter, cloud_picture};
-use hitcube_io::plot::PictureFormat;
+use hitcube_io::plot::PictureFile;
 use serde_json::json;
 
 use super::{StageArgs, cloud_path};
 use crate::flags::{Common, picture_path, print_config};
 use crate::report::{self, counted, percent};
+use crate::workload::StageFlags;
 
 /// A warning is due when more than this share of the points have too few neighbours.
 const MANY: f64 = 0.1;
@@ -42,7 +42,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     }
     args.stage.keep_apart_from(&[args.output.as_deref(), args.plot.as_deref()], common)?;
     let writer = args.output.as_deref().map(CloudWriter::create).transpose()?;
-    let plot = args.plot.as_deref().map(OutputFile::create).transpose()?;
+    let plot = PictureFile::create(args.plot.as_deref())?;
     let stage = Tensor::new(&common.open()?, &config)?;
 
     let progress = report::progress(1, "")?.with_message("reading");
@@ -79,18 +79,16 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             "{share} of the points have fewer than 3 neighbours; choose a larger --radius, and check the cloud's unit"
         ));
     }
-    if let Some((file, path)) = plot.zip(args.plot.as_deref()) {
-        cloud_picture(&points, &features).save(PictureFormat::of(path)?, file)?;
-    }
+    let picture = plot.is_wanted().then(|| cloud_picture(&points, &features));
     drop(points);
-    if let Some(writer) = writer {
-        progress.set_message("points written");
-        progress.set_length(file.len() as u64);
-        writer
-            .write(&file, Some(&features), &|done| progress.set_position(done as u64))?
-            .into_iter()
-            .for_each(&mut warn);
-    }
+    progress.set_message("points written");
+    progress.set_length(file.len() as u64);
+    let write = |writer: CloudWriter| {
+        writer.write(&file, Some(&features), &|done| progress.set_position(done as u64))
+    };
+    let remarks =
+        plot.finish_after(|| picture.unwrap_or_default(), || writer.map(write).transpose())?;
+    remarks.into_iter().flatten().for_each(&mut warn);
     drop(progress);
 
     let (radius, wall_s, is_chosen) =
@@ -104,10 +102,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             if is_chosen { " (chosen from the data)" } else { "" },
             tally.mean
         ),
-        format!(
-            "{wall_s:.2} s with reading, compiling and writing, on {}",
-            report::describe(stage.engine())
-        ),
+        report::timing(wall_s, stage.engine()),
     ];
     for (count, reason) in [
         (tally.sparse, "fewer than 3 neighbours"),

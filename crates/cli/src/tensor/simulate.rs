@@ -7,9 +7,10 @@ use hitcube_io::cloud::{CloudFile, CloudWriter};
 use hitcube_truth::tensor::survey;
 use serde_json::json;
 
-use super::{MAX_HELD_POINTS, cloud_path};
+use super::cloud_path;
 use crate::flags::Common;
 use crate::report::{self, counted};
+use crate::workload::MAX_HELD;
 
 #[derive(clap::Args)]
 pub struct SimulateArgs {
@@ -17,7 +18,7 @@ pub struct SimulateArgs {
     #[arg(short, long, value_name = "OUT", value_parser = cloud_path())]
     output: PathBuf,
     /// The number of points, at 10 a square metre
-    #[arg(long, default_value_t = 100_000, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_HELD_POINTS as u64))]
+    #[arg(long, default_value_t = 100_000, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_HELD as u64))]
     points: u64,
     /// The same seed always gives the same cloud
     #[arg(long, default_value_t = 1, value_name = "N")]

@@ -37,7 +37,6 @@ impl Chunks {
 
     /// The next events, with about `hits` hits in all.
     pub fn next(&mut self, hits: usize) -> Result<Option<Chunk>> {
-        let _span = tracing::info_span!("read").entered();
         let (mut chunk, mut weight) = (None::<Chunk>, 0);
         while weight < hits {
             let Some(record) =

@@ -16,10 +16,8 @@ pub use run::{RunArgs, run};
 pub use simulate::{SimulateArgs, simulate};
 
 use crate::flags::{Common, ConfigFlags};
+use crate::workload::{MAX_HELD, StageFlags};
 use chunks::Chunks;
-
-/// The most hits that `verify` and `bench` hold in memory.
-const MAX_HELD_HITS: usize = 200_000_000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum MethodName {
@@ -44,11 +42,29 @@ pub struct StageArgs {
     #[arg(long, value_name = "FILE.toml")]
     detector: Option<PathBuf>,
     #[command(flatten)]
-    pub flags: ConfigFlags,
+    flags: ConfigFlags,
 }
 
 impl StageArgs {
-    pub fn config(&self) -> Result<Config> {
+    /// Opens the input, none of which may be among `outputs`.
+    fn chunks(&self, method: Method, outputs: &[Option<&Path>], common: &Common) -> Result<Chunks> {
+        let reader = EventReader::new(&self.inputs)?;
+        let inputs = reader.files().iter().chain(&self.detector).chain(&self.flags.config);
+        common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
+        Ok(Chunks::new(reader, self.detector.as_deref().map(read_detector).transpose()?, method))
+    }
+}
+
+impl StageFlags for StageArgs {
+    type Stage = Triplets;
+    type Config = Config;
+    const ITEM: &str = "event";
+
+    fn config_flags(&self) -> &ConfigFlags {
+        &self.flags
+    }
+
+    fn config(&self) -> Result<Config> {
         let mut config = self.flags.load(Config::validate)?;
         config.method = match self.method {
             Some(MethodName::Azimuth) => Method::Azimuth,
@@ -58,16 +74,8 @@ impl StageArgs {
         Ok(config)
     }
 
-    /// Opens the input, none of which may be among `outputs`.
-    fn chunks(&self, method: Method, outputs: &[Option<&Path>], common: &Common) -> Result<Chunks> {
-        let reader = EventReader::new(&self.inputs)?;
-        let inputs = reader.files().iter().chain(&self.detector).chain(&self.flags.config);
-        common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
-        Ok(Chunks::new(reader, self.detector.as_deref().map(read_detector).transpose()?, method))
-    }
-
     /// The whole input, `repeat` times over, as one case for each detector in it.
-    pub fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Triplets>>> {
+    fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Triplets>>> {
         let config = self.config()?;
         let mut chunks = self.chunks(config.method, &[], common)?;
         let mut by_detector: Vec<(_, Events)> = Vec::new();
@@ -77,8 +85,8 @@ impl StageArgs {
                 (chunk.events.hit_count() + chunk.events.len()).saturating_mul(repeat),
             );
             ensure!(
-                held <= MAX_HELD_HITS,
-                "verify and bench hold their input in memory, and take at most {MAX_HELD_HITS} hits"
+                held <= MAX_HELD,
+                "verify and bench hold their input in memory, and take at most {MAX_HELD} hits"
             );
             match by_detector.iter_mut().find(|(detector, _)| *detector == chunk.detector) {
                 Some((_, events)) => chunk.events.iter().for_each(|event| events.push(event)),
@@ -98,5 +106,9 @@ impl StageArgs {
             )
         };
         Ok(by_detector.into_iter().enumerate().map(case).collect())
+    }
+
+    fn items(input: &Events) -> usize {
+        input.len()
     }
 }

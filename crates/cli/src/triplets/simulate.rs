@@ -9,10 +9,8 @@ use hitcube_io::triplets::{SimulationWriter, read_detector};
 use hitcube_truth::triplets::Simulator;
 use serde_json::json;
 
-use crate::flags::Common;
+use crate::flags::{Common, number_in};
 use crate::report::{self, counted};
-
-const MAX_COLLISIONS: f64 = 1000.0;
 
 #[derive(clap::Args)]
 pub struct SimulateArgs {
@@ -24,7 +22,7 @@ pub struct SimulateArgs {
     #[arg(long, default_value_t = 100, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     events: u64,
     /// The mean number of collisions in an event
-    #[arg(long, default_value_t = Simulator::default().collisions, value_name = "MEAN", value_parser = collisions)]
+    #[arg(long, default_value_t = Simulator::default().collisions, value_name = "MEAN", value_parser = number_in(0.0..=1000.0))]
     collisions: f64,
     /// The same seed always gives the same events
     #[arg(long, default_value_t = Simulator::default().seed, value_name = "N")]
@@ -42,11 +40,6 @@ fn folder_or_table() -> impl TypedValueParser<Value = PathBuf> {
         }
         _ => Ok(path),
     })
-}
-
-fn collisions(text: &str) -> Result<f64, String> {
-    let mean = text.parse().ok().filter(|mean| (0.0..=MAX_COLLISIONS).contains(mean));
-    mean.ok_or_else(|| format!("it must be a number from 0 to {MAX_COLLISIONS}"))
 }
 
 pub fn simulate(args: &SimulateArgs, common: &Common) -> Result<()> {

@@ -24,7 +24,7 @@ impl Summary {
         self.tracks += tracks.len();
         for (event, record) in records.iter().enumerate() {
             self.hits += record.hits.event().len();
-            if let Some(particles) = &record.particles {
+            if let Some(particles) = &record.extra.particles {
                 self.score.add(tracks.of_event(event).map(|track| track.hits()), particles);
             }
         }
@@ -45,10 +45,7 @@ impl Summary {
                 counted(self.events, "event"),
                 counted(self.hits, "hit")
             ),
-            format!(
-                "{wall_s:.2} s with reading, compiling and writing, on {}",
-                report::describe(engine)
-            ),
+            report::timing(wall_s, engine),
         ];
         lines.extend(has_truth.then(|| self.score_text()));
         let summary = json!({

@@ -2,6 +2,7 @@
 
 mod clouds;
 mod devices;
+mod doublets;
 mod inputs;
 mod reports;
 

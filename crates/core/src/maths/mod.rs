@@ -92,6 +92,28 @@ impl Math {
         self.mul::<F, N>(a, a) + self.mul::<F, N>(b, b)
     }
 
+    /// The dot product of (`ax`, `ay`) and (`bx`, `by`).
+    pub fn dot<F: Float, N: Size>(
+        &self,
+        ax: Vector<F, N>,
+        ay: Vector<F, N>,
+        bx: Vector<F, N>,
+        by: Vector<F, N>,
+    ) -> Vector<F, N> {
+        self.mul::<F, N>(ax, bx) + self.mul::<F, N>(ay, by)
+    }
+
+    /// The cross product of (`ax`, `ay`) and (`bx`, `by`).
+    pub fn cross<F: Float, N: Size>(
+        &self,
+        ax: Vector<F, N>,
+        ay: Vector<F, N>,
+        bx: Vector<F, N>,
+        by: Vector<F, N>,
+    ) -> Vector<F, N> {
+        self.mul::<F, N>(ax, by) - self.mul::<F, N>(ay, bx)
+    }
+
     /// `a / b`, for `b` other than zero.
     pub fn div<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
         let bits = F::size_bits();

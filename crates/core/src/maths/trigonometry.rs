@@ -1,5 +1,5 @@
-//! Sine, cosine and arctangent from strict products and sums, since a device's own
-//! may be off by 5e-4. Each is a Taylor series on a reduced range, and is within
+//! Sine, cosine, arcsine and arctangent from strict products and sums, since a device's own
+//! may be off by 5e-4. Each is a polynomial on a reduced range, and is within
 //! 3e-7 of the true value. [`host`] has twins that give the same bits.
 
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
@@ -19,6 +19,8 @@ const TAN_EIGHTH_PI: f32 = 0.414_213_57;
 /// The series after their first term, as polynomials in x², highest power first.
 const SINE: &[f32] = &[1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0];
 const COSINE: &[f32] = &[1.0 / 40_320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5];
+/// A least-squares fit up to x = 1/2, since the series itself would take ten terms.
+const ARCSINE: &[f32] = &[4.350_193e-2, 2.331_268e-2, 4.566_857e-2, 7.493_447e-2, 1.666_681e-1];
 const ARCTANGENT: &[f32] =
     &[-1.0 / 15.0, 1.0 / 13.0, -1.0 / 11.0, 1.0 / 9.0, -1.0 / 7.0, 1.0 / 5.0, -1.0 / 3.0];
 
@@ -61,6 +63,23 @@ pub fn sin_cos<N: Size>(math: &Math, angle: Floats<N>) -> (Floats<N>, Floats<N>)
 fn negate_in_lower_half<N: Size>(value: Floats<N>, quadrant: Words<N>) -> Floats<N> {
     let sign = (quadrant & words::<N>(2)) << words::<N>(30);
     Floats::<N>::reinterpret(Words::<N>::reinterpret(value) ^ sign)
+}
+
+/// The angle whose sine is `sine`, which must be from -1 to 1.
+#[cube]
+pub fn asin<N: Size>(math: &Math, sine: Floats<N>) -> Floats<N> {
+    let size = sine.abs();
+    let is_steep = size.greater_than(&floats::<N>(0.5));
+    // asin s = π/2 - 2 asin √((1 - s)/2).
+    let square = select_many(
+        is_steep,
+        math.scale::<f32, N>(floats::<N>(1.0) - size, 0.5f32),
+        math.mul::<f32, N>(size, size),
+    );
+    let small = select_many(is_steep, math.sqrt::<f32, N>(square), size);
+    let near = small + math.mul::<f32, N>(small, series_tail::<N>(math, square, ARCSINE));
+    let angle = select_many(is_steep, floats::<N>(FRAC_PI_2) - (near + near), near);
+    select_many(sine.less_than(&floats::<N>(0.0)), -angle, angle)
 }
 
 /// The angle of the point (`x`, `y`), from -π to π. That of the origin is 0.
@@ -106,6 +125,16 @@ pub mod host {
         }
     }
 
+    /// The twin of [`super::asin()`].
+    pub fn asin(sine: f32) -> f32 {
+        let (size, is_steep) = (sine.abs(), sine.abs() > 0.5);
+        let square = if is_steep { (1.0 - size) * 0.5 } else { size * size };
+        let small = if is_steep { square.sqrt() } else { size };
+        let near = small + small * series_tail(square, ARCSINE);
+        let angle = if is_steep { FRAC_PI_2 - (near + near) } else { near };
+        if sine < 0.0 { -angle } else { angle }
+    }
+
     /// The twin of [`super::atan2()`].
     pub fn atan2(y: f32, x: f32) -> f32 {
         let steep = y.abs() > x.abs();
@@ -139,6 +168,16 @@ mod tests {
                 assert!((f64::from(sine) - f64::from(angle).sin()).abs() < ACCURACY, "{angle}");
                 assert!((f64::from(cosine) - f64::from(angle).cos()).abs() < ACCURACY, "{angle}");
             }
+        }
+    }
+
+    #[test]
+    fn arcsine_is_accurate_from_end_to_end() {
+        for sine in (-100_000..=100_000).map(|step| step as f32 / 1e5) {
+            assert!(
+                (f64::from(host::asin(sine)) - f64::from(sine).asin()).abs() < ACCURACY,
+                "{sine}"
+            );
         }
     }
 

@@ -51,7 +51,7 @@ pub fn cloud_picture(points: &[[f64; 3]], features: &Features) -> Figure {
             .map(|point| ((point[0] - middle[0]) as f32, (point[up] - middle[up]) as f32))
             .collect(),
         shades: shades.clone(),
-        lines: Vec::new(),
+        ..Panel::default()
     };
     Figure {
         title: format!(

@@ -10,9 +10,9 @@ use crate::input::Input;
 use crate::table::{Column, Kind, TableReader, read_whole_parquet};
 
 const COLUMNS: &[Column] = &[
-    Column { name: "x", kind: Kind::Coordinate, required: true },
-    Column { name: "y", kind: Kind::Coordinate, required: true },
-    Column { name: "z", kind: Kind::Coordinate, required: true },
+    Column::required("x", Kind::Coordinate),
+    Column::required("y", Kind::Coordinate),
+    Column::required("z", Kind::Coordinate),
 ];
 
 pub(super) fn read_parquet(input: Input) -> Result<Content> {
@@ -33,7 +33,7 @@ pub(super) fn read_text(input: Input) -> Result<Content> {
     let mut columns: Vec<Attribute> = COLUMNS
         .iter()
         .zip(coordinates)
-        .map(|(column, values)| Attribute::new(column.name, Float64Array::from(values)))
+        .map(|(column, values)| Attribute::new(column.name(), Float64Array::from(values)))
         .collect();
     let (others, decimal_mark) = table.into_other_columns();
     columns.extend(

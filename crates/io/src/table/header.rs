@@ -2,7 +2,7 @@
 
 use super::{Column, Kind};
 
-/// A name in lower case with underscores for gaps, and the unit in brackets after it, if any.
+/// A name in lower case without gaps, and the unit in brackets after it, if any.
 fn tidy(name: &str) -> (String, Option<String>) {
     let name = name.trim().trim_start_matches(['#', '/']).to_lowercase();
     let (name, unit) = match name.split_once(['(', '[']) {
@@ -10,14 +10,23 @@ fn tidy(name: &str) -> (String, Option<String>) {
         None => (&*name, None),
     };
     let words = name.split(|letter: char| letter.is_whitespace() || "-_".contains(letter));
-    (words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"), unit)
+    (words.collect(), unit)
+}
+
+/// The first of the names of `column` that is among `tidied`.
+fn name_in(column: &Column, tidied: &[(String, Option<String>)]) -> Option<String> {
+    column
+        .names
+        .split('|')
+        .map(|name| tidy(name).0)
+        .find(|name| tidied.iter().any(|(other, _)| other == name))
 }
 
 /// The required columns that `names` lacks.
 pub(super) fn missing(names: &[String], columns: &[Column]) -> Vec<&'static str> {
-    let names: Vec<String> = names.iter().map(|name| tidy(name).0).collect();
-    let lacks = |column: &&Column| column.required && !names.iter().any(|name| name == column.name);
-    columns.iter().filter(lacks).map(|column| column.name).collect()
+    let tidied: Vec<_> = names.iter().map(|name| tidy(name)).collect();
+    let lacks = |column: &&Column| column.required && name_in(column, &tidied).is_none();
+    columns.iter().filter(lacks).map(Column::name).collect()
 }
 
 /// Where each of `columns` is among `names`.
@@ -25,7 +34,7 @@ pub(super) fn locate(names: &[String], columns: &[Column]) -> Result<Vec<Option<
     let missing = missing(names, columns);
     if !missing.is_empty() {
         let needed: Vec<_> =
-            columns.iter().filter(|column| column.required).map(|column| column.name).collect();
+            columns.iter().filter(|column| column.required).map(Column::name).collect();
         let found: String = names.join(", ").chars().take(120).collect();
         return Err(format!(
             "the header has no column `{}`; it needs {}, and has {found:?}",
@@ -33,19 +42,22 @@ pub(super) fn locate(names: &[String], columns: &[Column]) -> Result<Vec<Option<
             needed.join(", ")
         ));
     }
+    let tidied: Vec<_> = names.iter().map(|name| tidy(name)).collect();
     let locate = |column: &Column| {
-        let tidied = names.iter().map(|name| tidy(name)).enumerate();
-        let mut matching = tidied.filter(|(_, (name, _))| name == column.name);
+        let wanted = name_in(column, &tidied);
+        let mut matching =
+            tidied.iter().enumerate().filter(|(_, (name, _))| Some(name) == wanted.as_ref());
+        let own_unit = if let Kind::Real(unit) = column.kind { unit } else { "" };
         match (matching.next(), matching.next()) {
             (Some((first, _)), Some((second, _))) => Err(format!(
                 "columns {} and {} are both called `{}`",
                 first + 1,
                 second + 1,
-                column.name
+                column.name()
             )),
-            (Some((_, (name, Some(unit)))), _) if column.kind == Kind::Length && unit != "mm" => {
-                Err(format!("the column `{name}` is in {unit}, and must be in mm"))
-            }
+            (Some((_, (_, Some(unit)))), _) if !unit.starts_with(&own_unit.to_lowercase()) => Err(
+                format!("the column `{}` is in {unit}, and must be in {own_unit}", column.name()),
+            ),
             (found, _) => Ok(found.map(|(position, _)| position)),
         }
     };

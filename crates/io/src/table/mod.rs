@@ -3,15 +3,19 @@
 mod header;
 mod number;
 mod parquet_in;
+mod rows;
 mod text_in;
 mod text_layout;
 mod text_out;
+mod whole;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use parquet_in::read_whole_parquet;
+pub(crate) use rows::Rows;
 pub(crate) use text_out::fits_text;
+pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
 use crate::error::{InFile, Result};
@@ -24,21 +28,48 @@ const CHUNK_ROWS: usize = 1 << 16;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Integer,
-    /// An integer, where a blank cell means 0.
-    IntegerOrBlank,
-    /// A length in mm.
-    Length,
+    /// An integer, where a blank cell means this one.
+    IntegerOr(i64),
+    /// One of these words, in any case, read as its position among them.
+    Word(&'static [&'static str]),
+    /// A float in this unit, or in any if that is empty.
+    Real(&'static str),
     /// A float in any unit, where a blank cell means NaN. Columns of these may come
     /// first in a table without a header.
     Coordinate,
 }
 
+impl Kind {
+    pub const MM: Self = Self::Real("mm");
+    pub const CM: Self = Self::Real("cm");
+    pub const RADIANS: Self = Self::Real("rad");
+    pub const FLOAT: Self = Self::Real("");
+    /// An odd position means yes.
+    pub const YES_OR_NO: Self =
+        Self::Word(&["0", "1", "false", "true", "no", "yes", "0.0", "1.0", ""]);
+}
+
 /// A column that a stage reads.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Column {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub required: bool,
+    /// Its name, and after bars any others that it goes by. The first that a table has counts.
+    names: &'static str,
+    kind: Kind,
+    required: bool,
+}
+
+impl Column {
+    pub const fn required(names: &'static str, kind: Kind) -> Self {
+        Self { names, kind, required: true }
+    }
+
+    pub const fn optional(names: &'static str, kind: Kind) -> Self {
+        Self { names, kind, required: false }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.names.split('|').next().unwrap_or(self.names)
+    }
 }
 
 /// The values of one column. Only the vector of its [`Kind`] is filled, and neither
@@ -89,6 +120,14 @@ impl TableReader {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether the table has the column at `position` among those asked for.
+    pub fn has(&self, position: usize) -> bool {
+        match &self.source {
+            Source::Text(table) => table.has(position),
+            Source::Parquet(table) => table.has(position),
+        }
     }
 
     /// Makes a table of text keep the cells of the columns that were not asked for.

@@ -13,10 +13,11 @@ impl Numbers {
     /// Adds the number in `cell` to `values`.
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
-            (Kind::IntegerOrBlank, "" | "NA" | "nan" | "NaN") => values.integers.push(0),
+            (Kind::IntegerOr(blank), "" | "NA" | "nan" | "NaN") => values.integers.push(blank),
+            (Kind::Word(words), text) => values.integers.push(position_among(words, text)?),
             (Kind::Coordinate, "" | "NA") => values.floats.push(f64::NAN),
             (_, "") => return Err("is empty".into()),
-            (Kind::Length | Kind::Coordinate, text) => values.floats.push(self.float(text)?),
+            (Kind::Real(_) | Kind::Coordinate, text) => values.floats.push(self.float(text)?),
             (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),
         }
         Ok(())
@@ -42,6 +43,15 @@ impl Numbers {
             }
         }
     }
+}
+
+fn position_among(words: &[&str], text: &str) -> Result<i64, String> {
+    let position = words.iter().position(|word| word.eq_ignore_ascii_case(text));
+    position.map(|position| position as i64).ok_or_else(|| {
+        let shown: String = text.chars().take(40).collect();
+        let choices: Vec<&str> = words.iter().copied().filter(|word| !word.is_empty()).collect();
+        format!("is {shown:?}, and must be one of {}", choices.join(", "))
+    })
 }
 
 /// Reads a decimal comma, a typographic minus, and digits in groups before a decimal mark.
@@ -81,7 +91,7 @@ mod tests {
 
     #[test]
     fn other_spellings_give_the_same_numbers() {
-        let floats = |cells| read(Kind::Length, cells).unwrap().floats;
+        let floats = |cells| read(Kind::MM, cells).unwrap().floats;
         assert_eq!(
             floats(&[" +1.5 ", "\u{2212}2", "1.5E3", "1,234.5"]),
             [1.5, -2.0, 1500.0, 1234.5]
@@ -95,8 +105,8 @@ mod tests {
 
     #[test]
     fn doubtful_numbers_are_refused() {
-        assert!(read(Kind::Length, &["0.5", "1,234"]).unwrap_err().contains("decimal mark"));
-        assert!(read(Kind::Length, &["1 2.5"]).unwrap_err().contains("not a number"));
+        assert!(read(Kind::MM, &["0.5", "1,234"]).unwrap_err().contains("decimal mark"));
+        assert!(read(Kind::MM, &["1 2.5"]).unwrap_err().contains("not a number"));
         assert!(read(Kind::Integer, &["7.5"]).unwrap_err().contains("whole number"));
         assert!(read(Kind::Integer, &["nan"]).unwrap_err().contains("whole number"));
         assert!(read(Kind::Integer, &["1e20"]).unwrap_err().contains("too large"));

@@ -108,6 +108,10 @@ impl ParquetTable {
         Ok(Self { batches, columns, positions, rows_read: 0, numbers: Numbers::default() })
     }
 
+    pub fn has(&self, column: usize) -> bool {
+        self.positions[column].is_some()
+    }
+
     pub fn next_chunk(&mut self) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
         let Some(batch) = decode(|| self.batches.next().transpose())? else {
@@ -120,7 +124,7 @@ impl ParquetTable {
             convert(batch.column(position), column.kind, &mut self.numbers, values).map_err(
                 |cause| {
                     let row = self.rows_read + (values.integers.len() + values.floats.len()) as u64;
-                    format!("row {row}: `{}` {cause}", column.name)
+                    format!("row {row}: `{}` {cause}", column.name())
                 },
             )?;
         }
@@ -145,12 +149,20 @@ fn convert(
     let mut push = |cell: Option<Cell>| {
         match (cell.unwrap_or(Cell::Text("")), kind) {
             (Cell::Text(text), _) => numbers.push(text, kind, values)?,
-            (Cell::Integer(value), Kind::Length | Kind::Coordinate) => {
+            (Cell::Integer(value), Kind::Real(_) | Kind::Coordinate) => {
                 values.floats.push(value as f64)
             }
-            (Cell::Float(value), Kind::Length | Kind::Coordinate) => values.floats.push(value),
+            (Cell::Float(value), Kind::Real(_) | Kind::Coordinate) => values.floats.push(value),
+            (Cell::Integer(value), Kind::Word(_)) => {
+                numbers.push(&value.to_string(), kind, values)?
+            }
+            (Cell::Float(value), Kind::Word(_)) => {
+                numbers.push(&value.to_string(), kind, values)?
+            }
             (Cell::Integer(value), _) => values.integers.push(value),
-            (Cell::Float(value), Kind::IntegerOrBlank) if value.is_nan() => values.integers.push(0),
+            (Cell::Float(value), Kind::IntegerOr(blank)) if value.is_nan() => {
+                values.integers.push(blank)
+            }
             (Cell::Float(value), _) => values.integers.push(whole(value)?),
         }
         Ok(())
@@ -162,6 +174,7 @@ fn convert(
         DataType::Float16 => array.as_primitive::<types::Float16Type>().iter().try_for_each(|cell| push(cell.map(|value| Cell::Float(value.into())))),
         DataType::Float32 => array.as_primitive::<types::Float32Type>().iter().try_for_each(|cell| push(cell.map(|value| Cell::Float(value.into())))),
         DataType::Float64 => array.as_primitive::<types::Float64Type>().iter().try_for_each(|cell| push(cell.map(Cell::Float))),
+        DataType::Boolean => array.as_boolean().iter().try_for_each(|cell| push(cell.map(|value| Cell::Integer(value.into())))),
         DataType::Utf8 => array.as_string::<i32>().iter().try_for_each(|cell| push(cell.map(Cell::Text))),
         DataType::Null => (0..array.len()).try_for_each(|_| push(None)),
         other => Err(format!("has the type {other}, and must be integers or floats"))

@@ -46,6 +46,10 @@ impl TextTable {
         })
     }
 
+    pub fn has(&self, column: usize) -> bool {
+        self.wanted.contains(&Some(column))
+    }
+
     pub fn keep_other_columns(&mut self) {
         self.others = self
             .wanted
@@ -143,12 +147,12 @@ impl TextTable {
         }
         for (cell, column) in cells.zip(&self.wanted) {
             let Some(column) = *column else { continue };
-            let Column { name, kind, .. } = self.columns[column];
+            let asked = &self.columns[column];
             let text = str::from_utf8(cell.trim_ascii())
-                .map_err(|_| format!("`{name}` is not a number"))?;
+                .map_err(|_| format!("`{}` is not a number", asked.name()))?;
             self.numbers
-                .push(text.trim_matches('"'), kind, &mut chunk.columns[column])
-                .map_err(|cause| format!("`{name}` {cause}"))?;
+                .push(text.trim_matches('"'), asked.kind, &mut chunk.columns[column])
+                .map_err(|cause| format!("`{}` {cause}", asked.name()))?;
         }
         Ok(())
     }
@@ -159,10 +163,8 @@ mod tests {
     use super::super::Kind;
     use super::*;
 
-    const COLUMNS: &[Column] = &[
-        Column { name: "hit_id", kind: Kind::Integer, required: true },
-        Column { name: "x", kind: Kind::Length, required: true },
-    ];
+    const COLUMNS: &[Column] =
+        &[Column::required("hit_id", Kind::Integer), Column::required("x", Kind::MM)];
 
     fn read(text: &str) -> Result<Chunk, String> {
         TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk()

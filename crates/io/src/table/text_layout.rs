@@ -106,7 +106,7 @@ fn unnamed_columns(line: &[u8], columns: &[Column]) -> Option<(u8, Vec<String>)>
         .map(|&separator| (separator, names(line, separator)));
     let (separator, cells) = splits.find(|(_, cells)| is_row(cells) && !cells[0].ends_with(','))?;
     let name = |index: usize| {
-        columns.get(index).map_or(format!("column_{}", index + 1), |column| column.name.into())
+        columns.get(index).map_or(format!("column_{}", index + 1), |column| column.name().into())
     };
     Some((separator, (0..cells.len()).map(name).collect()))
 }

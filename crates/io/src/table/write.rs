@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
-use super::text_out;
+use super::{Rows, text_out};
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
@@ -58,9 +58,16 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    pub(crate) fn create(path: &Path, schema: SchemaRef) -> Result<Self> {
-        let format = TableFormat::of(path)?;
-        Self::over(OutputFile::create(path)?, format, schema, Vec::new())
+    /// Starts the table at `path` with `rows`, which set its columns and may be none.
+    pub(crate) fn start(path: &Path, rows: &Rows) -> Result<Self> {
+        let (format, batch) = (TableFormat::of(path)?, rows.batch().in_file(path)?);
+        let mut writer = Self::over(OutputFile::create(path)?, format, batch.schema(), Vec::new())?;
+        writer.write(&batch)?;
+        Ok(writer)
+    }
+
+    pub(crate) fn add(&mut self, rows: &Rows) -> Result<()> {
+        self.write(&rows.batch().in_file(&self.path)?)
     }
 
     /// `notes` are keys and values for Parquet's metadata.
@@ -94,10 +101,6 @@ impl TableWriter {
         let mut writer = Self { path, sink };
         writer.write_text(|separator| Ok(text_out::header(&schema, separator)))?;
         Ok(writer)
-    }
-
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
     }
 
     fn write_text(

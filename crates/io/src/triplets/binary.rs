@@ -1,6 +1,6 @@
 //! The binary event format of the first OpenCL kernel: little-endian words, no truth.
 
-use super::{EventRecord, modules_of_hits};
+use super::{EventRecord, Extra, modules_of_hits};
 
 /// What is left of the file.
 struct Rest<'a>(&'a [u8]);
@@ -63,7 +63,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<EventRecord, String> {
             .map(|hit| (module[hit], [0, 1, 2].map(|axis| xyz[axis * hits + hit])))
             .collect(),
         hit_ids: Some(ids),
-        module_z: Some(module_z),
+        extra: Extra { module_z: Some(module_z), particles: None },
         ..EventRecord::default()
     };
     record.positions_by_id()?;
@@ -91,7 +91,7 @@ mod tests {
         let record = parse(&[file(|_| ()), vec![9; 7]].concat()).unwrap();
         let event = record.hits.event();
         assert_eq!(
-            (event.module(), event.y(), event.z()),
+            (event.sensor(), event.y(), event.z()),
             (&[1, 4][..], &[3.0, 4.0][..], &[5.0, 20.0][..])
         );
         assert_eq!(record.hit_id(1), 80);

@@ -1,10 +1,11 @@
 //! The two JSON event formats of velopix_tracking, of 2016 and 2021.
 
-use hitcube_truth::triplets::{Hits, Particle};
+use hitcube_truth::Hits;
+use hitcube_truth::triplets::Particle;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{EventRecord, modules_of_hits};
+use super::{EventRecord, Extra, modules_of_hits};
 
 #[derive(Deserialize)]
 struct Document {
@@ -94,7 +95,7 @@ pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
     let truth = document
         .montecarlo
         .filter(|truth| !truth.description.is_empty() || !truth.particles.is_empty());
-    record.particles = truth.map(|truth| particles(&truth, position)).transpose()?;
+    record.extra.particles = truth.map(|truth| particles(&truth, position)).transpose()?;
     Ok(record)
 }
 
@@ -157,7 +158,7 @@ fn from_2016(event: Event2016) -> Result<EventRecord, String> {
     Ok(EventRecord {
         hits: hits(&event.sensor_hits_starting_index, &event.sensor_number_of_hits, &xyz)?,
         hit_ids: Some(event.hit_id),
-        module_z: Some(event.sensor_module_z),
+        extra: Extra { module_z: Some(event.sensor_module_z), particles: None },
         ..EventRecord::default()
     })
 }
@@ -237,13 +238,13 @@ mod tests {
     fn both_formats_give_the_same_event() {
         let (new, old) = (parse(NEW.as_bytes()).unwrap(), parse(OLD.as_bytes()).unwrap());
         assert_eq!(
-            (new.hits.event().module(), new.hits.event().y()),
+            (new.hits.event().sensor(), new.hits.event().y()),
             (&[0, 2][..], &[3.0, 4.0][..])
         );
-        assert_eq!((&new.hits, &new.particles), (&old.hits, &old.particles));
+        assert_eq!((&new.hits, &new.extra.particles), (&old.hits, &old.extra.particles));
         assert_eq!((new.hit_id(1), old.hit_id(1)), (1, 80));
         let muon = Particle { pid: -13, has_velo: true, hits: vec![1, 0], ..Particle::default() };
-        assert_eq!(new.particles.unwrap(), [muon]);
+        assert_eq!(new.extra.particles.unwrap(), [muon]);
     }
 
     #[test]

@@ -5,79 +5,46 @@ mod json;
 mod picture;
 mod read;
 mod simulated;
-mod table;
 mod tracks;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hitcube::triplets::{Detector, Method};
-use hitcube_truth::triplets::{Hits, Particle};
+use hitcube_truth::triplets::Particle;
 
 pub use picture::event_picture;
 pub use read::EventReader;
 pub use simulated::SimulationWriter;
-pub use tracks::TrackWriter;
+pub use tracks::{create_tracks, write_tracks};
 
 use crate::error::{InFile, Result};
+use crate::events::Record;
 
-/// One event as a file gives it.
+/// What an event's file has beside its hits.
 #[derive(Debug, Clone, Default)]
-pub struct EventRecord {
-    /// The file that it came from.
-    pub path: PathBuf,
-    /// Its number in a table.
-    pub id: Option<i64>,
-    /// Its hits.
-    pub hits: Hits,
-    /// What the output calls each hit, where that is not its position in the event.
-    pub hit_ids: Option<Vec<i64>>,
+pub struct Extra {
     /// The modules' z, where the file has them.
     module_z: Option<Vec<f32>>,
     /// The truth, where the file has it.
     pub particles: Option<Vec<Particle>>,
-    /// For a table, "line" or "row", and that of each hit.
-    places: Option<(&'static str, Vec<u64>)>,
 }
 
-impl EventRecord {
-    /// What the output calls the hit at `position`.
-    pub fn hit_id(&self, position: u32) -> i64 {
-        self.hit_ids.as_ref().map_or(position.into(), |ids| ids[position as usize])
-    }
+/// One event as a file gives it.
+pub type EventRecord = Record<Extra>;
 
+impl EventRecord {
     /// The detector, where the file describes it. Such formats are all the VELO's, with
     /// two modules to a station.
     pub fn detector(&self) -> Result<Option<Detector>> {
         let explain =
             |cause| format!("the stored detector is wrong: {cause}; describe the right one");
-        let detector = self.module_z.clone().map(|module_z| Detector::new(module_z, 2));
+        let detector = self.extra.module_z.clone().map(|module_z| Detector::new(module_z, 2));
         detector.transpose().map_err(explain).in_file(&self.path)
     }
 
     /// Checks the hits as the stage will, but with their place in the file in the message.
     pub fn check(&self, detector: &Detector, method: Method) -> Result<()> {
         detector.check(self.hits.event(), method, |hit| self.place(hit)).in_file(&self.path)
-    }
-
-    fn place(&self, hit: usize) -> String {
-        match &self.places {
-            Some((word, places)) => format!("{word} {}", places[hit]),
-            None => format!("hit {hit}"),
-        }
-    }
-
-    /// The position of each hit id. An id that two hits have is an error.
-    fn positions_by_id(&self) -> std::result::Result<HashMap<i64, u32>, String> {
-        let ids = self.hit_ids.as_deref().unwrap_or_default();
-        let mut positions = HashMap::with_capacity(ids.len());
-        for (position, &id) in (0..).zip(ids) {
-            if let Some(earlier) = positions.insert(id, position) {
-                let [earlier, later] = [earlier, position].map(|hit| self.place(hit as usize));
-                return Err(format!("{earlier} and {later} have the same hit id, {id}"));
-            }
-        }
-        Ok(positions)
     }
 }
 

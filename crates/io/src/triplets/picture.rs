@@ -14,12 +14,10 @@ pub fn event_picture<'a>(
     let panel = |x_label: &str, across: &[f32], y_label: &str, up: &[f32], square| {
         let point = |&hit: &u32| (across[hit as usize], up[hit as usize]);
         Panel {
-            x_label: x_label.into(),
-            y_label: y_label.into(),
-            shades: Vec::new(),
             square,
             points: across.iter().copied().zip(up.iter().copied()).collect(),
             lines: tracks.clone().map(|track| track.hits().iter().map(point).collect()).collect(),
+            ..Panel::labelled(x_label, y_label)
         }
     };
     Figure {

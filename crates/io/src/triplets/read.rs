@@ -1,29 +1,41 @@
-//! The events of many files, as one stream in order.
+//! Opening a file of events, whatever its format.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
+use hitcube_truth::triplets::Particle;
 
-use super::table::TableEvents;
-use super::{EventRecord, binary, json};
+use super::{EventRecord, Extra, binary, json};
 use crate::error::{InFile, Result};
+use crate::events::{EventsOfFile, Owners, Reader, Record, TableEvents};
 use crate::input::{Input, expand_folders, extension};
+use crate::table::{Column, Kind};
 
 const EXTENSIONS: &[&str] = &["json", "dat", "csv", "tsv", "parquet"];
 /// The limit on a file of one event, after decompression.
 const EVENT_LIMIT_MIB: usize = 128;
-/// The files that are opened and parsed side by side.
-const FILES_AHEAD: usize = 32;
 
-enum Opened {
-    Event(Box<EventRecord>),
-    Table(Box<TableEvents>),
+const COLUMNS: &[Column] = &[
+    Column::required("event", Kind::Integer),
+    Column::required("module", Kind::Integer),
+    Column::required("x", Kind::MM),
+    Column::required("y", Kind::MM),
+    Column::required("z", Kind::MM),
+    Column::optional("hit_id", Kind::Integer),
+    Column::optional("particle_id", Kind::IntegerOr(0)),
+];
+
+/// Reads binary events, both kinds of JSON event, and tables.
+pub type EventReader = Reader<Extra>;
+
+impl EventReader {
+    /// A reader of the files in `paths`, and of those in its folders.
+    pub fn new(paths: &[PathBuf]) -> Result<Self> {
+        Ok(Self::over(expand_folders(paths, EXTENSIONS)?, open))
+    }
 }
 
 /// Knows a file's format by its extension, or failing that by its first bytes.
-fn open(path: &Path) -> Result<Opened> {
-    let _span = tracing::info_span!("read_file").entered();
+fn open(path: &Path) -> Result<EventsOfFile<Extra>> {
     let mut input = Input::open(path)?;
     let head = input.peek()?;
     let extension = extension(path).0;
@@ -33,64 +45,28 @@ fn open(path: &Path) -> Result<Opened> {
     } else if extension == "json" || text.starts_with(b"{") {
         json::parse(&input.into_text().read_all(EVENT_LIMIT_MIB)?)
     } else {
-        return Ok(Opened::Table(Box::new(TableEvents::new(input)?)));
+        return Ok(Box::new(
+            TableEvents::new(input, COLUMNS)?.map(|record| record.map(with_particles)),
+        ));
     };
-    Ok(Opened::Event(Box::new(EventRecord { path: path.to_owned(), ..record.in_file(path)? })))
+    Ok(Box::new(std::iter::once(Ok(EventRecord {
+        path: path.to_owned(),
+        ..record.in_file(path)?
+    }))))
 }
 
-/// Reads binary events, both kinds of JSON event, and tables. It holds only a few
-/// files' events at a time.
-pub struct EventReader {
-    files: Vec<PathBuf>,
-    files_opened: usize,
-    opened: VecDeque<Result<Opened>>,
-}
-
-impl EventReader {
-    /// A reader of the files in `paths`, and of those in its folders.
-    pub fn new(paths: &[PathBuf]) -> Result<Self> {
-        Ok(Self {
-            files: expand_folders(paths, EXTENSIONS)?,
-            files_opened: 0,
-            opened: VecDeque::new(),
-        })
-    }
-
-    /// All files, in the order in which they are read.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.files
-    }
-
-    /// The number of files that have been read to their end.
-    pub fn files_done(&self) -> usize {
-        self.files_opened - self.opened.len()
-    }
-
-    fn next_event(&mut self) -> Result<Option<EventRecord>> {
-        loop {
-            if self.opened.is_empty() {
-                let ahead = self.files[self.files_opened..].par_iter().take(FILES_AHEAD);
-                self.opened = ahead.map(|path| open(path)).collect();
-                self.files_opened += self.opened.len();
-            }
-            match self.opened.pop_front().transpose()? {
-                None => return Ok(None),
-                Some(Opened::Event(record)) => return Ok(Some(*record)),
-                Some(Opened::Table(mut table)) => {
-                    if let Some(record) = table.next_event()? {
-                        self.opened.push_front(Ok(Opened::Table(table)));
-                        return Ok(Some(record));
-                    }
-                }
-            }
-        }
-    }
-}
-
-impl Iterator for EventReader {
-    type Item = Result<EventRecord>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_event().transpose()
-    }
+/// Makes particles of the hits' `particle_id`s. Ids of 0 or less mark noise.
+fn with_particles(record: Record<Owners>) -> EventRecord {
+    let ids = &record.extra.particles;
+    let mut owned: Vec<(i64, u32)> =
+        ids.iter().copied().zip(0..).filter(|&(id, _)| id > 0).collect();
+    owned.sort_unstable();
+    let particle = |hits: &[(i64, u32)]| Particle {
+        has_velo: hits.len() >= 3,
+        hits: hits.iter().map(|&(_, position)| position).collect(),
+        ..Particle::default()
+    };
+    let particles =
+        (!ids.is_empty()).then(|| owned.chunk_by(|a, b| a.0 == b.0).map(particle).collect());
+    record.with(Extra { module_z: None, particles })
 }

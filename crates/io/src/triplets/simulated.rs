@@ -1,18 +1,17 @@
 //! Writing simulated events with their truth.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch, UInt32Array};
-use arrow_schema::ArrowError;
 use hitcube::triplets::Event;
-use hitcube_truth::triplets::{Hits, Particle};
+use hitcube_truth::Hits;
+use hitcube_truth::triplets::Particle;
 use serde::Serialize;
 
 use crate::error::{InFile, Result};
+use crate::events::event_rows;
 use crate::input::extension;
 use crate::output::OutputFolder;
-use crate::table::TableWriter;
+use crate::table::{Rows, TableWriter};
 
 enum Sink {
     Table(TableWriter),
@@ -38,8 +37,7 @@ impl SimulationWriter {
         let sink = if Self::is_folder(path) {
             Sink::Folder(OutputFolder::create(path)?)
         } else {
-            let schema = rows(0, Hits::default().event(), &[]).in_file(path)?.schema();
-            Sink::Table(TableWriter::create(path, schema)?)
+            Sink::Table(TableWriter::start(path, &rows(0, Hits::default().event(), &[]))?)
         };
         Ok(Self { path: path.to_owned(), sink, modules, events_written: 0 })
     }
@@ -49,7 +47,7 @@ impl SimulationWriter {
         let number = self.events_written;
         self.events_written += 1;
         match &mut self.sink {
-            Sink::Table(table) => table.write(&rows(number, event, particles).in_file(&self.path)?),
+            Sink::Table(table) => table.add(&rows(number, event, particles)),
             Sink::Folder(folder) => {
                 let text = json(event, particles, self.modules).in_file(&self.path)?;
                 folder.write(&format!("event_{number:06}.json"), &text)
@@ -66,24 +64,14 @@ impl SimulationWriter {
     }
 }
 
-fn rows(
-    number: i64,
-    event: Event<'_>,
-    particles: &[Particle],
-) -> std::result::Result<RecordBatch, ArrowError> {
+fn rows(number: i64, event: Event<'_>, particles: &[Particle]) -> Rows {
     let mut owners = vec![0; event.len()];
     for (id, particle) in (1..).zip(particles) {
         particle.hits.iter().for_each(|&hit| owners[hit as usize] = id);
     }
-    let floats = |values: &[f32]| -> ArrayRef { Arc::new(Float32Array::from(values.to_vec())) };
-    RecordBatch::try_from_iter([
-        ("event", Arc::new(Int64Array::from_value(number, event.len())) as ArrayRef),
-        ("module", Arc::new(UInt32Array::from(event.module().to_vec()))),
-        ("x", floats(event.x())),
-        ("y", floats(event.y())),
-        ("z", floats(event.z())),
-        ("particle_id", Arc::new(Int64Array::from(owners))),
-    ])
+    let mut rows = event_rows(number, "module", event);
+    rows.integers("particle_id", owners);
+    rows
 }
 
 fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json::Result<Vec<u8>> {
@@ -101,7 +89,7 @@ fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json:
         description: [&'static str; 6],
         particles: Vec<Row>,
     }
-    let first_hit = |module| event.module().partition_point(|&other| (other as usize) < module);
+    let first_hit = |module| event.sensor().partition_point(|&other| (other as usize) < module);
     let numbered = particles.iter().enumerate();
     serde_json::to_vec(&Document {
         description: "Simulated by hitcube",

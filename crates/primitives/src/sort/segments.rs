@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Teams};
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, launch};
 
 use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
 use super::{Pair, widest_digit};
@@ -59,20 +59,19 @@ pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -
     let round_trips = key_bits.div_ceil(2 * widest_digit(engine.team_width() as u32));
     let spare =
         Buffer::<Pair>::uninit(engine, engine.scratch_rows(pairs.len(), segments.longest()))?;
-    let Teams { cubes, units, work } = engine.teams(segments.count());
     // SAFETY: the segments cover `pairs` exactly, and `spare` has the rows of each team.
     unsafe {
-        sort_segments_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            round_trips,
-            key_bits.div_ceil(2 * round_trips),
-            segments.longest() as u32,
-            segments.starts().arg(),
-            pairs.arg(),
-            spare.arg(),
+        launch!(
+            engine,
+            segments.count(),
+            sort_segments_kernel(
+                round_trips,
+                key_bits.div_ceil(2 * round_trips),
+                segments.longest() as u32,
+                segments.starts().arg(),
+                pairs.arg(),
+                spare.arg(),
+            )
         );
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, Teams};
+use hitcube_core::{Buffer, EngineExt, Result, launch};
 
 use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
 use super::{Pair, widest_digit};
@@ -23,39 +23,30 @@ fn sort_by_digit(pairs: &Buffer<Pair>, shift: u32, bits: u32) -> Result<Buffer<P
     let blocks = len.div_ceil(block_length) as usize;
 
     let counts = Buffer::uninit(engine, blocks << bits)?;
-    let Teams { cubes, units, work } = engine.teams(blocks);
     // SAFETY: rows stay below `len`, and `counts` has a word for each digit of each block.
     unsafe {
-        count_digits_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            block_length,
-            len,
-            shift,
-            bits,
-            pairs.arg(),
-            counts.arg(),
+        launch!(
+            engine,
+            blocks,
+            count_digits_kernel(block_length, len, shift, bits, pairs.arg(), counts.arg(),)
         );
     }
     let starts = exclusive_scan(&counts)?;
     let moved = Buffer::uninit(engine, pairs.len())?;
-    let Teams { cubes, units, work } = engine.teams(blocks);
     // SAFETY: `starts` comes from the same pairs, so it maps them one to one onto `moved`.
     unsafe {
-        move_blocks_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            block_length,
-            len,
-            shift,
-            bits,
-            pairs.arg(),
-            starts.arg(),
-            moved.arg(),
+        launch!(
+            engine,
+            blocks,
+            move_blocks_kernel(
+                block_length,
+                len,
+                shift,
+                bits,
+                pairs.arg(),
+                starts.arg(),
+                moved.arg(),
+            )
         );
     }
     Ok(moved)

@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 
 use hitcube::triplets::Detector;
 
-use super::{Hits, Particle};
+use super::Particle;
+use crate::Hits;
 use crate::random::Random;
 
 // Lengths are in mm and momenta in MeV. The values give events like those of the VELO.

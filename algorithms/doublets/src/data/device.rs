@@ -1,0 +1,102 @@
+//! The input and output of one batch on a device.
+
+use std::ops::Range;
+
+use hitcube_core::{Buffer, Engine, Result, column_stride, events};
+
+use super::pairs::KEY_COLUMNS;
+use crate::{Event, Events, Field, Geometry, Pairs};
+
+/// A batch of events on a device. The kernels check its hits.
+#[derive(Debug, Clone)]
+pub struct DeviceEvents {
+    pub(crate) first_event: usize,
+    /// Each event's first row, and then the total.
+    pub(crate) event_starts: Vec<u32>,
+    pub(crate) event_starts_on_device: Buffer<u32>,
+    /// The sensors' ids and the bits of x, y and z, as four columns.
+    pub(crate) hits: Buffer<u32>,
+}
+
+impl DeviceEvents {
+    pub(crate) fn upload(engine: &Engine, input: &Events, batch: Range<usize>) -> Result<Self> {
+        let first_event = batch.start;
+        let (columns, event_starts) = events::lend(input, batch)?;
+        let rows = event_starts[event_starts.len() - 1] as usize;
+        Ok(Self {
+            first_event,
+            event_starts_on_device: Buffer::from_slice(engine, &event_starts)?,
+            event_starts,
+            hits: Buffer::from_columns(engine, rows, columns.into_iter())?,
+        })
+    }
+
+    pub(crate) fn event_count(&self) -> usize {
+        self.event_starts.len() - 1
+    }
+
+    pub(crate) fn hit_count(&self) -> usize {
+        self.event_starts[self.event_count()] as usize
+    }
+
+    /// Names the first bad hit, after the kernels have found that there is one.
+    pub(crate) fn check_on_host(&self, geometry: &Geometry) -> Result<()> {
+        let stride = column_stride(self.hit_count());
+        self.hits.read(|columns| {
+            (self.first_event..).zip(self.event_starts.windows(2)).try_for_each(|(index, rows)| {
+                let column =
+                    |number: usize| &columns[number * stride..][rows[0] as usize..rows[1] as usize];
+                let [x, y, z] = [1, 2, 3].map(|number| bytemuck::cast_slice(column(number)));
+                geometry.check(Event::new(column(0), x, y, z)?, |hit| {
+                    format!("event {index}, hit {hit}")
+                })
+            })
+        })?
+    }
+}
+
+/// The pairs of a batch on a device.
+#[derive(Debug, Clone)]
+pub struct DevicePairs {
+    /// Each event's first pair, and then the total. It came with the batch's status.
+    pub(crate) event_starts: Vec<u32>,
+    pub(crate) module_starts: Buffer<u32>,
+    pub(crate) groups: Vec<Field>,
+    /// [`KEY_COLUMNS`] columns of integers, and then the bits of each group's columns.
+    pub(crate) columns: Buffer<u32>,
+}
+
+impl DevicePairs {
+    /// The number of pairs.
+    pub fn len(&self) -> usize {
+        self.event_starts[self.event_starts.len() - 1] as usize
+    }
+
+    /// Whether there are no pairs.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where the pairs of each module start. With M modules, those of module m in the batch's
+    /// event e run from entry e × M + m to the next entry.
+    pub fn module_starts(&self) -> &Buffer<u32> {
+        &self.module_starts
+    }
+
+    pub(crate) fn append_to(&self, output: &mut Pairs) -> Result<()> {
+        output.expect_groups(&self.groups)?;
+        let (before, stride) = (output.len(), column_stride(self.len()));
+        self.columns.read(|words| {
+            let column = |number: usize| &words[number * stride..][..self.len()];
+            output
+                .event_starts
+                .extend(self.event_starts[1..].iter().map(|&end| before + end as usize));
+            for (number, keys) in output.keys.iter_mut().enumerate() {
+                keys.extend_from_slice(column(number));
+            }
+            for (number, (_, floats)) in (KEY_COLUMNS..).zip(&mut output.floats) {
+                floats.extend_from_slice(bytemuck::cast_slice(column(number)));
+            }
+        })
+    }
+}

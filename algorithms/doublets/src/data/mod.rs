@@ -1,0 +1,7 @@
+//! The stage's geometry, input and output, on the host and on the device.
+
+pub mod device;
+pub mod geometry;
+pub mod lookup;
+pub mod pairs;
+pub mod terms;

@@ -1,0 +1,126 @@
+//! The stage: cuts the input into batches, and sequences the launches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hitcube_core::{Engine, EngineExt, Error, Result, Stage, batches_by_weight, halves};
+use tracing::debug_span;
+
+use crate::data::terms::Terms;
+use crate::kernels::{self, Status, Tables};
+use crate::{Config, DeviceEvents, DevicePairs, Events, Geometry, Pairs, reference};
+
+/// A thread's share of a batch, in hits: little enough to stay in the last-level cache.
+const HITS_PER_THREAD: usize = 1 << 17;
+/// A GPU's batch, in hits: some tens of crowded events.
+const HITS_PER_GPU: usize = 1 << 23;
+
+/// The mini-doublet selection, made ready for one engine, config and geometry.
+#[derive(Debug, Clone)]
+pub struct Doublets {
+    engine: Engine,
+    config: Config,
+    geometry: Geometry,
+    terms: Arc<[Terms]>,
+    tables: Tables,
+}
+
+impl Doublets {
+    /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config, geometry: &Geometry) -> Result<Self> {
+        config.validate()?;
+        let terms: Arc<[Terms]> =
+            geometry.modules().iter().map(|module| Terms::new(module, config)).collect();
+        Ok(Self {
+            engine: engine.clone(),
+            config: config.clone(),
+            geometry: geometry.clone(),
+            tables: Tables::new(engine, config, geometry, &terms)?,
+            terms,
+        })
+    }
+
+    /// The stage's config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The stage's geometry.
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+}
+
+impl Stage for Doublets {
+    const NAME: &'static str = "doublets";
+
+    type Input = Events;
+    type Output = Pairs;
+    /// The positions of the batch's events.
+    type Batch = Range<usize>;
+    type DeviceInput = DeviceEvents;
+    type DeviceOutput = DevicePairs;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
+        let budget =
+            self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
+        // Even an empty event takes room, for a count on each sensor.
+        let weights = input.iter().map(|event| event.len() + self.terms.len() / 2);
+        Ok(batches_by_weight(&self.engine, weights, budget))
+    }
+
+    fn split(&self, _input: &Events, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+        halves(batch)
+    }
+
+    fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
+        DeviceEvents::upload(&self.engine, input, batch.clone())
+    }
+
+    fn process(&self, input: &DeviceEvents) -> Result<DevicePairs> {
+        let Self { engine, config, tables, .. } = self;
+        if !engine.shares_device(input.hits.engine()) {
+            return Err(Error::input("the batch", "it was uploaded to another device"));
+        }
+        let grouped =
+            engine.step(debug_span!("group_hits"), || kernels::group_hits(input, tables))?;
+        let arranged = engine.step(debug_span!("arrange_hits"), || {
+            kernels::arrange_hits(input, grouped, tables, config)
+        })?;
+        let counted = engine
+            .step(debug_span!("count_pairs"), || kernels::count_pairs(&arranged, tables, config))?;
+        let ranges = engine
+            .step(debug_span!("scan_counts"), || kernels::find_ranges(&arranged, &counted))?;
+        let event_starts = match ranges.read_status()? {
+            Status::Counted(event_starts) => event_starts,
+            Status::TooManyPairs => {
+                return Err(Error::out_of_memory("more than 2³² pairs are selected"));
+            }
+            Status::BadHit => {
+                input.check_on_host(&self.geometry)?;
+                return Err(Error::input("the batch", "the device refused a hit that is sound"));
+            }
+        };
+        let count = event_starts[input.event_count()] as usize;
+        let listed = engine.step(debug_span!("list_pairs"), || {
+            kernels::list_pairs(&arranged, &counted, &ranges, count, tables, config)
+        })?;
+        let groups = config.groups();
+        let columns = engine.step(debug_span!("describe_pairs"), || {
+            kernels::describe_pairs(input, &arranged, &listed, &groups, tables)
+        })?;
+        Ok(DevicePairs { event_starts, module_starts: ranges.module_starts, groups, columns })
+    }
+
+    fn download(&self, results: &DevicePairs, output: &mut Pairs) -> Result<()> {
+        results.append_to(output)
+    }
+
+    fn reference(&self, input: &Events) -> Result<Pairs> {
+        reference::find_pairs(input, &self.config, &self.geometry, &self.terms)
+    }
+}

@@ -1,0 +1,55 @@
+//! The groups of columns that describe a pair.
+
+use serde::{Deserialize, Serialize};
+
+/// A group of columns. The *anchor* is a pair's pixel hit, or its lower hit in a module
+/// without pixels, and the *outer* hit is the other one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Field {
+    /// `dz`, `dphi` and `dphichange`, which are always there.
+    Angles,
+    /// The point that the shifted hit slides to, or zeros in a flat module.
+    Shifted,
+    /// Both angles without the shift.
+    Noshift,
+    /// The anchor's position, radius, azimuth and pseudorapidity.
+    Anchor,
+    /// The same of the outer hit.
+    Outer,
+    /// Both ends of each hit's strip, in an endcap module without pixels. Elsewhere both
+    /// ends are the hit itself.
+    Edges,
+}
+
+impl Field {
+    /// All groups, in the order of their columns.
+    pub const ALL: &[Self] =
+        &[Self::Angles, Self::Shifted, Self::Noshift, Self::Anchor, Self::Outer, Self::Edges];
+
+    /// The names of the group's columns of floats.
+    pub fn columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Angles => &["dz", "dphi", "dphichange"],
+            Self::Shifted => &["shifted_x", "shifted_y", "shifted_z"],
+            Self::Noshift => &["noshift_dphi", "noshift_dphichange"],
+            Self::Anchor => {
+                &["anchor_x", "anchor_y", "anchor_z", "anchor_r", "anchor_phi", "anchor_eta"]
+            }
+            Self::Outer => &["outer_x", "outer_y", "outer_z", "outer_r", "outer_phi", "outer_eta"],
+            Self::Edges => &[
+                "anchor_high_x",
+                "anchor_high_y",
+                "anchor_low_x",
+                "anchor_low_y",
+                "outer_high_x",
+                "outer_high_y",
+                "outer_low_x",
+                "outer_low_y",
+                "anchor_high_phi",
+                "anchor_low_phi",
+            ],
+        }
+    }
+}

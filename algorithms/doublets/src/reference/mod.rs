@@ -1,0 +1,86 @@
+//! The selection in plain Rust and `f64`, by angles, as the original defines it.
+
+mod baseline;
+mod selection;
+
+pub use baseline::Baseline;
+use hitcube_core::Result;
+use selection::{Hit, Verdict};
+
+use crate::data::terms::Terms;
+use crate::{Config, Event, Events, Geometry, Pairs, Side};
+
+/// The positions of an event's hits, sorted by sensor, and where each sensor's start.
+struct BySensor {
+    starts: Vec<usize>,
+    positions: Vec<u32>,
+}
+
+impl BySensor {
+    fn new(event: Event<'_>, index: usize, geometry: &Geometry) -> Result<Self> {
+        geometry.check(event, |hit| format!("event {index}, hit {hit}"))?;
+        let sensors: Vec<usize> =
+            event.sensor().iter().filter_map(|&id| geometry.lookup.sensor(id)).collect();
+        let mut starts = vec![0; 2 * geometry.modules().len() + 1];
+        sensors.iter().for_each(|&sensor| starts[sensor + 1] += 1);
+        for sensor in 1..starts.len() {
+            starts[sensor] += starts[sensor - 1];
+        }
+        let (mut next, mut positions) = (starts.clone(), vec![0; event.len()]);
+        for (position, &sensor) in (0..).zip(&sensors) {
+            positions[next[sensor]] = position;
+            next[sensor] += 1;
+        }
+        Ok(Self { starts, positions })
+    }
+
+    /// The rows of a module's lower hits, and of its upper hits.
+    fn of_module(&self, module: usize) -> [std::ops::Range<usize>; 2] {
+        [2 * module, 2 * module + 1].map(|sensor| self.starts[sensor]..self.starts[sensor + 1])
+    }
+}
+
+pub(crate) fn find_pairs(
+    input: &Events,
+    config: &Config,
+    geometry: &Geometry,
+    terms: &[Terms],
+) -> Result<Pairs> {
+    let (mut pairs, groups) = (Pairs::default(), config.groups());
+    let mut values = Vec::new();
+    for (index, event) in input.iter().enumerate() {
+        pairs.expect_groups(&groups)?;
+        let sorted = BySensor::new(event, index, geometry)?;
+        let hits: Vec<Hit> =
+            sorted.positions.iter().map(|&position| Hit::new(event, position)).collect();
+        for (module, terms) in terms.iter().enumerate() {
+            let [lowers, uppers] = sorted.of_module(module).map(|rows| &hits[rows]);
+            for (lower, upper) in
+                lowers.iter().flat_map(|lower| uppers.iter().map(move |upper| (lower, upper)))
+            {
+                let Some(Verdict { is_selected, is_marginal, shape }) =
+                    selection::judge(lower, upper, terms, config)
+                else {
+                    continue;
+                };
+                if is_marginal {
+                    pairs.marginal.insert((index, lower.position, upper.position));
+                }
+                if is_selected {
+                    let module_key =
+                        2 * module as u32 + u32::from(terms.module.anchor() == Side::Upper);
+                    let keys = [module_key, lower.position, upper.position, terms.module.lower];
+                    pairs.keys.iter_mut().zip(keys).for_each(|(column, key)| column.push(key));
+                    groups.iter().for_each(|&group| {
+                        shape.describe(group, lower, upper, terms, config, &mut values)
+                    });
+                    for ((_, column), value) in pairs.floats.iter_mut().zip(values.drain(..)) {
+                        column.push(value as f32);
+                    }
+                }
+            }
+        }
+        pairs.event_starts.push(pairs.len());
+    }
+    Ok(pairs)
+}

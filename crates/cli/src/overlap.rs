@@ -1,0 +1,46 @@
+//! Reading, computing and writing side by side, a chunk at a time.
+
+use std::sync::mpsc::sync_channel;
+
+use anyhow::{Result, anyhow};
+use tracing::info_span;
+
+/// Takes each chunk that `read` gives through `compute` and then `write`, in order. The
+/// three run on threads of their own, `compute` on the caller's.
+pub fn overlap<Chunk: Send, Results: Send>(
+    mut read: impl FnMut() -> Result<Option<Chunk>> + Send,
+    mut compute: impl FnMut(Chunk) -> Result<Results>,
+    mut write: impl FnMut(Results) -> Result<()> + Send,
+) -> Result<()> {
+    // A thread that fails hangs up, which stops the others without an error of their own.
+    std::thread::scope(|scope| {
+        let (send_chunk, chunks) = sync_channel(0);
+        let (send_results, results) = sync_channel(0);
+        let reader = scope.spawn(move || {
+            while let Some(chunk) = info_span!("read").in_scope(&mut read)? {
+                if send_chunk.send(chunk).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        let writer = scope.spawn(move || {
+            results
+                .into_iter()
+                .try_for_each(|results| info_span!("write").in_scope(|| write(results)))
+        });
+        let mut compute_all = move || -> Result<()> {
+            for chunk in &chunks {
+                if send_results.send(compute(chunk)?).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let computed = compute_all();
+        drop(compute_all);
+        let ended = [writer.join(), reader.join()]
+            .map(|ended| ended.unwrap_or_else(|_| Err(anyhow!("a thread of hitcube failed"))));
+        ended.into_iter().try_fold(computed?, |(), ended| ended)
+    })
+}

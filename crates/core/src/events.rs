@@ -1,0 +1,160 @@
+//! Events of hits in host memory, as the stages that search them take them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cubecl::bytes::Bytes;
+
+use crate::{Error, Lent, Result};
+
+/// The hits of one event, as columns. They may come in any order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Event<'a> {
+    sensor: &'a [u32],
+    x: &'a [f32],
+    y: &'a [f32],
+    z: &'a [f32],
+}
+
+impl<'a> Event<'a> {
+    /// An event of hits at (`x`, `y`, `z`), in the stage's unit of length. The columns must
+    /// be equally long.
+    pub fn new(sensor: &'a [u32], x: &'a [f32], y: &'a [f32], z: &'a [f32]) -> Result<Self> {
+        let lengths = [sensor.len(), x.len(), y.len(), z.len()];
+        if lengths != [sensor.len(); 4] {
+            let reason = format!("their lengths must be equal, and are {lengths:?}");
+            return Err(Error::input("the columns sensor, x, y and z", reason));
+        }
+        Ok(Self { sensor, x, y, z })
+    }
+
+    /// The number of hits.
+    pub fn len(&self) -> usize {
+        self.sensor.len()
+    }
+
+    /// Whether there are no hits.
+    pub fn is_empty(&self) -> bool {
+        self.sensor.is_empty()
+    }
+
+    /// Each hit's sensor: a module's number for `triplets`, a detId for `doublets`.
+    pub fn sensor(&self) -> &'a [u32] {
+        self.sensor
+    }
+
+    /// Each hit's x.
+    pub fn x(&self) -> &'a [f32] {
+        self.x
+    }
+
+    /// Each hit's y.
+    pub fn y(&self) -> &'a [f32] {
+        self.y
+    }
+
+    /// Each hit's z.
+    pub fn z(&self) -> &'a [f32] {
+        self.z
+    }
+}
+
+/// Any number of events, end to end.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Events {
+    starts: Vec<usize>,
+    sensor: Arc<Vec<u32>>,
+    x: Arc<Vec<f32>>,
+    y: Arc<Vec<f32>>,
+    z: Arc<Vec<f32>>,
+}
+
+impl Default for Events {
+    fn default() -> Self {
+        Self {
+            starts: vec![0],
+            sensor: Arc::default(),
+            x: Arc::default(),
+            y: Arc::default(),
+            z: Arc::default(),
+        }
+    }
+}
+
+impl Events {
+    /// No events yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a copy of `event`.
+    pub fn push(&mut self, event: Event<'_>) {
+        Arc::make_mut(&mut self.sensor).extend_from_slice(event.sensor);
+        Arc::make_mut(&mut self.x).extend_from_slice(event.x);
+        Arc::make_mut(&mut self.y).extend_from_slice(event.y);
+        Arc::make_mut(&mut self.z).extend_from_slice(event.z);
+        self.starts.push(self.sensor.len());
+    }
+
+    /// The number of events.
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Whether there are no events.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The hits of all events together.
+    pub fn hit_count(&self) -> usize {
+        self.sensor.len()
+    }
+
+    /// The event at `index`.
+    pub fn get(&self, index: usize) -> Option<Event<'_>> {
+        (index < self.len()).then(|| self.at(index))
+    }
+
+    /// The events in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Event<'_>> {
+        (0..self.len()).map(|index| self.at(index))
+    }
+
+    fn at(&self, index: usize) -> Event<'_> {
+        let rows = self.starts[index]..self.starts[index + 1];
+        Event {
+            sensor: &self.sensor[rows.clone()],
+            x: &self.x[rows.clone()],
+            y: &self.y[rows.clone()],
+            z: &self.z[rows],
+        }
+    }
+}
+
+/// The columns sensor, x, y and z of some of `all` events, for an upload, and where each event
+/// starts in them, followed by the total.
+pub fn lend(all: &Events, events: Range<usize>) -> Result<([Bytes; 4], Vec<u32>)> {
+    let events = if events.is_empty() { 0..0 } else { events };
+    if events.end > all.len() {
+        return Err(Error::input(format!("event {}", events.end - 1), "it is not in the input"));
+    }
+    let starts = &all.starts[events.start..=events.end];
+    let hits = starts[0]..starts[events.len()];
+    if u32::try_from(hits.len()).is_err() {
+        return Err(Error::out_of_memory(format!("{} hits do not fit one batch", hits.len())));
+    }
+    let [x, y, z] = [&all.x, &all.y, &all.z].map(|axis| Lent::new(axis, hits.clone()).into_bytes());
+    Ok((
+        [Lent::new(&all.sensor, hits).into_bytes(), x, y, z],
+        starts.iter().map(|start| (start - starts[0]) as u32).collect(),
+    ))
+}
+
+impl<'a> FromIterator<Event<'a>> for Events {
+    fn from_iter<I: IntoIterator<Item = Event<'a>>>(events: I) -> Self {
+        let mut all = Self::new();
+        events.into_iter().for_each(|event| all.push(event));
+        all
+    }
+}

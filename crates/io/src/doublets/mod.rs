@@ -1,0 +1,29 @@
+//! The files of the doublets stage.
+
+mod cms;
+mod hits;
+mod modules;
+mod pairs;
+mod picture;
+
+use std::path::{Path, PathBuf};
+
+use hitcube::doublets::Geometry;
+
+pub use hits::{EventReader, EventRecord, create_hits, write_hits};
+pub use modules::write_modules;
+pub use pairs::{create_pairs, write_pairs};
+pub use picture::{event_picture, with_efficiency};
+
+use crate::error::Result;
+use crate::input::table_called;
+
+/// Reads a table of modules, or a folder with such a table or with the three files of CMS.
+/// It also gives the files that were read.
+pub fn read_geometry(path: &Path) -> Result<(Geometry, Vec<PathBuf>)> {
+    let table = if path.is_dir() { table_called(path, "modules") } else { Some(path.to_owned()) };
+    match table {
+        Some(table) => Ok((modules::read_modules(&table)?, vec![table])),
+        None => cms::read(path),
+    }
+}

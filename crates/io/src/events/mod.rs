@@ -1,0 +1,62 @@
+//! Events of hits from files, for the stages that take such.
+
+mod read;
+mod table;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use hitcube_truth::Hits;
+
+pub(crate) use read::EventsOfFile;
+pub use read::Reader;
+pub(crate) use table::{Owners, TableEvents, event_rows};
+
+/// One event as a file gives it.
+#[derive(Debug, Clone, Default)]
+pub struct Record<Extra> {
+    /// The file that it came from.
+    pub path: PathBuf,
+    /// Its number in a table.
+    pub id: Option<i64>,
+    /// Its hits.
+    pub hits: Hits,
+    /// What the output calls each hit, where that is not its position in the event.
+    pub hit_ids: Option<Vec<i64>>,
+    /// For a table, "line" or "row", and that of each hit.
+    pub(crate) places: Option<(&'static str, Vec<u64>)>,
+    /// What only one stage's files have, such as their truth.
+    pub extra: Extra,
+}
+
+impl<Extra> Record<Extra> {
+    /// What the output calls the hit at `position`.
+    pub fn hit_id(&self, position: u32) -> i64 {
+        self.hit_ids.as_ref().map_or(position.into(), |ids| ids[position as usize])
+    }
+
+    pub(crate) fn with<Other>(self, extra: Other) -> Record<Other> {
+        let Self { path, id, hits, hit_ids, places, .. } = self;
+        Record { path, id, hits, hit_ids, places, extra }
+    }
+
+    pub(crate) fn place(&self, hit: usize) -> String {
+        match &self.places {
+            Some((word, places)) => format!("{word} {}", places[hit]),
+            None => format!("hit {hit}"),
+        }
+    }
+
+    /// The position of each hit id. An id that two hits have is an error.
+    pub(crate) fn positions_by_id(&self) -> Result<HashMap<i64, u32>, String> {
+        let ids = self.hit_ids.as_deref().unwrap_or_default();
+        let mut positions = HashMap::with_capacity(ids.len());
+        for (position, &id) in (0..).zip(ids) {
+            if let Some(earlier) = positions.insert(id, position) {
+                let [earlier, later] = [earlier, position].map(|hit| self.place(hit as usize));
+                return Err(format!("{earlier} and {later} have the same hit id, {id}"));
+            }
+        }
+        Ok(positions)
+    }
+}

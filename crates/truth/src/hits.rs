@@ -1,0 +1,38 @@
+//! The hits of one event, as simulators and readers make them.
+
+use hitcube::triplets::Event;
+
+/// The hits of one event, owned.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Hits {
+    sensor: Vec<u32>,
+    x: Vec<f32>,
+    y: Vec<f32>,
+    z: Vec<f32>,
+}
+
+impl Hits {
+    /// Adds a hit.
+    pub fn push(&mut self, sensor: u32, [x, y, z]: [f32; 3]) {
+        self.sensor.push(sensor);
+        self.x.push(x);
+        self.y.push(y);
+        self.z.push(z);
+    }
+
+    /// The hits as the stage takes them.
+    pub fn event(&self) -> Event<'_> {
+        Event::new(&self.sensor, &self.x, &self.y, &self.z).expect("the columns grow together")
+    }
+}
+
+impl FromIterator<(u32, [f32; 3])> for Hits {
+    fn from_iter<I: IntoIterator<Item = (u32, [f32; 3])>>(hits: I) -> Self {
+        let hits = hits.into_iter();
+        let room = hits.size_hint().0;
+        let [x, y, z] = [(); 3].map(|()| Vec::with_capacity(room));
+        let mut all = Self { sensor: Vec::with_capacity(room), x, y, z };
+        hits.for_each(|(sensor, position)| all.push(sensor, position));
+        all
+    }
+}
