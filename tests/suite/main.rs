@@ -9,6 +9,8 @@ mod doublets;
 mod doublets_data;
 mod engines;
 mod expected;
+mod fit;
+mod fit_data;
 mod kernels;
 mod primitives;
 mod snapshots;
@@ -97,6 +99,8 @@ fn main() {
             ("snapshots", snapshots::ON_BACKEND, is_asked),
             ("doublets", doublets::ON_BACKEND, is_asked),
             ("doublets_data", doublets_data::ON_BACKEND, is_asked && has_data),
+            ("fit", fit::ON_BACKEND, is_asked),
+            ("fit_data", fit_data::ON_BACKEND, is_asked && has_data),
             ("tensor", tensor::ON_BACKEND, is_asked),
             ("cloud_data", cloud_data::ON_BACKEND, is_asked && has_data),
             ("triplets", triplets::ON_BACKEND, is_asked),

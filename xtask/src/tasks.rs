@@ -72,11 +72,14 @@ pub fn lint() -> Result<()> {
 /// The arguments of the stages that have no peers: real input if there is any, or else simulated.
 fn bench_inputs(hitcube: &Path, folder: &Path) -> Result<Vec<Vec<String>>> {
     let data = data_folder()?;
-    let stages = [(
-        "doublets DATA/doublets/events/pu200 --geometry DATA/doublets/geometry --passes 15",
-        "doublets --events 1 --collisions 400",
-        "hits.parquet",
-    )];
+    let stages = [
+        (
+            "doublets DATA/doublets/events/pu200 --geometry DATA/doublets/geometry --passes 15",
+            "doublets --events 1 --collisions 400",
+            "hits.parquet",
+        ),
+        ("fit DATA/fit/its_material --repeat 100", "fit --tracks 300000", "roads"),
+    ];
     let arguments = |(real, simulated, name): (&str, &str, &str)| match &data {
         Some(data) => {
             Ok(real.split(' ').map(|word| word.replace("DATA", &data.to_string_lossy())).collect())

@@ -8,7 +8,9 @@ use tracing::debug_span;
 
 use crate::data::terms::Terms;
 use crate::kernels::{self, Status, Tables};
-use crate::{Config, DeviceEvents, DevicePairs, Events, Geometry, Pairs, reference};
+use crate::{
+    Config, DeviceEvents, DevicePairs, Events, Geometry, Module, Pairs, Placement, reference,
+};
 
 /// A thread's share of a batch, in hits: little enough to stay in the last-level cache.
 const HITS_PER_THREAD: usize = 1 << 17;
@@ -29,6 +31,16 @@ impl Doublets {
     /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
     pub fn new(engine: &Engine, config: &Config, geometry: &Geometry) -> Result<Self> {
         config.validate()?;
+        let is_too_deep = |module: &&Module| {
+            module.placement == Placement::Endcap && module.gap >= config.endcap_z_window
+        };
+        if let Some(Module { lower, gap, .. }) = geometry.modules().iter().find(is_too_deep) {
+            let reason = format!(
+                "is {}, so the endcap module {lower}, whose gap is {gap} cm, could have no pair",
+                config.endcap_z_window
+            );
+            return Err(Error::config("endcap_z_window", reason));
+        }
         let terms: Arc<[Terms]> =
             geometry.modules().iter().map(|module| Terms::new(module, config)).collect();
         Ok(Self {

@@ -143,3 +143,13 @@ pub fn number_in(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, Str
             .ok_or_else(|| format!("it must be a number from {} to {}", range.start(), range.end()))
     }
 }
+
+/// Takes the path of a table, or of a folder.
+pub fn folder_or_table() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match TableFormat::of(&path) {
+        Err(error) if !hitcube_io::names_folder(&path) => {
+            Err(format!("{error}, and a folder's has no extension"))
+        }
+        _ => Ok(path),
+    })
+}

@@ -3,6 +3,7 @@
 mod bench;
 mod devices;
 mod doublets;
+mod fit;
 mod flags;
 mod overlap;
 mod report;
@@ -38,6 +39,8 @@ enum Command {
     Triplets(triplets::RunArgs),
     /// Pair the hits of stacked sensors, such as those of the CMS outer tracker
     Doublets(doublets::RunArgs),
+    /// Fit track candidates in a solenoid, with a Kalman filter
+    Fit(fit::RunArgs),
     /// Give each point of a cloud its normal and the shape of its neighbourhood
     Tensor(tensor::RunArgs),
     /// Write seeded input with truth
@@ -55,6 +58,8 @@ enum Simulate {
     Triplets(triplets::SimulateArgs),
     /// Collisions in a tracker of stacked sensors
     Doublets(doublets::SimulateArgs),
+    /// Tracks in a barrel of silicon layers
+    Fit(fit::SimulateArgs),
     /// An airborne survey of ground, houses, trees and cables
     Tensor(tensor::SimulateArgs),
 }
@@ -75,6 +80,8 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
         Command::Doublets(args) => doublets::run(&args, &common),
         Command::Simulate(Simulate::Doublets(args)) => doublets::simulate(&args, &common),
+        Command::Fit(args) => fit::run(&args, &common),
+        Command::Simulate(Simulate::Fit(args)) => fit::simulate(&args, &common),
         Command::Tensor(args) => tensor::run(&args, &common),
         Command::Simulate(Simulate::Tensor(args)) => tensor::simulate(&args, &common),
         Command::Verify(args) => verify::run(&args, &common),

@@ -54,3 +54,17 @@ pub fn percent(rate: Option<f64>) -> String {
 pub fn timing(wall_s: f64, engine: &Engine) -> String {
     format!("{wall_s:.2} s with reading, compiling and writing, on {}", describe(engine))
 }
+
+/// Tells the user of something that may be wrong, but does not stop the run.
+pub fn warn(text: &str) {
+    complain(&format!("warning: {text}"));
+}
+
+/// A bin, which may have no upper end.
+pub fn range(bin: &std::ops::Range<f64>) -> String {
+    if bin.end.is_finite() {
+        format!("{} to {}", bin.start, bin.end)
+    } else {
+        format!("from {}", bin.start)
+    }
+}

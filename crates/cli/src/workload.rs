@@ -6,7 +6,7 @@ use hitcube_truth::{Case, Snapshot};
 use serde::Serialize;
 
 use crate::flags::{Common, ConfigFlags, print_config};
-use crate::{doublets, tensor, triplets};
+use crate::{doublets, fit, tensor, triplets};
 
 /// The most hits or points that `verify` and `bench` hold in memory.
 pub const MAX_HELD: usize = 200_000_000;
@@ -53,6 +53,8 @@ pub enum Workload {
     Triplets(triplets::StageArgs),
     /// The mini-doublet selection
     Doublets(doublets::StageArgs),
+    /// The track fit
+    Fit(fit::StageArgs),
     /// The point-cloud tensors
     Tensor(tensor::StageArgs),
 }
@@ -63,6 +65,7 @@ impl Workload {
         match self {
             Self::Triplets(flags) => visit_or_print(flags, visitor, common),
             Self::Doublets(flags) => visit_or_print(flags, visitor, common),
+            Self::Fit(flags) => visit_or_print(flags, visitor, common),
             Self::Tensor(flags) => visit_or_print(flags, visitor, common),
         }
     }

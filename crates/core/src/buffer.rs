@@ -1,6 +1,7 @@
 //! Typed memory on a device.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use cubecl::bytes::Bytes;
@@ -116,21 +117,61 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
     }
 
+    fn bytes(&self) -> Result<Bytes> {
+        catch_panic(|| self.engine.client().read_one(self.handle.clone()))
+            .map_err(|detail| Error::DeviceLost { detail })?
+            .map_err(|error| Error::from_server(&error))
+    }
+
     /// Waits for the kernels that write the buffer, and lends its values to `visit`.
     /// A failure of any of those kernels comes back here.
     pub fn read<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
-        let bytes = catch_panic(|| self.engine.client().read_one(self.handle.clone()))
-            .map_err(|detail| Error::DeviceLost { detail })?
-            .map_err(|error| Error::from_server(&error))?;
-        let bytes = &bytes[..self.len * size_of::<T>()];
+        let bytes = &self.bytes()?[..self.len * size_of::<T>()];
         Ok(match bytemuck::try_cast_slice(bytes) {
             Ok(values) => visit(values),
             Err(_) => visit(&bytemuck::pod_collect_to_vec(bytes)),
         })
     }
 
+    /// The values, to keep, as [`Buffer::read`] gives them. On the CPU they stay where they
+    /// are, so no kernel may write the buffer afterwards.
+    pub fn to_host(&self) -> Result<HostValues<T>> {
+        // A GPU's read-back lands in pinned memory, which is too scarce to keep.
+        let in_place = self.engine.threads().map(|_| self.bytes()).transpose()?;
+        let bytes = match in_place.filter(|bytes| bytes.as_ptr().cast::<T>().is_aligned()) {
+            Some(bytes) => bytes,
+            None => Bytes::from_elems(self.to_vec()?),
+        };
+        Ok(HostValues { bytes: Arc::new(bytes), len: self.len, element: PhantomData })
+    }
+
     /// Copies the values to the host, as [`Buffer::read`] does.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.read(<[T]>::to_vec)
+    }
+}
+
+/// Values in host memory, from [`Buffer::to_host`] or a vector. Clones share them.
+#[derive(Debug, Clone)]
+pub struct HostValues<T> {
+    bytes: Arc<Bytes>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod + Send + Sync> From<Vec<T>> for HostValues<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self { len: values.len(), bytes: Arc::new(Bytes::from_elems(values)), element: PhantomData }
+    }
+}
+
+impl<T: Pod> std::ops::Deref for HostValues<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match self.len {
+            0 => &[],
+            len => bytemuck::cast_slice(&self.bytes[..len * size_of::<T>()]),
+        }
     }
 }

@@ -44,6 +44,12 @@ pub fn splat<F: Float, N: Size>(#[comptime] value: f32) -> Vector<F, N> {
     Vector::new(F::new(value))
 }
 
+/// The constant `value` in every lane, with all the digits that the precision holds.
+#[cube]
+pub fn constant<F: Float, N: Size>(#[comptime] value: f64) -> Vector<F, N> {
+    Vector::<F, N>::cast_from(comptime![value])
+}
+
 /// `len` uninitialised values of a unit's own.
 ///
 /// `Array::new` would fill the values with zeros, which takes LLVM a time that grows
@@ -247,6 +253,12 @@ pub fn sum<N: Size>(values: Words<N>) -> u32 {
 #[cube]
 pub fn ones<N: Size>(mask: Mask<N>) -> Words<N> {
     select_many(mask, words::<N>(1), words::<N>(0))
+}
+
+/// The lanes in which `mask` does not hold.
+#[cube]
+pub fn not<N: Size>(mask: Mask<N>) -> Mask<N> {
+    ones::<N>(mask).equal(&words::<N>(0))
 }
 
 /// Whether `mask` holds in any lane.

@@ -18,7 +18,7 @@ mod stage;
 pub mod team;
 
 pub use backend::{Backend, DeviceInfo, DeviceKind};
-pub use buffer::{Buffer, column_stride};
+pub use buffer::{Buffer, HostValues, column_stride};
 pub use compare::{Compare, Comparison};
 pub use cubecl_runtime::runtime::Runtime;
 pub use engine::{Engine, EngineExt, EngineOptions, Limits, MathMode, Teams};

@@ -41,6 +41,14 @@ pub mod doublets {
     };
 }
 
+/// A Kalman fit of tracks in a barrel of silicon layers inside a solenoid.
+pub mod fit {
+    pub use hitcube_fit::{
+        Candidates, Config, Cuts, Detector, DeviceCandidates, DeviceFits, FieldPolynomial, Fit,
+        Fits, Fitted, Hit, Layer, Precision, State, Status,
+    };
+}
+
 /// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
 pub mod tensor {
     pub use hitcube_tensor::{

@@ -79,7 +79,7 @@ impl Input {
 
 /// The extension in lower case, looking past `.gz`, and whether there was a `.gz`.
 pub(crate) fn extension(path: &Path) -> (String, bool) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = name_of(path);
     let plain = name.strip_suffix(".gz");
     let extension = plain.unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension);
     (extension.to_owned(), plain.is_some())
@@ -131,4 +131,9 @@ pub(crate) fn file_called(folder: &Path, stem: &str, extensions: &[&str]) -> Opt
     };
     let names = std::fs::read_dir(listing).ok()?.flatten().map(|entry| entry.file_name());
     names.filter_map(|name| Some((rank(&name)?, name))).min().map(|(_, name)| folder.join(name))
+}
+
+/// A file's name, in lower case.
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }

@@ -6,6 +6,7 @@ pub mod cloud;
 pub mod doublets;
 mod error;
 pub mod events;
+pub mod fit;
 mod input;
 mod output;
 pub mod plot;
@@ -14,7 +15,7 @@ pub mod table;
 pub mod triplets;
 
 pub use error::{Error, Result};
-pub use output::{OutputFile, discard_unfinished};
+pub use output::{OutputFile, discard_unfinished, names_folder};
 
 /// "1 event", "2 events".
 pub fn counted(count: usize, noun: &str) -> String {

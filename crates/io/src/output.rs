@@ -103,6 +103,11 @@ impl Seek for OutputFile {
     }
 }
 
+/// Whether an output's `path` has no extension, and so asks for a folder.
+pub fn names_folder(path: &Path) -> bool {
+    crate::input::extension(path) == (String::new(), false)
+}
+
 /// A new folder that appears at its path only on [`OutputFolder::finish`].
 pub(crate) struct OutputFolder {
     path: PathBuf,
@@ -121,6 +126,11 @@ impl OutputFolder {
         }
         let folder = beside(path, 0o777, |builder, folder| builder.tempdir_in(folder))?;
         Ok(Self { path: path.to_owned(), folder })
+    }
+
+    /// Where to write what will be called `name` in the folder.
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
@@ -209,24 +210,30 @@ impl Panel {
             .y_label_area_size(64 * scale)
             .build_cartesian_2d(across, up)?;
         let label = |value: &f32| value.to_string();
-        let x_label = |value: &f32| match self.logarithmic {
-            true => format!("{:.1e}", 10f32.powf(*value))
-                .parse()
-                .as_ref()
-                .map(label)
-                .unwrap_or_default(),
-            false => label(value),
-        };
         chart
             .configure_mesh()
             .disable_mesh()
             .x_desc(&self.x_label)
             .y_desc(&self.y_label)
-            .x_label_formatter(&x_label)
+            .x_label_formatter(&label)
+            .x_labels(if self.logarithmic { 0 } else { 11 })
             .y_label_formatter(&label)
             .label_style((FONT, 16 * scale))
             .axis_style(BLACK.stroke_width(scale))
             .draw()?;
+        let powers = (-6..=6).flat_map(|power| [1, 2, 5].map(|digit| format!("{digit}e{power}")));
+        for value in powers.filter_map(|text| text.parse::<f32>().ok()).filter(|_| self.logarithmic)
+        {
+            if chart.x_range().contains(&value.log10()) {
+                let (x, y) = chart.backend_coord(&(value.log10(), chart.y_range().start));
+                let (x, y, step) =
+                    (x - area.get_base_pixel().0, y - area.get_base_pixel().1, 5 * scale as i32);
+                area.draw(&PathElement::new([(x, y), (x, y + step)], BLACK.stroke_width(scale)))?;
+                let style =
+                    TextStyle::from((FONT, 16 * scale)).pos(Pos::new(HPos::Center, VPos::Top));
+                area.draw_text(&label(&value), &style, (x, y + 2 * step))?;
+            }
+        }
         let colours = self.shades.iter().copied().chain(std::iter::repeat(f32::NAN)).map(shade);
         let dot = |(&point, colour): (&(f32, f32), RGBColor)| {
             Circle::new(point, scale + scale / 2, colour.filled())

@@ -108,8 +108,13 @@ where
 /// The simulated cases of every stage. `hitcube verify`, the snapshot tests and the
 /// kernel checks all run this list, so together they must launch every kernel of a stage.
 pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
-    [crate::triplets::cases(), crate::doublets::cases(), crate::tensor::cases()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        crate::triplets::cases(),
+        crate::doublets::cases(),
+        crate::fit::cases(),
+        crate::tensor::cases(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -4,6 +4,7 @@
 
 mod case;
 pub mod doublets;
+pub mod fit;
 mod hits;
 mod random;
 pub mod tensor;

@@ -151,8 +151,8 @@ fn prepare<N: Size>(
     hits
 }
 
-#[cube(launch_unchecked)]
 #[allow(unused_assignments, reason = "a kernel's variable must have a first value")]
+#[cube(launch_unchecked)]
 fn arrange_hits_kernel<N: Size>(
     work: &Work,
     math: &Math,

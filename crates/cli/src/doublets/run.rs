@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hitcube::Stage;
-use hitcube::doublets::{Doublets, Pairs};
+use hitcube::doublets::{Doublets, Event, Geometry, Pairs, Placement};
 use hitcube_io::doublets::{
     EventRecord, create_pairs, event_picture, with_efficiency, write_pairs,
 };
@@ -40,6 +40,8 @@ struct Summary {
     events: usize,
     hits: usize,
     pairs: usize,
+    /// The hits that are less than half or more than twice as far out as their module.
+    astray: usize,
     score: Score,
 }
 
@@ -92,12 +94,29 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     summary.print(&stage, start.elapsed().as_secs_f64(), common)
 }
 
+fn count_astray(geometry: &Geometry, event: Event<'_>) -> usize {
+    let is_astray = |&hit: &usize| {
+        geometry.find(event.sensor()[hit]).is_some_and(|(index, _)| {
+            let module = &geometry.modules()[index];
+            let (x, y, z) = (event.x()[hit], event.y()[hit], event.z()[hit]);
+            let distance = if module.placement == Placement::Endcap {
+                z.abs()
+            } else {
+                (x * x + y * y).sqrt()
+            };
+            !(0.5..2.0).contains(&(f64::from(distance) / module.lever))
+        })
+    };
+    (0..event.len()).filter(is_astray).count()
+}
+
 impl Summary {
     fn add(&mut self, stage: &Doublets, records: &[EventRecord], pairs: &Pairs) {
         self.events += records.len();
         self.pairs += pairs.len();
         for (event, record) in records.iter().enumerate() {
             self.hits += record.hits.event().len();
+            self.astray += count_astray(stage.geometry(), record.hits.event());
             if let Some(truth) = &record.extra {
                 self.score.add(
                     stage.geometry(),
@@ -123,6 +142,14 @@ impl Summary {
             report::timing(wall_s, engine),
         ];
         lines.extend(has_truth.then(|| self.score_text()));
+        let warning = (self.astray > 0).then(|| {
+            let share = percent(Some(self.astray as f64 / self.hits as f64));
+            format!(
+                "{} ({share}) lie far from their modules; x, y and z must be in cm",
+                counted(self.astray, "hit")
+            )
+        });
+        warning.iter().for_each(|warning| report::warn(warning));
         let summary = json!({
             "stage": Doublets::NAME,
             "device": engine.device(),
@@ -132,6 +159,7 @@ impl Summary {
             "hits": self.hits,
             "pairs": self.pairs,
             "wall_s": wall_s,
+            "warnings": warning.as_slice(),
             "score": has_truth.then(|| self.score_json()),
         });
         report::print(common, &summary, &lines.join("\n"))
@@ -148,10 +176,7 @@ impl Summary {
             ),
             format!("{:<16}{:>10}{:>10}{:>12}", "pT (GeV)", "crossings", "found", "efficiency"),
         ];
-        let bins = score.bins().map(|(range, tally)| match range.end.is_finite() {
-            true => (format!("{} to {}", range.start, range.end), tally),
-            false => (format!("from {}", range.start), tally),
-        });
+        let bins = score.bins().map(|(range, tally)| (report::range(&range), tally));
         for (name, tally) in
             bins.chain([("above the cut".into(), score.above_cut), ("all".into(), score.all)])
         {
@@ -163,6 +188,9 @@ impl Summary {
                     percent(tally.efficiency())
                 ));
             }
+        }
+        if score.bins().all(|(_, tally)| tally.crossings == 0) && score.all.crossings > 0 {
+            lines.push("For the efficiency against pT, give the hits a column `pt`.".into());
         }
         lines.join("\n")
     }

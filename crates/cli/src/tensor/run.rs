@@ -50,7 +50,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let points = file.points(&args.stage.exclude_classes)?;
     let mut warnings = Vec::new();
     let mut warn = |warning: String| {
-        progress.suspend(|| report::complain(&format!("warning: {warning}")));
+        progress.suspend(|| report::warn(&warning));
         warnings.push(warning);
     };
     if file.looks_like_degrees(&points) {

@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use hitcube_io::table::TableFormat;
 use hitcube_io::triplets::{SimulationWriter, read_detector};
 use hitcube_truth::triplets::Simulator;
 use serde_json::json;
 
-use crate::flags::{Common, number_in};
+use crate::flags::{Common, folder_or_table, number_in};
 use crate::report::{self, counted};
 
 #[derive(clap::Args)]
@@ -31,15 +29,6 @@ pub struct SimulateArgs {
     /// [default: the LHCb VELO]
     #[arg(long, value_name = "FILE.toml")]
     detector: Option<PathBuf>,
-}
-
-fn folder_or_table() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match TableFormat::of(&path) {
-        Err(error) if !SimulationWriter::is_folder(&path) => {
-            Err(format!("{error}, and a folder's has no extension"))
-        }
-        _ => Ok(path),
-    })
 }
 
 pub fn simulate(args: &SimulateArgs, common: &Common) -> Result<()> {

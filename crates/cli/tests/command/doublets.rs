@@ -38,6 +38,29 @@ fn a_detector_of_ones_own_gives_its_pairs() {
 }
 
 #[test]
+fn events_units_and_truth_are_not_mistaken() {
+    let sandbox = with_one_module();
+    sandbox.write(
+        "two.csv",
+        "eventId,detid,x,y,z\n4,7,30,0,1\n4,8,30.2,0,1\n9,7,30,0,1\n9,8,30.2,0,1\n",
+    );
+    assert_eq!(sandbox.json("doublets two.csv --geometry .")["pairs"], 2);
+    sandbox.write("mm.csv", "detid,x,y,z,particle\n7,300,0,10,\n8,302,0,10,\n");
+    let summary = sandbox.json("doublets mm.csv --geometry .");
+    assert!(
+        summary["warnings"][0].as_str().unwrap().contains("must be in cm")
+            && summary["score"].is_null()
+    );
+    sandbox.write("hits.csv", "detid,x,y,z,particle\n7,30,0,1,0\n8,30.2,0,1,0\n");
+    sandbox.write("particles.csv", "particle,pt\n1,0.1\n0,3\n");
+    assert_eq!(sandbox.json("doublets . --geometry .")["score"]["efficiency"], 1.0);
+    sandbox.write("particles.csv", "pt (MeV)\n3000\n");
+    sandbox.fails("doublets . --geometry .", 1, "must be in GeV");
+    sandbox.write("modules.csv", MODULES.replace("flat,0.2", "endcap,1.5"));
+    sandbox.fails("doublets two.csv --geometry .", 1, "could have no pair");
+}
+
+#[test]
 fn simulated_events_are_scored_drawn_verified_and_timed() {
     let sandbox = Sandbox::new();
     sandbox.succeeds(

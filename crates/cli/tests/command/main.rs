@@ -3,6 +3,7 @@
 mod clouds;
 mod devices;
 mod doublets;
+mod fits;
 mod inputs;
 mod reports;
 

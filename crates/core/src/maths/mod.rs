@@ -13,6 +13,8 @@
 //! that are zero or at least 1.2e-38 in size, in operands and results alike.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
+mod functions;
+mod number;
 pub mod powers;
 mod rounding;
 pub mod trigonometry;
@@ -20,6 +22,7 @@ pub mod trigonometry;
 use cubecl::prelude::*;
 
 use crate::lanes::{Floats, Words, splat, words};
+pub use number::{Number, NumberExpand};
 pub use rounding::{rounded_quotient, rounded_root};
 
 /// What a device needs in order to round correctly.

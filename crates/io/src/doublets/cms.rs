@@ -178,6 +178,15 @@ pub(super) fn read(folder: &Path) -> Result<(Geometry, Vec<PathBuf>)> {
             Placement::Endcap => azimuth_across(f32::from_bits(endcap.of(&sensors)?[1]), x, y),
             _ => y.atan2(x),
         };
+        let is_tilt_sound = module.placement != Placement::Tilted || module.tilt != 0.0;
+        if !(is_tilt_sound && (module.phi - y.atan2(x)).cos() > 0.999) {
+            return Err(Error::new(
+                folder,
+                format!(
+                    "the detid {id}: its orientation does not go with its centroid; is a file damaged?"
+                ),
+            ));
+        }
         module
             .validate()
             .map_err(|cause| Error::new(folder, format!("the detid {id}: {cause}")))?;

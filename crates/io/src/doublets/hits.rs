@@ -1,5 +1,6 @@
 //! Tables of hits, with their truth.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use hitcube::doublets::{Event, Geometry};
@@ -7,21 +8,24 @@ use hitcube_truth::Hits;
 use hitcube_truth::doublets::Truth;
 
 use crate::error::{InFile, Result};
-use crate::events::{EventsOfFile, Owners, Reader, Record, TableEvents, event_rows};
-use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, table_called};
+use crate::events::{EVENT_NAMES, EventsOfFile, Owners, Reader, Record, TableEvents, event_rows};
+use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
 use crate::table::{Column, Kind, Rows, Table, TableWriter};
 
 const COLUMNS: &[Column] = &[
-    Column::optional("event", Kind::Integer),
+    Column::optional(EVENT_NAMES, Kind::Integer),
     Column::required("detid", Kind::Integer),
     Column::required("x", Kind::CM),
     Column::required("y", Kind::CM),
     Column::required("z", Kind::CM),
     Column::optional("hit_id", Kind::Integer),
     Column::optional("particle", Kind::IntegerOr(-1)),
-    Column::optional("pt", Kind::Coordinate),
+    Column::optional("pt", Kind::RealOrBlank("GeV")),
 ];
-const PARTICLE_COLUMNS: &[Column] = &[Column::required("pt", Kind::Coordinate)];
+const PARTICLE_COLUMNS: &[Column] = &[
+    Column::required("pt", Kind::RealOrBlank("GeV")),
+    Column::optional("particle", Kind::Integer),
+];
 const MAX_PARTICLES: usize = 20_000_000;
 
 /// One event, with its truth where the table has that.
@@ -38,13 +42,18 @@ impl EventRecord {
 
 impl EventReader {
     /// A reader of the files in `paths`, and of those in its folders. Of a folder with a table
-    /// called `hits`, that alone is read.
+    /// called `hits`, only the tables whose names start so are read.
     pub fn new(paths: &[PathBuf]) -> Result<Self> {
-        let chosen = |path: &PathBuf| table_called(path, "hits").unwrap_or_else(|| path.clone());
-        Ok(Self::over(
-            expand_folders(&paths.iter().map(chosen).collect::<Vec<_>>(), TABLE_EXTENSIONS)?,
-            open,
-        ))
+        let mut files = Vec::new();
+        for path in paths {
+            let holds_one_event = table_called(path, "hits").is_some();
+            let all = expand_folders(std::slice::from_ref(path), TABLE_EXTENSIONS)?;
+            files.extend(
+                all.into_iter()
+                    .filter(|file| !holds_one_event || name_of(file).starts_with("hits")),
+            );
+        }
+        Ok(Self::over(files, open))
     }
 
     /// The tables of particles that may be read beside the files.
@@ -55,8 +64,14 @@ impl EventReader {
 
 /// For a table called `hits`, the one called `particles` in its folder.
 fn particles_beside(path: &Path) -> Option<PathBuf> {
-    let name = path.file_name()?.to_string_lossy().to_lowercase();
-    table_called(path.parent().filter(|_| name.starts_with("hits."))?, "particles")
+    table_called(path.parent().filter(|_| name_of(path).starts_with("hits."))?, "particles")
+}
+
+/// Each particle's pT, by its number, or without such a column by its row.
+fn read_pt(path: &Path) -> Result<HashMap<i64, f64>> {
+    let table = Table::read(path, PARTICLE_COLUMNS, MAX_PARTICLES)?;
+    let number = |row: usize| table.integers("particle").get(row).copied().unwrap_or(row as i64);
+    Ok(table.floats("pt").iter().enumerate().map(|(row, &pt)| (number(row), pt)).collect())
 }
 
 fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
@@ -68,17 +83,15 @@ fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
             .is_ok_and(|it| it.id.is_none() && it.extra.pt.len() < it.extra.particles.len())
     });
     let particles = particles_beside(path).filter(|_| lacks_pt);
-    let particles =
-        particles.map(|path| Table::read(&path, PARTICLE_COLUMNS, MAX_PARTICLES)).transpose()?;
+    let particles = particles.as_deref().map(read_pt).transpose()?;
     let with_truth = move |mut record: Record<Owners>| {
         let Owners { particles: owners, mut pt } = std::mem::take(&mut record.extra);
-        if let Some(known) = particles.as_ref().map(|table| table.floats("pt")) {
-            let of_row =
-                |&row: &i64| usize::try_from(row).ok().and_then(|row| known.get(row).copied());
-            pt = owners.iter().map(|row| of_row(row).unwrap_or(f64::NAN)).collect();
+        if let Some(known) = &particles {
+            pt = owners.iter().map(|owner| known.get(owner).copied().unwrap_or(f64::NAN)).collect();
         }
         pt.resize(owners.len(), f64::NAN);
-        record.with((!owners.is_empty()).then_some(Truth { particles: owners, pt }))
+        record
+            .with(owners.iter().any(|&owner| owner >= 0).then_some(Truth { particles: owners, pt }))
     };
     Ok(Box::new(events.map(move |record| record.map(&with_truth))))
 }

@@ -15,12 +15,15 @@ pub use modules::write_modules;
 pub use pairs::{create_pairs, write_pairs};
 pub use picture::{event_picture, with_efficiency};
 
-use crate::error::Result;
-use crate::input::table_called;
+use crate::error::{Error, Result};
+use crate::input::{extension, table_called};
 
 /// Reads a table of modules, or a folder with such a table or with the three files of CMS.
 /// It also gives the files that were read.
 pub fn read_geometry(path: &Path) -> Result<(Geometry, Vec<PathBuf>)> {
+    if extension(path).0 == "bin" {
+        return Err(Error::new(path, "this is one of three geometry files; name their folder"));
+    }
     let table = if path.is_dir() { table_called(path, "modules") } else { Some(path.to_owned()) };
     match table {
         Some(table) => Ok((modules::read_modules(&table)?, vec![table])),

@@ -12,6 +12,9 @@ pub(crate) use read::EventsOfFile;
 pub use read::Reader;
 pub(crate) use table::{Owners, TableEvents, event_rows};
 
+/// What tables call the column of events.
+pub(crate) const EVENT_NAMES: &str = "event|event_id|event_number|evt";
+
 /// One event as a file gives it.
 #[derive(Debug, Clone, Default)]
 pub struct Record<Extra> {

@@ -34,6 +34,8 @@ pub(crate) enum Kind {
     Word(&'static [&'static str]),
     /// A float in this unit, or in any if that is empty.
     Real(&'static str),
+    /// The same, where a blank cell means NaN.
+    RealOrBlank(&'static str),
     /// A float in any unit, where a blank cell means NaN. Columns of these may come
     /// first in a table without a header.
     Coordinate,

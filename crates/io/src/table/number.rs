@@ -15,9 +15,11 @@ impl Numbers {
         match (kind, cell.trim()) {
             (Kind::IntegerOr(blank), "" | "NA" | "nan" | "NaN") => values.integers.push(blank),
             (Kind::Word(words), text) => values.integers.push(position_among(words, text)?),
-            (Kind::Coordinate, "" | "NA") => values.floats.push(f64::NAN),
+            (Kind::Coordinate | Kind::RealOrBlank(_), "" | "NA") => values.floats.push(f64::NAN),
             (_, "") => return Err("is empty".into()),
-            (Kind::Real(_) | Kind::Coordinate, text) => values.floats.push(self.float(text)?),
+            (Kind::Real(_) | Kind::RealOrBlank(_) | Kind::Coordinate, text) => {
+                values.floats.push(self.float(text)?)
+            }
             (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),
         }
         Ok(())

@@ -149,10 +149,12 @@ fn convert(
     let mut push = |cell: Option<Cell>| {
         match (cell.unwrap_or(Cell::Text("")), kind) {
             (Cell::Text(text), _) => numbers.push(text, kind, values)?,
-            (Cell::Integer(value), Kind::Real(_) | Kind::Coordinate) => {
+            (Cell::Integer(value), Kind::Real(_) | Kind::RealOrBlank(_) | Kind::Coordinate) => {
                 values.floats.push(value as f64)
             }
-            (Cell::Float(value), Kind::Real(_) | Kind::Coordinate) => values.floats.push(value),
+            (Cell::Float(value), Kind::Real(_) | Kind::RealOrBlank(_) | Kind::Coordinate) => {
+                values.floats.push(value)
+            }
             (Cell::Integer(value), Kind::Word(_)) => {
                 numbers.push(&value.to_string(), kind, values)?
             }

@@ -6,7 +6,7 @@ use hitcube_truth::triplets::Particle;
 
 use super::{EventRecord, Extra, binary, json};
 use crate::error::{InFile, Result};
-use crate::events::{EventsOfFile, Owners, Reader, Record, TableEvents};
+use crate::events::{EVENT_NAMES, EventsOfFile, Owners, Reader, Record, TableEvents};
 use crate::input::{Input, expand_folders, extension};
 use crate::table::{Column, Kind};
 
@@ -15,7 +15,7 @@ const EXTENSIONS: &[&str] = &["json", "dat", "csv", "tsv", "parquet"];
 const EVENT_LIMIT_MIB: usize = 128;
 
 const COLUMNS: &[Column] = &[
-    Column::required("event", Kind::Integer),
+    Column::required(EVENT_NAMES, Kind::Integer),
     Column::required("module", Kind::Integer),
     Column::required("x", Kind::MM),
     Column::required("y", Kind::MM),

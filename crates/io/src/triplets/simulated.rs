@@ -9,8 +9,7 @@ use serde::Serialize;
 
 use crate::error::{InFile, Result};
 use crate::events::event_rows;
-use crate::input::extension;
-use crate::output::OutputFolder;
+use crate::output::{OutputFolder, names_folder};
 use crate::table::{Rows, TableWriter};
 
 enum Sink {
@@ -27,14 +26,9 @@ pub struct SimulationWriter {
 }
 
 impl SimulationWriter {
-    /// Whether `path` has no extension, and so asks for a folder.
-    pub fn is_folder(path: &Path) -> bool {
-        extension(path) == (String::new(), false)
-    }
-
     /// Starts the output for a detector of `modules` modules.
     pub fn create(path: &Path, modules: usize) -> Result<Self> {
-        let sink = if Self::is_folder(path) {
+        let sink = if names_folder(path) {
             Sink::Folder(OutputFolder::create(path)?)
         } else {
             Sink::Table(TableWriter::start(path, &rows(0, Hits::default().event(), &[]))?)

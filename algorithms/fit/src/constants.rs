@@ -1,0 +1,57 @@
+//! The numbers of the method, which the kernels and the reference share.
+
+/// The curvature of a track of 1 GeV in 1 kG, in cm⁻¹.
+pub const CURVATURE: f64 = 0.299_792_458e-3;
+/// The limit on the sine of a track's angle to a plane's normal.
+pub const MAX_SINE: f64 = 0.999;
+/// Hits of a seed that are closer across the beam than this, in cm, give no direction.
+pub const MIN_CHORD: f64 = 1e-5;
+
+/// A seed's variances, as a + b q²: of both slopes, and of q.
+pub const SEED_SLOPE_VARIANCE: [f64; 2] = [1e-6, 1e-4];
+pub const SEED_Q_VARIANCE: [f64; 2] = [4e-4, 0.01];
+/// The q² in those allows for scattering. Without material it is held to this, since more
+/// would only cost digits: for the slopes always, and for q in a road so short that the first
+/// pass does not measure q.
+pub const VACUUM_Q_SQUARED: f64 = 4.0;
+pub const SHORT_ROAD_HITS: u32 = 4;
+/// Hits on fewer than three layers may say next to nothing of the curvature. If their circle
+/// leaves q a greater variance than this, the seed is straight, and the variance is held to
+/// this throughout, so that the track stays one that could be.
+pub const VAGUE_Q_VARIANCE: f64 = 9.0;
+/// Between passes, variances grow by this factor, up to their caps. A greater one would
+/// leave `f32` no digits for the next update.
+pub const RESET_FACTOR: f64 = 100.0;
+pub const RESET_CAP: f64 = 1.0;
+pub const RESET_Q_CAP: f64 = 1e4;
+/// The cut on one hit's χ² holds from this hit of a pass on.
+pub const FIRST_CUT_HIT: u32 = 4;
+/// In a sound covariance, each parameter keeps this share of its variance when those before
+/// it are fixed.
+pub const MIN_PIVOT: f64 = 1e-6;
+
+/// Gauss's two points lie this share of a step from its middle.
+pub const GAUSS_OFFSET: f64 = 0.288_675_134_594_812_9;
+
+/// The least |q| that material sees, in GeV⁻¹, and the momentum at which a track has stopped.
+pub const MIN_Q: f64 = 1e-4;
+pub const MIN_MOMENTUM: f64 = 0.01;
+/// Three hits, or hits on two layers, may mistake one scattering for a curvature that would
+/// stop the track. So material sees at most this |q| of theirs.
+pub const BARE_ROAD_Q: f64 = 15.0;
+/// The square of the constant in the angle of multiple scattering, in GeV².
+pub const SCATTERING: f64 = 0.0136 * 0.0136;
+/// The variance of an energy loss for each GeV lost, in GeV.
+pub const STRAGGLING: f64 = 0.0007 * 0.0007;
+
+/// The Bethe-Bloch formula for silicon: its factor in GeV cm²/g, and ln(2mₑ/I).
+pub const LOSS_FACTOR: f64 = 0.307_075e-3 * 0.49848;
+pub const LOSS_LOGARITHM: f64 = 8.683_980_5;
+/// The formula means nothing below this ln βγ, and soon turns negative.
+pub const LEAST_LOG_SPEED: f64 = -3.0;
+/// The density effect: the ln βγ where it starts and where it turns straight, the straight
+/// line's offset, and the height of the cubic between them.
+pub const DENSITY_START: f64 = 0.4606;
+pub const DENSITY_END: f64 = 6.909;
+pub const DENSITY_OFFSET: f64 = 2.217_522_6;
+pub const DENSITY_CUBIC: f64 = 1.756_922_6;

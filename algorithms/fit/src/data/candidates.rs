@@ -1,0 +1,184 @@
+//! The input in host memory: the hits of each road.
+
+use std::sync::Arc;
+
+use hitcube_core::{Error, Result};
+
+use super::hit::Packed;
+use crate::{Detector, Hit, Status};
+
+/// A road's slot without a cell, and a layer without a hit.
+pub(crate) const EMPTY: u32 = u32::MAX;
+
+/// Track candidates, called *roads*: lists of hits, or chains of cells. An index or a hit
+/// that is wrong fails its own road, and no other.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Candidates {
+    pub(crate) hits: Arc<Vec<Packed>>,
+    pub(crate) links: Links,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Links {
+    /// Where each road's hits start, and then the total.
+    Lists(Vec<usize>),
+    Cells(Cells),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Cells {
+    pub layers: usize,
+    /// For each layer and one more: where its hits start, where its sorted list starts in
+    /// this vector, and where the cells of its level do. Then those lists and cells.
+    pub index: Arc<Vec<u32>>,
+    /// A slot for each level of each road.
+    pub roads: Arc<Vec<u32>>,
+}
+
+impl Candidates {
+    /// The most hits of one road.
+    pub const MAX_HITS: usize = 64;
+
+    /// A road for each list. Its hits may come in any order, and several may share a layer.
+    pub fn from_lists(lists: impl IntoIterator<Item = impl IntoIterator<Item = Hit>>) -> Self {
+        let (mut hits, mut starts) = (Vec::new(), vec![0]);
+        for list in lists {
+            hits.extend(list.into_iter().map(|hit| hit.packed()));
+            starts.push(hits.len());
+        }
+        Self { hits: Arc::new(hits), links: Links::Lists(starts) }
+    }
+
+    /// Roads of cells, as a cellular automaton leaves them.
+    ///
+    /// - `hits` has each layer's hits, for three layers or more.
+    /// - `sorted` has for each layer a list of positions in its hits.
+    /// - `cells` has a level for each layer but the last two. A cell of level l has a position
+    ///   in `sorted` for each of the layers l, l + 1 and l + 2.
+    /// - `roads` has, for one road after the other, the position of its cell on each level, or
+    ///   -1. Where two cells disagree on a layer, the outer one counts.
+    pub fn from_cells(
+        hits: &[Vec<Hit>],
+        sorted: &[Vec<u32>],
+        cells: &[Vec<[u32; 3]>],
+        roads: &[i32],
+    ) -> Result<Self> {
+        let layers = hits.len();
+        if !(3..=Detector::MAX_LAYERS).contains(&layers)
+            || (sorted.len(), cells.len()) != (layers, layers - 2)
+        {
+            let reason = format!(
+                "they have {layers} layers, {} sorted lists and {} levels; for n layers, from 3 to {}, they need n and n - 2",
+                sorted.len(),
+                cells.len(),
+                Detector::MAX_LAYERS
+            );
+            return Err(Error::input("the roads", reason));
+        }
+        if !roads.len().is_multiple_of(cells.len()) {
+            return Err(Error::input(
+                "the roads",
+                format!("{} slots are not whole roads of {}", roads.len(), cells.len()),
+            ));
+        }
+        let mut starts =
+            [0, 3 * (layers + 1), 3 * (layers + 1) + sorted.iter().map(Vec::len).sum::<usize>()];
+        let mut header = starts.to_vec();
+        for layer in 0..layers {
+            let lengths =
+                [hits[layer].len(), sorted[layer].len(), 3 * cells.get(layer).map_or(0, Vec::len)];
+            starts = [0, 1, 2].map(|part| starts[part] + lengths[part]);
+            header.extend(starts);
+        }
+        let too_large =
+            |_| Error::input("the roads", "their hits or cells take more than 2³² words");
+        let mut index = header
+            .into_iter()
+            .map(u32::try_from)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(too_large)?;
+        index.extend(sorted.iter().flatten().chain(cells.iter().flatten().flatten()));
+        let on_layer = |(layer, hits): (u32, &Vec<Hit>)| {
+            hits.iter().map(|&hit| Hit { layer, ..hit }.packed()).collect::<Vec<_>>()
+        };
+        Ok(Self {
+            hits: Arc::new((0..).zip(hits).flat_map(on_layer).collect()),
+            links: Links::Cells(Cells {
+                layers,
+                index: Arc::new(index),
+                roads: Arc::new(bytemuck::cast_slice(roads).to_vec()),
+            }),
+        })
+    }
+
+    /// The number of roads.
+    pub fn len(&self) -> usize {
+        match &self.links {
+            Links::Lists(starts) => starts.len() - 1,
+            Links::Cells(cells) => cells.roads.len() / cells.levels(),
+        }
+    }
+
+    /// Whether there are no roads.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Puts the hits of `road` in `hits`, from the inside out, as the kernels find them.
+    pub(crate) fn resolve(
+        &self,
+        road: usize,
+        layers: usize,
+        hits: &mut Vec<Hit>,
+    ) -> Result<(), Status> {
+        hits.clear();
+        match &self.links {
+            Links::Lists(starts) if starts[road + 1] - starts[road] > Self::MAX_HITS => {
+                return Err(Status::TooManyHits);
+            }
+            Links::Lists(starts) => {
+                hits.extend(self.hits[starts[road]..starts[road + 1]].iter().map(Hit::unpacked));
+                hits.sort_by_key(Hit::outward_key);
+            }
+            Links::Cells(cells) => cells
+                .resolve(road, |row| hits.push(Hit::unpacked(&self.hits[row])))
+                .ok_or(Status::BadIndex)?,
+        }
+        match hits.last() {
+            Some(last) if last.layer as usize >= layers => Err(Status::BadIndex),
+            _ if hits.len() < 3 => Err(Status::TooFewHits),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Cells {
+    pub fn levels(&self) -> usize {
+        self.layers - 2
+    }
+
+    fn resolve(&self, road: usize, mut found: impl FnMut(usize)) -> Option<()> {
+        let range = |layer: usize, part: usize| {
+            self.index[3 * layer + part] as usize..self.index[3 * layer + 3 + part] as usize
+        };
+        let mut rows = [None; Detector::MAX_LAYERS];
+        for (level, &cell) in self.roads[road * self.levels()..][..self.levels()].iter().enumerate()
+        {
+            if cell != EMPTY {
+                let &[inner, middle, outer] =
+                    self.index[range(level, 2)].as_chunks::<3>().0.get(cell as usize)?;
+                rows[level..level + 3].copy_from_slice(&[Some(inner), Some(middle), Some(outer)]);
+            }
+        }
+        // Each round of look-ups is a loop of its own, so that their waits for memory overlap.
+        for (layer, row) in rows[..self.layers].iter_mut().enumerate() {
+            if let Some(row) = row {
+                *row = range(layer, 0)
+                    .nth(*self.index[range(layer, 1)].get(*row as usize)? as usize)?
+                    as u32;
+            }
+        }
+        rows[..self.layers].iter().flatten().for_each(|&row| found(row as usize));
+        Some(())
+    }
+}

@@ -1,0 +1,138 @@
+//! The layers and their material.
+
+use hitcube_core::{Error, Result, within};
+use serde::{Deserialize, Serialize};
+
+use crate::Config;
+
+/// The areal density of one radiation length of silicon, in g/cm².
+const SILICON: f64 = 9.36 * 2.33;
+
+/// A cylinder of material around the z axis. Start from [`Layer::new`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The mean radius, in cm. It places the material for a track without a hit here.
+    pub radius: f64,
+    /// The thickness, in radiation lengths.
+    pub thickness: f64,
+    /// The areal density, in g/cm². Without it, the layer counts as silicon.
+    #[serde(default)]
+    pub density: Option<f64>,
+    /// A hit's standard deviations across the beam and along it, in cm, for files that have none.
+    #[serde(default)]
+    pub resolution: Option<[f64; 2]>,
+}
+
+impl Layer {
+    /// A layer of silicon.
+    pub fn new(radius: f64, thickness: f64) -> Self {
+        Self { radius, thickness, density: None, resolution: None }
+    }
+
+    /// The areal density, in g/cm².
+    pub fn areal_density(&self) -> f64 {
+        self.density.unwrap_or(SILICON * self.thickness)
+    }
+
+    fn validate(&self, name: &str, inner_radius: f64) -> Result<()> {
+        within(&format!("{name}.radius"), self.radius, 0.01..=1e4)?;
+        if self.radius <= inner_radius {
+            let reason = format!(
+                "is {}, and must be above the {inner_radius} of what lies inside it",
+                self.radius
+            );
+            return Err(Error::config(format!("{name}.radius"), reason));
+        }
+        within(&format!("{name}.thickness"), self.thickness, 0.0..=1.0)?;
+        within(&format!("{name}.density"), self.areal_density(), 0.0..=100.0)?;
+        self.resolution
+            .into_iter()
+            .flatten()
+            .try_for_each(|it| within(&format!("{name}.resolution"), it, 1e-6..=100.0))
+    }
+}
+
+/// A barrel of layers, and the beam pipe inside them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Detector {
+    layers: Vec<Layer>,
+    pipe: Option<Layer>,
+}
+
+/// What a track meets at a radius.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Shell {
+    pub radius: f64,
+    pub thickness: f64,
+    pub density: f64,
+}
+
+/// Shell 0 is the beam line, shell 1 the pipe, and this one the first layer.
+pub(crate) const FIRST_LAYER_SHELL: u32 = 2;
+
+impl Detector {
+    /// The most layers.
+    pub const MAX_LAYERS: usize = 32;
+
+    /// A detector of `layers`, from the inside out.
+    pub fn new(layers: Vec<Layer>, pipe: Option<Layer>) -> Result<Self> {
+        if !(2..=Self::MAX_LAYERS).contains(&layers.len()) {
+            return Err(Error::config(
+                "layers",
+                format!("has {}, and must have from 2 to {}", layers.len(), Self::MAX_LAYERS),
+            ));
+        }
+        pipe.map_or(Ok(()), |pipe| pipe.validate("pipe", 0.0))?;
+        let mut inner_radius = pipe.map_or(0.0, |pipe| pipe.radius);
+        for (index, layer) in layers.iter().enumerate() {
+            layer.validate(&format!("layers[{index}]"), inner_radius)?;
+            inner_radius = layer.radius;
+        }
+        Ok(Self { layers, pipe })
+    }
+
+    /// The second Inner Tracking System of ALICE.
+    pub fn its2() -> Self {
+        let layer = |radius: f64| Layer {
+            resolution: Some([5e-4; 2]),
+            ..Layer::new(radius, if radius < 10.0 { 0.005 } else { 0.01 })
+        };
+        Self {
+            layers: [2.33959, 3.14076, 3.91924, 19.6213, 24.5597, 34.388, 39.3329]
+                .map(layer)
+                .to_vec(),
+            pipe: Some(Layer { density: Some(0.148), ..Layer::new(1.86, 0.00227) }),
+        }
+    }
+
+    /// The layers, from the inside out.
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    /// The beam pipe.
+    pub fn pipe(&self) -> Option<&Layer> {
+        self.pipe.as_ref()
+    }
+
+    /// The beam line, the pipe and the layers. A track of unknown momentum loses no energy.
+    pub(crate) fn shells(&self, config: &Config) -> Vec<Shell> {
+        let shell = |layer: &Layer| Shell {
+            radius: layer.radius,
+            thickness: if config.material { layer.thickness } else { 0.0 },
+            density: if config.material && config.bz != 0.0 { layer.areal_density() } else { 0.0 },
+        };
+        [Shell::default(), self.pipe.as_ref().map(shell).unwrap_or_default()]
+            .into_iter()
+            .chain(self.layers.iter().map(shell))
+            .collect()
+    }
+}
+
+impl Default for Detector {
+    fn default() -> Self {
+        Self::its2()
+    }
+}

@@ -1,0 +1,227 @@
+//! The output in host memory.
+
+use hitcube_core::{Compare, Comparison, HostValues};
+
+use super::TILE;
+use crate::Status;
+
+/// The floats of a [`State`], in the order of its fields.
+pub(crate) const STATE_COLUMNS: usize = 22;
+/// The inner, outer and beam states, and χ².
+pub(crate) const COLUMNS: usize = 3 * STATE_COLUMNS + 1;
+/// A road's *outcome* has its status in the low byte, and its ndf in the next. In the
+/// reference's, this bit marks a road that came so near a limit that `f32` may decide otherwise.
+pub(crate) const MARGINAL: u32 = 1 << 16;
+
+/// How far a fit in `f32` may be from one in `f64`: a parameter in standard deviations, a
+/// standard deviation as a share of itself, and χ² in itself and as a share.
+const PARAMETER_TOLERANCE: f64 = 0.05;
+const SIGMA_TOLERANCE: f64 = 0.02;
+const CHI2_TOLERANCE: [f64; 2] = [0.1, 0.01];
+
+/// A track where it crosses the plane of `x` in the frame that is turned about z by `alpha`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct State {
+    /// The frame's angle.
+    pub alpha: f64,
+    /// The plane, in cm.
+    pub x: f64,
+    /// y and z in cm; `snp`, the sine of the angle from the frame's x axis to the track across
+    /// the beam; `tgl`, which is pz/pT; and `qpt`, the charge over pT in GeV⁻¹.
+    pub parameters: [f64; 5],
+    /// The lower triangle of their covariance, row by row.
+    pub covariance: [f64; 15],
+}
+
+impl State {
+    /// The parameters' standard deviations.
+    pub fn sigmas(&self) -> [f64; 5] {
+        [0, 2, 5, 9, 14].map(|element| self.covariance[element].sqrt())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Values {
+    Single(HostValues<f32>),
+    Double(HostValues<f64>),
+}
+
+/// The fits of one batch, as the device left them.
+#[derive(Debug, Clone)]
+pub(crate) struct Block {
+    pub outcomes: HostValues<u32>,
+    pub values: Values,
+}
+
+/// Where a road's value of `column` is in its block.
+pub(crate) fn place(row: usize, column: usize) -> usize {
+    (row / TILE * COLUMNS + column) * TILE + row % TILE
+}
+
+/// A fit for each road, in the order of the input.
+#[derive(Debug, Clone, Default)]
+pub struct Fits {
+    /// Each with the number of roads before it.
+    blocks: Vec<(usize, Block)>,
+}
+
+impl Fits {
+    /// The number of roads.
+    pub fn len(&self) -> usize {
+        self.blocks.last().map_or(0, |(before, block)| before + block.outcomes.len())
+    }
+
+    /// Whether there are no roads.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The fit of the road at `index`.
+    pub fn get(&self, index: usize) -> Option<Fitted<'_>> {
+        let (before, block) =
+            self.blocks[..self.blocks.partition_point(|(before, _)| *before <= index)].last()?;
+        (index < self.len()).then_some(Fitted { block, row: index - before })
+    }
+
+    /// The fits in order.
+    pub fn iter(&self) -> impl Iterator<Item = Fitted<'_>> + Clone {
+        self.blocks
+            .iter()
+            .flat_map(|(_, block)| (0..block.outcomes.len()).map(move |row| Fitted { block, row }))
+    }
+
+    pub(crate) fn push(&mut self, block: Block) {
+        self.blocks.push((self.len(), block));
+    }
+}
+
+/// Two outputs are equal if all their numbers are, however they were batched.
+impl PartialEq for Fits {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |(a, b): (Fitted, Fitted)| {
+            (a.status(), a.ndf()) == (b.status(), b.ndf())
+                && (!a.status().is_fitted()
+                    || (0..COLUMNS).all(|column| a.value(column) == b.value(column)))
+        };
+        self.len() == other.len() && self.iter().zip(other.iter()).all(same)
+    }
+}
+
+/// One row of [`Fits`]. Unless its status [is fitted](Status::is_fitted), its floats are NaN.
+#[derive(Clone, Copy)]
+pub struct Fitted<'a> {
+    block: &'a Block,
+    row: usize,
+}
+
+impl Fitted<'_> {
+    /// How the fit ended.
+    pub fn status(&self) -> Status {
+        Status::ALL[self.block.outcomes[self.row] as usize % 256]
+    }
+
+    /// Twice the hits, less the measured parameters; or 0 for a road that was not fitted.
+    pub fn ndf(&self) -> u32 {
+        self.block.outcomes[self.row] / 256 % 256
+    }
+
+    /// The χ² of the last pass.
+    pub fn chi2(&self) -> f64 {
+        self.value(COLUMNS - 1)
+    }
+
+    /// The state at the innermost hit, before the particle met that layer's material.
+    pub fn inner(&self) -> State {
+        self.state(0)
+    }
+
+    /// The state at the outermost hit, after the particle left that layer's material.
+    pub fn outer(&self) -> State {
+        self.state(1)
+    }
+
+    /// The state nearest the beam line, with the origin moved to that. Its `alpha` is the
+    /// momentum's azimuth, and its y and z are the impact parameters.
+    pub fn beam(&self) -> State {
+        self.state(2)
+    }
+
+    fn value(&self, column: usize) -> f64 {
+        match &self.block.values {
+            Values::Single(values) => values[place(self.row, column)].into(),
+            Values::Double(values) => values[place(self.row, column)],
+        }
+    }
+
+    fn state(&self, number: usize) -> State {
+        let value = |column: usize| self.value(number * STATE_COLUMNS + column);
+        State {
+            alpha: value(0),
+            x: value(1),
+            parameters: std::array::from_fn(|index| value(2 + index)),
+            covariance: std::array::from_fn(|index| value(7 + index)),
+        }
+    }
+
+    fn is_marginal(&self) -> bool {
+        self.block.outcomes[self.row] & MARGINAL != 0
+    }
+}
+
+impl std::fmt::Debug for Fitted<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Fitted")
+            .field("status", &self.status())
+            .field("ndf", &self.ndf())
+            .field("chi2", &self.chi2())
+            .finish_non_exhaustive()
+    }
+}
+
+fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
+    comparison.add_floats(
+        ours.chi2(),
+        theirs.chi2(),
+        CHI2_TOLERANCE[0] + CHI2_TOLERANCE[1] * ours.chi2(),
+    );
+    for number in 0..3 {
+        let (a, b) = (ours.state(number), theirs.state(number));
+        // In zero field q/pT has no error, and a parameter is no finer than its last digits.
+        let tolerance = |value: f64, sigma: f64| PARAMETER_TOLERANCE * sigma + 1e-6 * value.abs();
+        comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
+        comparison.add_floats(a.x, b.x, tolerance(a.x, a.sigmas()[0]));
+        for (index, (sigma, other_sigma)) in a.sigmas().into_iter().zip(b.sigmas()).enumerate() {
+            comparison.add_floats(
+                a.parameters[index],
+                b.parameters[index],
+                tolerance(a.parameters[index], sigma),
+            );
+            comparison.add_floats(sigma, other_sigma, SIGMA_TOLERANCE * sigma);
+        }
+    }
+}
+
+impl Compare for Fits {
+    fn compare(&self, other: &Self) -> Comparison {
+        let mut comparison = Comparison::default();
+        comparison.rows = self.len().max(other.len());
+        if self.len() != other.len() {
+            comparison
+                .add_difference(self.len().abs_diff(other.len()), || "the number of roads".into());
+        }
+        for (road, (ours, theirs)) in self.iter().zip(other.iter()).enumerate() {
+            let is_same = (ours.status(), ours.ndf()) == (theirs.status(), theirs.ndf());
+            if ours.is_marginal() || theirs.is_marginal() {
+                let mut own = Comparison::default();
+                compare_floats(ours, theirs, &mut own);
+                comparison.marginal_rows += usize::from(!is_same || !own.agrees());
+            } else if !is_same {
+                comparison.add_difference(1, || format!("road {road}"));
+            } else if ours.status().is_fitted() {
+                compare_floats(ours, theirs, &mut comparison);
+            }
+        }
+        comparison
+    }
+}

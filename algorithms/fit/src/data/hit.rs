@@ -1,0 +1,76 @@
+//! A measured point, in its sensor's frame.
+
+/// A hit in its *tracking frame*: the global frame turned about z by `alpha`, so that its x
+/// axis is the sensor's outward normal. The sensor is the plane of `x`, and measures y and z.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Its layer, from 0 for the innermost.
+    pub layer: u32,
+    /// The frame's angle.
+    pub alpha: f32,
+    /// Its x, y and z in the frame, in cm.
+    pub position: [f32; 3],
+    /// The variance of y, the covariance of y and z, and the variance of z, in cm².
+    pub covariance: [f32; 3],
+}
+
+/// A hit as it is stored: alpha, x, y and z, and then the covariance and the layer.
+pub(crate) type Packed = [u32; 8];
+
+impl Hit {
+    /// The limit on the size of each coordinate, in cm.
+    pub const MAX_COORDINATE: f32 = 1e4;
+    /// The limit on the size of `alpha`.
+    pub const MAX_ALPHA: f32 = 7.0;
+    /// The limits on each variance, in cm².
+    pub const VARIANCES: std::ops::RangeInclusive<f32> = 1e-14..=1e4;
+    /// The limit on the square of the correlation of y and z.
+    pub const MAX_CORRELATION_SQUARED: f32 = 0.9999;
+
+    /// A hit at `position` in the frame `alpha`.
+    pub fn new(layer: u32, alpha: f32, position: [f32; 3], covariance: [f32; 3]) -> Self {
+        Self { layer, alpha, position, covariance }
+    }
+
+    /// A hit at a global position. Without `alpha`, its sensor is taken to face the z axis.
+    pub fn from_global(
+        layer: u32,
+        alpha: Option<f64>,
+        [x, y, z]: [f64; 3],
+        covariance: [f32; 3],
+    ) -> Self {
+        let alpha = alpha.unwrap_or_else(|| y.atan2(x)) as f32;
+        let (sin, cos) = f64::from(alpha).sin_cos();
+        Self::new(
+            layer,
+            alpha,
+            [x * cos + y * sin, y * cos - x * sin, z].map(|it| it as f32),
+            covariance,
+        )
+    }
+
+    /// Its global position.
+    pub fn global(&self) -> [f64; 3] {
+        let ((sin, cos), [x, y, z]) =
+            (f64::from(self.alpha).sin_cos(), self.position.map(f64::from));
+        [x * cos - y * sin, x * sin + y * cos, z]
+    }
+
+    /// What a list's hits are ordered by: the layer, and then the distance from the z axis.
+    pub fn outward_key(&self) -> (u32, u32) {
+        let [x, y, _] = self.position;
+        (self.layer, (x * x + y * y).to_bits())
+    }
+
+    pub(crate) fn packed(&self) -> Packed {
+        let ([x, y, z], [yy, yz, zz]) =
+            (self.position.map(f32::to_bits), self.covariance.map(f32::to_bits));
+        [self.alpha.to_bits(), x, y, z, yy, yz, zz, self.layer]
+    }
+
+    pub(crate) fn unpacked(words: &Packed) -> Self {
+        let [alpha, x, y, z, yy, yz, zz, _] = words.map(f32::from_bits);
+        Self::new(words[7], alpha, [x, y, z], [yy, yz, zz])
+    }
+}

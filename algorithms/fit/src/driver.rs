@@ -1,0 +1,137 @@
+//! The stage: cuts the input into batches, and sequences the launches.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, halves};
+use tracing::debug_span;
+
+use crate::data::candidates::Links;
+use crate::data::device::DeviceValues;
+use crate::kernels;
+use crate::{
+    Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
+};
+
+/// Each batch of cells takes all their tables with it, so batches are large.
+const ROADS_PER_BATCH: usize = 1 << 20;
+
+/// The track fit, made ready for one engine, config and detector.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    engine: Engine,
+    config: Config,
+    detector: Detector,
+    terms: DeviceValues,
+}
+
+impl Fit {
+    /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config, detector: &Detector) -> Result<Self> {
+        config.validate()?;
+        let terms = kernels::terms(config, detector);
+        let terms = match config.precision {
+            Precision::F32 => DeviceValues::Single(Buffer::from_vec(
+                engine,
+                terms.iter().map(|&term| term as f32).collect(),
+            )?),
+            Precision::F64 if engine.limits().f64 => {
+                DeviceValues::Double(Buffer::from_vec(engine, terms)?)
+            }
+            Precision::F64 => {
+                let reason = format!(
+                    "is f64, which {} does not have; choose f32, or another device",
+                    engine.device()
+                );
+                return Err(Error::config("precision", reason));
+            }
+        };
+        Ok(Self {
+            engine: engine.clone(),
+            config: config.clone(),
+            detector: detector.clone(),
+            terms,
+        })
+    }
+
+    /// The stage's config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The stage's detector.
+    pub fn detector(&self) -> &Detector {
+        &self.detector
+    }
+
+    fn check(&self, input: &Candidates) -> Result<()> {
+        match (&input.links, self.detector.layers().len()) {
+            (Links::Cells(cells), layers) if cells.layers > layers => Err(Error::input(
+                "the roads",
+                format!("they have {} layers, and the detector has {layers}", cells.layers),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Stage for Fit {
+    const NAME: &'static str = "fit";
+
+    type Input = Candidates;
+    type Output = Fits;
+    /// The positions of the batch's roads.
+    type Batch = Range<usize>;
+    type DeviceInput = DeviceCandidates;
+    type DeviceOutput = DeviceFits;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, input: &Candidates) -> Result<Vec<Range<usize>>> {
+        self.check(input)?;
+        let most = self.engine.options().batch_size.map_or(ROADS_PER_BATCH, NonZeroUsize::get);
+        let (roads, count) = (input.len(), input.len().div_ceil(most));
+        Ok((0..count).map(|batch| roads * batch / count..roads * (batch + 1) / count).collect())
+    }
+
+    fn split(&self, _input: &Candidates, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+        halves(batch)
+    }
+
+    fn upload(&self, input: &Candidates, batch: &Range<usize>) -> Result<DeviceCandidates> {
+        DeviceCandidates::upload(&self.engine, input, batch.clone())
+    }
+
+    fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
+        let Self { engine, config, .. } = self;
+        if !engine.shares_device(input.hits.engine()) {
+            return Err(Error::input("the batch", "it was uploaded to another device"));
+        }
+        let plans = engine.step(debug_span!("resolve_roads"), || {
+            kernels::resolve_roads(input, self.detector.layers().len())
+        })?;
+        engine.step(debug_span!("fit_roads"), || {
+            let outcomes = Buffer::uninit(engine, input.roads)?;
+            let values = match &self.terms {
+                DeviceValues::Single(terms) => DeviceValues::Single(kernels::fit_roads(
+                    input, &plans, config, terms, &outcomes,
+                )?),
+                DeviceValues::Double(terms) => DeviceValues::Double(kernels::fit_roads(
+                    input, &plans, config, terms, &outcomes,
+                )?),
+            };
+            Ok(DeviceFits { outcomes, values })
+        })
+    }
+
+    fn download(&self, results: &DeviceFits, output: &mut Fits) -> Result<()> {
+        results.append_to(output)
+    }
+
+    fn reference(&self, input: &Candidates) -> Result<Fits> {
+        self.check(input)?;
+        Ok(reference::fit_roads(input, &self.config, &self.detector))
+    }
+}

@@ -1,0 +1,184 @@
+//! A track in each lane.
+
+use cubecl::prelude::*;
+use hitcube_core::lanes::{self, Mask, Words, words};
+use hitcube_core::maths::Number;
+
+use super::plan::{Tiled, first_failure};
+use crate::Status;
+use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
+
+const INFINITY_BITS: u32 = f32::INFINITY.to_bits();
+
+/// s, t and q are snp, tgl and qpt. A field of two letters is the covariance of those two.
+#[derive(CubeType)]
+pub struct Track<F: Float, N: Size> {
+    pub status: Words<N>,
+    /// The q that transport and material are reckoned with. It is set at the start of a pass,
+    /// so that a few close hits cannot throw the track off.
+    pub reference_q: Number<F, N>,
+    /// The curvature for each unit of q, in the field that the track met last.
+    pub bending: Number<F, N>,
+    /// The most that a reset makes the variance of q.
+    pub q_cap: Number<F, N>,
+    /// The most |q| that material sees.
+    pub most_q: Number<F, N>,
+    pub alpha: Number<F, N>,
+    pub x: Number<F, N>,
+    pub y: Number<F, N>,
+    pub z: Number<F, N>,
+    pub s: Number<F, N>,
+    pub t: Number<F, N>,
+    pub q: Number<F, N>,
+    pub yy: Number<F, N>,
+    pub zy: Number<F, N>,
+    pub zz: Number<F, N>,
+    pub sy: Number<F, N>,
+    pub sz: Number<F, N>,
+    pub ss: Number<F, N>,
+    pub ty: Number<F, N>,
+    pub tz: Number<F, N>,
+    pub ts: Number<F, N>,
+    pub tt: Number<F, N>,
+    pub qy: Number<F, N>,
+    pub qz: Number<F, N>,
+    pub qs: Number<F, N>,
+    pub qt: Number<F, N>,
+    pub qq: Number<F, N>,
+}
+
+/// The cosine for `sine`, without the cancellation of 1 - sine².
+#[cube]
+pub fn cosine<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
+    ((-sine + 1.0f64) * (sine + 1.0f64)).sqrt()
+}
+
+#[cube]
+impl<F: Float, N: Size> Track<F, N> {
+    /// All zeros.
+    pub fn blank(zero: Number<F, N>, status: Words<N>) -> Track<F, N> {
+        Track::<F, N> {
+            status,
+            reference_q: zero,
+            bending: zero,
+            q_cap: zero,
+            most_q: zero,
+            alpha: zero,
+            x: zero,
+            y: zero,
+            z: zero,
+            s: zero,
+            t: zero,
+            q: zero,
+            yy: zero,
+            zy: zero,
+            zz: zero,
+            sy: zero,
+            sz: zero,
+            ss: zero,
+            ty: zero,
+            tz: zero,
+            ts: zero,
+            tt: zero,
+            qy: zero,
+            qz: zero,
+            qs: zero,
+            qt: zero,
+            qq: zero,
+        }
+    }
+
+    /// The lanes that have not failed.
+    pub fn is_alive(&self) -> Mask<N> {
+        self.status.equal(&words::<N>(0))
+    }
+
+    pub fn fail(&mut self, failed: Mask<N>, #[comptime] status: Status) {
+        self.status = first_failure::<N>(self.status, failed, status);
+    }
+
+    pub fn check_sine(&mut self, sine: Number<F, N>) {
+        self.fail(sine.abs().above(MAX_SINE), Status::TooSteep);
+    }
+
+    /// Forgets all but a hundredth of what is known.
+    pub fn reset(&mut self) {
+        let zero = self.y.constant(0.0f64);
+        self.yy = (self.yy.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        self.zz = (self.zz.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        self.ss = (self.ss.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        self.tt = (self.tt.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        let qq = self.qq.abs() * RESET_FACTOR;
+        self.qq = self.q_cap.or_else(qq.exceeds(self.q_cap), qq);
+        self.zy = zero;
+        self.sy = zero;
+        self.sz = zero;
+        self.ty = zero;
+        self.tz = zero;
+        self.ts = zero;
+        self.qy = zero;
+        self.qz = zero;
+        self.qs = zero;
+        self.qt = zero;
+    }
+
+    /// Fails the lanes whose covariance is not positive definite, by Gauss's elimination.
+    pub fn check_positive(&mut self, measures_q: Mask<N>) {
+        let by_y = self.yy.recip();
+        let (z_y, s_y, t_y, q_y) = (self.zy * by_y, self.sy * by_y, self.ty * by_y, self.qy * by_y);
+        let zz = self.zz - z_y * self.zy;
+        let (sz, tz, qz) =
+            (self.sz - s_y * self.zy, self.tz - t_y * self.zy, self.qz - q_y * self.zy);
+        let by_z = zz.recip();
+        let (s_z, t_z, q_z) = (sz * by_z, tz * by_z, qz * by_z);
+        let ss = self.ss - s_y * self.sy - s_z * sz;
+        let (ts, qs) = (self.ts - t_y * self.sy - t_z * sz, self.qs - q_y * self.sy - q_z * sz);
+        let (t_s, q_s) = (ts / ss, qs / ss);
+        let tt = self.tt - t_y * self.ty - t_z * tz - t_s * ts;
+        let qt = self.qt - q_y * self.ty - q_z * tz - q_s * ts;
+        let qq = self.qq - q_y * self.qy - q_z * qz - q_s * qs - qt / tt * qt;
+        let is_positive = self
+            .yy
+            .above(0.0f64)
+            .vec_and(zz.exceeds(self.zz.abs() * MIN_PIVOT))
+            .vec_and(ss.exceeds(self.ss.abs() * MIN_PIVOT))
+            .vec_and(tt.exceeds(self.tt.abs() * MIN_PIVOT))
+            .vec_and(qq.exceeds(self.qq.abs() * MIN_PIVOT).or(lanes::not::<N>(measures_q)));
+        self.fail(lanes::not::<N>(is_positive), Status::NotPositive);
+    }
+
+    /// Stores the state from `first_column` on, and gives the lanes in which it is not finite.
+    pub fn store(&self, values: &mut [Vector<F, N>], at: Tiled, first_column: u32) -> Mask<N> {
+        let mut state = Sequence::<Number<F, N>>::new();
+        state.push(self.alpha);
+        state.push(self.x);
+        state.push(self.y);
+        state.push(self.z);
+        state.push(self.s);
+        state.push(self.t);
+        state.push(self.q);
+        state.push(self.yy);
+        state.push(self.zy);
+        state.push(self.zz);
+        state.push(self.sy);
+        state.push(self.sz);
+        state.push(self.ss);
+        state.push(self.ty);
+        state.push(self.tz);
+        state.push(self.ts);
+        state.push(self.tt);
+        state.push(self.qy);
+        state.push(self.qz);
+        state.push(self.qs);
+        state.push(self.qt);
+        state.push(self.qq);
+        let mut greatest = words::<N>(0);
+        #[unroll]
+        for column in 0..state.len() {
+            let value = state.index(column);
+            values[at.vector::<N>(first_column + column as u32) as usize] = value.lanes;
+            greatest = max(greatest, value.size_bits());
+        }
+        greatest.greater_equal(&words::<N>(INFINITY_BITS))
+    }
+}

@@ -1,0 +1,22 @@
+//! A Kalman fit of tracks in a barrel of silicon layers inside a solenoid, with scattering
+//! and energy loss, that is sound in single precision.
+//!
+//! Its frames, state and three passes are those of the ALICE Inner Tracking System.
+//! Units are centimetres, GeV, kilogauss and radians.
+
+mod config;
+mod constants;
+mod data;
+mod driver;
+mod kernels;
+mod reference;
+mod status;
+
+pub use config::{Config, Cuts, FieldPolynomial, Precision};
+pub use data::candidates::Candidates;
+pub use data::detector::{Detector, Layer};
+pub use data::device::{DeviceCandidates, DeviceFits};
+pub use data::fits::{Fits, Fitted, State};
+pub use data::hit::Hit;
+pub use driver::Fit;
+pub use status::Status;

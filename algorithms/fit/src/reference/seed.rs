@@ -1,0 +1,81 @@
+//! The first guess, from the circle through three hits.
+
+use super::track::{Outcome, Track, cosine};
+use super::transport::field_at;
+use crate::constants::*;
+use crate::{Config, Hit, Status};
+
+/// The last hit, and before it the first hit of each of the two layers below its own. A road
+/// without three layers has its first, middle and last hit.
+pub(super) fn choose(hits: &[Hit]) -> [usize; 3] {
+    let starts_layer = |&hit: &usize| hit == 0 || hits[hit - 1].layer != hits[hit].layer;
+    let mut lower_layers = (0..hits.len()).rev().filter(starts_layer).skip(1);
+    match (lower_layers.next(), lower_layers.next()) {
+        (Some(middle), Some(inner)) => [inner, middle, hits.len() - 1],
+        _ => [0, hits.len() / 2, hits.len() - 1],
+    }
+}
+
+impl Track {
+    /// Starts at the first of `hits`, in its frame.
+    pub fn seed(&mut self, hits: [&Hit; 3], road_hits: u32, config: &Config) -> Outcome {
+        let has_three_layers = hits[0].layer != hits[1].layer && hits[1].layer != hits[2].layer;
+        self.most_q = if has_three_layers && road_hits > 3 { f64::INFINITY } else { BARE_ROAD_Q };
+        self.alpha = hits[0].alpha.into();
+        let [a, b, d] = hits.map(|hit| {
+            let ((sin, cos), [x, y, z]) =
+                ((f64::from(hit.alpha) - self.alpha).sin_cos(), hit.position.map(f64::from));
+            [x * cos - y * sin, x * sin + y * cos, z]
+        });
+        let chord = |from: [f64; 3], to: [f64; 3]| {
+            let (x, y) = (to[0] - from[0], to[1] - from[1]);
+            [x, y, (x * x + y * y).sqrt()]
+        };
+        let ([ux, uy, u], [vx, vy, v], [_, _, w]) = (chord(a, b), chord(b, d), chord(a, d));
+        self.is_marginal |= u.min(v).min(w) < 1e3 * MIN_CHORD;
+        if u.min(v).min(w) < MIN_CHORD {
+            return Err(Status::CoincidentHits);
+        }
+        self.bending = -CURVATURE * field_at(config, self.alpha, b)[2];
+        let is_straight = config.bz == 0.0;
+        let [yy, _, zz] = hits[0].covariance.map(f64::from);
+        let vagueness = 8.0 * yy / (VAGUE_Q_VARIANCE * (self.bending * u.min(v) * w).powi(2));
+        let is_vague = !has_three_layers && vagueness > 1.0;
+        self.is_marginal |= !has_three_layers && (vagueness - 1.0).abs() < 0.01;
+        self.q_cap = if is_vague { VAGUE_Q_VARIANCE } else { RESET_Q_CAP };
+        let curvature =
+            if is_straight || is_vague { 0.0 } else { 2.0 * (ux * vy - uy * vx) / (u * v * w) };
+        let half_turn = (curvature * u / 2.0).clamp(-1.0, 1.0);
+        if ux * cosine(half_turn) + uy * half_turn <= 0.0 {
+            return Err(Status::TurnedBack);
+        }
+        let q = if is_straight { 1.0 / config.assumed_pt } else { curvature / self.bending };
+        self.x = a[0];
+        self.p = [
+            a[1],
+            a[2],
+            (uy * cosine(half_turn) - ux * half_turn) / u,
+            ((b[2] - a[2]) / u + (d[2] - b[2]) / v) / 2.0,
+            q,
+        ];
+        let variance = |[base, growth]: [f64; 2], q_squared: f64| base + growth * q_squared;
+        let held = (q * q).min(config.most_seed_q_squared());
+        let slope = variance(SEED_SLOPE_VARIANCE, held);
+        let of_q =
+            variance(SEED_Q_VARIANCE, if road_hits <= SHORT_ROAD_HITS { held } else { q * q });
+        self.set_variances([
+            yy,
+            zz,
+            slope,
+            slope,
+            if is_straight {
+                0.0
+            } else if is_vague {
+                self.q_cap
+            } else {
+                of_q
+            },
+        ]);
+        self.check_sine(self.p[2])
+    }
+}

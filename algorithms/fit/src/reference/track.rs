@@ -1,0 +1,113 @@
+//! A track's state, and what a measurement does to it.
+
+use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
+use crate::data::fits::STATE_COLUMNS;
+use crate::{Config, Hit, Status};
+
+pub(super) type Outcome<T = ()> = Result<T, Status>;
+
+/// Beyond this sine, rounding is magnified so much that `f32` may end elsewhere.
+const STEEP_SINE: f64 = 0.98;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Track {
+    pub alpha: f64,
+    pub x: f64,
+    /// y, z, snp, tgl and qpt, and their covariance.
+    pub p: [f64; 5],
+    pub c: [[f64; 5]; 5],
+    /// The q/pT that transport and material are reckoned with.
+    pub reference_q: f64,
+    /// The curvature for each unit of q/pT, in the field that the track met last.
+    pub bending: f64,
+    /// The most that a reset makes the variance of q/pT.
+    pub q_cap: f64,
+    /// The most |q/pT| that material sees.
+    pub most_q: f64,
+    pub is_marginal: bool,
+}
+
+pub(super) fn cosine(sine: f64) -> f64 {
+    ((1.0 - sine) * (1.0 + sine)).sqrt()
+}
+
+impl Track {
+    pub fn check_sine(&mut self, sine: f64) -> Outcome {
+        self.is_marginal |= sine.abs() > STEEP_SINE && sine.abs() < 1.01;
+        if sine.abs() < MAX_SINE { Ok(()) } else { Err(Status::TooSteep) }
+    }
+
+    pub fn set_variances(&mut self, variances: [f64; 5]) {
+        self.c = std::array::from_fn(|row| {
+            std::array::from_fn(|column| if row == column { variances[row] } else { 0.0 })
+        });
+    }
+
+    pub fn reset(&mut self) {
+        let caps = [RESET_CAP, RESET_CAP, RESET_CAP, RESET_CAP, self.q_cap];
+        self.set_variances(std::array::from_fn(|index| {
+            (RESET_FACTOR * self.c[index][index].abs()).min(caps[index])
+        }));
+    }
+
+    /// Takes in `hit`, and gives the χ² that it adds.
+    pub fn update(&mut self, hit: &Hit) -> Outcome<f64> {
+        let ([_, y, z], [yy, yz, zz]) =
+            (hit.position.map(f64::from), hit.covariance.map(f64::from));
+        // z - f y has an error that is independent of y's.
+        let f = yz / yy;
+        let chi2 =
+            self.measure([1.0, 0.0], y, yy)? + self.measure([-f, 1.0], z - f * y, zz - f * yz)?;
+        self.check_sine(self.p[2]).map(|()| chi2)
+    }
+
+    #[inline(always)]
+    fn measure(&mut self, [of_y, of_z]: [f64; 2], value: f64, variance: f64) -> Outcome<f64> {
+        let mut a = [0.0; 5];
+        (0..5).for_each(|index| a[index] = of_y * self.c[0][index] + of_z * self.c[1][index]);
+        let spread = of_y * a[0] + of_z * a[1] + variance;
+        if spread <= 0.0 {
+            return Err(Status::NotPositive);
+        }
+        let (residual, weight) = (value - of_y * self.p[0] - of_z * self.p[1], 1.0 / spread);
+        for row in 0..5 {
+            let gain = a[row] * weight;
+            self.p[row] += gain * residual;
+            self.c[row].iter_mut().zip(&a).for_each(|(element, other)| *element -= gain * other);
+        }
+        Ok(residual * residual * weight)
+    }
+
+    pub fn check_positive(&mut self, config: &Config) -> Outcome {
+        let mut rest = self.c;
+        for pivot in 0..config.measured_parameters() as usize {
+            let share = rest[pivot][pivot] / self.c[pivot][pivot].abs();
+            self.is_marginal |= share < 100.0 * MIN_PIVOT;
+            if share <= MIN_PIVOT {
+                return Err(Status::NotPositive);
+            }
+            let top = rest[pivot];
+            for row in &mut rest[pivot + 1..] {
+                let factor = row[pivot] / top[pivot];
+                row.iter_mut().zip(top).for_each(|(element, above)| *element -= factor * above);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn move_origin(&mut self, [x, y]: [f64; 2]) {
+        let (sin, cos) = self.alpha.sin_cos();
+        self.x -= x * cos + y * sin;
+        self.p[0] -= y * cos - x * sin;
+    }
+
+    pub fn row(&self) -> [f64; STATE_COLUMNS] {
+        let mut row = [0.0; STATE_COLUMNS];
+        (row[0], row[1]) = (self.alpha, self.x);
+        row[2..7].copy_from_slice(&self.p);
+        for line in 0..5 {
+            row[7 + line * (line + 1) / 2..][..=line].copy_from_slice(&self.c[line][..=line]);
+        }
+        row
+    }
+}

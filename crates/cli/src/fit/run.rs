@@ -1,0 +1,167 @@
+//! `hitcube fit`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use hitcube::Stage;
+use hitcube::fit::{Detector, Fit, Fits, Hit, Status};
+use hitcube_io::fit::{Input, create_fits, fit_picture, write_fits};
+use hitcube_io::plot::PictureFile;
+use hitcube_io::table::TableWriter;
+use hitcube_truth::fit::{Score, Spread};
+use serde_json::{Map, Value, json};
+
+use super::StageArgs;
+use crate::flags::{Common, picture_path, print_config, table_path};
+use crate::report::{self, counted, percent};
+use crate::workload::StageFlags;
+
+/// A median χ² / ndf above this says that the set-up is not the data's.
+const POOR_FIT: f64 = 5.0;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The table of fits: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the pulls and the resolution against pT, or without truth the chi2: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    stage: StageArgs,
+}
+
+pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
+    let start = Instant::now();
+    let config = args.stage.config()?;
+    if args.stage.setup.flags.print_config {
+        return print_config(&config, common);
+    }
+    let mut table =
+        args.output.as_deref().map(|path| create_fits(path, config.precision)).transpose()?;
+    let plot = PictureFile::create(args.plot.as_deref())?;
+    let engine = common.open()?;
+    let progress = report::progress(1, "")?.with_message("reading");
+    let (input, detector) =
+        args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)?;
+    progress.set_message("fitting");
+    let fits = Fit::new(&engine, &config, &detector)?.run(&input.tracks.candidates(1)?)?;
+    if let Some(table) = &mut table {
+        let _span = tracing::info_span!("write").entered();
+        progress.set_message("roads written");
+        progress.set_length(fits.len() as u64);
+        write_fits(table, config.precision, &input.ids, &fits, |done| {
+            progress.set_position(done as u64)
+        })?;
+    }
+    let score = input
+        .truths
+        .as_deref()
+        .map(|truths| Score::new(&fits, truths))
+        .filter(|score| score.spreads().next().is_some());
+    plot.finish_after(
+        || fit_picture(&fits, score.as_ref()),
+        || table.map_or(Ok(()), TableWriter::finish),
+    )?;
+    drop(progress);
+
+    let (statuses, wall_s) = (count_statuses(&fits), start.elapsed().as_secs_f64());
+    let fitted = fits.iter().filter(|fit| fit.status().is_fitted());
+    let chi2 = Spread::of(fitted.map(|fit| fit.chi2() / f64::from(fit.ndf())));
+    let warnings = warnings(&input, &detector, chi2);
+    warnings.iter().for_each(|warning| report::warn(warning));
+    let counts: Vec<String> =
+        statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
+    let mut lines = vec![
+        format!("{} in {} kG{}", counted(fits.len(), "road"), config.bz, counts.concat()),
+        report::timing(wall_s, &engine),
+    ];
+    lines.extend(input.notes.iter().cloned());
+    lines.extend(
+        chi2.map(|chi2| format!("chi2 / ndf: mean {:.2}, median {:.2}", chi2.mean, chi2.median)),
+    );
+    lines.extend(score.iter().flat_map(score_lines));
+    let summary = json!({
+        "stage": Fit::NAME,
+        "device": engine.device(),
+        "math": engine.options().math,
+        "bz": config.bz,
+        "roads": fits.len(),
+        "statuses": statuses.iter().map(|(status, count)| (status.name().into(), json!(count))).collect::<Map<_, _>>(),
+        "chi2_per_ndf": chi2,
+        "wall_s": wall_s,
+        "notes": input.notes,
+        "warnings": warnings,
+        "score": score.as_ref().map(score_json),
+    });
+    report::print(common, &summary, &lines.join("\n"))
+}
+
+/// The roads of each status that has any.
+fn count_statuses(fits: &Fits) -> Vec<(Status, usize)> {
+    let mut counts: Vec<(Status, usize)> = Status::ALL.iter().map(|&status| (status, 0)).collect();
+    fits.iter().for_each(|fit| counts[fit.status() as usize].1 += 1);
+    counts.retain(|&(status, count)| count > 0 || status == Status::Ok);
+    counts
+}
+
+fn warnings(input: &Input, detector: &Detector, chi2: Option<Spread>) -> Vec<String> {
+    let is_astray = |hit: &&Hit| {
+        let radius = f64::from(hit.position[0].hypot(hit.position[1]));
+        detector
+            .layers()
+            .get(hit.layer as usize)
+            .is_some_and(|layer| !(0.75..1.33).contains(&(radius / layer.radius)))
+    };
+    let (astray, all) =
+        (input.tracks.hits().filter(is_astray).count(), input.tracks.hits().count());
+    let warnings = [
+        (10 * astray > all).then(|| {
+            let share = percent(Some(astray as f64 / all as f64));
+            format!("{share} of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
+        }),
+        chi2.filter(|chi2| chi2.median > POOR_FIT).map(|chi2| {
+            format!("the median chi2 / ndf is {:.1}; check the field, the material, the hits' errors and the units", chi2.median)
+        }),
+    ];
+    warnings.into_iter().flatten().collect()
+}
+
+fn score_lines(score: &Score) -> Vec<String> {
+    let mut lines = vec![format!(
+        "{:<10}{:>9}{:>9}{:>9}{:>15}",
+        "pull", "roads", "mean", "width", "central width"
+    )];
+    lines.extend(score.spreads().map(|(name, it)| {
+        format!(
+            "{name:<10}{:>9}{:>9.3}{:>9.3}{:>15.3}",
+            it.count, it.mean, it.width, it.central_width
+        )
+    }));
+    let Some(all) = score.resolution() else { return lines };
+    lines.push(format!(
+        "{:<14}{:>9}{:>12}{:>17}",
+        "pT (GeV)", "roads", "q/pT bias", "q/pT resolution"
+    ));
+    let bins = score.resolution_by_pt().map(|(pt, spread)| (report::range(&pt), spread));
+    for (name, it) in bins.chain([("all".into(), all)]) {
+        lines.push(format!(
+            "{name:<14}{:>9}{:>12}{:>17}",
+            it.count,
+            percent(Some(it.median)),
+            percent(Some(it.central_width))
+        ));
+    }
+    lines
+}
+
+fn score_json(score: &Score) -> Value {
+    let bins = score.resolution_by_pt().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
+    json!({
+        "pulls": score.spreads().map(|(name, spread)| (name.into(), json!(spread))).collect::<Map<_, _>>(),
+        "qpt_bias": score.resolution().map(|spread| spread.median),
+        "qpt_resolution": score.resolution().map(|spread| spread.central_width),
+        "pt_bins": bins.collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,151 @@
+//! A table with a row for each hit of each candidate.
+
+use std::path::Path;
+
+use hitcube::fit::{Detector, Hit};
+use hitcube_truth::fit::Truth;
+
+use super::truth::{add_truths, truths, with_truth};
+use super::{Input, MAX_ROWS, Tracks, group_rows};
+use crate::error::{Error, Result};
+use crate::events::EVENT_NAMES;
+use crate::table::{Column, Kind, Rows, Table, TableWriter};
+
+const COLUMNS: &[Column] = &with_truth::<26>(&[
+    Column::required("track|track_id|road", Kind::Integer),
+    Column::required("layer", Kind::Integer),
+    Column::required("gx|x", Kind::CM),
+    Column::required("gy|y", Kind::CM),
+    Column::required("gz|z", Kind::CM),
+    Column::optional("alpha", Kind::RADIANS),
+    Column::optional("sigma_y|sigma_rphi|sigma_u", Kind::CM),
+    Column::optional("sigma_z|sigma_v", Kind::CM),
+    Column::optional("cov_yy", Kind::CM),
+    Column::optional("cov_yz", Kind::CM),
+    Column::optional("cov_zz", Kind::CM),
+    Column::optional("correlation", Kind::FLOAT),
+    Column::optional(EVENT_NAMES, Kind::Integer),
+    Column::optional("sigma_x", Kind::CM),
+]);
+
+/// The tracks that are written at a time.
+const TRACKS_AT_ONCE: usize = 1 << 14;
+
+pub(super) fn read_lists(path: &Path, detector: &Detector) -> Result<Input> {
+    let table = Table::read(path, COLUMNS, MAX_ROWS)?;
+    let given = ["sigma_y", "sigma_z", "cov_yy", "cov_zz"].map(|name| table.has(name));
+    if !matches!(
+        given,
+        [true, true, false, false] | [false, false, true, true] | [false, false, false, false]
+    ) || table.has("sigma_x")
+    {
+        let reason = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or cov_yy and cov_zz";
+        return Err(Error::new(path, reason));
+    }
+    let layers: Vec<u32> = table.narrowed("layer")?;
+    let [x, y, z, alpha, sigma_y, sigma_z, yy, yz, zz, correlation] = [
+        "gx",
+        "gy",
+        "gz",
+        "alpha",
+        "sigma_y",
+        "sigma_z",
+        "cov_yy",
+        "cov_yz",
+        "cov_zz",
+        "correlation",
+    ]
+    .map(|name| table.floats(name));
+    let hit = |row: usize| {
+        let (layer, count) = (layers[row], detector.layers().len());
+        let unknown = || {
+            format!(
+                "`layer` is {layer}, and the detector's layers are 0 to {}; describe yours with --detector",
+                count - 1
+            )
+        };
+        let resolution = detector
+            .layers()
+            .get(layer as usize)
+            .ok_or_else(|| table.fault(row, unknown()))?
+            .resolution;
+        let variances =
+            match (sigma_y.get(row), yy.get(row), resolution) {
+                (Some(&sigma_y), ..) => [sigma_y, sigma_z[row]].map(|sigma| sigma * sigma.abs()),
+                (_, Some(&yy), _) => [yy, zz[row]],
+                (.., Some(resolution)) => resolution.map(|sigma| sigma * sigma),
+                _ => return Err(table.fault(
+                    row,
+                    format!(
+                        "the table has no sigma_y and sigma_z, and layer {layer} has no resolution"
+                    ),
+                )),
+            };
+        let correlated = correlation
+            .get(row)
+            .map(|correlation| correlation * (variances[0] * variances[1]).sqrt());
+        let covariance =
+            [variances[0], yz.get(row).copied().or(correlated).unwrap_or(0.0), variances[1]];
+        Ok(Hit::from_global(
+            layer,
+            alpha.get(row).copied(),
+            [x[row], y[row], z[row]],
+            covariance.map(|it| it as f32),
+        ))
+    };
+
+    let (ids, groups) = group_rows(table.integers("track").iter().copied().enumerate());
+    let events = table.integers("event");
+    for (id, rows) in ids.iter().zip(&groups).filter(|_| table.has("event")) {
+        if let Some(&row) = rows.iter().find(|&&row| events[row] != events[rows[0]]) {
+            return Err(table.fault(
+                row,
+                format!(
+                    "track {id} is in the events {} and {}; give each track a number of its own",
+                    events[rows[0]], events[row]
+                ),
+            ));
+        }
+    }
+    let lists = groups
+        .iter()
+        .map(|rows| rows.iter().map(|&row| hit(row)).collect())
+        .collect::<Result<_>>()?;
+    let note = "the table has no sigma_y and sigma_z, so each hit has its layer's resolution";
+    Ok(Input {
+        tracks: Tracks::Lists(lists),
+        truths: truths(&table, groups.iter().map(|rows| Some(rows[0]))),
+        ids,
+        files: vec![path.to_owned()],
+        notes: (given == [false; 4]).then(|| note.into()).into_iter().collect(),
+    })
+}
+
+fn rows(first_track: usize, lists: &[Vec<Hit>], truths: &[Truth]) -> Rows {
+    let hits = || {
+        lists.iter().enumerate().flat_map(|(track, hits)| hits.iter().map(move |hit| (track, hit)))
+    };
+    let mut rows = Rows::default();
+    rows.integers("track", hits().map(|(track, _)| (first_track + track) as i64))
+        .integers("layer", hits().map(|(_, hit)| hit.layer.into()));
+    for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        rows.doubles(name, hits().map(|(_, hit)| hit.global()[axis]));
+    }
+    rows.floats("alpha", hits().map(|(_, hit)| hit.alpha));
+    for (element, name) in ["cov_yy", "cov_yz", "cov_zz"].into_iter().enumerate() {
+        rows.floats(name, hits().map(|(_, hit)| hit.covariance[element]));
+    }
+    add_truths(&mut rows, hits().map(|(track, _)| &truths[track]));
+    rows
+}
+
+/// Writes simulated candidates with their truth.
+pub fn write_lists(path: &Path, lists: &[Vec<Hit>], truths: &[Truth]) -> Result<()> {
+    let mut table = TableWriter::start(path, &rows(0, &[], &[]))?;
+    for (part, (lists, truths)) in
+        lists.chunks(TRACKS_AT_ONCE).zip(truths.chunks(TRACKS_AT_ONCE)).enumerate()
+    {
+        table.add(&rows(part * TRACKS_AT_ONCE, lists, truths))?;
+    }
+    table.finish()
+}

@@ -1,0 +1,137 @@
+//! The files of the fit.
+
+mod fits;
+mod lists;
+mod picture;
+mod roads;
+mod trackml;
+mod truth;
+
+use std::path::{Path, PathBuf};
+
+use hitcube::fit::{Candidates, Detector, Hit, Layer};
+use hitcube_truth::fit::{Roads, Truth};
+
+pub use fits::{create_fits, write_fits};
+pub use lists::write_lists;
+pub use picture::fit_picture;
+pub use roads::write_roads;
+pub use trackml::{Selection, TrackMlEvent};
+
+use crate::error::{Error, InFile, Result};
+use crate::input::table_called;
+
+/// The most rows of one table, since they are held in memory.
+const MAX_ROWS: usize = 30_000_000;
+
+/// Candidates in the form that their files have.
+#[derive(Debug, Clone)]
+pub enum Tracks {
+    /// Lists of hits.
+    Lists(Vec<Vec<Hit>>),
+    /// Roads of cells.
+    Roads(Roads),
+}
+
+impl Tracks {
+    /// The candidates, `repeat` times over.
+    pub fn candidates(&self, repeat: usize) -> hitcube::Result<Candidates> {
+        match self {
+            Self::Lists(lists) => Ok(Candidates::from_lists(
+                (0..repeat).flat_map(|_| lists).map(|list| list.iter().copied()),
+            )),
+            Self::Roads(roads) if repeat == 1 => roads.candidates(),
+            Self::Roads(roads) => {
+                let mut all = Roads::new(roads.hits.len());
+                (0..repeat).for_each(|_| all.append(roads));
+                all.candidates()
+            }
+        }
+    }
+
+    /// All hits, in no order.
+    pub fn hits(&self) -> impl Iterator<Item = &Hit> {
+        let (Self::Lists(hits) | Self::Roads(Roads { hits, .. })) = self;
+        hits.iter().flatten()
+    }
+}
+
+/// What a fit's input files hold.
+#[derive(Debug, Clone)]
+pub struct Input {
+    /// The candidates.
+    pub tracks: Tracks,
+    /// What the files call each.
+    pub ids: Vec<i64>,
+    /// Each one's truth, if the files have any.
+    pub truths: Option<Vec<Truth>>,
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    /// What the user should know of how they were read.
+    pub notes: Vec<String>,
+}
+
+/// What kind of input a path names.
+#[derive(Debug, Clone)]
+pub enum Source {
+    /// A folder of clusters, cells and roads.
+    Roads(PathBuf),
+    /// A table with a row for each hit of each candidate.
+    Lists(PathBuf),
+    /// An event of the TrackML challenge.
+    TrackMl(TrackMlEvent),
+}
+
+impl Source {
+    /// Knows an input by its files' names.
+    pub fn of(path: &Path) -> Result<Self> {
+        if path.is_dir() && table_called(path, "roads").is_some() {
+            Ok(Self::Roads(path.to_owned()))
+        } else if let Some(event) = TrackMlEvent::find(path)? {
+            Ok(Self::TrackMl(event))
+        } else if path.is_dir() {
+            Err(Error::new(
+                path,
+                "the folder has neither the tables clusters, cells and roads, nor a TrackML event's -hits table",
+            ))
+        } else {
+            Ok(Self::Lists(path.to_owned()))
+        }
+    }
+
+    /// Reads the candidates. `selection` is for TrackML alone.
+    pub fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
+        match self {
+            Self::Roads(folder) => roads::read_roads(folder, detector),
+            Self::Lists(path) => lists::read_lists(path, detector),
+            Self::TrackMl(event) => event.read(detector, selection),
+        }
+    }
+}
+
+/// Reads a detector from a TOML file with `[[layers]]`, and perhaps a `[pipe]`.
+pub fn read_detector(path: &Path) -> Result<Detector> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Description {
+        layers: Vec<Layer>,
+        pipe: Option<Layer>,
+    }
+    let Description { layers, pipe } = crate::settings::read(path)?;
+    Detector::new(layers, pipe).in_file(path)
+}
+
+/// The rows of each id, in the order of the ids' first rows.
+fn group_rows(ids: impl Iterator<Item = (usize, i64)>) -> (Vec<i64>, Vec<Vec<usize>>) {
+    let (mut order, mut groups, mut positions) =
+        (Vec::new(), Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
+    for (row, id) in ids {
+        let position = *positions.entry(id).or_insert_with(|| {
+            order.push(id);
+            groups.push(Vec::new());
+            order.len() - 1
+        });
+        groups[position].push(row);
+    }
+    (order, groups)
+}

@@ -1,0 +1,22 @@
+//! Truth for the fit.
+
+mod cases;
+mod motion;
+mod roads;
+mod score;
+mod simulate;
+
+pub use cases::case;
+pub(crate) use cases::cases;
+pub use roads::Roads;
+pub use score::{PULL_NAMES, Score, Spread};
+pub use simulate::Simulator;
+
+/// A road's true parameters, in the frames of its fit. What is not known is NaN.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Truth(pub [f64; 12]);
+
+impl Truth {
+    /// Nothing known.
+    pub const UNKNOWN: Self = Self([f64::NAN; 12]);
+}
