@@ -15,6 +15,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     a_varying_field_is_needed_for_unit_pulls,
     many_tracks_keep_positive_covariances,
     ragged_lists_all_fit_in_any_order,
+    ragged_lists_in_vacuum_mostly_keep_their_digits,
     cells_and_lists_batches_and_backends_give_the_same_bits,
     each_failure_has_its_status_and_spares_the_other_roads,
     bad_indices_fail_their_own_road,
@@ -22,6 +23,8 @@ pub const ON_BACKEND: &[OnBackend] = named![
     nonsense_gives_the_same_statuses_everywhere_and_no_stray_nan,
     double_precision_and_fast_maths_agree_with_the_reference,
 ];
+
+type Change<T> = fn(&mut T);
 
 /// The stage's fits, which must be the reference's within the documented tolerance.
 pub fn checked_run(stage: &Fit, candidates: &Candidates) -> Fits {
@@ -64,7 +67,7 @@ fn sixteen_layers() -> Detector {
 
 fn every_set_up_gives_unit_pulls(backend: BackendChoice) {
     let engine = open(backend);
-    let set_ups: [(&str, fn(&mut Simulator)); 8] = [
+    let set_ups: [(&str, Change<Simulator>); 8] = [
         ("the default", |_| ()),
         ("a varying field", |it| it.config.field_polynomial = Some(Simulator::short_solenoid())),
         ("zero field", |it| it.config.bz = 0.0),
@@ -156,6 +159,14 @@ fn ragged_lists_all_fit_in_any_order(backend: BackendChoice) {
         hits.rotate_left(2);
     }
     assert!(stage.run(&Candidates::from_lists(lists)).unwrap() == fits);
+}
+
+/// Without material, a long step from a few close hits may leave `f32` no digits.
+fn ragged_lists_in_vacuum_mostly_keep_their_digits(backend: BackendChoice) {
+    let simulator = changed(|it| (it.ragged, it.config.material) = (true, false));
+    let fits = checked_run(&stage(&open(backend), &simulator), &Candidates::from_lists(tracks(&simulator, 2000).0));
+    let failed: Vec<Status> = fits.iter().map(|fit| fit.status()).filter(|&status| status != Status::Ok).collect();
+    assert!(failed.len() < 40 && failed.iter().all(|&status| status == Status::NotPositive), "{failed:?}");
 }
 
 fn cells_and_lists_batches_and_backends_give_the_same_bits(backend: BackendChoice) {
@@ -295,7 +306,7 @@ fn cuts_keep_the_states(backend: BackendChoice) {
     stray[1].position[2] += 0.012;
     let candidates = Candidates::from_lists([stray]);
     let uncut = stage(&engine, &Simulator::default()).run(&candidates).unwrap();
-    let cuts: [(Status, fn(&mut Config)); 4] = [
+    let cuts: [(Status, Change<Config>); 4] = [
         (Status::HitChi2Cut, |config| config.cuts.hit_chi2 = Some(60.0)),
         (Status::Chi2Cut, |config| config.cuts.chi2_per_ndf = Some(30.0)),
         (Status::QptCut, |config| config.cuts.qpt = Some(0.1)),

@@ -28,7 +28,7 @@ fn kernels_in(folder: &Path, names: &mut Vec<String>) {
             kernels_in(&path, names);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let source = std::fs::read_to_string(&path).unwrap();
-            let items = source.split("#[cube(").skip(1).filter_map(|item| item.split_once(")]"));
+            let items = source.split("\n#[cube(").skip(1).filter_map(|item| item.split_once(")]"));
             for (_, item) in items.filter(|(options, _)| options.contains("launch")) {
                 names.extend(
                     item.split_once("fn ").unwrap().1.split(['<', '(']).next().map(str::to_owned),

@@ -14,6 +14,8 @@ mod fit_data;
 mod kernels;
 mod primitives;
 mod snapshots;
+mod straws;
+mod straws_data;
 mod tensor;
 mod triplets;
 mod velo_data;
@@ -101,6 +103,8 @@ fn main() {
             ("doublets_data", doublets_data::ON_BACKEND, is_asked && has_data),
             ("fit", fit::ON_BACKEND, is_asked),
             ("fit_data", fit_data::ON_BACKEND, is_asked && has_data),
+            ("straws", straws::ON_BACKEND, is_asked),
+            ("straws_data", straws_data::ON_BACKEND, is_asked && has_data),
             ("tensor", tensor::ON_BACKEND, is_asked),
             ("cloud_data", cloud_data::ON_BACKEND, is_asked && has_data),
             ("triplets", triplets::ON_BACKEND, is_asked),

@@ -64,6 +64,8 @@ step simulate-doublets.txt simulate doublets --events 1 --collisions 400 -o "$sc
 step verify-doublets.txt verify doublets "$scratch/doublets.parquet" --fields all
 step simulate-fit.txt simulate fit --tracks 30000 -o "$scratch/roads"
 step verify-fit.txt verify fit "$scratch/roads"
+step simulate-straws.txt simulate straws --events 2000 -o "$scratch/straws.parquet"
+step verify-straws.txt verify straws "$scratch/straws.parquet"
 
 # A device's line is followed by its limits, or by why it is unusable.
 for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt"); do
@@ -81,6 +83,8 @@ for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" 
             --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
         step "bench-doublets-$backend$index-$math.json" bench doublets "$scratch/doublets.parquet" --json \
             --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
+        step "bench-straws-$backend$index-$math.json" bench straws "$scratch/straws.parquet" --json \
+            --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
         step "bench-fit-$backend$index-$math.json" bench fit "$scratch/roads" --json \
             --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
     done

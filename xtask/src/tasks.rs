@@ -78,6 +78,11 @@ fn bench_inputs(hitcube: &Path, folder: &Path) -> Result<Vec<Vec<String>>> {
             "doublets --events 1 --collisions 400",
             "hits.parquet",
         ),
+        (
+            "straws DATA/straws/HitCoordinates.csv --tubes DATA/straws/stt.csv --event-gap 50 --repeat 100",
+            "straws --events 15000",
+            "stream.parquet",
+        ),
         ("fit DATA/fit/its_material --repeat 100", "fit --tracks 300000", "roads"),
     ];
     let arguments = |(real, simulated, name): (&str, &str, &str)| match &data {

@@ -3,8 +3,6 @@
 use hitcube_core::{Error, Result, within};
 use serde::{Deserialize, Serialize};
 
-use crate::constants::VACUUM_Q_SQUARED;
-
 /// The floats that the fit is computed and stored in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -123,11 +121,6 @@ impl Config {
         [("cuts.hit_chi2", hit_chi2), ("cuts.chi2_per_ndf", chi2_per_ndf), ("cuts.qpt", qpt)]
             .into_iter()
             .try_for_each(|(key, cut)| cut.map_or(Ok(()), |cut| within(key, cut, 0.0..=1e12)))
-    }
-
-    /// The most q² that a seed's variances allow for.
-    pub(crate) fn most_seed_q_squared(&self) -> f64 {
-        if self.material { f32::MAX.into() } else { VACUUM_Q_SQUARED }
     }
 
     /// The parameters that a fit measures. Without a field, q/pT is not among them.

@@ -10,14 +10,16 @@ pub const MIN_CHORD: f64 = 1e-5;
 /// A seed's variances, as a + b q²: of both slopes, and of q.
 pub const SEED_SLOPE_VARIANCE: [f64; 2] = [1e-6, 1e-4];
 pub const SEED_Q_VARIANCE: [f64; 2] = [4e-4, 0.01];
-/// The q² in those allows for scattering. Without material it is held to this, since more
-/// would only cost digits: for the slopes always, and for q in a road so short that the first
-/// pass does not measure q.
+/// Their terms in q² allow for scattering. More than is needed only costs digits, so without
+/// material the q² of the slopes is held to this.
 pub const VACUUM_Q_SQUARED: f64 = 4.0;
+/// In a road of so few hits the first pass does not replace the seed's variances. Apart from
+/// scattering, they are then at most this many times what the seed's own hits leave.
 pub const SHORT_ROAD_HITS: u32 = 4;
+pub const SEED_EXCESS: f64 = 4.0;
 /// Hits on fewer than three layers may say next to nothing of the curvature. If their circle
 /// leaves q a greater variance than this, the seed is straight, and the variance is held to
-/// this throughout, so that the track stays one that could be.
+/// this throughout, so that the track stays one that could be. Material sees at least its root.
 pub const VAGUE_Q_VARIANCE: f64 = 9.0;
 /// Between passes, variances grow by this factor, up to their caps. A greater one would
 /// leave `f32` no digits for the next update.

@@ -30,7 +30,7 @@ pub struct Common {
     /// strict gives the same answer on every device; fast lets each round in its own way
     #[arg(long, global = true, value_enum, default_value = "strict", ignore_case = true)]
     math: Math,
-    /// The most events or points in one batch on the device [default: what suits the device]
+    /// The most events, hits, roads or points in one batch on the device [default: what suits the device]
     #[arg(long, global = true, value_name = "N", value_parser = at_least_one)]
     batch_size: Option<NonZeroUsize>,
     /// Write a Chrome trace of every step; the steps then wait for each other

@@ -7,6 +7,7 @@ mod fit;
 mod flags;
 mod overlap;
 mod report;
+mod straws;
 mod tensor;
 mod trace;
 mod triplets;
@@ -37,6 +38,8 @@ enum Command {
     Devices,
     /// Find straight tracks in a pixel telescope, such as the LHCb VELO
     Triplets(triplets::RunArgs),
+    /// Find circles in a stream of straw-tube hits, such as that of PANDA
+    Straws(straws::RunArgs),
     /// Pair the hits of stacked sensors, such as those of the CMS outer tracker
     Doublets(doublets::RunArgs),
     /// Fit track candidates in a solenoid, with a Kalman filter
@@ -56,6 +59,8 @@ enum Command {
 enum Simulate {
     /// Collisions in a pixel telescope
     Triplets(triplets::SimulateArgs),
+    /// A stream of hits in a straw tube tracker
+    Straws(straws::SimulateArgs),
     /// Collisions in a tracker of stacked sensors
     Doublets(doublets::SimulateArgs),
     /// Tracks in a barrel of silicon layers
@@ -78,6 +83,8 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Devices => devices::run(&common),
         Command::Triplets(args) => triplets::run(&args, &common),
         Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
+        Command::Straws(args) => straws::run(&args, &common),
+        Command::Simulate(Simulate::Straws(args)) => straws::simulate(&args, &common),
         Command::Doublets(args) => doublets::run(&args, &common),
         Command::Simulate(Simulate::Doublets(args)) => doublets::simulate(&args, &common),
         Command::Fit(args) => fit::run(&args, &common),

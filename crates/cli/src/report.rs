@@ -28,9 +28,16 @@ pub fn complain(text: &str) {
 
 /// A bar that shows only on a terminal, and leaves nothing behind.
 pub fn progress(length: usize, unit: &str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template(&format!(
-        "{{spinner}} {{wide_bar}} {{pos}}/{{len}} {unit} {{msg}} {{elapsed}}"
-    ))?;
+    bar(length, &format!("{{spinner}} {{wide_bar}} {{pos}}/{{len}} {unit} {{msg}} {{elapsed}}"))
+}
+
+/// The same, for work whose length is not known.
+pub fn spinner() -> Result<ProgressBar> {
+    bar(0, "{spinner} {msg} {elapsed}")
+}
+
+fn bar(length: usize, template: &str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(template)?;
     let bar =
         ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {

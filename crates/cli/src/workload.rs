@@ -6,7 +6,7 @@ use hitcube_truth::{Case, Snapshot};
 use serde::Serialize;
 
 use crate::flags::{Common, ConfigFlags, print_config};
-use crate::{doublets, fit, tensor, triplets};
+use crate::{doublets, fit, straws, tensor, triplets};
 
 /// The most hits or points that `verify` and `bench` hold in memory.
 pub const MAX_HELD: usize = 200_000_000;
@@ -51,6 +51,8 @@ pub trait Visitor {
 pub enum Workload {
     /// The triplet track finder
     Triplets(triplets::StageArgs),
+    /// The straw-tube track finder
+    Straws(straws::StageArgs),
     /// The mini-doublet selection
     Doublets(doublets::StageArgs),
     /// The track fit
@@ -64,6 +66,7 @@ impl Workload {
     pub fn visit<V: Visitor>(&self, visitor: V, common: &Common) -> Result<Option<V::Outcome>> {
         match self {
             Self::Triplets(flags) => visit_or_print(flags, visitor, common),
+            Self::Straws(flags) => visit_or_print(flags, visitor, common),
             Self::Doublets(flags) => visit_or_print(flags, visitor, common),
             Self::Fit(flags) => visit_or_print(flags, visitor, common),
             Self::Tensor(flags) => visit_or_print(flags, visitor, common),

@@ -13,12 +13,16 @@ macro_rules! launch {
     }};
 }
 
-/// [`launch!`], for a kernel with a number of lanes `N: Size`, which is set to the engine's.
+/// [`launch!`], for a kernel with a number of lanes `N: Size`, which is set to the
+/// engine's, or to one that is given before the items.
 #[macro_export]
 macro_rules! launch_with_lanes {
-    ($engine:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
+    ($engine:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {
+        $crate::launch_with_lanes!($engine, $crate::EngineExt::lanes($engine), $items, $kernel$(::<$($generic),+>)?($($argument),*))
+    };
+    ($engine:expr, $lanes:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
         let $crate::Teams { cubes, units, work } = $crate::EngineExt::teams($engine, $items);
-        let (client, lanes) = ($crate::EngineExt::client($engine), $crate::EngineExt::lanes($engine));
-        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, lanes, work, $($argument),*)
+        let client = $crate::EngineExt::client($engine);
+        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*)
     }};
 }

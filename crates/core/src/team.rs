@@ -157,6 +157,21 @@ impl Team {
         TeamSum { before, total }
     }
 
+    /// The greatest of one value from each member. It is a barrier.
+    pub fn greatest(&self, value: u32) -> u32 {
+        let mut most = value;
+        if comptime![self.width > 1] {
+            let mut values = Shared::<[u32]>::new_slice(comptime![self.width as usize]);
+            values[self.rank as usize] = value;
+            self.sync();
+            for member in 0..self.width {
+                most = max(most, values[member as usize]);
+            }
+            self.sync();
+        }
+        most
+    }
+
     /// `len` uninitialised words of fast memory that the members share.
     pub fn memory(&self, #[comptime] len: usize) -> Box<[u32]> {
         if comptime![self.width > 1] {

@@ -49,6 +49,14 @@ pub mod fit {
     };
 }
 
+/// Circles through the beam axis in a continuous stream of straw-tube hits.
+pub mod straws {
+    pub use hitcube_straws::{
+        Config, Counts, DeviceHits, DeviceTracks, Hits, Selection, Skewlet, SkewletSearch, Straws,
+        Stream, Track, Tracks, Tube, TubeSearch, Tubes,
+    };
+}
+
 /// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
 pub mod tensor {
     pub use hitcube_tensor::{

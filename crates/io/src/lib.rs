@@ -11,6 +11,7 @@ mod input;
 mod output;
 pub mod plot;
 pub mod settings;
+pub mod straws;
 pub mod table;
 pub mod triplets;
 

@@ -110,6 +110,7 @@ where
 pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
     [
         crate::triplets::cases(),
+        crate::straws::cases(),
         crate::doublets::cases(),
         crate::fit::cases(),
         crate::tensor::cases(),

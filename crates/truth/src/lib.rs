@@ -7,6 +7,7 @@ pub mod doublets;
 pub mod fit;
 mod hits;
 mod random;
+pub mod straws;
 pub mod tensor;
 pub mod triplets;
 

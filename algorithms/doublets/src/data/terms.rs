@@ -76,7 +76,7 @@ impl Terms {
     }
 
     /// From a hit to the high end of its strip.
-    pub fn to_edge(&self, config: &Config) -> [f64; 2] {
+    pub fn edge_offset(&self, config: &Config) -> [f64; 2] {
         let has_edges = self.module.placement == Placement::Endcap && self.module.pixel.is_none();
         let length = if has_edges { config.strip_half_length } else { 0.0 };
         [length * self.module.phi.cos(), length * self.module.phi.sin()]
@@ -95,7 +95,7 @@ impl Terms {
         ];
         let flags = flags.iter().map(|&(bit, is_set)| bit * u32::from(is_set)).sum();
         let bits = |value: f64| (value as f32).to_bits();
-        let [edge_x, edge_y] = self.to_edge(config);
+        let [edge_x, edge_y] = self.edge_offset(config);
         let step = self.signed_gap * self.slope.hypot(1.0);
         [
             [flags, bits(self.across[0]), bits(self.across[1]), bits(self.window)],

@@ -4,6 +4,8 @@
 //! The count leaves a word of notes for each lower hit, with a bit for each of the first 32
 //! upper hits. So only a module with more is tested twice.
 
+#![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
+
 use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Record, Words, words};
 use hitcube_core::maths::Math;

@@ -176,7 +176,7 @@ impl Shape {
             Field::Anchor => values.extend(position(anchor)),
             Field::Outer => values.extend(position(outer)),
             Field::Edges => {
-                let [x, y] = terms.to_edge(config);
+                let [x, y] = terms.edge_offset(config);
                 let edges = [(anchor, 1.0), (anchor, -1.0), (outer, 1.0), (outer, -1.0)]
                     .map(|(hit, sign)| Point::new(hit.at.x + sign * x, hit.at.y + sign * y));
                 values.extend(edges.iter().flat_map(|edge| [edge.x, edge.y]));

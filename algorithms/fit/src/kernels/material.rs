@@ -36,11 +36,7 @@ impl<F: Float, N: Size> Track<F, N> {
         let (t, q0, mass) = (self.t.now(), self.reference_q.now(), term::<F, N>(math, terms, MASS));
         let (w, c2) = (t.square() + 1.0f64, (-self.s + 1.0f64) * (self.s + 1.0f64));
         let path = (w / c2).sqrt();
-        let q2 = self
-            .most_q
-            .or_else(q0.abs().exceeds(self.most_q), q0)
-            .square()
-            .at_least(comptime![MIN_Q * MIN_Q]);
+        let q2 = q0.abs().lesser(self.most_q).greater(self.least_q).square();
         let (p2, by_p2, by_mass2) = (w / q2, q2 / w, mass.square().recip());
         let energy = (p2 + mass.square()).sqrt();
         let depth = path * density;

@@ -97,6 +97,7 @@ impl<F: Float, N: Size> Tally<F, N> {
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
     /// Takes the lanes of `takes_part` to their `entry`, a hit or a shell without one, and through it.
+    #[allow(clippy::too_many_arguments, reason = "a kernel's buffers cannot be bundled")]
     fn advance(
         &mut self,
         math: &Math,
@@ -130,7 +131,12 @@ impl<F: Float, N: Size> Track<F, N> {
             moves |= lanes::ones::<N>(is_hole.vec_and(reaches));
         }
         let moved = moves.greater_than(&words::<N>(0));
-        self.step_to_plane(math, terms, alpha, x, moved, field_varies);
+        // A pass starts on the plane where the last one ended.
+        let is_elsewhere =
+            alpha.lanes.not_equal(&self.alpha.lanes).or(x.lanes.not_equal(&self.x.lanes));
+        if lanes::any::<N>(moved.vec_and(is_elsewhere)) {
+            self.step_to_plane(math, terms, alpha, x, moved.vec_and(is_elsewhere), field_varies);
+        }
 
         if lanes::any::<N>(has_hit) {
             let added = self.update(hit, hit_errors, has_hit);

@@ -6,7 +6,7 @@ use hitcube_core::lanes::{self, Mask, Words, words};
 use hitcube_core::maths::{Math, Number};
 
 use super::hits::{Errors, Places};
-use super::terms::{ASSUMED_Q, BENDING, MEASURES_Q, MOST_SEED_Q_SQUARED, term};
+use super::terms::{ASSUMED_Q, BENDING, HAS_MATERIAL, MEASURES_Q, term};
 use super::track::{Track, TrackExpand, cosine};
 use super::transport::{bending_at, turn_between};
 use crate::Status;
@@ -22,17 +22,24 @@ fn in_frame<F: Float, N: Size>(
     (hit.x * cos - hit.y * sin, hit.x * sin + hit.y * cos)
 }
 
+/// A variance of the seed by its `terms`, or in the lanes of `is_short` by its hits, if that is less.
 #[cube]
 fn variance<F: Float, N: Size>(
-    q_squared: Number<F, N>,
     #[comptime] terms: [f64; 2],
+    q_squared: Number<F, N>,
+    scattered: Number<F, N>,
+    from_hits: Number<F, N>,
+    is_short: Mask<N>,
 ) -> Number<F, N> {
-    q_squared * q_squared.constant(comptime![terms[1]]) + q_squared.constant(comptime![terms[0]])
+    let growth = q_squared.constant(comptime![terms[1]]);
+    let usual = q_squared * growth + q_squared.constant(comptime![terms[0]]);
+    usual.lesser(from_hits * SEED_EXCESS + scattered * growth).or_else(is_short, usual)
 }
 
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
     /// Starts a blank track at `inner`, which has `errors`. Its road has `hits`.
+    #[allow(clippy::too_many_arguments, reason = "a kernel's buffers cannot be bundled")]
     pub fn seed(
         &mut self,
         math: &Math,
@@ -65,7 +72,8 @@ impl<F: Float, N: Size> Track<F, N> {
             self.bending = along_beam;
         }
         let measures_q = term::<F, N>(math, terms, MEASURES_Q).above(0.0f64);
-        let lever = self.bending * u.or_else(v.exceeds(u), v) * w;
+        let arm = u.lesser(v);
+        let lever = self.bending * arm * w;
         let is_definite =
             has_three_layers.or((lever.square() * VAGUE_Q_VARIANCE).exceeds(errors.yy * 8.0f64));
         let curvature =
@@ -90,18 +98,38 @@ impl<F: Float, N: Size> Track<F, N> {
         self.q = q;
         self.yy = errors.yy;
         self.zz = errors.zz;
-        let most = term::<F, N>(math, terms, MOST_SEED_Q_SQUARED);
-        let q_squared = most.or_else(q.square().exceeds(most), q.square());
         let is_bare = lanes::not::<N>(has_three_layers).or(hits.equal(&words::<N>(3)));
-        self.most_q = q.constant(BARE_ROAD_Q).or_else(is_bare, q.constant(1e15f64));
+        self.most_q = q.constant(BARE_ROAD_Q).or_else(is_bare, q.constant(1e18f64));
         self.q_cap = q.constant(RESET_Q_CAP).or_else(is_definite, q.constant(VAGUE_Q_VARIANCE));
-        self.ss = variance::<F, N>(q_squared, SEED_SLOPE_VARIANCE);
-        self.tt = variance::<F, N>(q_squared, SEED_SLOPE_VARIANCE);
-        self.qq = variance::<F, N>(
-            q_squared.or_else(hits.less_equal(&words::<N>(SHORT_ROAD_HITS)), q.square()),
+        self.least_q =
+            q.constant(MIN_Q).or_else(is_definite, q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
+
+        // The slope along the beam is taken over chords, which are shorter than the arcs.
+        let is_short = hits.less_equal(&words::<N>(SHORT_ROAD_HITS));
+        let shortfall = self.t * (curvature * w).square() * comptime![1.0f64 / 24.0];
+        let scattered = q.square() * term::<F, N>(math, terms, HAS_MATERIAL);
+        let held = q.square().at_most(VACUUM_Q_SQUARED).greater(scattered);
+        self.ss = variance::<F, N>(
+            SEED_SLOPE_VARIANCE,
+            held,
+            scattered,
+            errors.yy * 8.0f64 / arm.square(),
+            is_short,
+        );
+        self.tt = variance::<F, N>(
+            SEED_SLOPE_VARIANCE,
+            held,
+            scattered,
+            errors.zz * 2.0f64 / arm.square() + shortfall.square(),
+            is_short,
+        );
+        let if_definite = variance::<F, N>(
             SEED_Q_VARIANCE,
-        )
-        .or_else(is_definite, self.q_cap)
-        .or_zero(measures_q);
+            q.square(),
+            scattered,
+            errors.yy * 8.0f64 / lever.square().at_least(1e-20f64),
+            is_short,
+        );
+        self.qq = if_definite.or_else(is_definite, self.q_cap).or_zero(measures_q);
     }
 }

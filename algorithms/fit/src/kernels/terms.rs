@@ -18,7 +18,8 @@ pub const BEAM_Y: u32 = 5;
 pub const HIT_CHI2_CUT: u32 = 6;
 pub const CHI2_PER_NDF_CUT: u32 = 7;
 pub const QPT_CUT: u32 = 8;
-pub const MOST_SEED_Q_SQUARED: u32 = 9;
+/// 1 with material, and else 0.
+pub const HAS_MATERIAL: u32 = 9;
 /// Ten coefficients for each of the field's components.
 pub const POLYNOMIAL: u32 = 10;
 /// Each shell's radius, thickness and density.
@@ -36,7 +37,7 @@ pub fn terms(config: &Config, detector: &Detector) -> Vec<f64> {
         [config.cuts.hit_chi2, config.cuts.chi2_per_ndf, config.cuts.qpt]
             .map(|cut| cut.unwrap_or(f32::MAX.into())),
     );
-    terms.push(config.most_seed_q_squared());
+    terms.push(config.material.into());
     let polynomial = config.field_polynomial.clone().unwrap_or_default();
     terms.extend([polynomial.bx, polynomial.by, polynomial.bz].as_flattened());
     terms.extend(

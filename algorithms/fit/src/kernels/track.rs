@@ -21,7 +21,8 @@ pub struct Track<F: Float, N: Size> {
     pub bending: Number<F, N>,
     /// The most that a reset makes the variance of q.
     pub q_cap: Number<F, N>,
-    /// The most |q| that material sees.
+    /// The least and the most |q| that material sees.
+    pub least_q: Number<F, N>,
     pub most_q: Number<F, N>,
     pub alpha: Number<F, N>,
     pub x: Number<F, N>,
@@ -63,6 +64,7 @@ impl<F: Float, N: Size> Track<F, N> {
             bending: zero,
             q_cap: zero,
             most_q: zero,
+            least_q: zero,
             alpha: zero,
             x: zero,
             y: zero,
@@ -108,8 +110,7 @@ impl<F: Float, N: Size> Track<F, N> {
         self.zz = (self.zz.abs() * RESET_FACTOR).at_most(RESET_CAP);
         self.ss = (self.ss.abs() * RESET_FACTOR).at_most(RESET_CAP);
         self.tt = (self.tt.abs() * RESET_FACTOR).at_most(RESET_CAP);
-        let qq = self.qq.abs() * RESET_FACTOR;
-        self.qq = self.q_cap.or_else(qq.exceeds(self.q_cap), qq);
+        self.qq = (self.qq.abs() * RESET_FACTOR).lesser(self.q_cap);
         self.zy = zero;
         self.sy = zero;
         self.sz = zero;

@@ -28,7 +28,7 @@ impl Track {
         let (t, c2, q0, mass) =
             (self.p[3], (1.0 - self.p[2]) * (1.0 + self.p[2]), self.reference_q, config.mass);
         let w = 1.0 + t * t;
-        let (path, p2) = ((w / c2).sqrt(), w / q0.abs().clamp(MIN_Q, self.most_q).powi(2));
+        let (path, p2) = ((w / c2).sqrt(), w / q0.abs().clamp(self.least_q, self.most_q).powi(2));
         let energy = (p2 + mass * mass).sqrt();
         let (by_mass2, slowness) = (1.0 / (mass * mass), (energy / p2).powi(2));
         let depth = direction * path * shell.density;

@@ -19,6 +19,10 @@ const CUT_MARGIN: f64 = 0.02;
 /// may move it by more than its errors.
 const WILD_CHI2: f64 = 1000.0;
 
+/// Without scattering to blur what rounding leaves, `f32` may not survive a prediction whose
+/// variance is this many times the hit's.
+const WIDE_IN_VACUUM: f64 = 2e5;
+
 const INWARD: f64 = 1.0;
 const OUTWARD: f64 = -1.0;
 
@@ -101,7 +105,7 @@ impl Fitter<'_> {
         let ndf = 2 * hits.len() as u32 - config.measured_parameters();
         self.apply_cut(chi2[0] / f64::from(ndf), config.cuts.chi2_per_ndf, Status::Chi2Cut);
         self.apply_cut(self.track.p[4].abs(), config.cuts.qpt, Status::QptCut);
-        self.to_beam(hits[0].layer)?;
+        self.extend_to_beam(hits[0].layer)?;
         states[2] = self.track.row();
         if row.iter().all(|&value| (value as f32).is_finite()) {
             Ok(ndf)
@@ -135,6 +139,8 @@ impl Fitter<'_> {
             }
             layer = hit.layer;
             self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), config)?;
+            let spreads = [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
+            self.track.is_marginal |= !config.material && spreads[0].max(spreads[1]) > WIDE_IN_VACUUM;
             let added = self.track.update(hit)?;
             self.track.is_marginal |= added > WILD_CHI2;
             self.apply_cut(
@@ -155,7 +161,7 @@ impl Fitter<'_> {
         self.track.pass_material(shell, direction, self.config)
     }
 
-    fn to_beam(&mut self, first_layer: u32) -> Outcome {
+    fn extend_to_beam(&mut self, first_layer: u32) -> Outcome {
         self.track.reference_q = self.track.p[4];
         for shell in self.shells[1..(FIRST_LAYER_SHELL + first_layer) as usize].iter().rev() {
             if shell.thickness + shell.density > 0.0 {

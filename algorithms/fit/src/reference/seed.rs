@@ -58,16 +58,28 @@ impl Track {
             ((b[2] - a[2]) / u + (d[2] - b[2]) / v) / 2.0,
             q,
         ];
-        let variance = |[base, growth]: [f64; 2], q_squared: f64| base + growth * q_squared;
-        let held = (q * q).min(config.most_seed_q_squared());
-        let slope = variance(SEED_SLOPE_VARIANCE, held);
-        let of_q =
-            variance(SEED_Q_VARIANCE, if road_hits <= SHORT_ROAD_HITS { held } else { q * q });
+        let scattered = if config.material { q * q } else { 0.0 };
+        let variance = |[base, growth]: [f64; 2], q_squared: f64, from_hits: f64| {
+            let most = if road_hits <= SHORT_ROAD_HITS {
+                SEED_EXCESS * from_hits + growth * scattered
+            } else {
+                f64::INFINITY
+            };
+            (base + growth * q_squared).min(most)
+        };
+        // The slope along the beam is taken over chords, which are shorter than the arcs.
+        let (arm, shortfall) = (u.min(v), self.p[3] * (curvature * w).powi(2) / 24.0);
+        let held = (q * q).min(VACUUM_Q_SQUARED).max(scattered);
+        let of_s = variance(SEED_SLOPE_VARIANCE, held, 8.0 * yy / (arm * arm));
+        let of_t =
+            variance(SEED_SLOPE_VARIANCE, held, 2.0 * zz / (arm * arm) + shortfall * shortfall);
+        let of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness);
+        self.least_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
         self.set_variances([
             yy,
             zz,
-            slope,
-            slope,
+            of_s,
+            of_t,
             if is_straight {
                 0.0
             } else if is_vague {

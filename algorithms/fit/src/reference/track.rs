@@ -9,6 +9,10 @@ pub(super) type Outcome<T = ()> = Result<T, Status>;
 /// Beyond this sine, rounding is magnified so much that `f32` may end elsewhere.
 const STEEP_SINE: f64 = 0.98;
 
+/// If one measurement shrinks the variance of a slope or of q/pT by more than this, `f32` keeps
+/// too few digits of it.
+const STEEP_SHRINKING: f64 = 3e4;
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Track {
     pub alpha: f64,
@@ -22,7 +26,8 @@ pub(super) struct Track {
     pub bending: f64,
     /// The most that a reset makes the variance of q/pT.
     pub q_cap: f64,
-    /// The most |q/pT| that material sees.
+    /// The least and the most |q/pT| that material sees.
+    pub least_q: f64,
     pub most_q: f64,
     pub is_marginal: bool,
 }
@@ -56,8 +61,11 @@ impl Track {
             (hit.position.map(f64::from), hit.covariance.map(f64::from));
         // z - f y has an error that is independent of y's.
         let f = yz / yy;
+        let before = [self.c[2][2], self.c[3][3], self.c[4][4]];
         let chi2 =
             self.measure([1.0, 0.0], y, yy)? + self.measure([-f, 1.0], z - f * y, zz - f * yz)?;
+        self.is_marginal |=
+            (2..5).any(|index| before[index - 2] > STEEP_SHRINKING * self.c[index][index]);
         self.check_sine(self.p[2]).map(|()| chi2)
     }
 

@@ -104,9 +104,8 @@ impl Track {
         };
         let c = &self.c;
         let half = [apply(c[0]), apply(c[1]), apply(c[2]), apply(c[3]), apply(c[4])];
-        for row in 0..3 {
-            self.c[row] =
-                apply([half[0][row], half[1][row], half[2][row], half[3][row], half[4][row]]);
+        for (row, line) in self.c[..3].iter_mut().enumerate() {
+            *line = apply([half[0][row], half[1][row], half[2][row], half[3][row], half[4][row]]);
         }
         (self.c[3], self.c[4]) = (half[3], half[4]);
         let (dy, dz, ds) = (of_y[2] * (q - q0), of_z[2] * (q - q0), of_s[2] * (q - q0));

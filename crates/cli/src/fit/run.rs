@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use hitcube::Stage;
-use hitcube::fit::{Detector, Fit, Fits, Hit, Status};
+use hitcube::fit::{Detector, Fit, Fits, Hit, Precision, Status};
 use hitcube_io::fit::{Input, create_fits, fit_picture, write_fits};
 use hitcube_io::plot::PictureFile;
 use hitcube_io::table::TableWriter;
@@ -17,8 +17,8 @@ use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::report::{self, counted, percent};
 use crate::workload::StageFlags;
 
-/// A median χ² / ndf above this says that the set-up is not the data's.
-const POOR_FIT: f64 = 5.0;
+/// A median χ² / ndf outside these says that the set-up is not the data's.
+const USUAL_CHI2: std::ops::Range<f64> = 0.1..5.0;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -69,7 +69,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let (statuses, wall_s) = (count_statuses(&fits), start.elapsed().as_secs_f64());
     let fitted = fits.iter().filter(|fit| fit.status().is_fitted());
     let chi2 = Spread::of(fitted.map(|fit| fit.chi2() / f64::from(fit.ndf())));
-    let warnings = warnings(&input, &detector, chi2);
+    let warnings = warnings(&input, &detector, chi2, &statuses, config.precision);
     warnings.iter().for_each(|warning| report::warn(warning));
     let counts: Vec<String> =
         statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
@@ -106,7 +106,13 @@ fn count_statuses(fits: &Fits) -> Vec<(Status, usize)> {
     counts
 }
 
-fn warnings(input: &Input, detector: &Detector, chi2: Option<Spread>) -> Vec<String> {
+fn warnings(
+    input: &Input,
+    detector: &Detector,
+    chi2: Option<Spread>,
+    statuses: &[(Status, usize)],
+    precision: Precision,
+) -> Vec<String> {
     let is_astray = |hit: &&Hit| {
         let radius = f64::from(hit.position[0].hypot(hit.position[1]));
         detector
@@ -121,8 +127,11 @@ fn warnings(input: &Input, detector: &Detector, chi2: Option<Spread>) -> Vec<Str
             let share = percent(Some(astray as f64 / all as f64));
             format!("{share} of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
         }),
-        chi2.filter(|chi2| chi2.median > POOR_FIT).map(|chi2| {
-            format!("the median chi2 / ndf is {:.1}; check the field, the material, the hits' errors and the units", chi2.median)
+        chi2.filter(|chi2| !USUAL_CHI2.contains(&chi2.median) && (chi2.count >= 20 || chi2.median > 1.0)).map(|chi2| {
+            format!("the median chi2 / ndf is {:.2}; check the field (in kilogauss), the material, the hits' errors and the units", chi2.median)
+        }),
+        statuses.iter().find(|(status, _)| *status == Status::NotPositive && precision == Precision::F32).map(|&(_, count)| {
+            format!("{} had too few digits in f32; --precision f64 may fit them", counted(count, "road"))
         }),
     ];
     warnings.into_iter().flatten().collect()

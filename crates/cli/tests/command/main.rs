@@ -6,6 +6,7 @@ mod doublets;
 mod fits;
 mod inputs;
 mod reports;
+mod straws;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;

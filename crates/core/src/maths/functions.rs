@@ -70,6 +70,7 @@ impl<F: Float, N: Size> Number<F, N> {
     }
 
     /// The angle of the point (`x`, this number), from -π to π. That of the origin is 0.
+    #[allow(unused_assignments, reason = "a kernel's variable must have a first value")]
     pub fn atan2(&self, x: Number<F, N>) -> Number<F, N> {
         let bits = F::size_bits();
         let mut angle = self.constant(0.0f64);

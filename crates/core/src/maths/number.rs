@@ -217,6 +217,16 @@ impl<F: Float, N: Size> Number<F, N> {
         self.or_else(self.below(limit), self.constant(limit))
     }
 
+    /// The lesser of the two.
+    pub fn lesser(&self, other: Number<F, N>) -> Number<F, N> {
+        other.or_else(self.exceeds(other), self.now())
+    }
+
+    /// The greater of the two.
+    pub fn greater(&self, other: Number<F, N>) -> Number<F, N> {
+        self.or_else(self.exceeds(other), other)
+    }
+
     /// Its size.
     pub fn abs(&self) -> Number<F, N> {
         self.with(self.lanes.abs())

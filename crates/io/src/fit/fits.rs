@@ -7,6 +7,8 @@ use hitcube::fit::{Fits, Fitted, Precision, State, Status};
 use crate::error::Result;
 use crate::table::{Rows, TableWriter};
 
+type GetState = fn(&Fitted) -> State;
+
 const ROWS_AT_ONCE: usize = 1 << 15;
 
 /// Starts a table of fits at `path`.
@@ -43,7 +45,7 @@ fn rows(precision: Precision, ids: &[i64], fits: &[Fitted]) -> Rows {
         .integers("ok", fits.iter().map(|fit| (fit.status() == Status::Ok).into()))
         .integers("ndf", fits.iter().map(|fit| fit.ndf().into()));
     add(&mut rows, "chi2", &mut fits.iter().map(Fitted::chi2));
-    let states: [(&str, fn(&Fitted) -> State); 3] =
+    let states: [(&str, GetState); 3] =
         [("in", |fit| fit.inner()), ("out", |fit| fit.outer()), ("beam", |fit| fit.beam())];
     for (prefix, state) in states {
         let states: Vec<State> = fits.iter().map(state).collect();

@@ -39,7 +39,7 @@ pub(super) fn read_lists(path: &Path, detector: &Detector) -> Result<Input> {
         [true, true, false, false] | [false, false, true, true] | [false, false, false, false]
     ) || table.has("sigma_x")
     {
-        let reason = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or cov_yy and cov_zz";
+        let reason = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or else cov_yy and cov_zz, and no others";
         return Err(Error::new(path, reason));
     }
     let layers: Vec<u32> = table.narrowed("layer")?;

@@ -47,8 +47,11 @@ pub(super) fn locate(names: &[String], columns: &[Column]) -> Result<Vec<Option<
         let wanted = name_in(column, &tidied);
         let mut matching =
             tidied.iter().enumerate().filter(|(_, (name, _))| Some(name) == wanted.as_ref());
-        let own_unit =
-            if let Kind::Real(unit) | Kind::RealOrBlank(unit) = column.kind { unit } else { "" };
+        let own_unit = match column.kind {
+            Kind::Real(unit) | Kind::RealOrBlank(unit) => unit,
+            Kind::Nanoseconds => "ns",
+            _ => "",
+        };
         match (matching.next(), matching.next()) {
             (Some((first, _)), Some((second, _))) => Err(format!(
                 "columns {} and {} are both called `{}`",

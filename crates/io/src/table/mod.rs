@@ -28,6 +28,8 @@ const CHUNK_ROWS: usize = 1 << 16;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Integer,
+    /// A whole number of them.
+    Nanoseconds,
     /// An integer, where a blank cell means this one.
     IntegerOr(i64),
     /// One of these words, in any case, read as its position among them.

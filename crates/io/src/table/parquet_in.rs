@@ -124,7 +124,7 @@ impl ParquetTable {
             convert(batch.column(position), column.kind, &mut self.numbers, values).map_err(
                 |cause| {
                     let row = self.rows_read + (values.integers.len() + values.floats.len()) as u64;
-                    format!("row {row}: `{}` {cause}", column.name())
+                    format!("row {row}: `{}` {cause}", batch.schema_ref().field(position).name())
                 },
             )?;
         }

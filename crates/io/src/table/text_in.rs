@@ -145,14 +145,14 @@ impl TextTable {
             );
             kept.append_value(text);
         }
-        for (cell, column) in cells.zip(&self.wanted) {
+        for ((cell, column), name) in cells.zip(&self.wanted).zip(&self.header.names) {
             let Some(column) = *column else { continue };
             let asked = &self.columns[column];
             let text = str::from_utf8(cell.trim_ascii())
-                .map_err(|_| format!("`{}` is not a number", asked.name()))?;
+                .map_err(|_| format!("`{name}` is not a number"))?;
             self.numbers
                 .push(text.trim_matches('"'), asked.kind, &mut chunk.columns[column])
-                .map_err(|cause| format!("`{}` {cause}", asked.name()))?;
+                .map_err(|cause| format!("`{name}` {cause}"))?;
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ impl Roads {
     fn of_frame(layers: usize, tracks: &[Vec<Hit>]) -> Self {
         let mut roads = Self::new(layers);
         let mut positions = vec![vec![None; layers]; tracks.len()];
-        for layer in 0..layers {
+        for (layer, (all, order)) in roads.hits.iter_mut().zip(&mut roads.sorted).enumerate() {
             let on_layer = tracks.iter().enumerate().filter_map(|(track, hits)| {
                 Some((track, *hits.iter().find(|hit| hit.layer as usize == layer)?))
             });
@@ -52,7 +52,7 @@ impl Roads {
             (0..).zip(&sorted).for_each(|(position, &hit)| {
                 positions[owners[hit as usize]][layer] = Some(position)
             });
-            (roads.hits[layer], roads.sorted[layer]) = (hits, sorted);
+            (*all, *order) = (hits, sorted);
         }
         for (level, three) in positions.iter().flat_map(|track| track.windows(3).enumerate()) {
             let cells = &mut roads.cells[level];

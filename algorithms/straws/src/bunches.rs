@@ -1,0 +1,101 @@
+//! Cutting the stream into bunches, each of which is searched alone.
+//!
+//! A bunch builds the tracks whose inner pivot hit is in its *core*. All that such a track
+//! rests on lies within two windows of that hit, and so do the pivots of its clones.
+
+use std::ops::Range;
+
+use hitcube_core::{Error, Result};
+
+use crate::{Config, Hits, Tubes};
+
+/// A core's limits, which keep a bunch's times within 30 bits and its hits within 19.
+const MAX_CORE_TIME: i64 = 1 << 29;
+const MAX_CORE_HITS: usize = 1 << 18;
+/// With fewer hits than this in every window, no tube has enough to be slow.
+const FEW_IN_WINDOW: usize = 1000;
+
+/// A batch of the straws stage: the positions, in the stream's order, of the hits that it owns.
+pub type Span = Range<usize>;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Bunch {
+    pub hits: Range<usize>,
+    pub core: Range<usize>,
+    pub is_owned: bool,
+}
+
+/// The hits that the tracks of `span` rest on, checked, and the bunches that find those tracks
+/// and their clones.
+pub(crate) fn cut(
+    input: &Hits,
+    span: &Span,
+    config: &Config,
+    tubes: &Tubes,
+) -> Result<(Range<usize>, Vec<Bunch>)> {
+    let span = if span.is_empty() { 0..0 } else { span.clone() };
+    if span.end > input.len() {
+        return Err(Error::input(format!("hit {}", span.end - 1), "it is not in the input"));
+    }
+    let (margin, length) = (2 * i64::from(config.window), i64::from(config.bunch_length));
+    let searched = input.around(span.clone(), margin);
+    let hits = input.around(searched.clone(), margin);
+    check(input, hits.clone(), config, tubes)?;
+
+    let mut bunches = Vec::new();
+    for (part, is_owned) in
+        [(searched.start..span.start, false), (span.clone(), true), (span.end..searched.end, false)]
+    {
+        let mut start = part.start;
+        while start < part.end {
+            let times = &input.times[start..part.end.min(start + MAX_CORE_HITS)];
+            let least = times[(config.min_bunch_hits as usize).clamp(1, times.len()) - 1];
+            let end_time = ((least.div_euclid(length) + 1) * length).min(times[0] + MAX_CORE_TIME);
+            let core = start..start + times.partition_point(|&time| time < end_time);
+            start = core.end;
+            bunches.push(Bunch { hits: input.around(core.clone(), margin), core, is_owned });
+        }
+    }
+    Ok((hits, bunches))
+}
+
+pub(crate) fn unknown_tube(place: String, tube: u32) -> Error {
+    Error::input(place, format!("the tube {tube} is not in the detector"))
+}
+
+fn check(input: &Hits, hits: Range<usize>, config: &Config, tubes: &Tubes) -> Result<()> {
+    let (words, times, window) =
+        (&input.words[hits.clone()], &input.times[hits.clone()], i64::from(config.window));
+    let place = |hit: usize| format!("row {}", input.rows[hits.start + hit]);
+    if let Some(hit) = words.iter().position(|&[tube, _]| tubes.get(tube).is_none()) {
+        return Err(unknown_tube(place(hit), words[hit][0]));
+    }
+    if times
+        .iter()
+        .zip(times.iter().skip(FEW_IN_WINDOW))
+        .all(|(early, late)| *late > early + window)
+    {
+        return Ok(());
+    }
+    let (mut on_tube, mut first) = (vec![0; Tubes::MAX_ID as usize + 1], 0);
+    for (hit, &[tube, _]) in words.iter().enumerate() {
+        while times[first] + window < times[hit] {
+            on_tube[words[first][0] as usize] -= 1;
+            first += 1;
+        }
+        on_tube[tube as usize] += 1;
+        let (what, most) = match hit + 1 - first {
+            count if count > Hits::MAX_IN_WINDOW => ("hits".to_owned(), Hits::MAX_IN_WINDOW),
+            count if count > FEW_IN_WINDOW && on_tube[tube as usize] > Hits::MAX_ON_TUBE => {
+                (format!("hits on tube {tube}"), Hits::MAX_ON_TUBE)
+            }
+            _ => continue,
+        };
+        let reason = format!(
+            "more than {most} {what} lie within the {window} ns up to the time {}, which is the limit; are the times in ns?",
+            times[hit]
+        );
+        return Err(Error::input(place(hit), reason));
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! The output in host memory.
+
+use std::collections::HashSet;
+
+use hitcube_core::{Compare, Comparison};
+
+/// Strict devices agree to the bit; the rest allows for flushed subnormals.
+const RELATIVE_TOLERANCE: f64 = 1e-6;
+const ABSOLUTE_TOLERANCE: f64 = 1e-12;
+
+/// A measurement of z, from four hits in two neighbouring skewed double layers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Skewlet {
+    /// The inner of its double layers, from 0 to 2.
+    pub range: u32,
+    /// Where the wires cross, in cm, with z corrected for the track's slant.
+    pub position: [f32; 3],
+    /// The rows of its hits, from the inside out.
+    pub hits: [u64; 4],
+}
+
+/// A circle through the beam axis.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Track {
+    /// The pivot rows that seeded it: 0 for inner and middle, 1 for inner and outer, 2 for
+    /// middle and outer.
+    pub pair: u32,
+    /// The rows of its two pivot hits.
+    pub pivots: [u64; 2],
+    /// The azimuth of its direction at the axis, in radians.
+    pub phi: f32,
+    /// Its curvature in cm⁻¹, positive if it turns anticlockwise.
+    pub k: f32,
+    /// The first and the last time of the hits of its two triplets, in ns.
+    pub span: [i64; 2],
+    /// The rows of its axial hits, by rising tube.
+    pub hits: Vec<u64>,
+    /// Its measurements of z, at most one for each range.
+    pub skewlets: Vec<Skewlet>,
+}
+
+/// What the steps of the search made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// By pivot row.
+    pub triplets: [u64; 3],
+    /// By double layer.
+    pub half_skewlets: [u64; 4],
+    /// The pairs of those that passed the cheap test.
+    pub skewlet_pairs: u64,
+    /// By range.
+    pub skewlets: [u64; 3],
+    /// By pair of pivot rows.
+    pub candidates: [u64; 3],
+    /// The candidates that passed the selection, clones included.
+    pub good: u64,
+}
+
+impl Counts {
+    pub(crate) const WORDS: usize = 15;
+
+    /// Its numbers, in the order of its fields.
+    pub(crate) fn numbers(&mut self) -> impl Iterator<Item = &mut u64> {
+        let Self { triplets, half_skewlets, skewlet_pairs, skewlets, candidates, good } = self;
+        triplets
+            .iter_mut()
+            .chain(half_skewlets)
+            .chain([skewlet_pairs])
+            .chain(skewlets)
+            .chain(candidates)
+            .chain([good])
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, mut other: Self) {
+        self.numbers().zip(other.numbers()).for_each(|(own, more)| *own += *more);
+    }
+}
+
+/// Tracks, ordered by their inner pivot hit's place in the stream, their pair, and their outer
+/// pivot hit's place.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Tracks {
+    pub(crate) tracks: Vec<Track>,
+    pub(crate) counts: Counts,
+}
+
+impl Tracks {
+    /// What the steps made on the way.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// Adds the tracks of the stream's next stretch.
+    pub fn append(&mut self, later: Self) {
+        self.tracks.extend(later.tracks);
+        self.counts += later.counts;
+    }
+}
+
+impl std::ops::Deref for Tracks {
+    type Target = [Track];
+
+    fn deref(&self) -> &[Track] {
+        &self.tracks
+    }
+}
+
+impl Track {
+    fn decisions(&self) -> impl Eq + std::hash::Hash + '_ {
+        (
+            self.pair,
+            self.pivots,
+            self.span,
+            &self.hits,
+            self.skewlets.iter().map(|it| (it.range, it.hits)).collect::<Vec<_>>(),
+        )
+    }
+
+    fn floats(&self) -> impl Iterator<Item = f64> {
+        [self.phi, self.k]
+            .into_iter()
+            .chain(self.skewlets.iter().flat_map(|it| it.position))
+            .map(f64::from)
+    }
+}
+
+impl Compare for Tracks {
+    fn compare(&self, other: &Self) -> Comparison {
+        let mut comparison = Comparison::default();
+        comparison.rows = self.len().max(other.len());
+        let differs = |&track: &usize| {
+            self.get(track).map(Track::decisions) != other.get(track).map(Track::decisions)
+        };
+        if let Some(first) = (0..comparison.rows).find(differs) {
+            let [ours, theirs] = [self, other]
+                .map(|tracks| tracks.iter().map(Track::decisions).collect::<HashSet<_>>());
+            comparison.add_difference(ours.symmetric_difference(&theirs).count().max(1), || {
+                format!("track {first}")
+            });
+            return comparison;
+        }
+        if self.counts != other.counts {
+            comparison.add_difference(1, || "the counts of the steps".into());
+        }
+        for (a, b) in self.iter().flat_map(Track::floats).zip(other.iter().flat_map(Track::floats))
+        {
+            comparison.add_floats(a, b, RELATIVE_TOLERANCE * a.abs() + ABSOLUTE_TOLERANCE);
+        }
+        comparison
+    }
+}

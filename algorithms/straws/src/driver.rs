@@ -1,0 +1,149 @@
+//! The stage: cuts the input into batches, and sequences the launches.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hitcube_core::{Engine, EngineExt, Error, Result, Stage, halves};
+use tracing::debug_span;
+
+use crate::bunches::Span;
+use crate::kernels::{self, Found, Room, Tables};
+use crate::layout::Layout;
+use crate::{Config, DeviceHits, DeviceTracks, Hits, Stream, Tracks, Tubes, bunches, reference};
+
+/// A thread's share of a batch, in hits, and a GPU's batch: a thousand bunches.
+const HITS_PER_THREAD: usize = 1 << 18;
+const HITS_PER_GPU: usize = 1 << 22;
+
+/// The straw-tube track finder, made ready for one engine, config and detector.
+#[derive(Debug, Clone)]
+pub struct Straws {
+    engine: Engine,
+    config: Config,
+    tubes: Tubes,
+    layout: Arc<Layout>,
+    tables: Tables,
+    /// What the last batch needed, as a first guess for the next.
+    room: Arc<Mutex<Room>>,
+}
+
+impl Straws {
+    /// Checks `config` against `tubes`, and uploads those. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config, tubes: &Tubes) -> Result<Self> {
+        config.validate()?;
+        let layout = Layout::new(tubes, config)?;
+        Ok(Self {
+            engine: engine.clone(),
+            config: config.clone(),
+            tubes: tubes.clone(),
+            tables: Tables::new(engine, &layout, config)?,
+            layout: Arc::new(layout),
+            room: Arc::default(),
+        })
+    }
+
+    /// The stage's config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The stage's detector.
+    pub fn tubes(&self) -> &Tubes {
+        &self.tubes
+    }
+
+    /// Starts a stream that comes piece by piece.
+    pub fn stream(&self) -> Stream {
+        Stream::new(self.clone())
+    }
+
+    /// Searches with more and more room until no bunch runs out. Each try learns the true size
+    /// of at least one more list, so this ends.
+    fn search(&self, input: &DeviceHits) -> Result<Found> {
+        let guess = || self.room.lock().unwrap_or_else(PoisonError::into_inner);
+        // A guess that is too large for the device must not outlive its failure.
+        let mut room = std::mem::take(&mut *guess());
+        loop {
+            let found = self.engine.step(debug_span!("search_bunches"), || {
+                kernels::search_bunches(input, &self.tables, room)
+            })?;
+            if room.holds(&found.needed) {
+                *guess() = Room::default().grown_to(&found.needed);
+                return Ok(found);
+            }
+            room = room.grown_to(&found.needed);
+        }
+    }
+}
+
+impl Stage for Straws {
+    const NAME: &'static str = "straws";
+
+    type Input = Hits;
+    type Output = Tracks;
+    /// The positions, in the order of the stream, of the hits whose tracks the batch gives.
+    type Batch = Span;
+    type DeviceInput = DeviceHits;
+    type DeviceOutput = DeviceTracks;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, input: &Hits) -> Result<Vec<Span>> {
+        let usual = self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
+        let (owned, most) =
+            (&input.owned, self.engine.options().batch_size.map_or(usual, NonZeroUsize::get));
+        let count = owned.len().div_ceil(most);
+        let edge = |batch: usize| {
+            owned.start + (owned.len() as u128 * batch as u128 / count as u128) as usize
+        };
+        Ok((0..count).map(|batch| edge(batch)..edge(batch + 1)).collect())
+    }
+
+    fn split(&self, _input: &Hits, batch: &Span) -> Option<[Span; 2]> {
+        halves(batch)
+    }
+
+    fn upload(&self, input: &Hits, batch: &Span) -> Result<DeviceHits> {
+        let (hits, bunches) = bunches::cut(input, batch, &self.config, &self.tubes)?;
+        DeviceHits::upload(
+            &self.engine,
+            input,
+            hits,
+            &bunches,
+            (self.config.clone(), self.tubes.clone()),
+        )
+    }
+
+    fn process(&self, input: &DeviceHits) -> Result<DeviceTracks> {
+        let (engine, (config, tubes)) = (&self.engine, &input.checked_for);
+        if (config, tubes) != (&self.config, &self.tubes)
+            || !engine.shares_device(input.hits.engine())
+        {
+            return Err(Error::input(
+                "the batch",
+                "it was uploaded for another device, detector or config",
+            ));
+        }
+        let found = self.search(input)?;
+        let good =
+            engine.step(debug_span!("join_bunches"), || kernels::join_bunches(input, &found))?;
+        let sizes = engine.step(debug_span!("mark_clones"), || {
+            kernels::mark_clones(input, &found, &good, config)
+        })?;
+        let records = engine.step(debug_span!("collect_tracks"), || {
+            kernels::collect_tracks(input, &found, &good, &sizes)
+        })?;
+        Ok(DeviceTracks { source: input.source.clone(), counts: found.counts, records })
+    }
+
+    fn download(&self, results: &DeviceTracks, output: &mut Tracks) -> Result<()> {
+        results.append_to(output)
+    }
+
+    fn reference(&self, input: &Hits) -> Result<Tracks> {
+        let (_, bunches) = bunches::cut(input, &input.owned, &self.config, &self.tubes)?;
+        Ok(reference::find_tracks(input, &bunches, &self.config, &self.layout))
+    }
+}

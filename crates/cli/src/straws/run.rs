@@ -1,0 +1,179 @@
+//! `hitcube straws`: reading, the search and writing run side by side, a piece at a time.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use hitcube::Stage;
+use hitcube::straws::{Counts, Hits, Straws, Stream, Tracks};
+use hitcube_io::plot::PictureFile;
+use hitcube_io::straws::{Places, StreamPicture, create_tracks, write_tracks};
+use hitcube_io::table::TableWriter;
+use hitcube_truth::straws::{Piece, Score, Scorer};
+use serde_json::json;
+
+use super::StageArgs;
+use crate::flags::{Common, picture_path, print_config, table_path};
+use crate::overlap::overlap;
+use crate::report::{self, counted, percent};
+use crate::workload::StageFlags;
+
+/// With more hits than this for each triplet, the hits do not lie side by side in these tubes.
+const HITS_PER_TRIPLET: u64 = 25;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    stage: StageArgs,
+    /// The table of tracks: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the first tracks among their hits: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+}
+
+/// Where the tracks go.
+struct Results {
+    hits: usize,
+    tracks: usize,
+    counts: Counts,
+    table: Option<TableWriter>,
+    picture: Option<StreamPicture>,
+    scorer: Option<Scorer>,
+}
+
+impl Results {
+    fn add(
+        &mut self,
+        stage: &Straws,
+        piece: &Piece,
+        tracks: &Tracks,
+        done_until: i64,
+    ) -> Result<()> {
+        if let Some(table) = &mut self.table {
+            write_tracks(table, self.tracks, tracks)?;
+        }
+        if let Some(picture) = &mut self.picture {
+            picture.add(stage.tubes(), piece, tracks);
+        }
+        if let Some(scorer) = &mut self.scorer {
+            scorer.add_hits(piece);
+            scorer.add_tracks(tracks, done_until);
+        }
+        self.hits += piece.tubes.len();
+        self.tracks += tracks.len();
+        self.counts += tracks.counts();
+        Ok(())
+    }
+}
+
+/// A table that is not in order of time comes whole, and is searched whole.
+fn search_whole(stage: &Straws, piece: &Piece, places: &Places) -> hitcube::Result<Tracks> {
+    if let Some(hit) = piece.tubes.iter().position(|&tube| stage.tubes().get(tube).is_none()) {
+        return Err(hitcube::Error::input(
+            places.name(hit),
+            format!("the tube {} is not in the detector", piece.tubes[hit]),
+        ));
+    }
+    stage.run(&Hits::new(&piece.tubes, &piece.times)?)
+}
+
+pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
+    let start = Instant::now();
+    let config = args.stage.config()?;
+    if args.stage.flags.print_config {
+        return print_config(&config, common);
+    }
+    let (mut reader, tubes) =
+        args.stage.open(&[args.output.as_deref(), args.plot.as_deref()], common)?;
+    let table = args.output.as_deref().map(create_tracks).transpose()?;
+    let plot = PictureFile::create(args.plot.as_deref())?;
+    let tube_file = || {
+        args.stage
+            .tubes
+            .as_ref()
+            .map_or("the built-in tubes".into(), |path| path.display().to_string())
+    };
+    let stage = Straws::new(&common.open()?, &config, &tubes).with_context(tube_file)?;
+    let (picture, scorer) = (
+        plot.is_wanted().then(StreamPicture::default),
+        reader.has_truth().then(|| Scorer::new(&tubes)),
+    );
+    let mut results =
+        Results { hits: 0, tracks: 0, counts: Counts::default(), table, picture, scorer };
+    let (progress, is_in_order) = (report::spinner()?, reader.is_in_order());
+    let (mut stream, input) = (stage.stream(), || args.stage.input().display().to_string());
+
+    overlap(
+        || Ok(reader.next_piece()?),
+        |(piece, places)| {
+            let tracks = match is_in_order {
+                true => stream.push_named(&piece.tubes, &piece.times, |hit| places.name(hit)),
+                false => search_whole(&stage, &piece, &places),
+            };
+            Ok((piece, tracks.with_context(input)?, stream.done_until()))
+        },
+        |(piece, tracks, done_until)| {
+            results.add(&stage, &piece, &tracks, done_until)?;
+            progress.set_message(counted(results.hits, "hit"));
+            Ok(())
+        },
+    )?;
+    results.add(
+        &stage,
+        &Piece::default(),
+        &Stream::finish(stream).with_context(input)?,
+        i64::MAX,
+    )?;
+    drop(progress);
+
+    let Results { hits, tracks, counts, table, picture, scorer } = results;
+    plot.finish_after(
+        || picture.unwrap_or_default().finish(),
+        || table.map_or(Ok(()), TableWriter::finish),
+    )?;
+    let (engine, wall_s, score) =
+        (stage.engine(), start.elapsed().as_secs_f64(), scorer.map(Scorer::finish));
+    let warning = (hits >= 1000
+        && hits as u64 > HITS_PER_TRIPLET * counts.triplets.iter().sum::<u64>())
+    .then_some(
+        "the hits make few triplets; are the times in ns, and is --tubes their detector's table?",
+    );
+    warning.into_iter().for_each(report::warn);
+    let mut lines = vec![
+        format!("{} in {}", counted(tracks, "track"), counted(hits, "hit")),
+        report::timing(wall_s, engine),
+    ];
+    lines.extend(score.as_ref().map(score_text));
+    let summary = json!({
+        "stage": Straws::NAME,
+        "device": engine.device(),
+        "math": engine.options().math,
+        "hits": hits,
+        "tracks": tracks,
+        "counts": counts,
+        "wall_s": wall_s,
+        "warnings": warning.as_slice(),
+        "score": score.map(|score| {
+            let mut figures = json!(score);
+            (figures["efficiency"], figures["ghost_rate"]) = (json!(score.efficiency()), json!(score.ghost_rate()));
+            figures
+        }),
+    });
+    report::print(common, &summary, &lines.join("\n"))
+}
+
+fn score_text(score: &Score) -> String {
+    let share = |part: usize, whole: usize| {
+        format!("{} ({part} of {whole})", percent((whole > 0).then(|| part as f64 / whole as f64)))
+    };
+    format!(
+        "efficiency {}, for long particles {}, by kinematics {}\nghost rate {}, {}",
+        share(score.found, score.particles),
+        share(score.long_found, score.long_particles),
+        share(score.found_kinematically, score.particles),
+        share(score.ghosts, score.tracks),
+        counted(score.clones, "clone")
+    )
+}

@@ -1,0 +1,162 @@
+//! Tables of hits: a stream with times, or events with drift radii.
+
+use std::path::Path;
+
+use hitcube_truth::straws::{Origin, Piece, drift_time};
+
+use crate::error::{Error, Result};
+use crate::input::Input;
+use crate::table::{Chunk, Column, Kind, Rows, TableReader, TableWriter};
+
+const COLUMNS: &[Column] = &[
+    Column::required("tube|tube_id|detid", Kind::Integer),
+    Column::optional("time", Kind::Nanoseconds),
+    Column::optional("isochrone", Kind::CM),
+    Column::optional("event|event_id|evtnum", Kind::Integer),
+    Column::optional("particle|trackid", Kind::IntegerOr(-1)),
+    Column::optional("true_x|mx", Kind::RealOrBlank("cm")),
+    Column::optional("true_y|my", Kind::RealOrBlank("cm")),
+    Column::optional("step", Kind::IntegerOr(0)),
+];
+const TIME: usize = 1;
+const ISOCHRONE: usize = 2;
+const EVENT: usize = 3;
+const TRUTH: std::ops::Range<usize> = 3..7;
+
+/// The rows of a piece: enough to fill a device, and few enough to keep memory flat.
+const PIECE_ROWS: usize = 1 << 18;
+/// A table without times is read whole, since its rows are not in their order.
+const MAX_UNTIMED_ROWS: usize = 20_000_000;
+/// The widest drift radius that is taken for one, in cm.
+const MAX_ISOCHRONE: f64 = 1.0;
+
+/// Where the hits of a piece are in their file.
+pub struct Places(&'static str, Vec<u64>);
+
+impl Places {
+    /// That of the piece's `hit`.
+    pub fn name(&self, hit: usize) -> String {
+        format!("{} {}", self.0, self.1[hit])
+    }
+}
+
+/// Reads a table of hits, a piece at a time.
+pub struct HitReader {
+    table: TableReader,
+    event_gap: Option<i64>,
+    rows_read: i64,
+}
+
+impl HitReader {
+    /// With an `event_gap` in ns, times are made from each hit's event and drift radius.
+    pub fn open(path: &Path, event_gap: Option<i64>) -> Result<Self> {
+        let table = TableReader::new(Input::open(path)?, COLUMNS)?;
+        let complaint = match (
+            table.has(TIME),
+            table.has(ISOCHRONE) && table.has(EVENT),
+            event_gap.is_some(),
+        ) {
+            (true, _, false) | (_, true, true) => {
+                return Ok(Self { table, event_gap, rows_read: 0 });
+            }
+            (false, true, false) => {
+                "it has events and drift radii, but no times; give the time between events with --event-gap"
+            }
+            (true, false, true) => {
+                "it has times of its own, and --event-gap is for a table of EvtNum and isochrone"
+            }
+            (false, false, _) => {
+                "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone"
+            }
+        };
+        Err(Error::new(path, complaint))
+    }
+
+    /// Whether the pieces come in order of time. If not, the first is the whole table.
+    pub fn is_in_order(&self) -> bool {
+        self.event_gap.is_none()
+    }
+
+    /// Whether the hits have their origins.
+    pub fn has_truth(&self) -> bool {
+        TRUTH.into_iter().all(|column| self.table.has(column))
+    }
+
+    /// The next hits, or `None` at the end.
+    pub fn next_piece(&mut self) -> Result<Option<(Piece, Places)>> {
+        let (mut piece, mut places) =
+            (Piece::default(), Places(self.table.place_word(), Vec::new()));
+        while piece.tubes.len() < PIECE_ROWS || !self.is_in_order() {
+            let Some(chunk) = self.table.next_chunk()? else { break };
+            places.1.extend(&chunk.places);
+            self.add(&chunk, &mut piece).map_err(|reason| {
+                Error::new(
+                    self.table.path(),
+                    format!("{}: {reason}", places.name(piece.tubes.len())),
+                )
+            })?;
+        }
+        Ok((!piece.tubes.is_empty()).then_some((piece, places)))
+    }
+
+    /// Adds rows for as long as they are sound.
+    fn add(&mut self, chunk: &Chunk, piece: &mut Piece) -> std::result::Result<(), String> {
+        let [tube, time, isochrone, event, particle, x, y, step] =
+            std::array::from_fn(|column| &chunk.columns[column]);
+        let has_truth = self.has_truth();
+        for (row, &tube) in tube.integers.iter().enumerate() {
+            piece.times.push(match self.event_gap {
+                None => time.integers[row],
+                Some(_) if piece.tubes.len() == MAX_UNTIMED_ROWS => {
+                    return Err(format!(
+                        "a table without times may have at most {MAX_UNTIMED_ROWS} rows"
+                    ));
+                }
+                Some(gap) => match isochrone.floats[row] {
+                    radius @ 0.0..=MAX_ISOCHRONE => {
+                        gap.saturating_mul(event.integers[row]).saturating_add(drift_time(radius))
+                    }
+                    radius => {
+                        return Err(format!(
+                            "`isochrone` is {radius}, and must be from 0 to {MAX_ISOCHRONE} cm"
+                        ));
+                    }
+                },
+            });
+            piece.origins.extend(has_truth.then(|| Origin {
+                event: event.integers[row],
+                particle: particle.integers[row],
+                step: step.integers.get(row).copied().unwrap_or(self.rows_read),
+                position: [x.floats[row], y.floats[row]],
+            }));
+            piece.tubes.push(
+                u32::try_from(tube)
+                    .map_err(|_| format!("the tube {tube} is not in the detector"))?,
+            );
+            self.rows_read += 1;
+        }
+        Ok(())
+    }
+}
+
+fn rows(piece: &Piece) -> Rows {
+    let (origins, mut rows) = (|| piece.origins.iter(), Rows::default());
+    rows.integers("tube", piece.tubes.iter().map(|&tube| tube.into()))
+        .integers("time", piece.times.iter().copied())
+        .integers("event", origins().map(|it| it.event))
+        .integers("particle", origins().map(|it| it.particle))
+        .integers("step", origins().map(|it| it.step))
+        .floats("true_x", origins().map(|it| it.position[0] as f32))
+        .floats("true_y", origins().map(|it| it.position[1] as f32));
+    rows
+}
+
+/// Starts a table of simulated hits at `path`.
+pub fn create_hits(path: &Path) -> Result<TableWriter> {
+    TableWriter::start(path, &rows(&Piece::default()))
+}
+
+/// Adds `piece` to it.
+pub fn write_hits(table: &mut TableWriter, piece: &Piece) -> Result<()> {
+    table.add(&rows(piece))
+}
