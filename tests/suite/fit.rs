@@ -164,9 +164,16 @@ fn ragged_lists_all_fit_in_any_order(backend: BackendChoice) {
 /// Without material, a long step from a few close hits may leave `f32` no digits.
 fn ragged_lists_in_vacuum_mostly_keep_their_digits(backend: BackendChoice) {
     let simulator = changed(|it| (it.ragged, it.config.material) = (true, false));
-    let fits = checked_run(&stage(&open(backend), &simulator), &Candidates::from_lists(tracks(&simulator, 2000).0));
-    let failed: Vec<Status> = fits.iter().map(|fit| fit.status()).filter(|&status| status != Status::Ok).collect();
-    assert!(failed.len() < 40 && failed.iter().all(|&status| status == Status::NotPositive), "{failed:?}");
+    let fits = checked_run(
+        &stage(&open(backend), &simulator),
+        &Candidates::from_lists(tracks(&simulator, 2000).0),
+    );
+    let failed: Vec<Status> =
+        fits.iter().map(|fit| fit.status()).filter(|&status| status != Status::Ok).collect();
+    assert!(
+        failed.len() < 40 && failed.iter().all(|&status| status == Status::NotPositive),
+        "{failed:?}"
+    );
 }
 
 fn cells_and_lists_batches_and_backends_give_the_same_bits(backend: BackendChoice) {

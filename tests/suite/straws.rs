@@ -71,14 +71,19 @@ fn strategies_bunches_batches_and_threads_change_nothing(backend: BackendChoice)
         });
         assert!(checked_run(&stage, &hits) == expected);
     }
-    let changes: [fn(&mut EngineOptions); 3] = [
+    let changes: [fn(&mut EngineOptions); 2] = [
         |options| options.threads = NonZeroUsize::new(1),
         |options| options.batch_size = NonZeroUsize::new(1500),
-        |options| options.buffer_bytes = NonZeroUsize::new(2_200_000),
     ];
     for change in changes {
         assert!(stage(&open_with(backend, change), |_| ()).run(&hits).unwrap() == expected);
     }
+    // So many bunches do not fit this buffer at once.
+    let cramped = open_with(backend, |options| options.buffer_bytes = NonZeroUsize::new(5 << 20));
+    let stage = stage(&cramped, |it| (it.bunch_length, it.min_bunch_hits) = (200, 0));
+    let whole = stage.upload(&hits, &(0..hits.len())).and_then(|batch| stage.process(&batch));
+    assert!(matches!(whole, Err(hitcube::Error::OutOfMemory { .. })));
+    assert!(stage.run(&hits).unwrap() == expected);
 }
 
 fn pieces_late_hits_and_huge_times_change_nothing(backend: BackendChoice) {
@@ -162,7 +167,7 @@ fn awkward_hits_and_cuts_give_the_tracks_of_the_reference(backend: BackendChoice
 fn lists_that_outgrow_their_room_lose_nothing(backend: BackendChoice) {
     let tubes = wedge(5.0).repeat(4);
     let times: Vec<i64> = (0..tubes.len() as i64).map(|hit| hit * 37 % 60).collect();
-    let stage = stage(&open(backend), |config| config.selection.road_width = 2.5);
+    let stage = stage(&open(backend), |config| config.selection.road_width = 4.0);
     let tracks = checked_run(&stage, &Hits::new(&tubes, &times).unwrap());
     let counts = tracks.counts();
     assert!(

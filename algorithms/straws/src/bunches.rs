@@ -84,18 +84,20 @@ fn check(input: &Hits, hits: Range<usize>, config: &Config, tubes: &Tubes) -> Re
             first += 1;
         }
         on_tube[tube as usize] += 1;
-        let (what, most) = match hit + 1 - first {
-            count if count > Hits::MAX_IN_WINDOW => ("hits".to_owned(), Hits::MAX_IN_WINDOW),
+        let (what, most, hint) = match hit + 1 - first {
+            count if count > Hits::MAX_IN_WINDOW => {
+                ("hits".to_owned(), Hits::MAX_IN_WINDOW, "are the times in ns, on one clock?")
+            }
             count if count > FEW_IN_WINDOW && on_tube[tube as usize] > Hits::MAX_ON_TUBE => {
-                (format!("hits on tube {tube}"), Hits::MAX_ON_TUBE)
+                (format!("hits on tube {tube}"), Hits::MAX_ON_TUBE, "leave out a noisy tube's hits")
             }
             _ => continue,
         };
         let reason = format!(
-            "more than {most} {what} lie within the {window} ns up to the time {}, which is the limit; are the times in ns?",
+            "more than {most} {what} lie within the {window} ns up to the time {}, which is the limit; {hint}",
             times[hit]
         );
-        return Err(Error::input(place(hit), reason));
+        return Err(Error::input(place(hit) + " (from 0)", reason));
     }
     Ok(())
 }

@@ -211,7 +211,7 @@ impl Layout {
                 if links[tube.id as usize].len() > 2 {
                     return Err(Error::input(
                         format!("tube {}", tube.id),
-                        "it lies against more than two tubes of the next row",
+                        "it lies against more than two tubes of the next row; check the sign of the skew, and that sector s faces the azimuth 120° + s × 60°",
                     ));
                 }
             }

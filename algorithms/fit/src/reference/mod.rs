@@ -139,8 +139,10 @@ impl Fitter<'_> {
             }
             layer = hit.layer;
             self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), config)?;
-            let spreads = [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
-            self.track.is_marginal |= !config.material && spreads[0].max(spreads[1]) > WIDE_IN_VACUUM;
+            let spreads =
+                [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
+            self.track.is_marginal |=
+                !config.material && spreads[0].max(spreads[1]) > WIDE_IN_VACUUM;
             let added = self.track.update(hit)?;
             self.track.is_marginal |= added > WILD_CHI2;
             self.apply_cut(

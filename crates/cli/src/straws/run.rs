@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use hitcube::Stage;
 use hitcube::straws::{Counts, Hits, Straws, Stream, Tracks};
 use hitcube_io::plot::PictureFile;
-use hitcube_io::straws::{Places, StreamPicture, create_tracks, write_tracks};
+use hitcube_io::straws::{HitReader, Places, StreamPicture, create_tracks, write_tracks};
 use hitcube_io::table::TableWriter;
 use hitcube_truth::straws::{Piece, Score, Scorer};
 use serde_json::json;
@@ -37,6 +37,7 @@ pub struct RunArgs {
 struct Results {
     hits: usize,
     tracks: usize,
+    z_points: usize,
     counts: Counts,
     table: Option<TableWriter>,
     picture: Option<StreamPicture>,
@@ -63,6 +64,7 @@ impl Results {
         }
         self.hits += piece.tubes.len();
         self.tracks += tracks.len();
+        self.z_points += tracks.iter().map(|track| track.skewlets.len()).sum::<usize>();
         self.counts += tracks.counts();
         Ok(())
     }
@@ -100,8 +102,15 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         plot.is_wanted().then(StreamPicture::default),
         reader.has_truth().then(|| Scorer::new(&tubes)),
     );
-    let mut results =
-        Results { hits: 0, tracks: 0, counts: Counts::default(), table, picture, scorer };
+    let mut results = Results {
+        hits: 0,
+        tracks: 0,
+        z_points: 0,
+        counts: Counts::default(),
+        table,
+        picture,
+        scorer,
+    };
     let (progress, is_in_order) = (report::spinner()?, reader.is_in_order());
     let (mut stream, input) = (stage.stream(), || args.stage.input().display().to_string());
 
@@ -128,21 +137,22 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     )?;
     drop(progress);
 
-    let Results { hits, tracks, counts, table, picture, scorer } = results;
+    let warnings = warnings(&results, &reader, &stage);
+    let Results { hits, tracks, z_points, counts, table, picture, scorer } = results;
     plot.finish_after(
         || picture.unwrap_or_default().finish(),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
     let (engine, wall_s, score) =
         (stage.engine(), start.elapsed().as_secs_f64(), scorer.map(Scorer::finish));
-    let warning = (hits >= 1000
-        && hits as u64 > HITS_PER_TRIPLET * counts.triplets.iter().sum::<u64>())
-    .then_some(
-        "the hits make few triplets; are the times in ns, and is --tubes their detector's table?",
-    );
-    warning.into_iter().for_each(report::warn);
+    warnings.iter().for_each(|warning| report::warn(warning));
     let mut lines = vec![
-        format!("{} in {}", counted(tracks, "track"), counted(hits, "hit")),
+        format!(
+            "{} with {} in {}",
+            counted(tracks, "track"),
+            counted(z_points, "z point"),
+            counted(hits, "hit")
+        ),
         report::timing(wall_s, engine),
     ];
     lines.extend(score.as_ref().map(score_text));
@@ -152,9 +162,10 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         "math": engine.options().math,
         "hits": hits,
         "tracks": tracks,
+        "z_points": z_points,
         "counts": counts,
         "wall_s": wall_s,
-        "warnings": warning.as_slice(),
+        "warnings": warnings,
         "score": score.map(|score| {
             let mut figures = json!(score);
             (figures["efficiency"], figures["ghost_rate"]) = (json!(score.efficiency()), json!(score.ghost_rate()));
@@ -162,6 +173,35 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         }),
     });
     report::print(common, &summary, &lines.join("\n"))
+}
+
+fn warnings(results: &Results, reader: &HitReader, stage: &Straws) -> Vec<&'static str> {
+    let (tubes, hits) = (stage.tubes().all(), results.hits as u64);
+    let suspicions = [
+        (
+            hits >= 1000 && hits > HITS_PER_TRIPLET * results.counts.triplets.iter().sum::<u64>(),
+            "the hits make few triplets; are the times in ns, is --tubes their detector's table, or are most of them noise?",
+        ),
+        (
+            results.tracks >= 50
+                && 5 * results.z_points < results.tracks
+                && tubes.iter().any(|tube| tube.slope != 0.0),
+            "few tracks have a z; is --tubes their detector's table?",
+        ),
+        (
+            reader.events_pile_up(2 * i64::from(stage.config().window)),
+            "all events lie at about one time, so tracks mix them; times must run on from event to event",
+        ),
+        (
+            tubes.iter().all(|tube| tube.row > 0),
+            "the tubes have no row 0; rows count from 0, and `pivot_rows` names three of them",
+        ),
+        (
+            reader.has_part_of_truth(),
+            "there is no score, which needs event, particle, true_x and true_y",
+        ),
+    ];
+    suspicions.into_iter().filter_map(|(holds, warning)| holds.then_some(warning)).collect()
 }
 
 fn score_text(score: &Score) -> String {

@@ -78,3 +78,26 @@ fn bad_hits_and_tubes_are_named() {
     );
     sandbox.fails("straws hits.csv --tubes tubes.csv", 1, "tubes.csv: line 2: `sector` is 6");
 }
+
+#[test]
+fn likely_mistakes_get_a_warning_and_steps_may_be_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("simulate straws --events 100 --event-gap 2000 -o hits.csv");
+    let rewrite = |row: &dyn Fn(&[&str]) -> String| {
+        let table = sandbox.read("hits.csv");
+        let lines = table.lines().map(|line| row(&line.split(',').collect::<Vec<_>>()) + "\n");
+        sandbox.write("other.csv", lines.collect::<String>());
+        sandbox.json("straws other.csv")
+    };
+    let [with_steps, without] = [
+        rewrite(&|cells| cells.join(",")),
+        rewrite(&|cells| [&cells[..4], &cells[5..]].concat().join(",")),
+    ]
+    .map(|summary| summary["score"]["particles"].as_f64().unwrap());
+    assert!((without / with_steps - 1.0).abs() < 0.1, "{without} {with_steps}");
+    let summary = rewrite(&|cells| cells[..4].join(","));
+    assert!(summary["warnings"][0].as_str().unwrap().contains("there is no score"));
+
+    sandbox.write("piled.csv", "event,tube,time\n0,1,5\n0,2,90\n1,1,7\n2,5,0\n");
+    assert!(sandbox.json("straws piled.csv")["warnings"][0].as_str().unwrap().contains("one time"));
+}

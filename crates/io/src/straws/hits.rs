@@ -21,6 +21,7 @@ const COLUMNS: &[Column] = &[
 const TIME: usize = 1;
 const ISOCHRONE: usize = 2;
 const EVENT: usize = 3;
+const PARTICLE: usize = 4;
 const TRUTH: std::ops::Range<usize> = 3..7;
 
 /// The rows of a piece: enough to fill a device, and few enough to keep memory flat.
@@ -45,6 +46,8 @@ pub struct HitReader {
     table: TableReader,
     event_gap: Option<i64>,
     rows_read: i64,
+    /// The least and greatest event, and the same of the times.
+    extents: [[i64; 2]; 2],
 }
 
 impl HitReader {
@@ -57,7 +60,12 @@ impl HitReader {
             event_gap.is_some(),
         ) {
             (true, _, false) | (_, true, true) => {
-                return Ok(Self { table, event_gap, rows_read: 0 });
+                return Ok(Self {
+                    table,
+                    event_gap,
+                    rows_read: 0,
+                    extents: [[i64::MAX, i64::MIN]; 2],
+                });
             }
             (false, true, false) => {
                 "it has events and drift radii, but no times; give the time between events with --event-gap"
@@ -80,6 +88,18 @@ impl HitReader {
     /// Whether the hits have their origins.
     pub fn has_truth(&self) -> bool {
         TRUTH.into_iter().all(|column| self.table.has(column))
+    }
+
+    /// Whether the hits have their particles, but not all that scoring needs.
+    pub fn has_part_of_truth(&self) -> bool {
+        self.table.has(PARTICLE) && !self.has_truth()
+    }
+
+    /// Whether several events have been read, and all lie within `window` of each other.
+    pub fn events_pile_up(&self, window: i64) -> bool {
+        let [[first_event, last_event], [first_time, last_time]] = self.extents;
+        last_event.saturating_sub(first_event) >= 2
+            && last_time.saturating_sub(first_time) <= window
     }
 
     /// The next hits, or `None` at the end.
@@ -123,10 +143,22 @@ impl HitReader {
                     }
                 },
             });
+            if let Some(&event) = event.integers.get(row) {
+                for (extent, value) in
+                    self.extents.iter_mut().zip([event, piece.times[piece.tubes.len()]])
+                {
+                    *extent = [extent[0].min(value), extent[1].max(value)];
+                }
+            }
+            // Rows in order of time say nothing of the path, so it is taken to lead outwards.
+            let assumed_step = || match self.event_gap {
+                Some(_) => self.rows_read,
+                None => (1e4 * x.floats[row].hypot(y.floats[row])) as i64,
+            };
             piece.origins.extend(has_truth.then(|| Origin {
                 event: event.integers[row],
                 particle: particle.integers[row],
-                step: step.integers.get(row).copied().unwrap_or(self.rows_read),
+                step: step.integers.get(row).copied().unwrap_or_else(assumed_step),
                 position: [x.floats[row], y.floats[row]],
             }));
             piece.tubes.push(

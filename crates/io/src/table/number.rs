@@ -20,7 +20,9 @@ impl Numbers {
             (Kind::Real(_) | Kind::RealOrBlank(_) | Kind::Coordinate, text) => {
                 values.floats.push(self.float(text)?)
             }
-            (_, text) => values.integers.push(text.parse().or_else(|_| whole(self.float(text)?))?),
+            (_, text) => values
+                .integers
+                .push(text.parse().or_else(|_| whole(self.float(text)?, f64::MANTISSA_DIGITS))?),
         }
         Ok(())
     }
@@ -70,12 +72,14 @@ fn respelt(text: &str) -> Option<(f64, Option<char>)> {
     in_threes.then_some((value, Some(mark)))
 }
 
-/// `value` as an integer, if it is one, and small enough for a float to hold exactly.
-pub(super) fn whole(value: f64) -> Result<i64, String> {
+/// `value` as an integer, if it is one, and small enough for a float of `digits` bits to hold exactly.
+pub(super) fn whole(value: f64, digits: u32) -> Result<i64, String> {
     if value.fract() != 0.0 {
         Err(format!("is {value}, and must be a whole number"))
-    } else if value.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64 {
-        Err(format!("is {value:e}, which is too large to be read exactly"))
+    } else if value.abs() >= (1u64 << digits) as f64 {
+        Err(format!(
+            "is {value:e}, which is too large for its float to be exact; store it as an integer"
+        ))
     } else {
         Ok(value as i64)
     }
@@ -112,5 +116,7 @@ mod tests {
         assert!(read(Kind::Integer, &["7.5"]).unwrap_err().contains("whole number"));
         assert!(read(Kind::Integer, &["nan"]).unwrap_err().contains("whole number"));
         assert!(read(Kind::Integer, &["1e20"]).unwrap_err().contains("too large"));
+        assert_eq!(whole(16_777_215.0, f32::MANTISSA_DIGITS), Ok(16_777_215));
+        assert!(whole(16_777_216.0, f32::MANTISSA_DIGITS).is_err());
     }
 }

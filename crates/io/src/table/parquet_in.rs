@@ -146,6 +146,11 @@ fn convert(
     numbers: &mut Numbers,
     values: &mut Values,
 ) -> Result<(), String> {
+    let digits = match array.data_type() {
+        DataType::Float16 => 11,
+        DataType::Float32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
+    };
     let mut push = |cell: Option<Cell>| {
         match (cell.unwrap_or(Cell::Text("")), kind) {
             (Cell::Text(text), _) => numbers.push(text, kind, values)?,
@@ -165,7 +170,7 @@ fn convert(
             (Cell::Float(value), Kind::IntegerOr(blank)) if value.is_nan() => {
                 values.integers.push(blank)
             }
-            (Cell::Float(value), _) => values.integers.push(whole(value)?),
+            (Cell::Float(value), _) => values.integers.push(whole(value, digits)?),
         }
         Ok(())
     };
