@@ -12,7 +12,9 @@ mod expected;
 mod fit;
 mod fit_data;
 mod kernels;
+mod pool;
 mod primitives;
+mod resident;
 mod snapshots;
 mod straws;
 mod straws_data;
@@ -98,6 +100,7 @@ fn main() {
         for (group, tests, runs) in [
             ("engines", engines::ON_BACKEND, is_asked),
             ("primitives", primitives::ON_BACKEND, is_asked),
+            ("resident", resident::ON_BACKEND, is_asked),
             ("snapshots", snapshots::ON_BACKEND, is_asked),
             ("doublets", doublets::ON_BACKEND, is_asked),
             ("doublets_data", doublets_data::ON_BACKEND, is_asked && has_data),
@@ -119,6 +122,7 @@ fn main() {
     for (group, tests, runs) in [
         ("engines", engines::ON_WGPU, has_wgpu),
         ("kernels", kernels::ON_WGPU, has_wgpu),
+        ("pool", pool::ON_CPU_AND_WGPU, has_wgpu),
         ("snapshots", snapshots::ONCE, true),
         ("cloud_data", cloud_data::ONCE, has_data),
         ("doublets_data", doublets_data::ONCE, has_data),

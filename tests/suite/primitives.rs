@@ -3,7 +3,8 @@
 use hitcube::{BackendChoice, Engine};
 use hitcube_core::{Buffer, EngineExt};
 use hitcube_primitives::{
-    Pair, Segments, block_length, compact, exclusive_scan, padded_starts, sort, sort_segments,
+    Pair, Segments, block_length, compact, exclusive_scan, extent, padded_starts, sort,
+    sort_segments, survey,
 };
 use proptest::collection::vec;
 
@@ -17,6 +18,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     each_segment_is_sorted_stably_on_its_own,
     more_segments_than_cubes_are_all_sorted,
     malformed_segments_are_refused,
+    a_survey_finds_the_ends_and_the_sum,
 ];
 
 /// 0, 1, and around the lanes, the team and the block.
@@ -120,4 +122,20 @@ fn malformed_segments_are_refused(backend: BackendChoice) {
     }
     let pairs = Buffer::from_vec(&engine, numbered_keys(4, 8)).unwrap();
     assert!(sort_segments(&pairs, &Segments::new(&engine, vec![0, 5]).unwrap(), 8).is_err());
+}
+
+fn a_survey_finds_the_ends_and_the_sum(backend: BackendChoice) {
+    let engine = open(backend);
+    for len in edge_sizes(&engine).into_iter().filter(|&len| len > 0) {
+        let values: Vec<u32> = scrambled(len, 12).collect();
+        let found = survey(&Buffer::from_slice(&engine, &values).unwrap()).unwrap();
+        let ends = [values.iter().min(), values.iter().max()].map(|end| *end.unwrap());
+        assert_eq!(
+            ([found.least, found.greatest], found.sum),
+            (ends, values.iter().map(|&it| u64::from(it)).sum())
+        );
+        let floats =
+            Buffer::from_vec(&engine, values.iter().map(|&it| it as f32 - 2000.0).collect());
+        assert_eq!(extent(&floats.unwrap()).unwrap(), ends.map(|end| end as f32 - 2000.0));
+    }
 }

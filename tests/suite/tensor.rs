@@ -14,6 +14,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     lines_planes_and_volumes_have_their_textbook_shapes,
     any_number_of_points_fills_the_lanes_and_blocks_rightly,
     fragments_change_nothing_even_at_a_round_radius,
+    a_tile_with_its_halo_gets_the_whole_clouds_floats,
     lone_points_get_nan_and_stop_nothing,
     distance_from_the_origin_its_sign_and_the_unit_change_nothing,
     flat_grids_along_the_axes_get_their_normals,
@@ -209,6 +210,18 @@ fn fragments_change_nothing_even_at_a_round_radius(backend: BackendChoice) {
             Tensor::new(&open_with(backend, change), &config(0.05)).unwrap().run(&cloud).unwrap();
         let comparison = cut.compare(&whole);
         assert_eq!((comparison.differing_rows, comparison.float_error), (0, 0.0));
+    }
+}
+
+/// Rounding on a lattice that moved with the cloud would show in the last bits.
+fn a_tile_with_its_halo_gets_the_whole_clouds_floats(backend: BackendChoice) {
+    let (engine, cloud) = (open(backend), surveyed(3000));
+    let middle = cloud.iter().map(|point| point[0]).sum::<f64>() / 3000.0;
+    let rows: Vec<usize> = (0..cloud.len()).filter(|&row| cloud[row][0] < middle + 1.01).collect();
+    let [whole, tile] = [cloud.clone(), rows.iter().map(|&row| cloud[row]).collect()]
+        .map(|it| checked_run(&engine, &config(1.0), &it));
+    for (position, &row) in rows.iter().enumerate().filter(|&(_, &row)| cloud[row][0] < middle) {
+        assert_eq!(at(&tile, position, TENSOR), at(&whole, row, TENSOR));
     }
 }
 

@@ -3,7 +3,9 @@
 
 mod bundle;
 mod llvm;
+mod outside;
 mod peers;
+mod python;
 mod shell;
 mod tasks;
 mod tools;
@@ -14,7 +16,10 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   demo            Simulate events, find their tracks, and draw one event
-  test [ARGS]     Run all tests; ARGS, such as part of a name, go to `cargo test`
+  test [ARGS]     Run all tests and examples; or with ARGS, such as part of a name, some Rust tests
+  pytest [ARGS]   Run only the Python tests, on the wheel in a new virtual environment
+  outside         Build and run the last commit from a crate outside, with one backend at a time
+  wheel           Build the Python package
   lint            Check formatting, clippy, rustdoc, the features and the Python
   bench [FLAGS]   Measure each stage, and its peers; FLAGS, such as --backend cpu, go to `hitcube`
   kernels         Print each kernel's registers, shared memory and spills on GPUs
@@ -28,6 +33,9 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["demo"] => tasks::demo(),
         ["test", ..] => tasks::test(&arguments[1..]),
+        ["pytest", ..] => python::test(&arguments[1..]),
+        ["outside"] => outside::check(),
+        ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
         ["lint"] => tasks::lint(),
         ["bench", ..] => tasks::bench(&arguments[1..]),
         ["kernels"] => tasks::kernels(),

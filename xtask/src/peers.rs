@@ -18,7 +18,7 @@ const PACKAGES: [&str; 6] = [
 ];
 /// What Open3D loads as it starts.
 const LIBRARIES: [&str; 4] = ["libusb-1.0-0", "libgl1", "libegl1", "libgomp1"];
-pub const SCRIPT: &str = "xtask/peers/cloud_peers.py";
+const SCRIPT: &str = "xtask/peers/cloud_peers.py";
 /// They give a point 33 and 211 neighbours in the airborne sample.
 const RADII: [&str; 2] = ["1.125", "2.875"];
 

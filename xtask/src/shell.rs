@@ -58,7 +58,13 @@ pub fn user_data() -> Result<PathBuf> {
 pub fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args(arguments.split_whitespace()).current_dir(workspace());
-    // Build scripts that watch these would run again for each caller.
+    forget_package(&mut command);
+    command
+}
+
+/// Takes away the variables that describe xtask. Build scripts that watch them would run again
+/// for each caller.
+pub fn forget_package(command: &mut Command) {
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"]
             .iter()
@@ -67,7 +73,6 @@ pub fn cargo(arguments: &str) -> Command {
             command.env_remove(name);
         }
     }
-    command
 }
 
 /// Builds a program of the workspace. Every task takes the whole workspace in the

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::shell::{self, cargo, run};
-use crate::{llvm, peers, tools};
+use crate::{llvm, peers, python, tools};
 
 /// Runs `hitcube` in `folder`, showing the command as a user would type it.
 fn show(hitcube: &Path, folder: &Path, arguments: &[&str]) -> Result<()> {
@@ -45,7 +45,18 @@ pub fn test(arguments: &[String]) -> Result<()> {
     if !tools::HAS_PTXAS && !arguments.iter().any(|argument| argument == "--") {
         command.args(["--", "--skip", "kernels::"]);
     }
-    run(&mut command)
+    run(&mut command)?;
+    if arguments.is_empty() {
+        examples()?;
+        python::test(&[])?;
+    }
+    Ok(())
+}
+
+fn examples() -> Result<()> {
+    ["slices", "own_kernels", "new_stage"]
+        .into_iter()
+        .try_for_each(|name| run(&mut Command::new(shell::build(name)?)))
 }
 
 pub fn lint() -> Result<()> {
@@ -53,14 +64,7 @@ pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --release --workspace --all-targets --locked -- -D warnings"))?;
     run(cargo("doc --release --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
-    let python = tools::python_with("linters", &["mypy==2.5.0", "ruff==0.17.8"])?;
-    for linter in ["ruff format --check --no-cache", "ruff check --no-cache", "mypy"] {
-        run(Command::new(&python)
-            .arg("-m")
-            .args(linter.split(' '))
-            .arg(peers::SCRIPT)
-            .current_dir(shell::workspace()))?;
-    }
+    python::lint()?;
     let wgpu_alone =
         "tree --locked --package hitcube-cli --no-default-features --features wgpu --prefix none";
     let crates = shell::output(&mut cargo(wgpu_alone)).context("cargo tree failed")?;

@@ -122,24 +122,33 @@ fn ptxas() -> Result<PathBuf> {
     Ok(program)
 }
 
+fn python_in(folder: &Path) -> PathBuf {
+    folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" })
+}
+
+/// Makes a virtual environment in `folder`, and gives its Python.
+pub fn new_python(folder: &Path) -> Result<PathBuf> {
+    if shell::output(Command::new(PYTHON).args(["-c", "import ensurepip"])).is_none() {
+        shell::install(&["python3-venv"])?;
+    }
+    shell::run(Command::new(PYTHON).args(["-m", "venv"]).arg(folder))?;
+    Ok(python_in(folder))
+}
+
 /// The Python of the virtual environment called `name`, with `packages` in it.
 pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = tools_folder()?.join(name);
-    let (python, record) = (
-        folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }),
-        folder.join("installed.txt"),
-    );
-    let wanted = packages.join(" ");
+    let (record, wanted) = (folder.join("installed.txt"), packages.join(" "));
     if std::fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {
-        if shell::output(Command::new(PYTHON).args(["-c", "import ensurepip"])).is_none() {
-            shell::install(&["python3-venv"])?;
-        }
         eprintln!("setup: installing {wanted} into {}", folder.display());
-        shell::run(Command::new(PYTHON).args(["-m", "venv"]).arg(&folder))?;
-        shell::run(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(packages))?;
+        shell::run(
+            Command::new(new_python(&folder)?)
+                .args(["-m", "pip", "install", "--quiet"])
+                .args(packages),
+        )?;
         std::fs::write(record, wanted)?;
     }
-    Ok(python)
+    Ok(python_in(&folder))
 }
 
 pub fn undo() -> Result<()> {

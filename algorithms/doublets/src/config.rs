@@ -16,6 +16,7 @@ pub struct Config {
     /// place of their strip hit.
     pub original_tilt: bool,
     /// What to compute beyond `dz`, `dphi` and `dphichange`.
+    #[serde(deserialize_with = "fields")]
     pub fields: Vec<Field>,
     /// The magnetic field along the beam, in kilogauss. Its sign does not matter.
     pub bz: f64,
@@ -37,6 +38,10 @@ pub struct Config {
     pub inward_window: f64,
     /// The limit on the distance in z between the hits of an endcap pair, in cm.
     pub endcap_z_window: f64,
+}
+
+fn fields<'de, D: serde::Deserializer<'de>>(names: D) -> Result<Vec<Field>, D::Error> {
+    hitcube_core::some_or_all(names, Field::ALL)
 }
 
 impl Default for Config {

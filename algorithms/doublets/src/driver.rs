@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hitcube_core::{Engine, EngineExt, Error, Result, Stage, batches_by_weight, halves};
+use hitcube_core::{
+    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, batches_by_weight, halves,
+};
+use hitcube_primitives::Segments;
 use tracing::debug_span;
 
 use crate::data::terms::Terms;
@@ -61,6 +64,17 @@ impl Doublets {
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
     }
+
+    /// Makes a batch of hits that are already on the device: their `detid`, and x, y and z.
+    /// They are copied there, and [`Stage::process`] checks them.
+    pub fn adopt(
+        &self,
+        events: &Segments,
+        detid: &Buffer<u32>,
+        position: [&Buffer<f32>; 3],
+    ) -> Result<DeviceEvents> {
+        DeviceEvents::adopt(&self.engine, events, detid, position)
+    }
 }
 
 impl Stage for Doublets {
@@ -78,8 +92,7 @@ impl Stage for Doublets {
     }
 
     fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
-        let budget =
-            self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
+        let budget = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
         // Even an empty event takes room, for a count on each sensor.
         let weights = input.iter().map(|event| event.len() + self.terms.len() / 2);
         Ok(batches_by_weight(&self.engine, weights, budget))
@@ -95,9 +108,7 @@ impl Stage for Doublets {
 
     fn process(&self, input: &DeviceEvents) -> Result<DevicePairs> {
         let Self { engine, config, tables, .. } = self;
-        if !engine.shares_device(input.hits.engine()) {
-            return Err(Error::input("the batch", "it was uploaded to another device"));
-        }
+        engine.expect_own(&input.hits, "the batch")?;
         let grouped =
             engine.step(debug_span!("group_hits"), || kernels::group_hits(input, tables))?;
         let arranged = engine.step(debug_span!("arrange_hits"), || {

@@ -1,9 +1,9 @@
 //! The stage: cuts the input into batches, and sequences the launches.
 
-use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, halves};
+use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, even_batches, halves};
+use hitcube_primitives::Segments;
 use tracing::debug_span;
 
 use crate::data::candidates::Links;
@@ -35,15 +35,9 @@ impl Fit {
                 engine,
                 terms.iter().map(|&term| term as f32).collect(),
             )?),
-            Precision::F64 if engine.limits().f64 => {
-                DeviceValues::Double(Buffer::from_vec(engine, terms)?)
-            }
             Precision::F64 => {
-                let reason = format!(
-                    "is f64, which {} does not have; choose f32, or another device",
-                    engine.device()
-                );
-                return Err(Error::config("precision", reason));
+                engine.expect_f64()?;
+                DeviceValues::Double(Buffer::from_vec(engine, terms)?)
             }
         };
         Ok(Self {
@@ -62,6 +56,24 @@ impl Fit {
     /// The stage's detector.
     pub fn detector(&self) -> &Detector {
         &self.detector
+    }
+
+    /// Makes a batch of lists of hits that are already on the device, with a column for each
+    /// number of a [`Hit`](crate::Hit). They are copied there, and a bad hit fails its road.
+    pub fn adopt(
+        &self,
+        roads: &Segments,
+        layer: &Buffer<u32>,
+        alpha: &Buffer<f32>,
+        position: [&Buffer<f32>; 3],
+        covariance: [&Buffer<f32>; 3],
+    ) -> Result<DeviceCandidates> {
+        let floats = [alpha].into_iter().chain(position).chain(covariance).map(Buffer::cast);
+        DeviceCandidates::adopt(
+            &self.engine,
+            roads,
+            &floats.chain([layer.clone()]).collect::<Vec<_>>(),
+        )
     }
 
     fn check(&self, input: &Candidates) -> Result<()> {
@@ -91,9 +103,7 @@ impl Stage for Fit {
 
     fn batches(&self, input: &Candidates) -> Result<Vec<Range<usize>>> {
         self.check(input)?;
-        let most = self.engine.options().batch_size.map_or(ROADS_PER_BATCH, NonZeroUsize::get);
-        let (roads, count) = (input.len(), input.len().div_ceil(most));
-        Ok((0..count).map(|batch| roads * batch / count..roads * (batch + 1) / count).collect())
+        Ok(even_batches(&self.engine, 0..input.len(), ROADS_PER_BATCH))
     }
 
     fn split(&self, _input: &Candidates, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
@@ -106,9 +116,7 @@ impl Stage for Fit {
 
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
         let Self { engine, config, .. } = self;
-        if !engine.shares_device(input.hits.engine()) {
-            return Err(Error::input("the batch", "it was uploaded to another device"));
-        }
+        engine.expect_own(&input.hits, "the batch")?;
         let plans = engine.step(debug_span!("resolve_roads"), || {
             kernels::resolve_roads(input, self.detector.layers().len())
         })?;

@@ -5,15 +5,15 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Error, Result};
+use hitcube_core::{Error, Result, batch_within};
 
 use crate::{Config, Hits, Tubes};
 
 /// A core's limits, which keep a bunch's times within 30 bits and its hits within 19.
-const MAX_CORE_TIME: i64 = 1 << 29;
+pub(crate) const MAX_CORE_TIME: i64 = 1 << 29;
 const MAX_CORE_HITS: usize = 1 << 18;
 /// With fewer hits than this in every window, no tube has enough to be slow.
-const FEW_IN_WINDOW: usize = 1000;
+pub(crate) const FEW_IN_WINDOW: usize = 1000;
 
 /// A batch of the straws stage: the positions, in the stream's order, of the hits that it owns.
 pub type Span = Range<usize>;
@@ -33,10 +33,7 @@ pub(crate) fn cut(
     config: &Config,
     tubes: &Tubes,
 ) -> Result<(Range<usize>, Vec<Bunch>)> {
-    let span = if span.is_empty() { 0..0 } else { span.clone() };
-    if span.end > input.len() {
-        return Err(Error::input(format!("hit {}", span.end - 1), "it is not in the input"));
-    }
+    let span = batch_within(span, input.len(), "hit")?;
     let (margin, length) = (2 * i64::from(config.window), i64::from(config.bunch_length));
     let searched = input.around(span.clone(), margin);
     let hits = input.around(searched.clone(), margin);
@@ -63,7 +60,12 @@ pub(crate) fn unknown_tube(place: String, tube: u32) -> Error {
     Error::input(place, format!("the tube {tube} is not in the detector"))
 }
 
-fn check(input: &Hits, hits: Range<usize>, config: &Config, tubes: &Tubes) -> Result<()> {
+pub(crate) fn check(
+    input: &Hits,
+    hits: Range<usize>,
+    config: &Config,
+    tubes: &Tubes,
+) -> Result<()> {
     let (words, times, window) =
         (&input.words[hits.clone()], &input.times[hits.clone()], i64::from(config.window));
     let place = |hit: usize| format!("row {}", input.rows[hits.start + hit]);

@@ -1,9 +1,10 @@
 //! The stage: cuts the input into batches, and sequences the launches.
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hitcube_core::{Engine, EngineExt, Error, Result, Stage, halves};
+use hitcube_core::{
+    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, even_batches, halves,
+};
 use tracing::debug_span;
 
 use crate::bunches::Span;
@@ -54,7 +55,14 @@ impl Straws {
 
     /// Starts a stream that comes piece by piece.
     pub fn stream(&self) -> Stream {
-        Stream::new(self.clone())
+        Stream::new(self.clone().into())
+    }
+
+    /// Makes a batch of hits that are already on the device, where they are copied and checked.
+    /// They must be in order of time and then tube, with times below 2²⁹ ns. A hit's row is its
+    /// position among them.
+    pub fn adopt(&self, tubes: &Buffer<u32>, times: &Buffer<u32>) -> Result<DeviceHits> {
+        DeviceHits::adopt(&self.engine, tubes, times, (self.config.clone(), self.tubes.clone()))
     }
 
     /// Searches with more and more room until no bunch runs out. Each try learns the true size
@@ -91,14 +99,8 @@ impl Stage for Straws {
     }
 
     fn batches(&self, input: &Hits) -> Result<Vec<Span>> {
-        let usual = self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
-        let (owned, most) =
-            (&input.owned, self.engine.options().batch_size.map_or(usual, NonZeroUsize::get));
-        let count = owned.len().div_ceil(most);
-        let edge = |batch: usize| {
-            owned.start + (owned.len() as u128 * batch as u128 / count as u128) as usize
-        };
-        Ok((0..count).map(|batch| edge(batch)..edge(batch + 1)).collect())
+        let usual = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
+        Ok(even_batches(&self.engine, input.owned.clone(), usual))
     }
 
     fn split(&self, _input: &Hits, batch: &Span) -> Option<[Span; 2]> {
@@ -118,12 +120,11 @@ impl Stage for Straws {
 
     fn process(&self, input: &DeviceHits) -> Result<DeviceTracks> {
         let (engine, (config, tubes)) = (&self.engine, &input.checked_for);
-        if (config, tubes) != (&self.config, &self.tubes)
-            || !engine.shares_device(input.hits.engine())
-        {
+        engine.expect_own(&input.hits, "the batch")?;
+        if (config, tubes) != (&self.config, &self.tubes) {
             return Err(Error::input(
                 "the batch",
-                "it was uploaded for another device, detector or config",
+                "it was uploaded for another detector or config",
             ));
         }
         let found = self.search(input)?;
@@ -135,7 +136,15 @@ impl Stage for Straws {
         let records = engine.step(debug_span!("collect_tracks"), || {
             kernels::collect_tracks(input, &found, &good, &sizes)
         })?;
-        Ok(DeviceTracks { source: input.source.clone(), counts: found.counts, records })
+        let (source, hits) = (input.source.clone(), input.hits.clone());
+        Ok(DeviceTracks {
+            source,
+            hits,
+            counts: found.counts,
+            sizes,
+            records,
+            table: Default::default(),
+        })
     }
 
     fn download(&self, results: &DeviceTracks, output: &mut Tracks) -> Result<()> {

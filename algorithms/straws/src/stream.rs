@@ -1,19 +1,19 @@
 //! The search on a stream that comes piece by piece.
 
-use hitcube_core::{Error, Result, Stage};
+use hitcube_core::{Error, Pooled, Result};
 
 use crate::bunches::unknown_tube;
 use crate::data::hits::{Entry, check_columns};
 use crate::{Hits, Straws, Tracks};
 
 /// Takes a stream in pieces, and gives its tracks as they become final. However the stream is
-/// cut, they are those of [`Stage::run`] on all of it. It holds only the hits that are still needed.
+/// cut, they are those of [`Stage::run`](hitcube_core::Stage::run) on all of it. It holds only the hits that are still needed.
 ///
 /// A hit may be earlier than those before it by up to one
 /// [`bunch_length`](crate::Config::bunch_length). Its row counts from the stream's first hit.
 #[derive(Debug, Clone)]
 pub struct Stream {
-    stage: Straws,
+    stage: Pooled<Straws>,
     /// In order.
     held: Vec<Entry>,
     rows: u64,
@@ -23,7 +23,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(stage: Straws) -> Self {
+    /// Starts a stream on a pool of devices. [`Straws::stream`] starts one on a single device.
+    pub fn new(stage: Pooled<Straws>) -> Self {
         let before_all = -Hits::MAX_TIME;
         Self { stage, held: Vec::new(), rows: 0, latest: before_all, done: before_all }
     }
@@ -43,9 +44,10 @@ impl Stream {
         name_hit: impl Fn(usize) -> String,
     ) -> Result<Tracks> {
         check_columns(tubes, times, &name_hit)?;
-        let (length, mut latest) = (i64::from(self.stage.config().bunch_length), self.latest);
+        let (length, mut latest) =
+            (i64::from(self.stage.first().config().bunch_length), self.latest);
         for (hit, (&tube, &time)) in tubes.iter().zip(times).enumerate() {
-            if self.stage.tubes().get(tube).is_none() {
+            if self.stage.first().tubes().get(tube).is_none() {
                 return Err(unknown_tube(name_hit(hit), tube));
             } else if time < latest - length {
                 let reason = format!(
@@ -65,7 +67,7 @@ impl Stream {
         held.sort();
 
         // A track's clones have their pivots within two windows, and their hits within two more.
-        let reach = 4 * i64::from(self.stage.config().window);
+        let reach = 4 * i64::from(self.stage.first().config().window);
         let done = self.done.max(latest - length - reach);
         let tracks = self.search(&held, done)?;
         self.held = held.split_off(held.partition_point(|entry| entry.0 < done - reach));

@@ -87,11 +87,16 @@ pub struct Config {
     /// A neighbour's weight.
     pub weight: Weight,
     /// What to compute. The neighbours are always counted.
+    #[serde(deserialize_with = "fields")]
     pub fields: Vec<Field>,
     /// The point that normals are turned towards. Without it they are turned up.
     pub viewpoint: Option<[f64; 3]>,
     /// The floats of the results.
     pub precision: Precision,
+}
+
+fn fields<'de, D: serde::Deserializer<'de>>(names: D) -> Result<Vec<Field>, D::Error> {
+    hitcube_core::some_or_all(names, Field::ALL)
 }
 
 impl Default for Config {

@@ -7,7 +7,7 @@ use crate::data::device::DeviceValues;
 use crate::grid::Grid;
 use crate::kernels::{self, Cells, Real};
 use crate::{
-    Cloud, Config, DeviceCloud, DeviceFeatures, Features, Fragment, Precision, TYPICAL_NEIGHBOURS,
+    Config, DeviceCloud, DeviceFeatures, Features, Fragment, Precision, TYPICAL_NEIGHBOURS,
     fragments, reference, suggest_radius,
 };
 
@@ -27,12 +27,8 @@ impl Tensor {
     /// Checks `config`, also against the device. Kernels are compiled on first use.
     pub fn new(engine: &Engine, config: &Config) -> Result<Self> {
         config.validate()?;
-        if config.precision == Precision::F64 && !engine.limits().f64 {
-            let reason = format!(
-                "is f64, which {} does not have; choose f32, or the cpu backend",
-                engine.device()
-            );
-            return Err(Error::config("precision", reason));
+        if config.precision == Precision::F64 {
+            engine.expect_f64()?;
         }
         Ok(Self { engine: engine.clone(), config: config.clone() })
     }
@@ -42,7 +38,19 @@ impl Tensor {
         &self.config
     }
 
-    fn grid(&self, cloud: &Cloud) -> Grid {
+    /// Makes one fragment of a whole cloud whose x, y and z are already on the device. They must
+    /// be finite, and the config must have a radius and compute in `f32`.
+    pub fn adopt(&self, position: [&Buffer<f32>; 3]) -> Result<DeviceCloud> {
+        match (self.config.radius, self.config.precision) {
+            (None, _) => Err(Error::config("radius", "must be given for a cloud on a device")),
+            (_, Precision::F64) => {
+                Err(Error::config("precision", "is f64, and a cloud on a device is in f32"))
+            }
+            (Some(radius), _) => DeviceCloud::adopt(&self.engine, position, radius),
+        }
+    }
+
+    fn grid(&self, cloud: &[[f64; 3]]) -> Grid {
         Grid::new(
             cloud,
             self.config.radius.unwrap_or_else(|| suggest_radius(cloud, TYPICAL_NEIGHBOURS)),
@@ -73,7 +81,7 @@ impl Tensor {
 impl Stage for Tensor {
     const NAME: &'static str = "tensor";
 
-    type Input = Cloud;
+    type Input = [[f64; 3]];
     type Output = Features;
     type Batch = Fragment;
     type DeviceInput = DeviceCloud;
@@ -83,31 +91,31 @@ impl Stage for Tensor {
         &self.engine
     }
 
-    fn batches(&self, cloud: &Cloud) -> Result<Vec<Fragment>> {
+    fn batches(&self, cloud: &[[f64; 3]]) -> Result<Vec<Fragment>> {
         let _span = debug_span!("cut_fragments").entered();
         let suited = if self.engine.threads().is_some() { CPU_FRAGMENT } else { GPU_FRAGMENT };
         let budget = self.engine.options().batch_size.map_or(suited, |most| most.get().min(suited));
         fragments::plan(&self.engine, cloud, self.grid(cloud), budget)
     }
 
-    fn split(&self, cloud: &Cloud, fragment: &Fragment) -> Option<[Fragment; 2]> {
+    fn split(&self, cloud: &[[f64; 3]], fragment: &Fragment) -> Option<[Fragment; 2]> {
         let is_divisible = fragment.cloud_len == cloud.len() && fragment.owned > 1;
         is_divisible.then(|| fragment.slabs(&self.engine, cloud, 2))??.try_into().ok()
     }
 
-    fn upload(&self, cloud: &Cloud, fragment: &Fragment) -> Result<DeviceCloud> {
+    fn upload(&self, cloud: &[[f64; 3]], fragment: &Fragment) -> Result<DeviceCloud> {
         DeviceCloud::upload(&self.engine, cloud, fragment, self.config.precision == Precision::F64)
     }
 
     fn process(&self, input: &DeviceCloud) -> Result<DeviceFeatures> {
         let Config { precision, radius, ref fields, .. } = self.config;
-        if !self.engine.shares_device(input.steps.engine())
-            || input.exact.is_some() != (precision == Precision::F64)
+        self.engine.expect_own(&input.steps, "the fragment")?;
+        if input.exact.is_some() != (precision == Precision::F64)
             || radius.is_some_and(|radius| radius != input.fragment.grid.radius)
         {
             return Err(Error::input(
                 "the fragment",
-                "it was uploaded for another device, radius or precision",
+                "it was uploaded for another radius or precision",
             ));
         }
         let (neighbours, values) = match &input.exact {
@@ -132,7 +140,7 @@ impl Stage for Tensor {
         results.store_in(output)
     }
 
-    fn reference(&self, cloud: &Cloud) -> Result<Features> {
+    fn reference(&self, cloud: &[[f64; 3]]) -> Result<Features> {
         Ok(reference::features(cloud, self.grid(cloud), &self.config))
     }
 }

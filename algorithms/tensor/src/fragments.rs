@@ -80,6 +80,20 @@ impl Fragment {
         }
     }
 
+    /// All of a cloud that is not on the host, and has `len` points within `bounds`.
+    pub(crate) fn of_bounds(len: usize, bounds: Bounds, radius: f64) -> Result<Self> {
+        let grid = Grid::new(&[bounds.low], radius);
+        let cells = cells_of(grid, bounds);
+        let whole =
+            Self { grid, cloud_len: len, cloud_has_gaps: false, rows: None, owned: len, cells };
+        let reason = || {
+            format!(
+                "its points are too far apart to be one fragment at a radius of {radius:e}; cut it, or run it from the host"
+            )
+        };
+        whole.has_keys().then_some(whole).ok_or_else(|| Error::input("the cloud", reason()))
+    }
+
     /// Its points, with the halo.
     pub(crate) fn len(&self) -> usize {
         self.rows.as_ref().map_or(self.owned, |rows| rows.len())

@@ -1,8 +1,8 @@
 //! The integer lattice that points are put on.
 //!
 //! A cell is a little wider than the radius, and has 2²⁸ steps a side. Differences of
-//! steps are exact, so neither a cloud's distance from the origin nor the way it is cut
-//! changes any result.
+//! steps are exact, so a cloud's distance from the origin costs no digits. The lattice depends on
+//! the radius alone, so a tile with its halo has the same neighbours as it has in the whole cloud.
 
 /// The bits of a coordinate within a cell.
 pub const CELL_BITS: u32 = 28;
@@ -18,6 +18,8 @@ pub const STRETCH_F64: f64 = 1.0 + 1.0 / (1u32 << 26) as f64;
 
 /// Coordinates are held to this many steps, which keeps all arithmetic finite.
 const FARTHEST: f64 = 1e300;
+/// The low bits of a float that are cut off, so that its product with a scale is exact.
+const SCALE_BITS: u32 = 32;
 const ORIGIN_SAMPLES: usize = 255;
 
 #[inline]
@@ -69,7 +71,9 @@ impl Bounds {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Grid {
     pub radius: f64,
-    origin: [f64; 3],
+    /// The corner of a cell near the cloud, in steps.
+    pub origin: [f64; 3],
+    /// It has only [`SCALE_BITS`] bits.
     steps_per_unit: f64,
 }
 
@@ -82,15 +86,37 @@ impl Grid {
             values.sort_by(f64::total_cmp);
             values.get(values.len() / 2).copied().unwrap_or(0.0)
         };
-        Self { radius, origin: [0, 1, 2].map(median), steps_per_unit: RADIUS_STEPS / radius }
+        let spare_bits = f64::MANTISSA_DIGITS - SCALE_BITS;
+        let steps_per_unit =
+            f64::from_bits((RADIUS_STEPS / radius).to_bits() >> spare_bits << spare_bits);
+        let corner = |axis| {
+            let steps = (median(axis) * steps_per_unit).clamp(-FARTHEST / 4.0, FARTHEST / 4.0);
+            (steps / CELL_STEPS).floor() * CELL_STEPS
+        };
+        Self { radius, origin: [0, 1, 2].map(corner), steps_per_unit }
     }
 
-    /// A coordinate as a whole number of steps.
+    /// The steps in one unit, as an integer and the power of two that it is multiplied by.
+    pub fn scale(&self) -> (u32, i32) {
+        let (mantissa, exponent, _) = num_traits::Float::integer_decode(self.steps_per_unit);
+        let spare_bits = f64::MANTISSA_DIGITS - SCALE_BITS;
+        ((mantissa >> spare_bits) as u32, i32::from(exponent) + spare_bits as i32)
+    }
+
+    /// A coordinate's whole steps from 0, less those of the origin.
     #[inline]
     pub fn steps(&self, coordinate: f64, axis: usize) -> f64 {
-        let steps = (coordinate - self.origin[axis]) * self.steps_per_unit;
-        // A cast is much quicker than `trunc`, and larger floats are whole already.
-        if steps.abs() < 4e18 { steps as i64 as f64 } else { steps.clamp(-FARTHEST, FARTHEST) }
+        let head = f64::from_bits(coordinate.to_bits() >> SCALE_BITS << SCALE_BITS);
+        let (most, rest) = (head * self.steps_per_unit, (coordinate - head) * self.steps_per_unit);
+        if most.abs() < 4e18 {
+            // A cast is much quicker than `trunc`.
+            let whole = most as i64 as f64;
+            (whole - self.origin[axis]) + (most - whole + rest) as i64 as f64
+        } else if most.abs() < FARTHEST / 4.0 {
+            (most - self.origin[axis]) + rest.trunc()
+        } else {
+            FARTHEST.copysign(most)
+        }
     }
 
     /// The number of a coordinate's cell, which may be too large for any integer.

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, batches_by_weight, halves};
-use hitcube_primitives::{Pair, exclusive_scan};
+use hitcube_core::views::{View, expect_rows};
+use hitcube_core::{
+    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, batch_within, batches_by_weight,
+    halves,
+};
+use hitcube_primitives::{Pair, Segments, exclusive_scan};
 use tracing::debug_span;
 
 use crate::kernels::{self, Arranged, Found, Grouping};
@@ -48,12 +52,44 @@ impl Triplets {
         &self.detector
     }
 
+    /// Makes a batch of hits that are already on the device: their `module`, and x, y and z.
+    /// They are copied and checked there.
+    pub fn adopt(
+        &self,
+        events: &Segments,
+        module: &Buffer<u32>,
+        position: [&Buffer<f32>; 3],
+    ) -> Result<DeviceEvents> {
+        expect_rows(
+            events.rows(),
+            &[module.len(), position[0].len(), position[1].len(), position[2].len()],
+        )?;
+        self.engine.expect_own(events.starts(), "the events")?;
+        self.engine.expect_own(module, "a column")?;
+        position.iter().try_for_each(|axis| self.engine.expect_own(axis, "a column"))?;
+        let [x, y, z] = position.map(|axis| View::of(axis).to_buffer());
+        let batch = DeviceEvents {
+            checked_for: (self.detector.clone(), self.config.method),
+            events: events.clone(),
+            module: View::of(module).to_buffer()?,
+            x: x?,
+            y: y?,
+            z: z?,
+        };
+        match kernels::first_bad_event(&batch)? {
+            None => Ok(batch),
+            Some(event) => Err(batch.explain(event)),
+        }
+    }
+
     fn check(&self, input: &Events, events: Range<usize>) -> Result<()> {
-        events.into_iter().try_for_each(|index| {
-            let missing = || Error::input(format!("event {index}"), "it is not in the input");
-            let name_hit = |hit| format!("event {index}, hit {hit}");
-            self.detector.check(input.get(index).ok_or_else(missing)?, self.config.method, name_hit)
-        })
+        let events = batch_within(&events, input.len(), "event")?;
+        events.filter_map(|index| Some((index, input.get(index)?))).try_for_each(
+            |(index, event)| {
+                self.detector
+                    .check(event, self.config.method, |hit| format!("event {index}, hit {hit}"))
+            },
+        )
     }
 
     /// Searches with more and more room until no event runs out. A hit seeds at most
@@ -96,8 +132,7 @@ impl Stage for Triplets {
     }
 
     fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
-        let budget =
-            self.engine.threads().map_or(HITS_PER_GPU, |threads| threads * HITS_PER_THREAD);
+        let budget = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
         // Even an empty event takes room, for its bins.
         let least = self.grouping.bins_per_event() / 4;
         let weights = input.iter().map(|event| event.len().max(least));
@@ -120,12 +155,11 @@ impl Stage for Triplets {
 
     fn process(&self, input: &DeviceEvents) -> Result<DeviceTracks> {
         let (detector, method) = &input.checked_for;
-        if (detector, *method) != (&self.detector, self.config.method)
-            || !self.engine.shares_device(input.x.engine())
-        {
+        self.engine.expect_own(&input.x, "the batch")?;
+        if (detector, *method) != (&self.detector, self.config.method) {
             return Err(Error::input(
                 "the batch",
-                "it was uploaded for another device, detector or method",
+                "it was uploaded for another detector or method",
             ));
         }
         let engine = &self.engine;

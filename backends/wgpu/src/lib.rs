@@ -1,9 +1,13 @@
 //! The wgpu backend of hitcube: kernels become WGSL, and run on Vulkan, Metal or DX12.
 
+mod shared;
+
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use cubecl_wgpu::{RuntimeOptions, WgpuDevice, WgpuRuntime, WgpuSetup, try_init_device};
 use hitcube_core::{Backend, DeviceInfo, DeviceKind, Error, Result};
+pub use shared::{Binding, binding, engine_on};
+pub use wgpu;
 use wgpu::DeviceType;
 
 /// Every Vulkan, Metal and DX12 device, real ones first.

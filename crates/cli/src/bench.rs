@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use cpu_time::ProcessTime;
-use hitcube::{Compare, Engine, MathMode, Stage};
+use hitcube::{Compare, MathMode, Pool, Pooled, Stage};
 use hitcube_truth::Case;
 use serde_json::json;
 
@@ -91,32 +91,33 @@ fn make_resident<S: Stage>(
 
 /// A case that is ready to be timed.
 struct Prepared<'a, S: Stage> {
-    stage: S,
+    pooled: Pooled<S>,
     input: &'a S::Input,
     resident: Vec<S::DeviceInput>,
     compile_s: f64,
 }
 
 impl<'a, S: Stage> Prepared<'a, S> {
-    fn new(case: &'a Case<S>, engine: &Engine) -> Result<Self> {
-        let (stage, input) = ((case.build)(engine)?, &case.input);
+    fn new(case: &'a Case<S>, pool: &Pool) -> Result<Self> {
+        let (pooled, input) = (pool.build(&case.build)?, &*case.input);
+        let stage = pooled.first();
         let Some(first_batch) = stage.batches(input)?.into_iter().next() else {
             bail!("the input is empty")
         };
-        let compile_s = compile_seconds(&stage, input, first_batch)?;
+        let compile_s = compile_seconds(stage, input, first_batch)?;
         // A figure for wrong results is worth nothing. These runs also warm both up.
-        let agrees = stage.run(input)?.compare(&stage.reference(input)?).agrees();
+        let agrees = pooled.run(input)?.compare(&stage.reference(input)?).agrees();
         ensure!(
-            agrees || engine.options().math == MathMode::Fast,
+            agrees || stage.engine().options().math == MathMode::Fast,
             "the results differ from the reference's; see `hitcube verify`"
         );
-        let resident = make_resident(&stage, input, stage.batches(input)?)?;
-        Ok(Self { stage, input, resident, compile_s })
+        let resident = make_resident(stage, input, stage.batches(input)?)?;
+        Ok(Self { pooled, input, resident, compile_s })
     }
 
     fn process_resident(&self) -> hitcube::Result<()> {
-        self.resident.iter().try_for_each(|batch| self.stage.process(batch).map(drop))?;
-        self.stage.engine().wait()
+        self.resident.iter().try_for_each(|batch| self.pooled.first().process(batch).map(drop))?;
+        self.pooled.first().engine().wait()
     }
 }
 
@@ -126,23 +127,24 @@ fn measure<A: StageFlags>(
     args: &Args,
     common: &Common,
 ) -> Result<()> {
-    let engine = common.open()?;
+    let pool = common.open()?;
+    let engine = &pool.engines()[0];
     let (name, item) = (A::Stage::NAME, A::ITEM);
     let math = engine.options().math;
     let progress = report::progress(args.passes.get(), "passes")?;
-    let cases =
-        cases.iter().map(|case| Prepared::new(case, &engine)).collect::<Result<Vec<_>>>()?;
+    let cases = cases.iter().map(|case| Prepared::new(case, &pool)).collect::<Result<Vec<_>>>()?;
     let compile_s: f64 = cases.iter().map(|case| case.compile_s).sum();
-    let run_all =
-        || cases.iter().map(|case| case.stage.run(case.input)).collect::<hitcube::Result<Vec<_>>>();
+    let run_all = || {
+        cases.iter().map(|case| case.pooled.run(case.input)).collect::<hitcube::Result<Vec<_>>>()
+    };
     let references = || {
         cases
             .iter()
-            .map(|case| case.stage.reference(case.input))
+            .map(|case| case.pooled.first().reference(case.input))
             .collect::<hitcube::Result<Vec<_>>>()
     };
 
-    let baselines = cases.iter().map(|case| A::baseline(&case.stage, case.input));
+    let baselines = cases.iter().map(|case| A::baseline(case.pooled.first(), case.input));
     let baselines: Vec<_> = baselines.filter_map(Result::transpose).collect::<Result<_>>()?;
 
     // They take turns, so that a busy spell of the machine slows them alike.
@@ -166,7 +168,7 @@ fn measure<A: StageFlags>(
     };
     let speedup = reference_s / wall_s;
     let mut lines = vec![
-        format!("{} on {}: {}", name, report::describe(&engine), report::counted(items, item)),
+        format!("{} on {}: {}", name, report::describe(&pool), report::counted(items, item)),
         row("host to host", wall_s),
         row("  its CPU time", cpu_s),
         row("data on the device", resident_s),

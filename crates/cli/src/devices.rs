@@ -12,11 +12,13 @@ pub type Attempt = (DeviceInfo, hitcube::Result<Engine>);
 
 /// Tries every device that the flags allow, backend by backend.
 pub fn survey(common: &Common) -> Vec<(BackendChoice, hitcube::Result<Vec<Attempt>>)> {
-    let open_all = |backend| {
+    let open_all = |backend: BackendChoice| {
         let mut devices = hitcube::devices(backend)?;
-        devices.retain(|device| common.device.is_none_or(|index| index == device.index));
+        let count = devices.len();
+        devices.retain(|device| common.allows_device(device));
         if devices.is_empty() {
-            hitcube::open(backend, &common.options())?;
+            let reason = format!("there is no such device; it has {count}, numbered from 0");
+            return Err(Error::unavailable(backend.name(), reason));
         }
         let attempt = |device: DeviceInfo| {
             let mut options = common.options();
@@ -25,12 +27,10 @@ pub fn survey(common: &Common) -> Vec<(BackendChoice, hitcube::Result<Vec<Attemp
         };
         Ok(devices.into_iter().map(attempt).collect())
     };
-    let chosen =
-        |backend: &BackendChoice| [BackendChoice::Auto, *backend].contains(&common.backend);
     BackendChoice::ALL
         .iter()
         .copied()
-        .filter(chosen)
+        .filter(|&backend| common.allows_backend(backend))
         .map(|backend| (backend, open_all(backend)))
         .collect()
 }

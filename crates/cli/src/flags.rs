@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
-use hitcube::{BackendChoice, Engine, EngineOptions, MathMode};
+use hitcube::{BackendChoice, DeviceInfo, EngineOptions, MathMode, Pool, Schedule};
 use hitcube_io::plot::PictureFormat;
 use hitcube_io::table::TableFormat;
 use serde::Serialize;
@@ -21,9 +21,13 @@ pub struct Common {
     /// Where to run; auto takes CUDA, then a real GPU through wgpu, then the CPU
     #[arg(long, global = true, default_value = "auto", ignore_case = true, value_parser = backend_name())]
     pub backend: BackendChoice,
-    /// The backend's device, numbered as in `hitcube devices` [default: the best]
-    #[arg(long, global = true, value_name = "N")]
-    pub device: Option<usize>,
+    /// One device or several, with commas between: a number on the backend, all of its devices, or
+    /// names as in `hitcube devices`, such as cuda:0,cuda:1,cpu [default: the best]
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',', value_parser = DeviceName::parse)]
+    device: Vec<DeviceName>,
+    /// Which of several devices gets a batch: whichever is free, each in turn, or the first until it fails
+    #[arg(long, global = true, default_value = "free", ignore_case = true, value_parser = schedule_name())]
+    schedule: Schedule,
     /// The most cores that the cpu backend and the file readers use [default: all]
     #[arg(long, global = true, value_name = "N", value_parser = at_least_one)]
     pub threads: Option<NonZeroUsize>,
@@ -55,10 +59,59 @@ fn backend_name() -> impl TypedValueParser<Value = BackendChoice> {
     PossibleValuesParser::new(["auto", "cpu", "wgpu", "cuda"]).try_map(|name| name.parse())
 }
 
+fn schedule_name() -> impl TypedValueParser<Value = Schedule> {
+    PossibleValuesParser::new(Schedule::ALL.iter().map(|schedule| schedule.name()))
+        .try_map(|name| name.parse())
+}
+
+/// A backend, or else that of `--backend`; and a number or `all`, or else its best device.
+#[derive(Clone)]
+struct DeviceName(Option<BackendChoice>, Option<String>);
+
+impl DeviceName {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let is_device = |which: &str| which == "all" || which.parse::<usize>().is_ok();
+        let text = text.trim().to_lowercase();
+        let name = match text.split_once(':') {
+            None if is_device(&text) => Some(Self(None, Some(text))),
+            None => text.parse().ok().map(|backend| Self(Some(backend), None)),
+            Some((backend, which)) => backend
+                .parse()
+                .ok()
+                .filter(|_| is_device(which))
+                .map(|backend| Self(Some(backend), Some(which.into()))),
+        };
+        name.ok_or("it must be a number, all, or a name such as cpu, cuda:1 or cuda:all")
+    }
+}
+
 impl Common {
+    fn backend_of(&self, name: &DeviceName) -> BackendChoice {
+        name.0.unwrap_or(self.backend)
+    }
+
+    /// Whether the flags leave any device of `backend` to be listed or verified.
+    pub fn allows_backend(&self, backend: BackendChoice) -> bool {
+        let allows = |chosen| [BackendChoice::Auto, backend].contains(&chosen);
+        self.device.iter().any(|name| allows(self.backend_of(name)))
+            || (self.device.is_empty() && allows(self.backend))
+    }
+
+    /// Whether they leave `device`.
+    pub fn allows_device(&self, device: &DeviceInfo) -> bool {
+        let names = |name: &DeviceName| {
+            ["auto", device.backend].contains(&self.backend_of(name).name())
+                && name
+                    .1
+                    .as_ref()
+                    .and_then(|which| which.parse().ok())
+                    .is_none_or(|index: usize| index == device.index)
+        };
+        self.device.is_empty() || self.device.iter().any(names)
+    }
+
     pub fn options(&self) -> EngineOptions {
         let mut options = EngineOptions::default();
-        options.device = self.device;
         options.threads = self.threads;
         options.batch_size = self.batch_size;
         options.math = match self.math {
@@ -68,8 +121,14 @@ impl Common {
         options
     }
 
-    pub fn open(&self) -> Result<Engine> {
-        Ok(hitcube::open(self.backend, &self.options())?)
+    pub fn open(&self) -> Result<Pool> {
+        let chosen =
+            if self.device.is_empty() { &[DeviceName(None, None)] } else { &self.device[..] };
+        let names = chosen.iter().map(|name| match &name.1 {
+            Some(which) => format!("{}:{which}", self.backend_of(name)),
+            None => self.backend_of(name).to_string(),
+        });
+        Ok(Pool::new(hitcube::open_all(names, &self.options())?, self.schedule)?)
     }
 
     /// Refuses a run in which an output would replace an input or another output.

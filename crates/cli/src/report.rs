@@ -1,13 +1,14 @@
 //! What the command shows: summaries, messages and progress.
 
 use std::io::{ErrorKind, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hitcube::Engine;
+use hitcube::{Engine, Pool};
 pub use hitcube_io::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::flags::Common;
 
@@ -46,10 +47,13 @@ fn bar(length: usize, template: &str) -> Result<ProgressBar> {
     Ok(bar)
 }
 
-/// The device, and for the CPU the number of threads.
-pub fn describe(engine: &Engine) -> String {
-    let threads = engine.threads().map(|threads| format!(", {}", counted(threads, "thread")));
-    format!("{}{}", engine.device(), threads.unwrap_or_default())
+/// The devices, and for the CPU the number of threads.
+pub fn describe(pool: &Pool) -> String {
+    let describe = |engine: &Engine| {
+        let threads = engine.threads().map(|threads| format!(", {}", counted(threads, "thread")));
+        format!("{}{}", engine.device(), threads.unwrap_or_default())
+    };
+    pool.engines().iter().map(describe).collect::<Vec<_>>().join(" and ")
 }
 
 /// A rate in per cent, or a dash if it has no value.
@@ -57,9 +61,67 @@ pub fn percent(rate: Option<f64>) -> String {
     rate.map_or("-".into(), |rate| format!("{:.2}%", 100.0 * rate))
 }
 
-/// The line of a summary that says how long a run took, and where.
-pub fn timing(wall_s: f64, engine: &Engine) -> String {
-    format!("{wall_s:.2} s with reading, compiling and writing, on {}", describe(engine))
+/// One run of a stage.
+pub struct Run<'a> {
+    pub stage: &'static str,
+    pub pool: &'a Pool,
+    pub start: Instant,
+    pub common: &'a Common,
+}
+
+impl Run<'_> {
+    /// Prints the summary: the stage's own `figures` or `lines`, with what is said of every run.
+    /// The user has already seen `warnings`.
+    pub fn conclude(
+        &self,
+        figures: Value,
+        mut lines: Vec<String>,
+        warnings: &[impl AsRef<str>],
+    ) -> Result<()> {
+        let (wall_s, usage, first) =
+            (self.start.elapsed().as_secs_f64(), self.pool.usage(), &self.pool.engines()[0]);
+        let failures = usage.iter().filter_map(|it| {
+            Some(format!(
+                "{} failed, and the others did its work: {}",
+                it.device,
+                it.failure.as_ref()?
+            ))
+        });
+        let warnings: Vec<String> = warnings
+            .iter()
+            .map(|it| it.as_ref().to_owned())
+            .chain(failures.inspect(|failure| warn(failure)))
+            .collect();
+        lines.insert(
+            1,
+            format!(
+                "{wall_s:.2} s with reading, compiling and writing, on {}",
+                describe(self.pool)
+            ),
+        );
+        let shares: Vec<String> = usage
+            .iter()
+            .map(|it| format!("{} on {}:{}", it.batches, it.device.backend, it.device.index))
+            .collect();
+        if usage.len() > 1 {
+            lines.insert(2, format!("batches: {}", shares.join(", ")));
+        }
+        let devices = usage.iter().map(|it| json!({ "device": it.device, "batches": it.batches, "failed": it.failure.is_some() }));
+        let mut summary = json!({
+            "stage": self.stage,
+            "device": first.device(),
+            "devices": devices.collect::<Vec<_>>(),
+            "math": first.options().math,
+            "wall_s": wall_s,
+            "warnings": warnings,
+        });
+        figures
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| summary[key] = value.clone());
+        print(self.common, &summary, &lines.join("\n"))
+    }
 }
 
 /// Tells the user of something that may be wrong, but does not stop the run.

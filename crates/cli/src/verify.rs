@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use hitcube::testing::Verdict;
 use hitcube::{Check, Comparison, DeviceInfo, Engine, MathMode};
 use hitcube_io::OutputFile;
-use hitcube_truth::{AnyCase, Verdict, built_in_cases};
+use hitcube_truth::{AnyCase, built_in_cases};
 use serde::Serialize;
 use serde_json::json;
 

@@ -16,7 +16,7 @@ pub type Pass = Box<dyn Fn() -> usize>;
 
 /// The flags that give a stage its input and its settings.
 pub trait StageFlags {
-    type Stage: Stage<Input: Send + Sync, Output: Snapshot> + 'static;
+    type Stage: Stage<Input: Send, Output: Snapshot> + 'static;
     type Config: Serialize;
     /// What `bench` counts.
     const ITEM: &str;

@@ -1,6 +1,7 @@
 //! Typed memory on a device.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -10,7 +11,8 @@ use cubecl::server::Handle;
 
 use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
-use crate::{Engine, EngineExt, Error, Result};
+use crate::views::{Element, View};
+use crate::{Column, Engine, EngineExt, Error, Result};
 
 /// How far apart columns of `rows` values stand in one buffer: each starts on a whole vector,
 /// and at an offset that every device can write to.
@@ -46,6 +48,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let len = values.len();
         Self::bytes_within_limit(engine, len)?;
         values.resize(Self::padded(len), T::zeroed());
+        engine.count_upload(len * size_of::<T>());
         let handle = engine.client().create(Bytes::from_elems(values));
         Ok(Self { engine: engine.clone(), handle, len, element: PhantomData })
     }
@@ -60,6 +63,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     /// Copies `columns` of `rows` values each to the device, [`column_stride`] apart. A
     /// vector may be read from any of their rows.
+    #[doc(hidden)]
     pub fn from_columns(
         engine: &Engine,
         rows: usize,
@@ -72,6 +76,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             (rows * size_of::<T>(), Self::padded(len + MAX_LANES) * size_of::<T>());
         for (number, column) in columns.enumerate().filter(|_| rows > 0) {
             assert_eq!(column.len(), column_bytes, "each column has `rows` values");
+            engine.count_upload(column_bytes);
             let start = number * stride * size_of::<T>();
             let part = buffer.handle.clone().offset_start(start as u64);
             engine
@@ -81,7 +86,27 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Ok(buffer)
     }
 
+    /// Copies some `rows` of `column` to the device, as [`Buffer::from_columns`] does.
+    #[doc(hidden)]
+    pub fn from_rows(engine: &Engine, column: &Column<T>, rows: Range<usize>) -> Result<Self> {
+        Self::from_columns(engine, rows.len(), [column.lend(rows)].into_iter())
+    }
+
+    /// The same memory as values of another type, whose size divides that of these.
+    #[doc(hidden)]
+    pub fn cast<U>(&self) -> Buffer<U> {
+        const { assert!(size_of::<T>().is_multiple_of(size_of::<U>())) };
+        let len = self.len * (size_of::<T>() / size_of::<U>());
+        Buffer {
+            engine: self.engine.clone(),
+            handle: self.handle.clone(),
+            len,
+            element: PhantomData,
+        }
+    }
+
     /// Whether a buffer of `len` is within the device's limit, before its values are made.
+    #[doc(hidden)]
     pub fn check_fits(engine: &Engine, len: usize) -> Result<()> {
         Self::bytes_within_limit(engine, len).map(drop)
     }
@@ -117,7 +142,13 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
     }
 
+    /// CubeCL's handle of the memory, padding included.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
     fn bytes(&self) -> Result<Bytes> {
+        self.engine.count_download(self.len * size_of::<T>());
         catch_panic(|| self.engine.client().read_one(self.handle.clone()))
             .map_err(|detail| Error::DeviceLost { detail })?
             .map_err(|error| Error::from_server(&error))
@@ -135,6 +166,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     /// The values, to keep, as [`Buffer::read`] gives them. On the CPU they stay where they
     /// are, so no kernel may write the buffer afterwards.
+    #[doc(hidden)]
     pub fn to_host(&self) -> Result<HostValues<T>> {
         // A GPU's read-back lands in pinned memory, which is too scarce to keep.
         let in_place = self.engine.threads().map(|_| self.bytes()).transpose()?;
@@ -148,6 +180,28 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// Copies the values to the host, as [`Buffer::read`] does.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.read(<[T]>::to_vec)
+    }
+}
+
+impl<T: Element> Buffer<T> {
+    /// The first `len` values of memory that the caller has made on the engine's device. It is
+    /// shared if it has a buffer's padding, and otherwise copied on the device.
+    pub fn from_handle(engine: &Engine, handle: Handle, len: usize) -> Result<Self> {
+        let (padded_bytes, bytes) = (Self::bytes_within_limit(engine, len)?, handle.size_in_used());
+        let offset = handle.offset_start.unwrap_or(0);
+        let alignment = engine.client().properties().memory.alignment;
+        let fault = if handle.service != engine.client().service_id() {
+            format!("it is not on {}", engine.device())
+        } else if bytes < (len * size_of::<T>()) as u64 {
+            format!("it has {bytes} bytes, too few for {len} values")
+        } else if !offset.is_multiple_of(alignment) {
+            format!("its offset is {offset} bytes, and must be a multiple of {alignment}")
+        } else {
+            let buffer = Self { engine: engine.clone(), handle, len, element: PhantomData };
+            let is_padded = offset == 0 && bytes >= padded_bytes as u64;
+            return if is_padded { Ok(buffer) } else { View::of(&buffer).to_buffer() };
+        };
+        Err(Error::input("the handle", fault))
     }
 }
 

@@ -6,6 +6,18 @@ pub trait Compare {
     fn compare(&self, other: &Self) -> Comparison;
 }
 
+/// Rows that must be equal, one by one.
+impl<T: PartialEq> Compare for Vec<T> {
+    fn compare(&self, other: &Self) -> Comparison {
+        let mut comparison =
+            Comparison { rows: self.len().max(other.len()), ..Comparison::default() };
+        for row in (0..comparison.rows).filter(|&row| self.get(row) != other.get(row)) {
+            comparison.add_difference(1, || format!("row {row}"));
+        }
+        comparison
+    }
+}
+
 /// How two outputs differ.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]

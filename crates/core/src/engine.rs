@@ -2,16 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cubecl::ir::{ElemType, FloatKind, UIntKind};
 use cubecl::prelude::*;
+use cubecl_environment::stream::StreamId;
 use cubecl_runtime::runtime::Runtime;
 
 use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
 use crate::maths::{MathLaunch, Rounding};
 use crate::team::WorkLaunch;
-use crate::{Backend, Check, DeviceInfo, DeviceKind, Error, Result, self_test};
+use crate::{Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, Result, self_test};
 
 /// Two warps: a detector layer seldom has work for more, and many such cubes
 /// fit on a multiprocessor to hide each other's latency.
@@ -67,6 +69,16 @@ pub struct Limits {
     pub f64: bool,
 }
 
+/// The bytes that an engine's buffers have moved between host and device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transfers {
+    /// From the host.
+    pub uploaded: u64,
+    /// To the host.
+    pub downloaded: u64,
+}
+
 /// One opened device. Clones are cheap and share it.
 #[derive(Clone)]
 pub struct Engine(Arc<Opened>);
@@ -80,6 +92,8 @@ struct Opened {
     team_width: usize,
     lanes: usize,
     threads: usize,
+    uploaded: AtomicU64,
+    downloaded: AtomicU64,
 }
 
 impl std::fmt::Debug for Engine {
@@ -120,12 +134,17 @@ impl Engine {
     }
 
     fn new(
-        client: Client,
+        mut client: Client,
         device: DeviceInfo,
         rounds_correctly: bool,
         has_f64: fn(bool) -> bool,
         options: &EngineOptions,
     ) -> Result<Self> {
+        // CubeCL gives each thread a stream with memory of its own. With one stream for the
+        // engine, the threads of a run reuse each other's buffers.
+        // SAFETY: the stream is one that this client could have used anyway, and its server
+        // takes the calls of all threads one at a time.
+        unsafe { client.set_stream(StreamId::current()) };
         let properties = client.properties();
         let hardware = &properties.hardware;
         let on_cpu = device.kind == DeviceKind::Cpu;
@@ -152,6 +171,8 @@ impl Engine {
             lanes: if on_cpu { (hardware.load_width as usize / 32).clamp(8, MAX_LANES) } else { 1 },
             threads: at_most(options.threads, cube_units),
             options: options.clone(),
+            uploaded: 0.into(),
+            downloaded: 0.into(),
             limits,
             device,
             client,
@@ -182,6 +203,44 @@ impl Engine {
         (self.0.team_width == 1).then_some(self.0.threads)
     }
 
+    /// What has been moved since the engine was opened.
+    pub fn transfers(&self) -> Transfers {
+        let [uploaded, downloaded] =
+            [&self.0.uploaded, &self.0.downloaded].map(|bytes| bytes.load(Ordering::Relaxed));
+        Transfers { uploaded, downloaded }
+    }
+
+    pub(crate) fn count_upload(&self, bytes: usize) {
+        self.0.uploaded.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    pub(crate) fn count_download(&self, bytes: usize) {
+        self.0.downloaded.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    /// Refuses `buffer`, which messages call `place`, if it is on another device.
+    #[doc(hidden)]
+    pub fn expect_own<T: bytemuck::Pod + Send + Sync>(
+        &self,
+        buffer: &Buffer<T>,
+        place: &str,
+    ) -> Result<()> {
+        if self.shares_device(buffer.engine()) {
+            return Ok(());
+        }
+        let (there, here) = (buffer.engine().device(), self.device());
+        Err(Error::input(place, format!("it is on another device, {there}, and not on {here}")))
+    }
+
+    /// Refuses a config whose `precision` is `f64`, if the device lacks that.
+    #[doc(hidden)]
+    pub fn expect_f64(&self) -> Result<()> {
+        let reason = || {
+            format!("is f64, which {} does not have; choose f32, or the cpu backend", self.device())
+        };
+        self.limits().f64.then_some(()).ok_or_else(|| Error::config("precision", reason()))
+    }
+
     /// Waits until the device has done all that was launched.
     pub fn wait(&self) -> Result<()> {
         catch_panic(|| cubecl::future::block_on(self.client().sync()))
@@ -197,6 +256,7 @@ impl Engine {
 }
 
 /// The leading arguments of a launch in which teams share out items.
+#[non_exhaustive]
 pub struct Teams {
     /// The number of cubes.
     pub cubes: CubeCount,
@@ -229,10 +289,12 @@ pub trait EngineExt: Sized + sealed::Sealed {
     /// The shape of one launch over `items` work items.
     fn teams(&self, items: usize) -> Teams;
 
+    #[doc(hidden)]
     /// The scratch rows to allocate for items that need `total` rows in all, and at
     /// most `largest` each. See [`Team::scratch_row`](crate::team::Team::scratch_row).
     fn scratch_rows(&self, total: usize, largest: usize) -> usize;
 
+    #[doc(hidden)]
     /// Makes the launches of one step inside `span`. If the span is being
     /// recorded, waits for them, so that it measures the device's time.
     fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T>;

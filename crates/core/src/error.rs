@@ -89,6 +89,15 @@ impl Error {
         Self::OutOfMemory { detail: detail.into() }
     }
 
+    /// An [`Error::DeviceLost`], which makes a [`Pool`](crate::Pool) turn to its other devices.
+    pub fn device_lost(detail: impl Into<String>) -> Self {
+        Self::DeviceLost { detail: detail.into() }
+    }
+
+    pub(crate) fn is_device_fault(&self) -> bool {
+        matches!(self, Self::DeviceLost { .. } | Self::Device { .. })
+    }
+
     pub(crate) fn from_server(error: &ServerError) -> Self {
         let cause = root_cause(error);
         let detail = gist(&cause.to_string());

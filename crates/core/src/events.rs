@@ -1,11 +1,10 @@
 //! Events of hits in host memory, as the stages that search them take them.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use cubecl::bytes::Bytes;
 
-use crate::{Error, Lent, Result};
+use crate::{Column, Error, Result, batch_within};
 
 /// The hits of one event, as columns. They may come in any order.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,20 +62,20 @@ impl<'a> Event<'a> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Events {
     starts: Vec<usize>,
-    sensor: Arc<Vec<u32>>,
-    x: Arc<Vec<f32>>,
-    y: Arc<Vec<f32>>,
-    z: Arc<Vec<f32>>,
+    sensor: Column<u32>,
+    x: Column<f32>,
+    y: Column<f32>,
+    z: Column<f32>,
 }
 
 impl Default for Events {
     fn default() -> Self {
         Self {
             starts: vec![0],
-            sensor: Arc::default(),
-            x: Arc::default(),
-            y: Arc::default(),
-            z: Arc::default(),
+            sensor: Column::default(),
+            x: Column::default(),
+            y: Column::default(),
+            z: Column::default(),
         }
     }
 }
@@ -87,12 +86,30 @@ impl Events {
         Self::default()
     }
 
+    /// Events over whole columns, such as vectors or Arrow buffers, without a copy. `starts`
+    /// has each event's first row, rising from 0, and then the number of rows.
+    pub fn from_columns<S, C>(starts: Vec<usize>, sensor: S, [x, y, z]: [C; 3]) -> Result<Self>
+    where
+        S: AsRef<[u32]> + Send + 'static,
+        C: AsRef<[f32]> + Send + 'static,
+    {
+        let (sensor, [x, y, z]) = (Column::over(sensor), [x, y, z].map(Column::over));
+        let rows = Event::new(&sensor, &x, &y, &z)?.len();
+        if (starts.first(), starts.last()) != (Some(&0), Some(&rows)) || !starts.is_sorted() {
+            return Err(Error::input(
+                "the events",
+                format!("their starts must rise from 0 to the {rows} rows"),
+            ));
+        }
+        Ok(Self { starts, sensor, x, y, z })
+    }
+
     /// Adds a copy of `event`.
     pub fn push(&mut self, event: Event<'_>) {
-        Arc::make_mut(&mut self.sensor).extend_from_slice(event.sensor);
-        Arc::make_mut(&mut self.x).extend_from_slice(event.x);
-        Arc::make_mut(&mut self.y).extend_from_slice(event.y);
-        Arc::make_mut(&mut self.z).extend_from_slice(event.z);
+        self.sensor.to_mut().extend_from_slice(event.sensor);
+        self.x.to_mut().extend_from_slice(event.x);
+        self.y.to_mut().extend_from_slice(event.y);
+        self.z.to_mut().extend_from_slice(event.z);
         self.starts.push(self.sensor.len());
     }
 
@@ -135,18 +152,15 @@ impl Events {
 /// The columns sensor, x, y and z of some of `all` events, for an upload, and where each event
 /// starts in them, followed by the total.
 pub fn lend(all: &Events, events: Range<usize>) -> Result<([Bytes; 4], Vec<u32>)> {
-    let events = if events.is_empty() { 0..0 } else { events };
-    if events.end > all.len() {
-        return Err(Error::input(format!("event {}", events.end - 1), "it is not in the input"));
-    }
+    let events = batch_within(&events, all.len(), "event")?;
     let starts = &all.starts[events.start..=events.end];
     let hits = starts[0]..starts[events.len()];
     if u32::try_from(hits.len()).is_err() {
         return Err(Error::out_of_memory(format!("{} hits do not fit one batch", hits.len())));
     }
-    let [x, y, z] = [&all.x, &all.y, &all.z].map(|axis| Lent::new(axis, hits.clone()).into_bytes());
+    let [x, y, z] = [&all.x, &all.y, &all.z].map(|axis| axis.lend(hits.clone()));
     Ok((
-        [Lent::new(&all.sensor, hits).into_bytes(), x, y, z],
+        [all.sensor.lend(hits), x, y, z],
         starts.iter().map(|start| (start - starts[0]) as u32).collect(),
     ))
 }

@@ -7,7 +7,7 @@
 #[macro_export]
 macro_rules! launch {
     ($engine:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let $crate::Teams { cubes, units, work } = $crate::EngineExt::teams($engine, $items);
+        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams($engine, $items);
         let client = $crate::EngineExt::client($engine);
         $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, work, $($argument),*)
     }};
@@ -21,7 +21,7 @@ macro_rules! launch_with_lanes {
         $crate::launch_with_lanes!($engine, $crate::EngineExt::lanes($engine), $items, $kernel$(::<$($generic),+>)?($($argument),*))
     };
     ($engine:expr, $lanes:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let $crate::Teams { cubes, units, work } = $crate::EngineExt::teams($engine, $items);
+        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams($engine, $items);
         let client = $crate::EngineExt::client($engine);
         $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*)
     }};

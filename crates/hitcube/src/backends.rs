@@ -104,6 +104,44 @@ pub fn open(backend: BackendChoice, options: &EngineOptions) -> Result<Engine> {
     }
 }
 
+/// Opens the devices of a [`Pool`](crate::Pool) by their names: a backend for its best device,
+/// such as `cpu`; with a number for that device, such as `cuda:1`; or such as `cuda:all` for
+/// each of its real devices. No device may be named twice.
+pub fn open_all(
+    names: impl IntoIterator<Item = impl AsRef<str>>,
+    options: &EngineOptions,
+) -> Result<Vec<Engine>> {
+    let mut engines: Vec<Engine> = Vec::new();
+    for name in names {
+        let name = name.as_ref().trim();
+        let (backend, which) =
+            name.split_once(':').map_or((name, None), |(backend, which)| (backend, Some(which)));
+        let backend: BackendChoice = backend.parse()?;
+        let indices = match which {
+            None => vec![options.device],
+            Some(which) if which.eq_ignore_ascii_case("all") => {
+                real_devices(backend)?.iter().map(|device| Some(device.index)).collect()
+            }
+            Some(which) => vec![Some(which.parse().map_err(|_| {
+                Error::config(
+                    "device",
+                    format!("is {name}, and must be such as cpu, cuda:1 or cuda:all"),
+                )
+            })?)],
+        };
+        for index in indices {
+            let mut options = options.clone();
+            options.device = index;
+            let engine = open(backend, &options)?;
+            if engines.iter().any(|other| other.device() == engine.device()) {
+                return Err(Error::config("device", format!("names {} twice", engine.device())));
+            }
+            engines.push(engine);
+        }
+    }
+    Ok(engines)
+}
+
 fn real_devices(backend: BackendChoice) -> Result<Vec<DeviceInfo>> {
     let mut devices = devices(backend)?;
     devices.retain(|device| device.kind != DeviceKind::Software);

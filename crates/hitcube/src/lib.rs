@@ -26,12 +26,19 @@
 //! ```
 
 mod backends;
+pub mod interop;
+pub mod testing;
 
-pub use backends::{BackendChoice, devices, open};
+pub use backends::{BackendChoice, devices, open, open_all};
 pub use hitcube_core::{
-    Check, Compare, Comparison, DeviceInfo, DeviceKind, Engine, EngineOptions, Error, Limits,
-    MathMode, Result, Stage,
+    Check, Compare, Comparison, DeviceInfo, DeviceKind, DeviceUse, Engine, EngineOptions, Error,
+    Limits, MathMode, Pool, Pooled, Result, Schedule, Stage, Transfers,
 };
+
+/// For a stage whose batches are runs of its input's items.
+pub mod batches {
+    pub use hitcube_core::{batches_by_weight as by_weight, even_batches as even, halves};
+}
 
 /// Pairs of hits in stacked sensors that point back to the beam line.
 pub mod doublets {
@@ -73,13 +80,10 @@ pub mod triplets {
     };
 }
 
-/// For those who bring a CubeCL client or a backend of their own. It is the only
-/// module that names CubeCL's types, and it stays with CubeCL 0.11.
-pub mod interop {
-    pub use cubecl;
-    pub use hitcube_core::{Backend, Buffer, EngineExt, Runtime};
-}
-
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct ReadmeExample;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/pipelines.md")]
+struct PipelineExamples;

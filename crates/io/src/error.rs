@@ -19,6 +19,10 @@ impl Error {
     pub fn new(path: &Path, reason: impl Display) -> Self {
         Self { path: path.to_owned(), reason: reason.to_string() }
     }
+
+    pub(crate) fn with_hint(self, hint: &str) -> Self {
+        Self { reason: format!("{}; {hint}", self.reason), ..self }
+    }
 }
 
 /// Adds the file's name to another error.

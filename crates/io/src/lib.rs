@@ -1,6 +1,6 @@
 //! The file formats of hitcube. No other crate knows them.
 //!
-//! This crate is internal to the `hitcube` command and the tests.
+//! This crate is internal to the `hitcube` command, the Python package and the tests.
 
 pub mod cloud;
 pub mod doublets;

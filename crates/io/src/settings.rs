@@ -1,6 +1,6 @@
-//! Configs and geometries in TOML.
+//! Configs and geometries, in TOML or as values from a caller.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,19 +10,63 @@ use crate::input::Input;
 
 const LIMIT_MIB: usize = 1;
 
+/// Where some settings are.
+#[derive(Debug, Clone)]
+pub enum Settings {
+    /// In a TOML file.
+    File(PathBuf),
+    /// In JSON, with what messages call them.
+    Given(&'static str, String),
+}
+
+impl<P: AsRef<Path>> From<P> for Settings {
+    fn from(path: P) -> Self {
+        Self::File(path.as_ref().to_owned())
+    }
+}
+
+impl Settings {
+    /// Their file, or their name.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(path) => path,
+            Self::Given(name, _) => Path::new(name),
+        }
+    }
+
+    /// As [`read`].
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        let Self::Given(_, json) = self else { return read(self.path()) };
+        // TOML's errors name the key.
+        let values: toml::Value = serde_json::from_str(json).in_file(self.path())?;
+        values.try_into().map_err(|error: toml::de::Error| {
+            let reason = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+            Error::new(self.path(), reason + &hint(error.message()))
+        })
+    }
+}
+
 /// Reads a TOML file. A misspelt key or choice is an error that suggests the right one.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = Input::open(path)?.into_text().read_all(LIMIT_MIB)?;
     parse(&String::from_utf8_lossy(&bytes)).in_file(path)
 }
 
+/// A TOML file of any keys, for [`Settings::Given`].
+pub fn read_as_json(path: &Path) -> Result<String> {
+    serde_json::to_string(&read::<toml::Table>(path)?).in_file(path)
+}
+
 fn parse<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
     toml::from_str(text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
         let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-        let hint = suggestion(error.message()).map(|name| format!("; did you mean `{name}`?"));
-        format!("line {line}: {}{}", error.message(), hint.unwrap_or_default())
+        format!("line {line}: {}{}", error.message(), hint(error.message()))
     })
+}
+
+fn hint(message: &str) -> String {
+    suggestion(message).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 /// Serde quotes the unknown name first, and then the known ones.

@@ -1,14 +1,18 @@
-//! Building blocks on device data: scan, compaction and stable sorting.
+//! Building blocks on device data: scan, compaction, stable sorting and surveys.
 //!
-//! Each is one call that launches its kernels and reads nothing back.
+//! Each is one call that launches its kernels and, unless it is a survey, reads nothing back.
 
 mod compact;
 mod scan;
 mod sort;
+mod survey;
+mod zeros;
 
 pub use compact::{Compacted, compact};
 pub use scan::{exclusive_scan, padded_starts};
 pub use sort::{Pair, Segments, sort, sort_segments};
+pub use survey::{Survey, extent, survey};
+pub use zeros::zeros;
 
 use hitcube_core::{Engine, EngineExt};
 

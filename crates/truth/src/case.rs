@@ -1,6 +1,7 @@
 //! An input with the stage that goes with it, ready for any engine.
 
-use hitcube::{Compare, Comparison, Engine, Result, Stage};
+use hitcube::testing::{Verdict, verify};
+use hitcube::{Engine, Result, Stage};
 
 /// An output as short, readable text.
 pub trait Snapshot {
@@ -26,27 +27,11 @@ pub struct Case<S: Stage> {
     /// What reports call the case.
     pub name: String,
     /// The input.
-    pub input: S::Input,
+    pub input: Box<S::Input>,
     /// Whether it runs only on devices with `f64`.
     pub needs_f64: bool,
     /// Builds the stage on an engine.
     pub build: Box<Build<S>>,
-}
-
-/// How one engine did on a case.
-#[derive(Debug, Clone, serde::Serialize)]
-pub struct Verdict {
-    /// Its output against the reference's.
-    pub reference: Comparison,
-    /// Its output against that of the first engine that gave one.
-    pub first_device: Comparison,
-}
-
-impl Verdict {
-    /// Whether both comparisons agree.
-    pub fn agrees(&self) -> bool {
-        self.reference.agrees() && self.first_device.agrees()
-    }
 }
 
 /// A [`Case`] of any stage.
@@ -71,7 +56,7 @@ pub trait AnyCase: Send + Sync {
 
 impl<S> AnyCase for Case<S>
 where
-    S: Stage<Input: Send + Sync, Output: Snapshot>,
+    S: Stage<Input: Send, Output: Snapshot>,
 {
     fn name(&self) -> &str {
         &self.name
@@ -86,22 +71,7 @@ where
     }
 
     fn verify(&self, engines: &[Engine]) -> Vec<Result<Verdict>> {
-        let (mut reference, mut first) = (None, None);
-        let verdict = |engine| {
-            let stage = (self.build)(engine)?;
-            let output = stage.run(&self.input)?;
-            let expected = match &reference {
-                Some(expected) => expected,
-                None => reference.insert(stage.reference(&self.input)?),
-            };
-            let verdict = Verdict {
-                reference: output.compare(expected),
-                first_device: output.compare(first.as_ref().unwrap_or(&output)),
-            };
-            first.get_or_insert(output);
-            Ok(verdict)
-        };
-        engines.iter().map(verdict).collect()
+        verify(engines, &self.build, &self.input)
     }
 }
 

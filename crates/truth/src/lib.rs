@@ -11,5 +11,5 @@ pub mod straws;
 pub mod tensor;
 pub mod triplets;
 
-pub use case::{AnyCase, Case, Snapshot, Verdict, built_in_cases, decisions};
+pub use case::{AnyCase, Case, Snapshot, built_in_cases, decisions};
 pub use hits::Hits;

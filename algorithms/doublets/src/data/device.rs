@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use hitcube_core::lanes::MAX_LANES;
+use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, Engine, Result, column_stride, events};
+use hitcube_primitives::Segments;
 
 use super::pairs::KEY_COLUMNS;
 use crate::{Event, Events, Field, Geometry, Pairs};
@@ -28,6 +31,27 @@ impl DeviceEvents {
             event_starts_on_device: Buffer::from_slice(engine, &event_starts)?,
             event_starts,
             hits: Buffer::from_columns(engine, rows, columns.into_iter())?,
+        })
+    }
+
+    pub(crate) fn adopt(
+        engine: &Engine,
+        events: &Segments,
+        detid: &Buffer<u32>,
+        [x, y, z]: [&Buffer<f32>; 3],
+    ) -> Result<Self> {
+        expect_rows(events.rows(), &[detid.len(), x.len(), y.len(), z.len()])?;
+        let (stride, event_starts) = (column_stride(events.rows()), events.starts().to_vec()?);
+        // A vector may be read from any row.
+        let hits = Buffer::uninit(engine, 4 * stride + MAX_LANES)?;
+        for (number, column) in [detid.clone(), x.cast(), y.cast(), z.cast()].iter().enumerate() {
+            View::of(column).copy_to(&hits, number * stride, 1)?;
+        }
+        Ok(Self {
+            first_event: 0,
+            event_starts_on_device: Buffer::from_slice(engine, &event_starts)?,
+            event_starts,
+            hits,
         })
     }
 
@@ -81,6 +105,33 @@ impl DevicePairs {
     /// event e run from entry e × M + m to the next entry.
     pub fn module_starts(&self) -> &Buffer<u32> {
         &self.module_starts
+    }
+
+    /// A column of the results, in a buffer of its own on the device.
+    ///
+    /// | Name | Type | A row for each |
+    /// |---|---|---|
+    /// | `event_ends` | `u32` | Event: where its pairs end |
+    /// | `module`, `lower`, `upper`, `detid` | `u32` | Pair, as in [`Pair`](crate::Pair) |
+    /// | Those of [`Pairs::columns`] | `f32` | Pair |
+    pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        let event_ends = Buffer::from_slice(self.columns.engine(), &self.event_starts[1..])?;
+        let (stride, floats) = (column_stride(self.len()), self.columns.cast::<f32>());
+        let key = |number: usize| View::strided(&self.columns, number * stride, 1, self.len());
+        let mut views = vec![
+            ("event_ends", View::of(&event_ends)),
+            ("module", key(0).bits(1, 31)),
+            ("lower", key(1)),
+            ("upper", key(2)),
+            ("detid", key(3)),
+        ];
+        let names = self.groups.iter().flat_map(|group| group.columns());
+        views.extend(
+            (KEY_COLUMNS..).zip(names).map(|(number, &name)| {
+                (name, View::strided(&floats, number * stride, 1, self.len()))
+            }),
+        );
+        named_column(&views, name)
     }
 
     pub(crate) fn append_to(&self, output: &mut Pairs) -> Result<()> {

@@ -8,7 +8,7 @@ use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Record, words};
 use hitcube_core::team::{Rows, Work};
 use hitcube_core::{Buffer, EngineExt, Result, launch, launch_with_lanes};
-use hitcube_primitives::padded_starts;
+use hitcube_primitives::{padded_starts, zeros};
 
 use super::Tables;
 use crate::DeviceEvents;
@@ -39,8 +39,7 @@ pub fn group_hits(input: &DeviceEvents, tables: &Tables) -> Result<Grouped> {
     let blocks = hits.div_ceil(stretch * width);
     let lower_lists = input.event_count() * tables.module_count;
     let lists = 2 * lower_lists + 1;
-    Buffer::<u32>::check_fits(engine, lists)?;
-    let counts = Buffer::from_vec(engine, vec![0; lists])?;
+    let counts = zeros(engine, lists)?;
     let runs = Buffer::<[u32; 4]>::uninit(engine, hits)?;
     let run_counts = Buffer::<u32>::uninit(engine, blocks * width)?;
     // SAFETY: a stretch has at most as many runs as rows. Both hashes are shifted down to the

@@ -1,8 +1,6 @@
 //! The input in host memory: the hits of each road.
 
-use std::sync::Arc;
-
-use hitcube_core::{Error, Result};
+use hitcube_core::{Column, Error, Result};
 
 use super::hit::Packed;
 use crate::{Detector, Hit, Status};
@@ -14,7 +12,7 @@ pub(crate) const EMPTY: u32 = u32::MAX;
 /// that is wrong fails its own road, and no other.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Candidates {
-    pub(crate) hits: Arc<Vec<Packed>>,
+    pub(crate) hits: Column<Packed>,
     pub(crate) links: Links,
 }
 
@@ -30,9 +28,9 @@ pub(crate) struct Cells {
     pub layers: usize,
     /// For each layer and one more: where its hits start, where its sorted list starts in
     /// this vector, and where the cells of its level do. Then those lists and cells.
-    pub index: Arc<Vec<u32>>,
+    pub index: Column<u32>,
     /// A slot for each level of each road.
-    pub roads: Arc<Vec<u32>>,
+    pub roads: Column<u32>,
 }
 
 impl Candidates {
@@ -46,7 +44,7 @@ impl Candidates {
             hits.extend(list.into_iter().map(|hit| hit.packed()));
             starts.push(hits.len());
         }
-        Self { hits: Arc::new(hits), links: Links::Lists(starts) }
+        Self { hits: hits.into(), links: Links::Lists(starts) }
     }
 
     /// Roads of cells, as a cellular automaton leaves them.
@@ -102,11 +100,11 @@ impl Candidates {
             hits.iter().map(|&hit| Hit { layer, ..hit }.packed()).collect::<Vec<_>>()
         };
         Ok(Self {
-            hits: Arc::new((0..).zip(hits).flat_map(on_layer).collect()),
+            hits: (0..).zip(hits).flat_map(on_layer).collect(),
             links: Links::Cells(Cells {
                 layers,
-                index: Arc::new(index),
-                roads: Arc::new(bytemuck::cast_slice(roads).to_vec()),
+                index: index.into(),
+                roads: bytemuck::cast_slice(roads).to_vec().into(),
             }),
         })
     }

@@ -1,13 +1,14 @@
 //! The input and output of one batch on a device.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use bytemuck::Pod;
-use hitcube_core::{Buffer, Engine, Error, Lent, Result};
+use hitcube_core::views::{Element, View, expect_rows, named_column};
+use hitcube_core::{Buffer, Engine, Result, batch_within};
+use hitcube_primitives::Segments;
 
+use super::TILE;
 use super::candidates::Links;
-use super::fits::{Block, Values};
+use super::fits::{Block, COLUMNS, Values, column_names};
 use super::hit::Packed;
 use crate::{Candidates, Fits};
 
@@ -26,25 +27,14 @@ pub(crate) enum DeviceLinks {
     Cells { layers: usize, index: Buffer<u32>, roads: Buffer<u32> },
 }
 
-fn upload<T: Pod + Send + Sync>(
-    engine: &Engine,
-    column: &Arc<Vec<T>>,
-    rows: Range<usize>,
-) -> Result<Buffer<T>> {
-    Buffer::from_columns(engine, rows.len(), [Lent::new(column, rows).into_bytes()].into_iter())
-}
-
 impl DeviceCandidates {
     pub(crate) fn upload(engine: &Engine, input: &Candidates, batch: Range<usize>) -> Result<Self> {
-        let batch = if batch.is_empty() { 0..0 } else { batch };
-        if batch.end > input.len() {
-            return Err(Error::input(format!("road {}", batch.end - 1), "it is not in the input"));
-        }
+        let batch = batch_within(&batch, input.len(), "road")?;
         let (hits, links) = match &input.links {
             Links::Lists(starts) => {
                 let starts = &starts[batch.start..=batch.end];
                 // The hits go first: once they fit a buffer, their rows fit 32 bits.
-                let hits = upload(engine, &input.hits, starts[0]..starts[batch.len()])?;
+                let hits = Buffer::from_rows(engine, &input.hits, starts[0]..starts[batch.len()])?;
                 let lengths = starts.windows(2).map(|pair| pair[1] - pair[0]);
                 let longest =
                     lengths.filter(|&length| length <= Candidates::MAX_HITS).max().unwrap_or(0);
@@ -55,19 +45,35 @@ impl DeviceCandidates {
                 (hits, DeviceLinks::Lists { starts, longest })
             }
             Links::Cells(cells) => {
-                let index = upload(engine, &cells.index, 0..cells.index.len())?;
-                let roads = upload(
+                let index = Buffer::from_rows(engine, &cells.index, 0..cells.index.len())?;
+                let roads = Buffer::from_rows(
                     engine,
                     &cells.roads,
                     batch.start * cells.levels()..batch.end * cells.levels(),
                 )?;
                 (
-                    upload(engine, &input.hits, 0..input.hits.len())?,
+                    Buffer::from_rows(engine, &input.hits, 0..input.hits.len())?,
                     DeviceLinks::Cells { layers: cells.layers, index, roads },
                 )
             }
         };
         Ok(Self { roads: batch.len(), hits, links })
+    }
+
+    /// `columns` are the words of a [`Packed`] hit.
+    pub(crate) fn adopt(
+        engine: &Engine,
+        roads: &Segments,
+        columns: &[Buffer<u32>],
+    ) -> Result<Self> {
+        expect_rows(roads.rows(), &columns.iter().map(Buffer::len).collect::<Vec<_>>())?;
+        engine.expect_own(roads.starts(), "the roads")?;
+        let hits = Buffer::<Packed>::uninit(engine, roads.rows())?;
+        for (word, column) in columns.iter().enumerate() {
+            View::of(column).copy_to(&hits.cast::<u32>(), word, columns.len())?;
+        }
+        let (starts, longest) = (roads.starts().clone(), roads.longest().min(Candidates::MAX_HITS));
+        Ok(Self { roads: roads.count(), hits, links: DeviceLinks::Lists { starts, longest } })
     }
 }
 
@@ -85,6 +91,28 @@ pub(crate) enum DeviceValues {
 }
 
 impl DeviceFits {
+    /// A column of the results with a row for each road, in a buffer of its own on the device.
+    ///
+    /// | Name | Type |
+    /// |---|---|
+    /// | `status`, a position in [`Status::ALL`](crate::Status::ALL); `ndf` | `u32` |
+    /// | Those of [`Fits::column_names`] | The config's precision |
+    pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        let (outcomes, roads) = (View::of(&self.outcomes), self.outcomes.len());
+        let floats = |column: usize| {
+            let view = match &self.values {
+                DeviceValues::Single(values) => View::strided(values, column * TILE, 1, roads),
+                DeviceValues::Double(values) => View::strided(values, column * TILE, 1, roads),
+            };
+            view.tiled(TILE, COLUMNS * TILE)
+        };
+        let mut views = vec![("status", outcomes.clone().bits(0, 8)), ("ndf", outcomes.bits(8, 8))];
+        views.extend(
+            column_names().iter().enumerate().map(|(column, name)| (&**name, floats(column))),
+        );
+        named_column(&views, name)
+    }
+
     pub(crate) fn append_to(&self, output: &mut Fits) -> Result<()> {
         let values = match &self.values {
             DeviceValues::Single(values) => Values::Single(values.to_host()?),

@@ -1,5 +1,8 @@
 //! The output in host memory.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
 use hitcube_core::{Compare, Comparison, HostValues};
 
 use super::TILE;
@@ -12,6 +15,21 @@ pub(crate) const COLUMNS: usize = 3 * STATE_COLUMNS + 1;
 /// A road's *outcome* has its status in the low byte, and its ndf in the next. In the
 /// reference's, this bit marks a road that came so near a limit that `f32` may decide otherwise.
 pub(crate) const MARGINAL: u32 = 1 << 16;
+
+pub(crate) fn column_names() -> &'static [String] {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let of_state = |state: &str| {
+            let parameters =
+                ["alpha", "x", "y", "z", "snp", "tgl", "qpt"].map(|name| format!("{state}_{name}"));
+            parameters
+                .into_iter()
+                .chain((0..15).map(|element| format!("{state}_c{element}")))
+                .collect::<Vec<_>>()
+        };
+        ["in", "out", "beam"].into_iter().flat_map(of_state).chain(["chi2".into()]).collect()
+    });
+    &NAMES
+}
 
 /// How far a fit in `f32` may be from one in `f64`: a parameter in standard deviations, a
 /// standard deviation as a share of itself, and χ² in itself and as a share.
@@ -89,6 +107,51 @@ impl Fits {
         self.blocks
             .iter()
             .flat_map(|(_, block)| (0..block.outcomes.len()).map(move |row| Fitted { block, row }))
+    }
+
+    /// The names of the columns of floats: `in_`, `out_` and `beam_` before each of `alpha`, `x`,
+    /// `y`, `z`, `snp`, `tgl`, `qpt` and `c0` to `c14`, and then `chi2`.
+    pub fn column_names() -> impl ExactSizeIterator<Item = &'static str> {
+        column_names().iter().map(String::as_str)
+    }
+
+    /// The floats called `name` of some `roads`, rounded to `f32` if they were fitted in `f64`.
+    pub fn column_f32(&self, name: &str, roads: Range<usize>) -> Option<Vec<f32>> {
+        self.gather(name, roads, |value| value, |value| value as f32)
+    }
+
+    /// The same in `f64`.
+    pub fn column_f64(&self, name: &str, roads: Range<usize>) -> Option<Vec<f64>> {
+        self.gather(name, roads, f64::from, |value| value)
+    }
+
+    fn gather<T>(
+        &self,
+        name: &str,
+        roads: Range<usize>,
+        single: impl Fn(f32) -> T,
+        double: impl Fn(f64) -> T,
+    ) -> Option<Vec<T>> {
+        let column = Self::column_names().position(|own| own == name)?;
+        let mut all = Vec::with_capacity(roads.len().min(self.len()));
+        for (before, block) in &self.blocks {
+            let [mut row, end] = [roads.start, roads.end]
+                .map(|road| road.saturating_sub(*before).min(block.outcomes.len()));
+            while row < end {
+                let count = (TILE - row % TILE).min(end - row);
+                let places = place(row, column)..place(row, column) + count;
+                match &block.values {
+                    Values::Single(values) => {
+                        all.extend(values[places].iter().map(|&it| single(it)))
+                    }
+                    Values::Double(values) => {
+                        all.extend(values[places].iter().map(|&it| double(it)))
+                    }
+                }
+                row += count;
+            }
+        }
+        Some(all)
     }
 
     pub(crate) fn push(&mut self, block: Block) {

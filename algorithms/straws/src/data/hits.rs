@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hitcube_core::{Error, Result};
+use hitcube_core::{Column, Error, Result};
 
 /// A hit's time, tube and row, by which hits are ordered.
 pub(crate) type Entry = (i64, u32, u64);
@@ -14,7 +14,7 @@ pub struct Hits {
     pub(crate) times: Arc<Vec<i64>>,
     pub(crate) rows: Arc<Vec<u64>>,
     /// Each hit's tube and the low word of its time, as the device takes them.
-    pub(crate) words: Arc<Vec<[u32; 2]>>,
+    pub(crate) words: Column<[u32; 2]>,
     /// The hits whose tracks are wanted. The others are only there for those.
     pub(crate) owned: Range<usize>,
 }
@@ -62,7 +62,7 @@ impl Hits {
         Self {
             times: Arc::new(entries.iter().map(|entry| entry.0).collect()),
             rows: Arc::new(entries.iter().map(|entry| entry.2).collect()),
-            words: Arc::new(entries.iter().map(|&(time, tube, _)| [tube, time as u32]).collect()),
+            words: entries.iter().map(|&(time, tube, _)| [tube, time as u32]).collect(),
             owned,
         }
     }

@@ -6,6 +6,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "a kernel's buffers cannot be bundled")]
 
+mod adopt;
 mod axial;
 mod candidates;
 mod clones;
@@ -19,14 +20,17 @@ mod room;
 mod search;
 mod skewlets;
 mod tables;
+mod tabulate;
 mod triplets;
 
+pub use adopt::{cut_bunches, has_bad_hit};
 pub use clones::{join_bunches, mark_clones};
 pub use collect::collect_tracks;
 use hitcube_core::{Engine, EngineExt};
 pub use room::Room;
 pub use search::{Found, search_bunches};
 pub use tables::Tables;
+pub use tabulate::{Table, tabulate_tracks};
 
 use crate::layout::FAN;
 

@@ -15,6 +15,7 @@ pub const HIT_COUNT: u32 = 9;
 /// For each range, four hits and then x, y and z. The first may be [`NO_SKEWLET`].
 pub const SKEWLETS: u32 = 10;
 pub const SKEWLET_WORDS: u32 = 7;
+pub const SKEWLET_POSITION: u32 = 4;
 pub const NO_SKEWLET: u32 = u32::MAX;
 /// The axial hits, with which the record ends.
 pub const HITS: u32 = SKEWLETS + 3 * SKEWLET_WORDS;

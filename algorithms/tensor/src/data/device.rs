@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use half::f16;
+use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, Engine, Error, Result, host};
+use hitcube_primitives::extent;
 
 use crate::field::FieldSet;
 use crate::fragments::MARGIN;
-use crate::grid::CELL_STEPS;
-use crate::{Features, Fragment, Precision, Values};
+use crate::grid::{Bounds, CELL_STEPS};
+use crate::{Features, Fragment, Precision, Values, kernels};
 
 /// A fragment of a cloud on a device.
 #[derive(Debug, Clone)]
@@ -68,6 +70,30 @@ impl DeviceCloud {
             exact: exact.transpose()?,
         })
     }
+
+    pub(crate) fn adopt(engine: &Engine, position: [&Buffer<f32>; 3], radius: f64) -> Result<Self> {
+        let (len, mut bounds) = (position[0].len(), Bounds::default());
+        expect_rows(len, &position.map(Buffer::len))?;
+        for (axis, coordinates) in position.into_iter().enumerate() {
+            engine.expect_own(coordinates, "a column")?;
+            let ends = if len == 0 { [0.0; 2] } else { extent(coordinates)?.map(f64::from) };
+            if !ends.iter().all(|end| end.is_finite()) {
+                let row =
+                    coordinates.read(|all| all.iter().take_while(|it| it.is_finite()).count())?;
+                return Err(Error::input(
+                    format!("point {row}"),
+                    "the coordinates of a cloud on a device must be finite",
+                ));
+            }
+            [bounds.low[axis], bounds.high[axis]] = ends;
+        }
+        let (fragment, column) = (
+            Fragment::of_bounds(len, bounds, radius)?,
+            len.next_multiple_of(hitcube_core::lanes::MAX_LANES),
+        );
+        let steps = kernels::place_on_lattice(engine, position, &fragment, column)?;
+        Ok(Self { fragment, steps, column, exact: None })
+    }
 }
 
 /// Fills a part of each of the six columns, and says whether all points are inside the fragment.
@@ -110,6 +136,25 @@ pub struct DeviceFeatures {
 }
 
 impl DeviceFeatures {
+    /// A column of the results, in a buffer of its own on the device. It has a row for each of
+    /// the fragment's own points: for an adopted cloud, all of them in order.
+    ///
+    /// | Name | Type |
+    /// |---|---|
+    /// | `neighbours` | `u32` |
+    /// | Those of [`Features::columns`] | `f32`, or `f64` in that precision |
+    pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        let (width, points) = (self.fields.width(), self.fragment.owned);
+        let floats = |column: usize| match &self.values {
+            DeviceValues::F32(values) => View::strided(values, column, width, points),
+            DeviceValues::F64(values) => View::strided(values, column, width, points),
+        };
+        let names = self.fields.iter().flat_map(|field| field.columns());
+        let mut views = vec![("neighbours", View::of(&self.neighbours))];
+        views.extend(names.enumerate().map(|(column, &name)| (name, floats(column))));
+        named_column(&views, name)
+    }
+
     pub(crate) fn store_in(&self, output: &mut Features) -> Result<()> {
         self.neighbours.read(|counts| match &self.values {
             DeviceValues::F32(values) => {

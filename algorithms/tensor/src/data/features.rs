@@ -110,6 +110,22 @@ impl Features {
         &self.values
     }
 
+    /// The neighbours and the floats, without a copy.
+    pub fn into_parts(self) -> (Vec<u32>, Values) {
+        (self.neighbours, self.values)
+    }
+
+    /// Keeps the first `len` points, such as a tile's own without its halo.
+    pub fn truncate(&mut self, len: usize) {
+        self.neighbours.truncate(len);
+        let floats = self.len() * self.fields.width();
+        match &mut self.values {
+            Values::F16(values) => values.truncate(floats),
+            Values::F32(values) => values.truncate(floats),
+            Values::F64(values) => values.truncate(floats),
+        }
+    }
+
     /// The column called `name`, if it was computed.
     pub fn column(&self, name: &str) -> Option<impl ExactSizeIterator<Item = f64> + use<'_>> {
         let (column, width) =

@@ -8,6 +8,7 @@ mod arrange;
 mod cells;
 mod eigen;
 mod features;
+mod lattice;
 pub mod moments;
 mod sort;
 mod sums;
@@ -18,6 +19,7 @@ use hitcube_core::lanes::splat;
 pub use arrange::arrange_points;
 pub use cells::Cells;
 pub use features::derive_features;
+pub use lattice::place_on_lattice;
 pub use sort::sort_points;
 pub use sums::sum_neighbours;
 

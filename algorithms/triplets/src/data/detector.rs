@@ -22,7 +22,7 @@ pub struct Detector {
     modules_per_station: usize,
     /// For each module, the z between which its hits lie. Those of different stations
     /// never meet, so no line through two hits divides by zero.
-    slabs: Vec<[f32; 2]>,
+    pub(crate) slabs: Vec<[f32; 2]>,
 }
 
 impl Default for Detector {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, Result, events};
+use hitcube_core::views::{Element, View, named_column};
+use hitcube_core::{Buffer, Engine, Error, Result, events};
 use hitcube_primitives::Segments;
 
-use super::tracks::FIT_COLUMNS;
-use crate::{Detector, Events, Method, Tracks};
+use super::tracks::{FIT_COLUMNS, FIT_NAMES};
+use crate::{Detector, Event, Events, Method, Tracks};
 
 /// A batch of events on a device, checked for one detector and method.
 #[derive(Debug, Clone)]
@@ -35,6 +36,26 @@ impl DeviceEvents {
         let events = Segments::new(engine, starts)?;
         Ok(Self { checked_for, events, module, x, y, z })
     }
+
+    /// Reads back an `event` that the device has refused, to say what is wrong with it.
+    pub(crate) fn explain(&self, event: usize) -> Error {
+        let check = || {
+            let rows = self
+                .events
+                .starts()
+                .read(|starts| starts[event] as usize..starts[event + 1] as usize)?;
+            let module = self.module.read(|all| all[rows.clone()].to_vec())?;
+            let [x, y, z] =
+                [&self.x, &self.y, &self.z].map(|axis| axis.read(|all| all[rows.clone()].to_vec()));
+            let (detector, method) = &self.checked_for;
+            detector.check(Event::new(&module, &x?, &y?, &z?)?, *method, |hit| {
+                format!("event {event}, hit {hit}")
+            })
+        };
+        check()
+            .err()
+            .unwrap_or_else(|| Error::input(format!("event {event}"), "the device refused it"))
+    }
 }
 
 /// The tracks of a batch on a device.
@@ -50,6 +71,30 @@ pub struct DeviceTracks {
 }
 
 impl DeviceTracks {
+    /// A column of the results, in a buffer of its own on the device.
+    ///
+    /// | Name | Type | A row for each |
+    /// |---|---|---|
+    /// | `event_ends` | `u32` | Event: where its tracks end |
+    /// | `hit_ends` | `u32` | Track: where its hits end |
+    /// | `hits` | `u32` | Hit of a track: its position in its event |
+    /// | Those of [`Tracks::columns`] | `f32` | Track |
+    pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        let event_ends = Buffer::from_slice(self.hits.engine(), &self.event_starts[1..])?;
+        let count = self.hit_ends.len();
+        let mut views = vec![
+            ("event_ends", View::of(&event_ends)),
+            ("hit_ends", View::of(&self.hit_ends)),
+            ("hits", View::of(&self.hits)),
+        ];
+        views.extend(
+            (0..)
+                .zip(FIT_NAMES)
+                .map(|(column, name)| (name, View::strided(&self.fits, column * count, 1, count))),
+        );
+        named_column(&views, name)
+    }
+
     pub(crate) fn append_to(&self, output: &mut Tracks) -> Result<()> {
         let (tracks_before, hits_before) = (output.len(), output.hits.len());
         let count = self.hit_ends.len();

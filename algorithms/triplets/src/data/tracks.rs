@@ -9,6 +9,26 @@ pub(crate) const STATE_COLUMNS: usize = 8;
 /// The beam state, the end state, and χ².
 pub(crate) const FIT_COLUMNS: usize = 2 * STATE_COLUMNS + 1;
 
+pub(crate) const FIT_NAMES: [&str; FIT_COLUMNS] = [
+    "x",
+    "y",
+    "z",
+    "tx",
+    "ty",
+    "var_x",
+    "cov_x_tx",
+    "var_tx",
+    "end_x",
+    "end_y",
+    "end_z",
+    "end_tx",
+    "end_ty",
+    "end_var_x",
+    "end_cov_x_tx",
+    "end_var_tx",
+    "chi2",
+];
+
 /// Strict devices agree to the bit; the rest allows for flushed subnormals.
 const RELATIVE_TOLERANCE: f64 = 1e-6;
 const ABSOLUTE_TOLERANCE: f64 = 1e-12;
@@ -89,6 +109,12 @@ impl Tracks {
     /// All tracks, event by event.
     pub fn iter(&self) -> impl Iterator<Item = Track<'_>> + Clone {
         (0..self.event_count()).flat_map(|event| self.of_event(event))
+    }
+
+    /// The floats of all tracks, as columns: the fields of the [`State`] at the beam, those at the
+    /// end with `end_` before their names, and `chi2`.
+    pub fn columns(&self) -> impl Iterator<Item = (&'static str, &[f32])> {
+        FIT_NAMES.into_iter().zip(self.fits.iter().map(Vec::as_slice))
     }
 
     pub(crate) fn push(&mut self, hits: impl IntoIterator<Item = u32>, fit: [f32; FIT_COLUMNS]) {

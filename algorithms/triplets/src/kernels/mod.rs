@@ -6,6 +6,7 @@
 
 mod arrange;
 mod azimuth;
+mod check;
 mod collect;
 mod filter;
 mod find;
@@ -16,6 +17,7 @@ mod original;
 mod sort;
 
 pub use arrange::{Arranged, arrange_hits};
+pub use check::first_bad_event;
 pub use collect::{Found, collect_tracks};
 pub use find::find_tracks;
 pub use fit::fit_tracks;

@@ -6,9 +6,9 @@ mod simulate;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hitcube::doublets::{Config, Doublets, Events, Field, Geometry};
+use hitcube::doublets::{Config, Doublets, Events, Field};
 use hitcube_doublets::Baseline;
-use hitcube_io::doublets::{EventReader, EventRecord, read_geometry};
+use hitcube_io::doublets::{CHUNK_HITS, Chunks, EventReader, read_geometry};
 use hitcube_truth::Case;
 use hitcube_truth::doublets::Tracker;
 
@@ -50,40 +50,9 @@ enum FieldName {
     One(Field),
 }
 
-/// Events that are checked against their geometry as they are read.
-struct Input {
-    reader: EventReader,
-    geometry: Geometry,
-    is_built_in: bool,
-}
-
-impl Input {
-    /// The next events, with about `hits` hits in all.
-    fn next(&mut self, hits: usize) -> Result<Option<(Vec<EventRecord>, Events)>> {
-        let (mut records, mut events) = (Vec::new(), Events::new());
-        // An event counts for its modules too, so that a run of empty ones ends a chunk.
-        while events.hit_count() + events.len() * self.geometry.modules().len() / 8 < hits {
-            let Some(record) = self.reader.next().transpose()? else { break };
-            record.check(&self.geometry).map_err(|cause| {
-                let is_foreign =
-                    record.hits.event().sensor().iter().any(|&id| self.geometry.find(id).is_none());
-                let hint = if self.is_built_in && is_foreign {
-                    "; name your detector's with --geometry"
-                } else {
-                    ""
-                };
-                anyhow::anyhow!("{cause}{hint}")
-            })?;
-            events.push(record.hits.event());
-            records.push(record);
-        }
-        Ok((!records.is_empty()).then_some((records, events)))
-    }
-}
-
 impl StageArgs {
     /// Opens the input, none of which may be among `outputs`.
-    fn open(&self, outputs: &[Option<&Path>], common: &Common) -> Result<Input> {
+    fn open(&self, outputs: &[Option<&Path>], common: &Common) -> Result<Chunks> {
         let reader = EventReader::new(&self.inputs)?;
         let (geometry, geometry_files) = match &self.geometry {
             Some(path) => read_geometry(path)?,
@@ -97,7 +66,7 @@ impl StageArgs {
             .chain(&geometry_files)
             .chain(&self.flags.config);
         common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
-        Ok(Input { reader, geometry, is_built_in: self.geometry.is_none() })
+        Ok(Chunks { reader, geometry, is_built_in: self.geometry.is_none() })
     }
 }
 
@@ -127,7 +96,7 @@ impl StageFlags for StageArgs {
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Doublets>>> {
         let (config, mut input) = (self.config()?, self.open(&[], common)?);
         let mut all = Events::new();
-        while let Some((_, events)) = input.next(run::CHUNK_HITS)? {
+        while let Some((_, events)) = input.next(CHUNK_HITS)? {
             events.iter().for_each(|event| all.push(event));
             ensure!(
                 (all.hit_count() + all.len()).saturating_mul(repeat) <= MAX_HELD,

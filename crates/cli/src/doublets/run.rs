@@ -1,13 +1,14 @@
 //! `hitcube doublets`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hitcube::Stage;
 use hitcube::doublets::{Doublets, Event, Geometry, Pairs, Placement};
 use hitcube_io::doublets::{
-    EventRecord, create_pairs, event_picture, with_efficiency, write_pairs,
+    CHUNK_HITS, EventRecord, create_pairs, event_picture, with_efficiency, write_pairs,
 };
 use hitcube_io::plot::{Figure, PictureFile};
 use hitcube_io::table::TableWriter;
@@ -17,11 +18,8 @@ use serde_json::{Value, json};
 use super::StageArgs;
 use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::overlap::overlap;
-use crate::report::{self, counted, percent};
+use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
-
-/// Reading sets the pace, so larger chunks would only take memory.
-pub const CHUNK_HITS: usize = 1 << 19;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -54,19 +52,20 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let mut input = args.stage.open(&[args.output.as_deref(), args.plot.as_deref()], common)?;
     let mut table = args.output.as_deref().map(|path| create_pairs(path, &config)).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
-    let stage = Doublets::new(&common.open()?, &config, &input.geometry)?;
+    let pool = common.open()?;
+    let stage = pool.build(|engine| Doublets::new(engine, &config, &input.geometry))?;
     let progress = report::progress(input.reader.files().len(), "files")?;
     let (mut summary, mut picture) = (Summary::default(), Figure::default());
 
     overlap(
         || {
-            input
-                .next(CHUNK_HITS)
-                .inspect(|_| progress.set_position(input.reader.files_done() as u64))
+            let chunk = input.next(CHUNK_HITS * pool.engines().len())?;
+            progress.set_position(input.reader.files_done() as u64);
+            Ok(chunk)
         },
         |(records, events)| {
             let place = || format!("in the events from {}", records[0].path.display());
-            Ok((stage.run(&events).with_context(place)?, records))
+            Ok((Arc::new(stage.run(&events).with_context(place)?), records))
         },
         |(pairs, records)| {
             if plot.is_wanted() && summary.pairs == 0 {
@@ -80,7 +79,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             if let Some(table) = &mut table {
                 write_pairs(table, &config, summary.events, &records, &pairs)?;
             }
-            summary.add(&stage, &records, &pairs);
+            summary.add(stage.first(), &records, &pairs);
             progress.set_message(counted(summary.events, "event"));
             Ok(())
         },
@@ -91,7 +90,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         || with_efficiency(picture, &summary.score),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
-    summary.print(&stage, start.elapsed().as_secs_f64(), common)
+    summary.print(&Run { stage: Doublets::NAME, pool: &pool, start, common }, config.pt_cut)
 }
 
 fn count_astray(geometry: &Geometry, event: Event<'_>) -> usize {
@@ -129,18 +128,14 @@ impl Summary {
         }
     }
 
-    fn print(&self, stage: &Doublets, wall_s: f64, common: &Common) -> Result<()> {
-        let (engine, pt_cut, has_truth) =
-            (stage.engine(), stage.config().pt_cut, self.score.events > 0);
-        let mut lines = vec![
-            format!(
-                "{} above {pt_cut} GeV in {} of {}",
-                counted(self.pairs, "pair"),
-                counted(self.events, "event"),
-                counted(self.hits, "hit")
-            ),
-            report::timing(wall_s, engine),
-        ];
+    fn print(&self, run: &Run, pt_cut: f64) -> Result<()> {
+        let has_truth = self.score.events > 0;
+        let mut lines = vec![format!(
+            "{} above {pt_cut} GeV in {} of {}",
+            counted(self.pairs, "pair"),
+            counted(self.events, "event"),
+            counted(self.hits, "hit")
+        )];
         lines.extend(has_truth.then(|| self.score_text()));
         let warning = (self.astray > 0).then(|| {
             let share = percent(Some(self.astray as f64 / self.hits as f64));
@@ -151,18 +146,13 @@ impl Summary {
         });
         warning.iter().for_each(|warning| report::warn(warning));
         let summary = json!({
-            "stage": Doublets::NAME,
-            "device": engine.device(),
-            "math": engine.options().math,
             "pt_cut": pt_cut,
             "events": self.events,
             "hits": self.hits,
             "pairs": self.pairs,
-            "wall_s": wall_s,
-            "warnings": warning.as_slice(),
             "score": has_truth.then(|| self.score_json()),
         });
-        report::print(common, &summary, &lines.join("\n"))
+        run.conclude(summary, lines, warning.as_slice())
     }
 
     fn score_text(&self) -> String {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use hitcube::fit::{Candidates, Config, Detector, Fit, Precision};
-use hitcube_io::fit::{Input, Selection, Source, TrackMlEvent, read_detector};
+use hitcube_io::fit::{Input, Selection, Source, read_detector};
 use hitcube_truth::Case;
 
 pub use run::{RunArgs, run};
@@ -128,11 +128,7 @@ impl StageArgs {
             min_pt: *min_pt,
             max_tgl: *max_tgl,
         };
-        let detector = self.setup.detector(if is_trackml {
-            TrackMlEvent::detector
-        } else {
-            Detector::its2
-        })?;
+        let detector = self.setup.detector(|| source.usual_detector())?;
         let input = source.read(&detector, &selection)?;
         common.keep_apart(
             &input.files.iter().map(PathBuf::as_path).chain(self.setup.files()).collect::<Vec<_>>(),
@@ -153,9 +149,7 @@ impl StageFlags for StageArgs {
 
     fn config(&self) -> Result<Config> {
         let source = self.input.as_deref().map(Source::of).transpose()?;
-        let mut config = self
-            .setup
-            .config(matches!(source, Some(Source::TrackMl(_))).then_some(TrackMlEvent::FIELD))?;
+        let mut config = self.setup.config(source.and_then(|source| source.usual_field()))?;
         config.precision = self.precision.unwrap_or(config.precision);
         Ok(config)
     }

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 
 use super::StageArgs;
 use crate::flags::{Common, picture_path, print_config, table_path};
-use crate::report::{self, counted, percent};
+use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
 
 /// A median χ² / ndf outside these says that the set-up is not the data's.
@@ -41,12 +41,14 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let mut table =
         args.output.as_deref().map(|path| create_fits(path, config.precision)).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
-    let engine = common.open()?;
+    let pool = common.open()?;
     let progress = report::progress(1, "")?.with_message("reading");
     let (input, detector) =
         args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)?;
     progress.set_message("fitting");
-    let fits = Fit::new(&engine, &config, &detector)?.run(&input.tracks.candidates(1)?)?;
+    let fits = pool
+        .build(|engine| Fit::new(engine, &config, &detector))?
+        .run(&input.tracks.candidates(1)?)?;
     if let Some(table) = &mut table {
         let _span = tracing::info_span!("write").entered();
         progress.set_message("roads written");
@@ -66,36 +68,29 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     )?;
     drop(progress);
 
-    let (statuses, wall_s) = (count_statuses(&fits), start.elapsed().as_secs_f64());
+    let statuses = count_statuses(&fits);
     let fitted = fits.iter().filter(|fit| fit.status().is_fitted());
     let chi2 = Spread::of(fitted.map(|fit| fit.chi2() / f64::from(fit.ndf())));
     let warnings = warnings(&input, &detector, chi2, &statuses, config.precision);
     warnings.iter().for_each(|warning| report::warn(warning));
     let counts: Vec<String> =
         statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
-    let mut lines = vec![
-        format!("{} in {} kG{}", counted(fits.len(), "road"), config.bz, counts.concat()),
-        report::timing(wall_s, &engine),
-    ];
+    let mut lines =
+        vec![format!("{} in {} kG{}", counted(fits.len(), "road"), config.bz, counts.concat())];
     lines.extend(input.notes.iter().cloned());
     lines.extend(
         chi2.map(|chi2| format!("chi2 / ndf: mean {:.2}, median {:.2}", chi2.mean, chi2.median)),
     );
     lines.extend(score.iter().flat_map(score_lines));
     let summary = json!({
-        "stage": Fit::NAME,
-        "device": engine.device(),
-        "math": engine.options().math,
         "bz": config.bz,
         "roads": fits.len(),
         "statuses": statuses.iter().map(|(status, count)| (status.name().into(), json!(count))).collect::<Map<_, _>>(),
         "chi2_per_ndf": chi2,
-        "wall_s": wall_s,
         "notes": input.notes,
-        "warnings": warnings,
         "score": score.as_ref().map(score_json),
     });
-    report::print(common, &summary, &lines.join("\n"))
+    Run { stage: Fit::NAME, pool: &pool, start, common }.conclude(summary, lines, &warnings)
 }
 
 /// The roads of each status that has any.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hitcube::Stage;
 use hitcube::straws::{Counts, Hits, Straws, Stream, Tracks};
+use hitcube::{Pooled, Stage};
 use hitcube_io::plot::PictureFile;
 use hitcube_io::straws::{HitReader, Places, StreamPicture, create_tracks, write_tracks};
 use hitcube_io::table::TableWriter;
@@ -15,7 +15,7 @@ use serde_json::json;
 use super::StageArgs;
 use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::overlap::overlap;
-use crate::report::{self, counted, percent};
+use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
 
 /// With more hits than this for each triplet, the hits do not lie side by side in these tubes.
@@ -71,8 +71,10 @@ impl Results {
 }
 
 /// A table that is not in order of time comes whole, and is searched whole.
-fn search_whole(stage: &Straws, piece: &Piece, places: &Places) -> hitcube::Result<Tracks> {
-    if let Some(hit) = piece.tubes.iter().position(|&tube| stage.tubes().get(tube).is_none()) {
+fn search_whole(stage: &Pooled<Straws>, piece: &Piece, places: &Places) -> hitcube::Result<Tracks> {
+    if let Some(hit) =
+        piece.tubes.iter().position(|&tube| stage.first().tubes().get(tube).is_none())
+    {
         return Err(hitcube::Error::input(
             places.name(hit),
             format!("the tube {} is not in the detector", piece.tubes[hit]),
@@ -97,7 +99,10 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             .as_ref()
             .map_or("the built-in tubes".into(), |path| path.display().to_string())
     };
-    let stage = Straws::new(&common.open()?, &config, &tubes).with_context(tube_file)?;
+    let pool = common.open()?;
+    let pooled =
+        pool.build(|engine| Straws::new(engine, &config, &tubes)).with_context(tube_file)?;
+    let stage = pooled.first();
     let (picture, scorer) = (
         plot.is_wanted().then(StreamPicture::default),
         reader.has_truth().then(|| Scorer::new(&tubes)),
@@ -112,67 +117,59 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         scorer,
     };
     let (progress, is_in_order) = (report::spinner()?, reader.is_in_order());
-    let (mut stream, input) = (stage.stream(), || args.stage.input().display().to_string());
+    let (mut stream, input) =
+        (Stream::new(pooled.clone()), || args.stage.input().display().to_string());
 
     overlap(
         || Ok(reader.next_piece()?),
         |(piece, places)| {
             let tracks = match is_in_order {
                 true => stream.push_named(&piece.tubes, &piece.times, |hit| places.name(hit)),
-                false => search_whole(&stage, &piece, &places),
+                false => search_whole(&pooled, &piece, &places),
             };
             Ok((piece, tracks.with_context(input)?, stream.done_until()))
         },
         |(piece, tracks, done_until)| {
-            results.add(&stage, &piece, &tracks, done_until)?;
+            results.add(stage, &piece, &tracks, done_until)?;
             progress.set_message(counted(results.hits, "hit"));
             Ok(())
         },
     )?;
     results.add(
-        &stage,
+        stage,
         &Piece::default(),
         &Stream::finish(stream).with_context(input)?,
         i64::MAX,
     )?;
     drop(progress);
 
-    let warnings = warnings(&results, &reader, &stage);
+    let warnings = warnings(&results, &reader, stage);
     let Results { hits, tracks, z_points, counts, table, picture, scorer } = results;
     plot.finish_after(
         || picture.unwrap_or_default().finish(),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
-    let (engine, wall_s, score) =
-        (stage.engine(), start.elapsed().as_secs_f64(), scorer.map(Scorer::finish));
+    let score = scorer.map(Scorer::finish);
     warnings.iter().for_each(|warning| report::warn(warning));
-    let mut lines = vec![
-        format!(
-            "{} with {} in {}",
-            counted(tracks, "track"),
-            counted(z_points, "z point"),
-            counted(hits, "hit")
-        ),
-        report::timing(wall_s, engine),
-    ];
+    let mut lines = vec![format!(
+        "{} with {} in {}",
+        counted(tracks, "track"),
+        counted(z_points, "z point"),
+        counted(hits, "hit")
+    )];
     lines.extend(score.as_ref().map(score_text));
     let summary = json!({
-        "stage": Straws::NAME,
-        "device": engine.device(),
-        "math": engine.options().math,
         "hits": hits,
         "tracks": tracks,
         "z_points": z_points,
         "counts": counts,
-        "wall_s": wall_s,
-        "warnings": warnings,
         "score": score.map(|score| {
             let mut figures = json!(score);
             (figures["efficiency"], figures["ghost_rate"]) = (json!(score.efficiency()), json!(score.ghost_rate()));
             figures
         }),
     });
-    report::print(common, &summary, &lines.join("\n"))
+    Run { stage: Straws::NAME, pool: &pool, start, common }.conclude(summary, lines, &warnings)
 }
 
 fn warnings(results: &Results, reader: &HitReader, stage: &Straws) -> Vec<&'static str> {

@@ -146,7 +146,7 @@ impl StageFlags for StageArgs {
         )])
     }
 
-    fn items(input: &Cloud) -> usize {
+    fn items(input: &[[f64; 3]]) -> usize {
         input.len()
     }
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{StageArgs, cloud_path};
 use crate::flags::{Common, picture_path, print_config};
-use crate::report::{self, counted, percent};
+use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
 
 /// A warning is due when more than this share of the points have too few neighbours.
@@ -43,7 +43,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     args.stage.keep_apart_from(&[args.output.as_deref(), args.plot.as_deref()], common)?;
     let writer = args.output.as_deref().map(CloudWriter::create).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
-    let stage = Tensor::new(&common.open()?, &config)?;
+    let pool = common.open()?;
+    let stage = pool.build(|engine| Tensor::new(engine, &config))?;
 
     let progress = report::progress(1, "")?.with_message("reading");
     let file = CloudFile::read(args.stage.input())?;
@@ -91,19 +92,15 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     remarks.into_iter().flatten().for_each(&mut warn);
     drop(progress);
 
-    let (radius, wall_s, is_chosen) =
-        (features.radius(), start.elapsed().as_secs_f64(), config.radius.is_none());
+    let (radius, is_chosen) = (features.radius(), config.radius.is_none());
     let (left_out, normal_error) =
         (features.len() - tally.searched, median_normal_error(&file, &features));
-    let mut lines = vec![
-        format!(
-            "{}, radius {radius}{}, {:.1} neighbours on average",
-            counted(features.len(), "point"),
-            if is_chosen { " (chosen from the data)" } else { "" },
-            tally.mean
-        ),
-        report::timing(wall_s, stage.engine()),
-    ];
+    let mut lines = vec![format!(
+        "{}, radius {radius}{}, {:.1} neighbours on average",
+        counted(features.len(), "point"),
+        if is_chosen { " (chosen from the data)" } else { "" },
+        tally.mean
+    )];
     for (count, reason) in [
         (tally.sparse, "fewer than 3 neighbours"),
         (tally.shapeless, "all neighbours in one place"),
@@ -119,9 +116,6 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         }),
     );
     let summary = json!({
-        "stage": Tensor::NAME,
-        "device": stage.engine().device(),
-        "math": stage.engine().options().math,
         "points": features.len(),
         "radius": radius,
         "radius_chosen": is_chosen,
@@ -130,10 +124,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         "coincident_neighbours": tally.shapeless,
         "left_out": left_out,
         "median_normal_error_degrees": normal_error,
-        "wall_s": wall_s,
-        "warnings": warnings,
     });
-    report::print(common, &summary, &lines.join("\n"))
+    Run { stage: Tensor::NAME, pool: &pool, start, common }.conclude(summary, lines, &warnings)
 }
 
 /// A warning if `radius` would give a point on a surface so many neighbours that the run is slow.

@@ -1,6 +1,5 @@
 //! The commands of the triplets stage.
 
-mod chunks;
 mod run;
 mod simulate;
 mod summary;
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use hitcube::triplets::{Config, Events, Method, Triplets};
-use hitcube_io::triplets::{EventReader, read_detector};
+use hitcube_io::triplets::{Chunks, EventReader, HITS_PER_THREAD, read_detector};
 use hitcube_truth::Case;
 
 pub use run::{RunArgs, run};
@@ -17,7 +16,6 @@ pub use simulate::{SimulateArgs, simulate};
 
 use crate::flags::{Common, ConfigFlags};
 use crate::workload::{MAX_HELD, StageFlags};
-use chunks::Chunks;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum MethodName {
@@ -80,7 +78,7 @@ impl StageFlags for StageArgs {
         let mut chunks = self.chunks(config.method, &[], common)?;
         let mut by_detector: Vec<(_, Events)> = Vec::new();
         let mut held: usize = 0;
-        while let Some(chunk) = chunks.next(chunks::HITS_PER_THREAD)? {
+        while let Some(chunk) = chunks.next(HITS_PER_THREAD)? {
             held = held.saturating_add(
                 (chunk.events.hit_count() + chunk.events.len()).saturating_mul(repeat),
             );

@@ -1,6 +1,7 @@
 //! `hitcube triplets`: reading, the search and writing run side by side, a chunk at a time.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -8,14 +9,15 @@ use hitcube::Stage;
 use hitcube::triplets::{Tracks, Triplets};
 use hitcube_io::plot::{Figure, PictureFile};
 use hitcube_io::table::TableWriter;
-use hitcube_io::triplets::{EventRecord, create_tracks, event_picture, write_tracks};
+use hitcube_io::triplets::{
+    Chunk, EventRecord, HITS_PER_THREAD, create_tracks, event_picture, write_tracks,
+};
 
 use super::StageArgs;
-use super::chunks::{Chunk, HITS_PER_THREAD};
 use super::summary::Summary;
 use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::overlap::overlap;
-use crate::report;
+use crate::report::{self, Run};
 use crate::workload::StageFlags;
 
 /// Reading sets the pace beyond this many threads, or on a GPU, so larger chunks
@@ -42,7 +44,8 @@ struct Results {
 }
 
 impl Results {
-    fn add(&mut self, records: &[EventRecord], tracks: &Tracks) -> Result<()> {
+    fn add(&mut self, records: Vec<EventRecord>, tracks: Tracks) -> Result<()> {
+        let (records, tracks) = (&records, &Arc::new(tracks));
         if self.summary.tracks == 0 {
             let event = tracks.iter().next().map_or(0, |track| track.event());
             self.picture = Some(event_picture(
@@ -72,26 +75,32 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     )?;
     let table = args.output.as_deref().map(create_tracks).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
-    let engine = common.open()?;
-    let chunk_hits =
-        HITS_PER_THREAD * engine.threads().unwrap_or(usize::MAX).min(MAX_CHUNK_THREADS);
+    let pool = common.open()?;
+    let chunk_hits = HITS_PER_THREAD
+        * pool
+            .engines()
+            .iter()
+            .map(|engine| engine.threads().unwrap_or(usize::MAX).min(MAX_CHUNK_THREADS))
+            .sum::<usize>();
     let progress = report::progress(chunks.reader().files().len(), "files")?;
     let mut results = Results { summary: Summary::default(), table, picture: None };
 
     overlap(
         || {
-            chunks
-                .next(chunk_hits)
-                .inspect(|_| progress.set_position(chunks.reader().files_done() as u64))
+            let chunk = chunks.next(chunk_hits)?;
+            progress.set_position(chunks.reader().files_done() as u64);
+            Ok(chunk)
         },
         |Chunk { detector, events, records }| {
             let place = || format!("in the events from {}", records[0].path.display());
-            let tracks =
-                Triplets::new(&engine, &config, &detector)?.run(&events).with_context(place)?;
+            let tracks = pool
+                .build(|engine| Triplets::new(engine, &config, &detector))?
+                .run(&events)
+                .with_context(place)?;
             Ok((records, tracks))
         },
         |(records, tracks)| {
-            results.add(&records, &tracks)?;
+            results.add(records, tracks)?;
             progress.set_message(report::counted(results.summary.events, "event"));
             Ok(())
         },
@@ -103,5 +112,5 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         || picture.unwrap_or_default(),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
-    summary.print(&engine, &config, start.elapsed().as_secs_f64(), common)
+    summary.print(&Run { stage: Triplets::NAME, pool: &pool, start, common }, &config)
 }

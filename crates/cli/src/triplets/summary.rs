@@ -1,14 +1,12 @@
 //! The summary of a run, with its score where the input has truth.
 
 use anyhow::Result;
-use hitcube::triplets::{Config, Tracks, Triplets};
-use hitcube::{Engine, Stage};
+use hitcube::triplets::{Config, Tracks};
 use hitcube_io::triplets::EventRecord;
 use hitcube_truth::triplets::{Category, Score, Tally};
 use serde_json::{Map, Value, json};
 
-use crate::flags::Common;
-use crate::report::{self, counted, percent};
+use crate::report::{Run, counted, percent};
 
 #[derive(Default)]
 pub struct Summary {
@@ -30,36 +28,23 @@ impl Summary {
         }
     }
 
-    pub fn print(
-        &self,
-        engine: &Engine,
-        config: &Config,
-        wall_s: f64,
-        common: &Common,
-    ) -> Result<()> {
+    pub fn print(&self, run: &Run, config: &Config) -> Result<()> {
         let has_truth = self.score.events > 0;
-        let mut lines = vec![
-            format!(
-                "{} in {} of {}",
-                counted(self.tracks, "track"),
-                counted(self.events, "event"),
-                counted(self.hits, "hit")
-            ),
-            report::timing(wall_s, engine),
-        ];
+        let mut lines = vec![format!(
+            "{} in {} of {}",
+            counted(self.tracks, "track"),
+            counted(self.events, "event"),
+            counted(self.hits, "hit")
+        )];
         lines.extend(has_truth.then(|| self.score_text()));
         let summary = json!({
-            "stage": Triplets::NAME,
-            "device": engine.device(),
-            "math": engine.options().math,
             "method": config.method,
             "events": self.events,
             "hits": self.hits,
             "tracks": self.tracks,
-            "wall_s": wall_s,
             "score": has_truth.then(|| self.score_json()),
         });
-        report::print(common, &summary, &lines.join("\n"))
+        run.conclude(summary, lines, &[""; 0])
     }
 
     fn categories(&self) -> impl Iterator<Item = (&'static str, &Tally)> {

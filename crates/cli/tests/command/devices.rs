@@ -4,6 +4,19 @@
 use crate::{ONE_TRACK, Sandbox};
 
 #[test]
+fn several_devices_share_the_work_and_change_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("simulate triplets --events 8 -o hits.csv");
+    sandbox.succeeds("triplets hits.csv -o one.csv --device cpu");
+    let summary =
+        sandbox.json("triplets hits.csv -o both.csv --device CPU,wgpu:0 --schedule round-robin");
+    assert!((0..2).all(|device| summary["devices"][device]["batches"] == 4), "{summary}");
+    assert!(sandbox.read("one.csv") == sandbox.read("both.csv"));
+    sandbox.fails("triplets hits.csv --device cpu,cpu:0", 1, "twice");
+    sandbox.fails("triplets hits.csv --device gpu:1", 2, "such as cpu, cuda:1");
+}
+
+#[test]
 fn an_absent_backend_says_why() {
     let mut sandbox = Sandbox::new();
     sandbox.set("VK_ICD_FILENAMES", "none.json");

@@ -8,9 +8,11 @@ use hitcube_truth::Hits;
 use hitcube_truth::doublets::Truth;
 
 use crate::error::{InFile, Result};
-use crate::events::{EVENT_NAMES, EventsOfFile, Owners, Reader, Record, TableEvents, event_rows};
+use crate::events::{
+    EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents, event_rows,
+};
 use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter};
 
 const COLUMNS: &[Column] = &[
     Column::optional(EVENT_NAMES, Kind::Integer),
@@ -60,6 +62,11 @@ impl EventReader {
     pub fn truth_files(&self) -> Vec<PathBuf> {
         self.files().iter().filter_map(|path| particles_beside(path)).collect()
     }
+}
+
+/// The events of a table in memory.
+pub fn frame_events(frame: &Frame) -> Result<FrameEvents> {
+    FrameEvents::new(frame, COLUMNS)
 }
 
 /// For a table called `hits`, the one called `particles` in its folder.

@@ -1,5 +1,6 @@
 //! The files of the doublets stage.
 
+mod chunks;
 mod cms;
 mod hits;
 mod modules;
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use hitcube::doublets::Geometry;
 
-pub use hits::{EventReader, EventRecord, create_hits, write_hits};
-pub use modules::write_modules;
+pub use chunks::{CHUNK_HITS, Chunks};
+pub use hits::{EventReader, EventRecord, create_hits, frame_events, write_hits};
+pub use modules::{read_modules, write_modules};
 pub use pairs::{create_pairs, write_pairs};
 pub use picture::{event_picture, with_efficiency};
 
@@ -26,7 +28,7 @@ pub fn read_geometry(path: &Path) -> Result<(Geometry, Vec<PathBuf>)> {
     }
     let table = if path.is_dir() { table_called(path, "modules") } else { Some(path.to_owned()) };
     match table {
-        Some(table) => Ok((modules::read_modules(&table)?, vec![table])),
+        Some(table) => Ok((read_modules(&table)?, vec![table])),
         None => cms::read(path),
     }
 }

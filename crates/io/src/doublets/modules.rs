@@ -5,7 +5,7 @@ use std::path::Path;
 use hitcube::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{InFile, Result};
-use crate::table::{Column, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 
 const PLACEMENTS: [Placement; 3] = [Placement::Flat, Placement::Tilted, Placement::Endcap];
 const PLACEMENT_NAMES: &[&str] = &["flat", "tilted", "endcap"];
@@ -25,8 +25,9 @@ const COLUMNS: &[Column] = &[
     Column::optional("flipped", Kind::YES_OR_NO),
 ];
 
-pub(super) fn read_modules(path: &Path) -> Result<Geometry> {
-    let table = Table::read(path, COLUMNS, Geometry::MAX_MODULES)?;
+/// Reads a table of modules.
+pub fn read_modules(source: impl Into<TableSource>) -> Result<Geometry> {
+    let table = Table::read(source, COLUMNS, Geometry::MAX_MODULES)?;
     let (lower, upper) = (table.narrowed("lower")?, table.narrowed("upper")?);
     let [gap, phi, scattering, lever, tilt] =
         ["gap", "phi", "scattering", "lever", "tilt"].map(|name| table.floats(name));
@@ -45,7 +46,7 @@ pub(super) fn read_modules(path: &Path) -> Result<Geometry> {
         }
         module.validate().map(|()| module).map_err(|cause| table.fault(row, cause))
     };
-    Geometry::new((0..table.len()).map(module).collect::<Result<_>>()?).in_file(path)
+    Geometry::new((0..table.len()).map(module).collect::<Result<_>>()?).in_file(table.path())
 }
 
 /// Writes `geometry` as a table at `path`, which is still to be finished.

@@ -1,19 +1,22 @@
 //! The table of pairs.
 
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use hitcube::doublets::{Config, Field, Pair, Pairs};
 
 use super::EventRecord;
 use crate::error::Result;
+use crate::events::Names;
 use crate::table::{Rows, TableWriter};
 
 /// The rows that are made at a time, since an event may have any number.
 const ROWS_AT_ONCE: usize = 1 << 18;
 
-/// Starts a table of pairs at `path`, with the columns of `config`.
-pub fn create_pairs(path: &Path, config: &Config) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(config, 0, &[], &Pairs::default(), &[]))
+/// Starts a table of pairs with the columns of `config`, at `path` or without one in memory.
+pub fn create_pairs<'a>(path: impl Into<Option<&'a Path>>, config: &Config) -> Result<TableWriter> {
+    TableWriter::start(path, &rows(config, 0, &Vec::<EventRecord>::new(), &Arc::default(), &[]))
 }
 
 /// Adds the `pairs` of `events`, the first of which is at `first_event` in the input.
@@ -21,37 +24,81 @@ pub fn write_pairs(
     table: &mut TableWriter,
     config: &Config,
     first_event: usize,
-    events: &[EventRecord],
-    pairs: &Pairs,
+    events: &impl Names,
+    pairs: &Arc<Pairs>,
 ) -> Result<()> {
-    let mut left = pairs.iter();
-    loop {
-        let part: Vec<Pair> = left.by_ref().take(ROWS_AT_ONCE).collect();
-        if part.is_empty() {
-            return Ok(());
+    let (mut part, mut held) = (Vec::new(), 0);
+    for event in 0..pairs.event_count() {
+        let (mut start, end) = (0, pairs.of_event(event).len());
+        while start < end {
+            let taken = (end - start).min(ROWS_AT_ONCE - held);
+            part.push((event, start..start + taken));
+            (start, held) = (start + taken, held + taken);
+            if held == ROWS_AT_ONCE {
+                table.add(&rows(config, first_event, events, pairs, &std::mem::take(&mut part)))?;
+                held = 0;
+            }
         }
-        table.add(&rows(config, first_event, events, pairs, &part))?;
     }
+    table.add(&rows(config, first_event, events, pairs, &part))
+}
+
+/// Neighbouring pairs, as events and which of each one's pairs.
+type Part = [(usize, Range<usize>)];
+
+fn column<G: Fn(Pair) -> i64>(
+    pairs: &Pairs,
+    part: &Part,
+    for_event: impl Fn(usize) -> G,
+) -> Vec<i64> {
+    let mut values = Vec::with_capacity(part.iter().map(|(_, own)| own.len()).sum());
+    for (event, own) in part {
+        values.extend(pairs.of_event(*event).take(own.end).skip(own.start).map(for_event(*event)));
+    }
+    values
 }
 
 fn rows(
     config: &Config,
     first_event: usize,
-    events: &[EventRecord],
-    pairs: &Pairs,
-    part: &[Pair],
+    names: &impl Names,
+    pairs: &Arc<Pairs>,
+    part: &Part,
 ) -> Rows {
-    let position = |pair: &Pair| (first_event + pair.event()) as i64;
-    let hit_ids =
-        |hit: fn(&Pair) -> u32| part.iter().map(move |pair| events[pair.event()].hit_id(hit(pair)));
-    let mut rows = Rows::default();
-    rows.integers("event", part.iter().map(position))
-        .integers("lower", hit_ids(|pair| pair.lower()))
-        .integers("upper", hit_ids(|pair| pair.upper()))
-        .integers("detid", part.iter().map(|pair| pair.detid().into()));
+    let position = |event: usize| (first_event + event) as i64;
+    let hit_ids = |hit: fn(&Pair) -> u32| {
+        column(pairs, part, |event| {
+            let ids = names.hit_ids(event);
+            move |pair| ids.get(hit(&pair))
+        })
+    };
+    let (mut rows, mut last) = (Rows::default(), Rows::default());
+    let (detids, _) = rayon::join(
+        || {
+            last.integers("module", column(pairs, part, |_| |pair| pair.module() as i64)).runs(
+                "event_id",
+                part.iter().map(|(event, own)| {
+                    (names.event_id(*event).unwrap_or(position(*event)), own.len())
+                }),
+            );
+            column(pairs, part, |_| |pair| pair.detid().into())
+        },
+        || {
+            rows.runs("event", part.iter().map(|(event, own)| (position(*event), own.len())))
+                .integers("lower", hit_ids(|pair| pair.lower()))
+                .integers("upper", hit_ids(|pair| pair.upper()))
+        },
+    );
+    let first = part
+        .first()
+        .and_then(|(event, own)| Some(pairs.of_event(*event).next()?.row() + own.start))
+        .unwrap_or(0);
+    let end = first + detids.len();
+    rows.integers("detid", detids);
     for name in config.columns() {
-        let values = pairs.column(name).unwrap_or_default();
-        rows.floats(name, part.iter().map(|pair| values[pair.row()]));
+        rows.shared_floats(name, pairs, move |pairs| {
+            &pairs.column(name).unwrap_or_default()[first..end]
+        });
     }
     if config.fields.contains(&Field::Anchor) {
         rows.integers("anchor", hit_ids(|pair| pair.anchor()));
@@ -59,9 +106,6 @@ fn rows(
     if config.fields.contains(&Field::Outer) {
         rows.integers("outer", hit_ids(|pair| pair.outer()));
     }
-    rows.integers("module", part.iter().map(|pair| pair.module() as i64)).integers(
-        "event_id",
-        part.iter().map(|pair| events[pair.event()].id.unwrap_or_else(|| position(pair))),
-    );
+    rows.append(last);
     rows
 }

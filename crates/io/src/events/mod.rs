@@ -1,5 +1,6 @@
 //! Events of hits from files, for the stages that take such.
 
+mod frame;
 mod read;
 mod table;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 
 use hitcube_truth::Hits;
 
+pub use frame::FrameEvents;
 pub(crate) use read::EventsOfFile;
 pub use read::Reader;
 pub(crate) use table::{Owners, TableEvents, event_rows};
@@ -30,6 +32,45 @@ pub struct Record<Extra> {
     pub(crate) places: Option<(&'static str, Vec<u64>)>,
     /// What only one stage's files have, such as their truth.
     pub extra: Extra,
+}
+
+/// What the output calls the hits of one event.
+#[derive(Debug, Clone, Copy)]
+pub enum HitIds<'a> {
+    /// Their positions, plus this.
+    From(i64),
+    /// One for each position.
+    Listed(&'a [i64]),
+}
+
+impl HitIds<'_> {
+    /// That of the hit at `position`.
+    #[inline]
+    pub fn get(self, position: u32) -> i64 {
+        match self {
+            Self::From(first) => first + i64::from(position),
+            Self::Listed(ids) => ids[position as usize],
+        }
+    }
+}
+
+/// What the output calls some events and their hits.
+pub trait Names: Sync {
+    /// The number that the input gives the event at `event`, if any.
+    fn event_id(&self, event: usize) -> Option<i64>;
+
+    /// The ids of its hits.
+    fn hit_ids(&self, event: usize) -> HitIds<'_>;
+}
+
+impl<Extra: Sync> Names for Vec<Record<Extra>> {
+    fn event_id(&self, event: usize) -> Option<i64> {
+        self[event].id
+    }
+
+    fn hit_ids(&self, event: usize) -> HitIds<'_> {
+        self[event].hit_ids.as_deref().map_or(HitIds::From(0), HitIds::Listed)
+    }
 }
 
 impl<Extra> Record<Extra> {

@@ -1,19 +1,22 @@
 //! The table of fits.
 
+use std::ops::Range;
 use std::path::Path;
 
-use hitcube::fit::{Fits, Fitted, Precision, State, Status};
+use hitcube::fit::{Fits, Fitted, Precision, Status};
+use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::table::{Rows, TableWriter};
 
-type GetState = fn(&Fitted) -> State;
-
 const ROWS_AT_ONCE: usize = 1 << 15;
 
-/// Starts a table of fits at `path`.
-pub fn create_fits(path: &Path, precision: Precision) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(precision, &[], &[]))
+/// Starts a table of fits at `path`, or without one in memory.
+pub fn create_fits<'a>(
+    path: impl Into<Option<&'a Path>>,
+    precision: Precision,
+) -> Result<TableWriter> {
+    TableWriter::start(path, &rows(precision, &[], &Fits::default(), 0..0))
 }
 
 /// Adds `fits`, of the roads `ids`, and tells `progress` how many it has written.
@@ -24,47 +27,37 @@ pub fn write_fits(
     fits: &Fits,
     progress: impl Fn(usize),
 ) -> Result<()> {
-    let mut left = fits.iter();
-    for (part, ids) in ids.chunks(ROWS_AT_ONCE).enumerate() {
-        progress(part * ROWS_AT_ONCE);
-        table.add(&rows(precision, ids, &left.by_ref().take(ids.len()).collect::<Vec<_>>()))?;
-    }
-    Ok(())
+    (0..ids.len()).step_by(ROWS_AT_ONCE).try_for_each(|first| {
+        progress(first);
+        table.add(&rows(precision, ids, fits, first..ids.len().min(first + ROWS_AT_ONCE)))
+    })
 }
 
-fn rows(precision: Precision, ids: &[i64], fits: &[Fitted]) -> Rows {
-    let add = |rows: &mut Rows, name: &str, values: &mut dyn Iterator<Item = f64>| {
-        match precision {
-            Precision::F32 => rows.floats(name, values.map(|value| value as f32)),
-            _ => rows.doubles(name, values),
-        };
-    };
+fn rows(precision: Precision, ids: &[i64], fits: &Fits, roads: Range<usize>) -> Rows {
+    let own: Vec<Fitted> = roads.clone().filter_map(|road| fits.get(road)).collect();
     let mut rows = Rows::default();
-    rows.integers("road", ids.iter().copied())
-        .words("status", fits.iter().map(|fit| fit.status().name()))
-        .integers("ok", fits.iter().map(|fit| (fit.status() == Status::Ok).into()))
-        .integers("ndf", fits.iter().map(|fit| fit.ndf().into()));
-    add(&mut rows, "chi2", &mut fits.iter().map(Fitted::chi2));
-    let states: [(&str, GetState); 3] =
-        [("in", |fit| fit.inner()), ("out", |fit| fit.outer()), ("beam", |fit| fit.beam())];
-    for (prefix, state) in states {
-        let states: Vec<State> = fits.iter().map(state).collect();
-        add(&mut rows, &format!("{prefix}_alpha"), &mut states.iter().map(|state| state.alpha));
-        add(&mut rows, &format!("{prefix}_x"), &mut states.iter().map(|state| state.x));
-        for (index, name) in ["y", "z", "snp", "tgl", "qpt"].into_iter().enumerate() {
-            add(
-                &mut rows,
-                &format!("{prefix}_{name}"),
-                &mut states.iter().map(|state| state.parameters[index]),
-            );
-        }
-        for index in 0..15 {
-            add(
-                &mut rows,
-                &format!("{prefix}_c{index}"),
-                &mut states.iter().map(|state| state.covariance[index]),
-            );
-        }
-    }
+    rows.integers("road", ids[roads.clone()].iter().copied())
+        .words("status", own.iter().map(|fit| fit.status().name()))
+        .integers("ok", own.iter().map(|fit| (fit.status() == Status::Ok).into()))
+        .integers("ndf", own.iter().map(|fit| fit.ndf().into()));
+    let mut names: Vec<&str> = Fits::column_names().collect();
+    // χ² is the stage's last column, and the table's first.
+    names.rotate_right(1);
+    let column = |name: &&str| {
+        let mut column = Rows::default();
+        match precision {
+            Precision::F32 => {
+                column.floats(name, fits.column_f32(name, roads.clone()).unwrap_or_default())
+            }
+            _ => column.doubles(name, fits.column_f64(name, roads.clone()).unwrap_or_default()),
+        };
+        column
+    };
+    names
+        .par_iter()
+        .map(column)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .for_each(|column| rows.append(column));
     rows
 }

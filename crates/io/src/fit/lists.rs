@@ -4,12 +4,13 @@ use std::path::Path;
 
 use hitcube::fit::{Detector, Hit};
 use hitcube_truth::fit::Truth;
+use rayon::prelude::*;
 
 use super::truth::{add_truths, truths, with_truth};
 use super::{Input, MAX_ROWS, Tracks, group_rows};
 use crate::error::{Error, Result};
 use crate::events::EVENT_NAMES;
-use crate::table::{Column, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 
 const COLUMNS: &[Column] = &with_truth::<26>(&[
     Column::required("track|track_id|road", Kind::Integer),
@@ -31,8 +32,9 @@ const COLUMNS: &[Column] = &with_truth::<26>(&[
 /// The tracks that are written at a time.
 const TRACKS_AT_ONCE: usize = 1 << 14;
 
-pub(super) fn read_lists(path: &Path, detector: &Detector) -> Result<Input> {
-    let table = Table::read(path, COLUMNS, MAX_ROWS)?;
+pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Input> {
+    let table = Table::read(source, COLUMNS, MAX_ROWS)?;
+    let path = table.path();
     let given = ["sigma_y", "sigma_z", "cov_yy", "cov_zz"].map(|name| table.has(name));
     if !matches!(
         given,
@@ -94,31 +96,49 @@ pub(super) fn read_lists(path: &Path, detector: &Detector) -> Result<Input> {
         ))
     };
 
-    let (ids, groups) = group_rows(table.integers("track").iter().copied().enumerate());
-    let events = table.integers("event");
-    for (id, rows) in ids.iter().zip(&groups).filter(|_| table.has("event")) {
-        if let Some(&row) = rows.iter().find(|&&row| events[row] != events[rows[0]]) {
+    let (ids, lengths, order) = group_tracks(table.integers("track"));
+    let row_at = |position: usize| order.as_ref().map_or(position, |order| order[position]);
+    let (events, mut first_rows, mut start) = (table.integers("event"), Vec::new(), 0);
+    for (id, length) in ids.iter().zip(&lengths) {
+        let first = row_at(start);
+        let strays = |&row: &usize| !events.is_empty() && events[row] != events[first];
+        if let Some(row) = (start..start + length).map(row_at).find(strays) {
             return Err(table.fault(
                 row,
                 format!(
                     "track {id} is in the events {} and {}; give each track a number of its own",
-                    events[rows[0]], events[row]
+                    events[first], events[row]
                 ),
             ));
         }
+        first_rows.push(first);
+        start += length;
     }
-    let lists = groups
-        .iter()
-        .map(|rows| rows.iter().map(|&row| hit(row)).collect())
-        .collect::<Result<_>>()?;
+    let blank = Hit::new(u32::MAX, 0.0, [0.0; 3], [0.0; 3]);
+    let hits: Vec<Hit> =
+        (0..table.len()).into_par_iter().map(|at| hit(row_at(at)).unwrap_or(blank)).collect();
+    if let Some(first) = hits.iter().position(|hit| hit.layer == blank.layer) {
+        hit(row_at(first))?;
+    }
     let note = "the table has no sigma_y and sigma_z, so each hit has its layer's resolution";
     Ok(Input {
-        tracks: Tracks::Lists(lists),
-        truths: truths(&table, groups.iter().map(|rows| Some(rows[0]))),
+        tracks: Tracks::Lists(hits, lengths),
+        truths: truths(&table, first_rows.into_iter().map(Some)),
         ids,
         files: vec![path.to_owned()],
         notes: (given == [false; 4]).then(|| note.into()).into_iter().collect(),
     })
+}
+
+/// The tracks' ids and lengths, and their rows in order unless each one's stand together.
+fn group_tracks(tracks: &[i64]) -> (Vec<i64>, Vec<usize>, Option<Vec<usize>>) {
+    let (ids, lengths): (Vec<i64>, _) =
+        tracks.chunk_by(i64::eq).map(|run| (run[0], run.len())).unzip();
+    if ids.is_sorted() {
+        return (ids, lengths, None);
+    }
+    let (ids, groups) = group_rows(tracks.iter().copied().enumerate());
+    (ids, groups.iter().map(Vec::len).collect(), Some(groups.concat()))
 }
 
 fn rows(first_track: usize, lists: &[Vec<Hit>], truths: &[Truth]) -> Rows {

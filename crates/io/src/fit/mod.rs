@@ -20,6 +20,8 @@ pub use trackml::{Selection, TrackMlEvent};
 
 use crate::error::{Error, InFile, Result};
 use crate::input::table_called;
+use crate::settings::Settings;
+use crate::table::TableSource;
 
 /// The most rows of one table, since they are held in memory.
 const MAX_ROWS: usize = 30_000_000;
@@ -27,8 +29,8 @@ const MAX_ROWS: usize = 30_000_000;
 /// Candidates in the form that their files have.
 #[derive(Debug, Clone)]
 pub enum Tracks {
-    /// Lists of hits.
-    Lists(Vec<Vec<Hit>>),
+    /// Lists of hits, end to end, and the length of each.
+    Lists(Vec<Hit>, Vec<usize>),
     /// Roads of cells.
     Roads(Roads),
 }
@@ -37,9 +39,12 @@ impl Tracks {
     /// The candidates, `repeat` times over.
     pub fn candidates(&self, repeat: usize) -> hitcube::Result<Candidates> {
         match self {
-            Self::Lists(lists) => Ok(Candidates::from_lists(
-                (0..repeat).flat_map(|_| lists).map(|list| list.iter().copied()),
-            )),
+            Self::Lists(hits, lengths) => Ok(Candidates::from_lists((0..repeat).flat_map(|_| {
+                let mut left = &hits[..];
+                lengths.iter().map(move |&length| {
+                    left.split_off(..length).unwrap_or_default().iter().copied()
+                })
+            }))),
             Self::Roads(roads) if repeat == 1 => roads.candidates(),
             Self::Roads(roads) => {
                 let mut all = Roads::new(roads.hits.len());
@@ -51,8 +56,12 @@ impl Tracks {
 
     /// All hits, in no order.
     pub fn hits(&self) -> impl Iterator<Item = &Hit> {
-        let (Self::Lists(hits) | Self::Roads(Roads { hits, .. })) = self;
-        hits.iter().flatten()
+        match self {
+            Self::Lists(hits, _) => std::slice::from_ref(hits),
+            Self::Roads(roads) => &roads.hits[..],
+        }
+        .iter()
+        .flatten()
     }
 }
 
@@ -77,7 +86,7 @@ pub enum Source {
     /// A folder of clusters, cells and roads.
     Roads(PathBuf),
     /// A table with a row for each hit of each candidate.
-    Lists(PathBuf),
+    Lists(TableSource),
     /// An event of the TrackML challenge.
     TrackMl(TrackMlEvent),
 }
@@ -95,30 +104,41 @@ impl Source {
                 "the folder has neither the tables clusters, cells and roads, nor a TrackML event's -hits table",
             ))
         } else {
-            Ok(Self::Lists(path.to_owned()))
+            Ok(Self::Lists(path.into()))
         }
+    }
+
+    /// The field in kilogauss that this kind of input has, where it has its own.
+    pub fn usual_field(&self) -> Option<f64> {
+        matches!(self, Self::TrackMl(_)).then_some(TrackMlEvent::FIELD)
+    }
+
+    /// The detector that it has, unless the user says otherwise.
+    pub fn usual_detector(&self) -> Detector {
+        if let Self::TrackMl(_) = self { TrackMlEvent::detector() } else { Detector::its2() }
     }
 
     /// Reads the candidates. `selection` is for TrackML alone.
     pub fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
         match self {
             Self::Roads(folder) => roads::read_roads(folder, detector),
-            Self::Lists(path) => lists::read_lists(path, detector),
+            Self::Lists(table) => lists::read_lists(table.clone(), detector),
             Self::TrackMl(event) => event.read(detector, selection),
         }
     }
 }
 
-/// Reads a detector from a TOML file with `[[layers]]`, and perhaps a `[pipe]`.
-pub fn read_detector(path: &Path) -> Result<Detector> {
+/// Reads a detector from settings with `[[layers]]`, and perhaps a `[pipe]`.
+pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Description {
         layers: Vec<Layer>,
         pipe: Option<Layer>,
     }
-    let Description { layers, pipe } = crate::settings::read(path)?;
-    Detector::new(layers, pipe).in_file(path)
+    let settings = settings.into();
+    let Description { layers, pipe } = settings.read()?;
+    Detector::new(layers, pipe).in_file(settings.path())
 }
 
 /// The rows of each id, in the order of the ids' first rows.

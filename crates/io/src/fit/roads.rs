@@ -178,7 +178,7 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
 pub fn write_roads(path: &Path, roads: &Roads, truths: &[Truth]) -> Result<()> {
     let folder = OutputFolder::create(path)?;
     let write = |name: &str, parts: &mut dyn Iterator<Item = Rows>| {
-        let mut table = TableWriter::start(&folder.join(name), &parts.next().unwrap_or_default())?;
+        let mut table = TableWriter::start(&*folder.join(name), &parts.next().unwrap_or_default())?;
         for rows in parts {
             table.add(&rows)?;
         }

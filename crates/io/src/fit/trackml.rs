@@ -275,7 +275,7 @@ impl TrackMlEvent {
                         .max_tgl
                         .is_none_or(|most| known.is_some_and(|(truth, _)| truth.0[3].abs() < most));
             if is_wanted && own.len() >= selection.min_hits {
-                lists.push(own.into_iter().map(|(_, hit)| hit).collect());
+                lists.push(own.into_iter().map(|(_, hit)| hit).collect::<Vec<_>>());
                 kept_ids.push(id);
                 truths.push(known.map_or(Truth::UNKNOWN, |(truth, _)| truth));
             }
@@ -302,7 +302,7 @@ impl TrackMlEvent {
             selection.candidates.clone(),
         ];
         Ok(Input {
-            tracks: Tracks::Lists(lists),
+            tracks: Tracks::Lists(lists.concat(), lists.iter().map(Vec::len).collect()),
             ids: kept_ids,
             truths: truth.is_some().then_some(truths),
             files: files.into_iter().flatten().collect(),

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use arrow_buffer::ScalarBuffer;
 use hitcube_truth::straws::{Origin, Piece, drift_time};
 
 use crate::error::{Error, Result};
-use crate::input::Input;
-use crate::table::{Chunk, Column, Kind, Rows, TableReader, TableWriter};
+use crate::table::{Chunk, Column, Kind, Rows, TableReader, TableSource, TableWriter};
 
 const COLUMNS: &[Column] = &[
     Column::required("tube|tube_id|detid", Kind::Integer),
@@ -52,8 +52,8 @@ pub struct HitReader {
 
 impl HitReader {
     /// With an `event_gap` in ns, times are made from each hit's event and drift radius.
-    pub fn open(path: &Path, event_gap: Option<i64>) -> Result<Self> {
-        let table = TableReader::new(Input::open(path)?, COLUMNS)?;
+    pub fn open(source: impl Into<TableSource>, event_gap: Option<i64>) -> Result<Self> {
+        let table = TableReader::open(source.into(), COLUMNS)?;
         let complaint = match (
             table.has(TIME),
             table.has(ISOCHRONE) && table.has(EVENT),
@@ -77,7 +77,7 @@ impl HitReader {
                 "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone"
             }
         };
-        Err(Error::new(path, complaint))
+        Err(Error::new(table.path(), complaint))
     }
 
     /// Whether the pieces come in order of time. If not, the first is the whole table.
@@ -169,6 +169,25 @@ impl HitReader {
         }
         Ok(())
     }
+}
+
+/// All tubes and times of a table, as [`HitReader::open`] takes it.
+pub fn read_stream(
+    source: TableSource,
+    event_gap: Option<i64>,
+) -> Result<(ScalarBuffer<u32>, ScalarBuffer<i64>)> {
+    if let (TableSource::Frame(frame), None) = (&source, event_gap)
+        && let [Some(tubes), Some(times)] = &frame.find(&COLUMNS[..=TIME])?[..]
+    {
+        return Ok((tubes.ids()?, times.values()?.0));
+    }
+    let (mut reader, mut tubes, mut times) =
+        (HitReader::open(source, event_gap)?, Vec::new(), Vec::new());
+    while let Some((piece, _)) = reader.next_piece()? {
+        tubes.extend(piece.tubes);
+        times.extend(piece.times);
+    }
+    Ok((tubes.into(), times.into()))
 }
 
 fn rows(piece: &Piece) -> Rows {

@@ -8,8 +8,8 @@ use hitcube::straws::Track;
 use crate::error::Result;
 use crate::table::{Rows, TableWriter};
 
-/// Starts a table of tracks at `path`.
-pub fn create_tracks(path: &Path) -> Result<TableWriter> {
+/// Starts a table of tracks at `path`, or without one in memory.
+pub fn create_tracks<'a>(path: impl Into<Option<&'a Path>>) -> Result<TableWriter> {
     TableWriter::start(path, &rows(0, &[]))
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use hitcube::straws::{Tube, Tubes};
 
 use crate::error::{Error, InFile, Result};
-use crate::table::{Column, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 
 const DIRECTION: [&str; 3] = ["wire_direction_x", "wire_direction_y", "wire_direction_z"];
 const COLUMNS: &[Column] = &[
@@ -26,8 +26,9 @@ const COLUMNS: &[Column] = &[
 const LEAST_SLOPE: f64 = 1e-6;
 
 /// Reads a table of tubes.
-pub fn read_tubes(path: &Path) -> Result<Tubes> {
-    let table = Table::read(path, COLUMNS, Tubes::MAX_ID as usize + 1)?;
+pub fn read_tubes(source: impl Into<TableSource>) -> Result<Tubes> {
+    let table = Table::read(source, COLUMNS, Tubes::MAX_ID as usize + 1)?;
+    let path = table.path();
     if !(table.has("angle") || DIRECTION.iter().all(|name| table.has(name)))
         || !(table.has("tube_length") || table.has("half_length"))
     {

@@ -1,5 +1,7 @@
 //! Tables in CSV and Parquet: one reader and one writer for all stages.
 
+mod arrow_in;
+mod frame;
 mod header;
 mod number;
 mod parquet_in;
@@ -12,6 +14,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use frame::{Frame, TableSource};
 pub(crate) use parquet_in::read_whole_parquet;
 pub(crate) use rows::Rows;
 pub(crate) use text_out::fits_text;
@@ -51,6 +54,14 @@ impl Kind {
     /// An odd position means yes.
     pub const YES_OR_NO: Self =
         Self::Word(&["0", "1", "false", "true", "no", "yes", "0.0", "1.0", ""]);
+
+    fn is_integer(self) -> bool {
+        matches!(self, Self::Integer | Self::Nanoseconds | Self::IntegerOr(_))
+    }
+
+    fn is_float(self) -> bool {
+        matches!(self, Self::Real(_) | Self::RealOrBlank(_) | Self::Coordinate)
+    }
 }
 
 /// A column that a stage reads.
@@ -101,7 +112,7 @@ impl Chunk {
 
 enum Source {
     Text(Box<text_in::TextTable>),
-    Parquet(parquet_in::ParquetTable),
+    Arrow(arrow_in::ArrowTable),
 }
 
 /// Reads chosen columns of a table, a chunk at a time.
@@ -114,12 +125,25 @@ impl TableReader {
     pub fn new(mut input: Input, columns: &'static [Column]) -> Result<Self> {
         let path = input.path.clone();
         let source = if input.peek()?.starts_with(b"PAR1") || extension(&path).0 == "parquet" {
-            Source::Parquet(parquet_in::ParquetTable::new(input, columns)?)
+            Source::Arrow(parquet_in::open_parquet(input, columns)?)
         } else {
             let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
             Source::Text(Box::new(text.in_file(&path)?))
         };
         Ok(Self { path, source })
+    }
+
+    pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
+        let frame = match source {
+            TableSource::File(path) => return Self::new(Input::open(&path)?, columns),
+            TableSource::Frame(frame) => frame,
+        };
+        let (path, rows) = (frame.path().to_owned(), frame.batch.num_rows());
+        let positions = header::locate(&frame.names(), columns).in_file(&path)?;
+        let slice = move |first| Ok(frame.batch.slice(first, CHUNK_ROWS.min(rows - first)));
+        let table =
+            arrow_in::ArrowTable::new((0..rows).step_by(CHUNK_ROWS).map(slice), columns, positions);
+        Ok(Self { path, source: Source::Arrow(table) })
     }
 
     pub fn path(&self) -> &Path {
@@ -130,7 +154,7 @@ impl TableReader {
     pub fn has(&self, position: usize) -> bool {
         match &self.source {
             Source::Text(table) => table.has(position),
-            Source::Parquet(table) => table.has(position),
+            Source::Arrow(table) => table.has(position),
         }
     }
 
@@ -145,7 +169,7 @@ impl TableReader {
     pub fn into_other_columns(self) -> (Vec<(String, arrow_array::LargeStringArray)>, char) {
         match self.source {
             Source::Text(table) => table.into_other_columns(),
-            Source::Parquet(_) => (Vec::new(), '.'),
+            Source::Arrow(_) => (Vec::new(), '.'),
         }
     }
 
@@ -153,7 +177,7 @@ impl TableReader {
     pub fn place_word(&self) -> &'static str {
         match self.source {
             Source::Text(_) => "line",
-            Source::Parquet(_) => "row",
+            Source::Arrow(_) => "row",
         }
     }
 
@@ -161,7 +185,7 @@ impl TableReader {
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let chunk = match &mut self.source {
             Source::Text(table) => table.next_chunk(),
-            Source::Parquet(table) => table.next_chunk(),
+            Source::Arrow(table) => table.next_chunk(),
         };
         Ok(Some(chunk.in_file(&self.path)?).filter(|chunk| !chunk.places.is_empty()))
     }

@@ -6,7 +6,7 @@ use arrow_array::{
     ArrayRef, ArrowPrimitiveType, Int64Array, ListArray, PrimitiveArray, RecordBatch, StringArray,
     types,
 };
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::{ArrowError, Field};
 
 /// Named columns of equal length.
@@ -16,6 +16,42 @@ pub(crate) struct Rows(Vec<(String, ArrayRef)>);
 impl Rows {
     pub fn integers(&mut self, name: &str, values: impl IntoIterator<Item = i64>) -> &mut Self {
         self.add(name, Arc::new(Int64Array::from(values.into_iter().collect::<Vec<_>>())))
+    }
+
+    /// Integers that each stand a number of times.
+    pub fn runs(
+        &mut self,
+        name: &str,
+        runs: impl Iterator<Item = (i64, usize)> + Clone,
+    ) -> &mut Self {
+        let mut values = Vec::with_capacity(runs.clone().map(|(_, count)| count).sum());
+        runs.for_each(|(value, count)| values.resize(values.len() + count, value));
+        self.integers(name, values)
+    }
+
+    /// Floats that stay where `owner` has them.
+    pub fn shared_floats<O: Send + Sync + 'static>(
+        &mut self,
+        name: &str,
+        owner: &Arc<O>,
+        floats: impl Fn(&O) -> &[f32] + Send + 'static,
+    ) -> &mut Self {
+        struct Shared<O, F>(Arc<O>, F);
+        impl<O, F: Fn(&O) -> &[f32]> AsRef<[u8]> for Shared<O, F> {
+            fn as_ref(&self) -> &[u8] {
+                arrow_buffer::ToByteSlice::to_byte_slice((self.1)(&self.0))
+            }
+        }
+        if floats(owner).is_empty() {
+            return self.floats(name, []);
+        }
+        let bytes = Buffer::from(bytes::Bytes::from_owner(Shared(Arc::clone(owner), floats)));
+        self.add(name, Arc::new(PrimitiveArray::<types::Float32Type>::new(bytes.into(), None)))
+    }
+
+    /// Puts the columns of `other` after these.
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     pub fn floats(&mut self, name: &str, values: impl IntoIterator<Item = f32>) -> &mut Self {
@@ -55,7 +91,7 @@ impl Rows {
         name: &str,
         values: impl IntoIterator<Item = T::Native>,
     ) -> &mut Self {
-        self.add(name, Arc::new(PrimitiveArray::<T>::from_iter_values(values)))
+        self.add(name, Arc::new(PrimitiveArray::<T>::new(Vec::from_iter(values).into(), None)))
     }
 
     fn add(&mut self, name: &str, column: ArrayRef) -> &mut Self {

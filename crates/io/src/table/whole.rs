@@ -3,23 +3,34 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use super::{Chunk, Column, TableReader};
+use arrow_buffer::ScalarBuffer;
+use rayon::prelude::*;
+
+use super::{Chunk, Column, Frame, TableReader, TableSource};
 use crate::error::{Error, Result};
-use crate::input::Input;
 
 /// The chosen columns of all rows.
 pub(crate) struct Table {
     path: PathBuf,
     columns: &'static [Column],
-    present: Vec<bool>,
-    place_word: &'static str,
-    rows: Chunk,
+    /// The integers and floats of each column that the table has.
+    values: Vec<Option<(ScalarBuffer<i64>, ScalarBuffer<f64>)>>,
+    len: usize,
+    /// What a file's rows are called, and the number of each.
+    places: Option<(&'static str, Vec<u64>)>,
 }
 
 impl Table {
-    /// Reads the table at `path`, which may have at most `most_rows`.
-    pub fn read(path: &Path, columns: &'static [Column], most_rows: usize) -> Result<Self> {
-        let mut reader = TableReader::new(Input::open(path)?, columns)?;
+    /// Reads a table. A file may have at most `most_rows`.
+    pub fn read(
+        source: impl Into<TableSource>,
+        columns: &'static [Column],
+        most_rows: usize,
+    ) -> Result<Self> {
+        let mut reader = match source.into() {
+            TableSource::Frame(frame) => return Self::of_frame(&frame, columns),
+            file => TableReader::open(file, columns)?,
+        };
         let mut rows = Chunk::new(columns);
         while let Some(chunk) = reader.next_chunk()? {
             rows.places.extend(chunk.places);
@@ -29,17 +40,41 @@ impl Table {
             }
             if rows.places.len() > most_rows {
                 return Err(Error::new(
-                    path,
+                    reader.path(),
                     format!("it has more than {most_rows} rows, the limit for this kind of table"),
                 ));
             }
         }
-        let present = (0..columns.len()).map(|column| reader.has(column)).collect();
-        Ok(Self { path: path.to_owned(), columns, present, place_word: reader.place_word(), rows })
+        let values = rows.columns.into_iter().enumerate();
+        let values = values
+            .map(|(column, it)| reader.has(column).then(|| (it.integers.into(), it.floats.into())))
+            .collect();
+        let (path, len) = (reader.path().to_owned(), rows.places.len());
+        Ok(Self { path, columns, values, len, places: Some((reader.place_word(), rows.places)) })
+    }
+
+    fn of_frame(frame: &Frame, columns: &'static [Column]) -> Result<Self> {
+        let found = frame.find(columns)?;
+        let values: Vec<_> = found
+            .par_iter()
+            .map(|column| column.as_ref().map(|it| it.values()).transpose())
+            .collect();
+        let values = values.into_iter().collect::<Result<_>>()?;
+        Ok(Self {
+            path: frame.path().to_owned(),
+            columns,
+            values,
+            len: frame.batch.num_rows(),
+            places: None,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn len(&self) -> usize {
-        self.rows.places.len()
+        self.len
     }
 
     fn position(&self, name: &str) -> usize {
@@ -50,17 +85,17 @@ impl Table {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.present[self.position(name)]
+        self.values[self.position(name)].is_some()
     }
 
     /// A column of integers or words. It is empty if the table lacks it.
     pub fn integers(&self, name: &str) -> &[i64] {
-        &self.rows.columns[self.position(name)].integers
+        self.values[self.position(name)].as_ref().map_or(&[], |values| &values.0)
     }
 
     /// A column of floats, likewise.
     pub fn floats(&self, name: &str) -> &[f64] {
-        &self.rows.columns[self.position(name)].floats
+        self.values[self.position(name)].as_ref().map_or(&[], |values| &values.1)
     }
 
     /// A column of integers that must all fit `T`.
@@ -74,6 +109,10 @@ impl Table {
 
     /// An error about `row`.
     pub fn fault(&self, row: usize, reason: impl Display) -> Error {
-        Error::new(&self.path, format!("{} {}: {reason}", self.place_word, self.rows.places[row]))
+        let (word, number) = self
+            .places
+            .as_ref()
+            .map_or(("row", row as u64), |(word, numbers)| (word, numbers[row]));
+        Error::new(&self.path, format!("{word} {number}: {reason}"))
     }
 }

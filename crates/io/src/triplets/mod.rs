@@ -1,24 +1,25 @@
 //! The files of the triplets stage.
 
 mod binary;
+mod chunks;
 mod json;
 mod picture;
 mod read;
 mod simulated;
 mod tracks;
 
-use std::path::Path;
-
 use hitcube::triplets::{Detector, Method};
 use hitcube_truth::triplets::Particle;
 
+pub use chunks::{Chunk, Chunks, HITS_PER_THREAD};
 pub use picture::event_picture;
-pub use read::EventReader;
+pub use read::{EventReader, frame_events};
 pub use simulated::SimulationWriter;
 pub use tracks::{create_tracks, write_tracks};
 
 use crate::error::{InFile, Result};
 use crate::events::Record;
+use crate::settings::Settings;
 
 /// What an event's file has beside its hits.
 #[derive(Debug, Clone, Default)]
@@ -77,14 +78,15 @@ fn modules_of_hits(
     Ok(modules)
 }
 
-/// Reads a detector from a TOML file with the keys `module_z` and `modules_per_station`.
-pub fn read_detector(path: &Path) -> Result<Detector> {
+/// Reads a detector from settings with the keys `module_z` and `modules_per_station`.
+pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Description {
         module_z: Vec<f32>,
         modules_per_station: usize,
     }
-    let Description { module_z, modules_per_station } = crate::settings::read(path)?;
-    Detector::new(module_z, modules_per_station).in_file(path)
+    let settings = settings.into();
+    let Description { module_z, modules_per_station } = settings.read()?;
+    Detector::new(module_z, modules_per_station).in_file(settings.path())
 }

@@ -6,9 +6,9 @@ use hitcube_truth::triplets::Particle;
 
 use super::{EventRecord, Extra, binary, json};
 use crate::error::{InFile, Result};
-use crate::events::{EVENT_NAMES, EventsOfFile, Owners, Reader, Record, TableEvents};
+use crate::events::{EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents};
 use crate::input::{Input, expand_folders, extension};
-use crate::table::{Column, Kind};
+use crate::table::{Column, Frame, Kind};
 
 const EXTENSIONS: &[&str] = &["json", "dat", "csv", "tsv", "parquet"];
 /// The limit on a file of one event, after decompression.
@@ -32,6 +32,11 @@ impl EventReader {
     pub fn new(paths: &[PathBuf]) -> Result<Self> {
         Ok(Self::over(expand_folders(paths, EXTENSIONS)?, open))
     }
+}
+
+/// The events of a table in memory.
+pub fn frame_events(frame: &Frame) -> Result<FrameEvents> {
+    FrameEvents::new(frame, COLUMNS)
 }
 
 /// Knows a file's format by its extension, or failing that by its first bytes.

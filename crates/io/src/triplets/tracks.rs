@@ -1,64 +1,64 @@
 //! The table of tracks.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow_array::types::Int64Type;
-use hitcube::triplets::{State, Track, Tracks};
+use hitcube::triplets::Tracks;
 
 use super::EventRecord;
 use crate::error::Result;
+use crate::events::Names;
 use crate::table::{Rows, TableWriter};
 
-type StateColumn = (&'static str, fn(&State) -> f32);
+/// The position among the stage's floats of each of the table's: the line at the beam, χ², and the rest.
+fn float_order(count: usize) -> impl Iterator<Item = usize> {
+    (0..5).chain([count - 1]).chain(5..count - 1)
+}
 
-const LINE: [StateColumn; 5] =
-    [("x", |it| it.x), ("y", |it| it.y), ("z", |it| it.z), ("tx", |it| it.tx), ("ty", |it| it.ty)];
-const ERRORS: [StateColumn; 3] =
-    [("var_x", |it| it.var_x), ("cov_x_tx", |it| it.cov_x_tx), ("var_tx", |it| it.var_tx)];
-
-/// Starts a table of tracks at `path`.
-pub fn create_tracks(path: &Path) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(0, &[], &Tracks::default()))
+/// Starts a table of tracks at `path`, or without one in memory.
+pub fn create_tracks<'a>(path: impl Into<Option<&'a Path>>) -> Result<TableWriter> {
+    TableWriter::start(path, &rows(0, &Vec::<EventRecord>::new(), &Arc::default()))
 }
 
 /// Adds the `tracks` of `events`, the first of which is at `first_event` in the input.
 pub fn write_tracks(
     table: &mut TableWriter,
     first_event: usize,
-    events: &[EventRecord],
-    tracks: &Tracks,
+    events: &impl Names,
+    tracks: &Arc<Tracks>,
 ) -> Result<()> {
     table.add(&rows(first_event, events, tracks))
 }
 
-fn rows(first_event: usize, events: &[EventRecord], tracks: &Tracks) -> Rows {
-    let all: Vec<Track> = tracks.iter().collect();
-    let position = |track: &Track| (first_event + track.event()) as i64;
-    let (beam, end): (Vec<State>, Vec<State>) =
-        all.iter().map(|track| (track.beam(), track.end())).unzip();
-    let add_states = |rows: &mut Rows, prefix: &str, states: &[State], columns: &[StateColumn]| {
-        for (name, get) in columns {
-            rows.floats(&format!("{prefix}{name}"), states.iter().map(get));
-        }
-    };
-    let hit_ids =
-        all.iter().map(|track| track.hits().iter().map(|&hit| events[track.event()].hit_id(hit)));
-
-    let mut rows = Rows::default();
-    rows.integers("event", all.iter().map(position));
-    rows.integers(
-        "track",
-        (0..events.len()).flat_map(|event| 0..tracks.of_event(event).len() as i64),
+fn rows(first_event: usize, names: &impl Names, tracks: &Arc<Tracks>) -> Rows {
+    let events = || (0..tracks.event_count()).map(|event| (event, tracks.of_event(event).len()));
+    let position = |event: usize| (first_event + event) as i64;
+    let (mut rows, mut hits, mut ids) = (Rows::default(), Rows::default(), Rows::default());
+    let hit_ids = events().flat_map(|(event, _)| {
+        let ids = names.hit_ids(event);
+        tracks.of_event(event).map(move |track| track.hits().iter().map(move |&hit| ids.get(hit)))
+    });
+    rayon::join(
+        || hits.lists::<Int64Type>("hits", hit_ids),
+        || {
+            ids.runs(
+                "event_id",
+                events().map(|(event, count)| {
+                    (names.event_id(event).unwrap_or(position(event)), count)
+                }),
+            );
+            rows.runs("event", events().map(|(event, count)| (position(event), count)))
+                .integers("track", events().flat_map(|(_, count)| 0..count as i64));
+        },
     );
-    rows.lists::<Int64Type>("hits", hit_ids);
-    add_states(&mut rows, "", &beam, &LINE);
-    rows.floats("chi2", all.iter().map(Track::chi2));
-    add_states(&mut rows, "", &beam, &ERRORS);
-    add_states(&mut rows, "end_", &end, &LINE);
-    add_states(&mut rows, "end_", &end, &ERRORS);
-    rows.integers(
-        "event_id",
-        all.iter().map(|track| events[track.event()].id.unwrap_or_else(|| position(track))),
-    );
+    rows.append(hits);
+    let floats: Vec<&str> = tracks.columns().map(|(name, _)| name).collect();
+    for column in float_order(floats.len()) {
+        rows.shared_floats(floats[column], tracks, move |tracks| {
+            tracks.columns().nth(column).map_or(&[], |it| it.1)
+        });
+    }
+    rows.append(ids);
     rows
 }

@@ -26,6 +26,19 @@ impl Segments {
         Ok(Self { starts: Buffer::from_vec(engine, starts)?, rows, longest })
     }
 
+    /// Segments of `counts` rows each. The counts stay on the device.
+    pub fn from_counts(counts: &Buffer<u32>) -> Result<Self> {
+        let crate::Survey { greatest, sum, .. } = crate::survey(counts)?;
+        if sum >= 1 << 31 {
+            return Err(Error::input("segments", "their counts add up to 2³¹ or more"));
+        }
+        Ok(Self {
+            starts: crate::exclusive_scan(counts)?,
+            rows: sum as usize,
+            longest: greatest as usize,
+        })
+    }
+
     /// Each segment's first row, and then the total.
     pub fn starts(&self) -> &Buffer<u32> {
         &self.starts

@@ -13,7 +13,7 @@ const SHOWN_PAIRS: usize = 8;
 pub fn case(name: &str, input: Events, config: Config, geometry: Geometry) -> Case<Doublets> {
     Case {
         name: name.into(),
-        input,
+        input: input.into(),
         needs_f64: false,
         build: Box::new(move |engine| Doublets::new(engine, &config, &geometry)),
     }

@@ -15,7 +15,7 @@ const SHOWN_ROADS: usize = 10;
 pub fn case(name: &str, input: Candidates, config: Config, detector: Detector) -> Case<Fit> {
     Case {
         name: name.into(),
-        input,
+        input: input.into(),
         needs_f64: config.precision == Precision::F64,
         build: Box::new(move |engine| Fit::new(engine, &config, &detector)),
     }

@@ -13,7 +13,7 @@ const SHOWN_TRACKS: usize = 10;
 pub fn case(name: &str, input: Hits, config: Config, tubes: Tubes) -> Case<Straws> {
     Case {
         name: name.into(),
-        input,
+        input: input.into(),
         needs_f64: false,
         build: Box::new(move |engine| Straws::new(engine, &config, &tubes)),
     }

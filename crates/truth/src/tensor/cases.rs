@@ -14,7 +14,7 @@ pub fn case(name: &str, input: Cloud, config: Config) -> Case<Tensor> {
     let needs_f64 = config.precision == Precision::F64;
     Case {
         name: name.into(),
-        input,
+        input: input.into(),
         needs_f64,
         build: Box::new(move |engine| Tensor::new(engine, &config)),
     }

@@ -13,7 +13,7 @@ const SHOWN_TRACKS: usize = 8;
 pub fn case(name: &str, input: Events, config: Config, detector: Detector) -> Case<Triplets> {
     Case {
         name: name.into(),
-        input,
+        input: input.into(),
         needs_f64: false,
         build: Box::new(move |engine| Triplets::new(engine, &config, &detector)),
     }

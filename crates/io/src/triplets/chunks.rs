@@ -1,8 +1,9 @@
 //! Cuts a stream of events into chunks of one detector each.
 
-use anyhow::Result;
 use hitcube::triplets::{Detector, Events, Method};
-use hitcube_io::triplets::{EventReader, EventRecord};
+
+use super::{EventReader, EventRecord};
+use crate::error::Result;
 
 /// A chunk's hits for each thread that works on it.
 pub const HITS_PER_THREAD: usize = 1 << 18;
@@ -11,11 +12,15 @@ const LEAST_HITS: usize = 64;
 
 /// Neighbouring events that have been checked against their detector.
 pub struct Chunk {
+    /// Their detector.
     pub detector: Detector,
+    /// Their hits.
     pub events: Events,
+    /// All that their files say of them.
     pub records: Vec<EventRecord>,
 }
 
+/// Events that are checked as they are read.
 pub struct Chunks {
     reader: EventReader,
     /// The event that ended the last chunk by having another detector.
@@ -31,6 +36,7 @@ impl Chunks {
         Self { reader, held_back: None, chosen, velo: Detector::velo(), method }
     }
 
+    /// Where they come from.
     pub fn reader(&self) -> &EventReader {
         &self.reader
     }

@@ -1,0 +1,129 @@
+//! Holding a stage to the promise of the same answer everywhere.
+//!
+//! [`check`] is all that a test needs. It gives each backend's output, for a snapshot:
+//!
+//! ```
+//! use hitcube::tensor::{Config, Tensor};
+//!
+//! let cloud: Vec<_> = (0..100).map(|at| [f64::from(at % 10), f64::from(at / 10), 0.0]).collect();
+//! for (backend, features) in hitcube::testing::check(|it| Tensor::new(it, &Config::default()), &cloud)? {
+//!     // insta::assert_debug_snapshot!(format!("plane@{backend}"), features.neighbours());
+//!     assert_eq!(features.len(), 100, "on {backend}");
+//! }
+//! # Ok::<(), hitcube::Error>(())
+//! ```
+
+use std::borrow::Borrow;
+use std::num::NonZeroUsize;
+
+use crate::{
+    BackendChoice, Compare, Comparison, Engine, EngineOptions, Error, Pool, Result, Schedule, Stage,
+};
+
+/// How one engine did on an input.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Its output against the reference's.
+    pub reference: Comparison,
+    /// Its output against that of the first engine that gave one.
+    pub first_device: Comparison,
+}
+
+impl Verdict {
+    /// Whether both comparisons agree.
+    pub fn agrees(&self) -> bool {
+        self.reference.agrees() && self.first_device.agrees()
+    }
+}
+
+/// Runs `input` on each engine, and holds the outputs against the reference and each other, as
+/// `hitcube verify` does.
+pub fn verify<S: Stage>(
+    engines: &[Engine],
+    build: impl Fn(&Engine) -> Result<S>,
+    input: &S::Input,
+) -> Vec<Result<Verdict>> {
+    let (mut reference, mut first) = (None, None);
+    let verdict = |engine| {
+        let stage = build(engine)?;
+        let output = stage.run(input)?;
+        let expected = match &reference {
+            Some(expected) => expected,
+            None => reference.insert(stage.reference(input)?),
+        };
+        let verdict = Verdict {
+            reference: output.compare(expected),
+            first_device: output.compare(first.as_ref().unwrap_or(&output)),
+        };
+        first.get_or_insert(output);
+        Ok(verdict)
+    };
+    engines.iter().map(verdict).collect()
+}
+
+/// The best device of each backend that `HITCUBE_BACKENDS` names, as in `cpu,wgpu`. Without that
+/// variable, the backends are those that have a device which opens, a software one included.
+pub fn engines(options: &EngineOptions) -> Result<Vec<Engine>> {
+    if let Ok(names) = std::env::var("HITCUBE_BACKENDS") {
+        return crate::open_all(names.split(','), options);
+    }
+    let found: Vec<Engine> =
+        BackendChoice::ALL.iter().flat_map(|&backend| crate::open(backend, options)).collect();
+    if found.is_empty() { Ok(vec![crate::open(BackendChoice::Auto, options)?]) } else { Ok(found) }
+}
+
+/// Runs `input` on each of [`engines`], and gives the outputs with their backends' names. It is an
+/// error unless all agree with the reference and each other, also in small batches on a pool.
+pub fn check<S: Stage>(
+    build: impl Fn(&Engine) -> Result<S>,
+    input: &(impl Borrow<S::Input> + ?Sized),
+) -> Result<Vec<(&'static str, S::Output)>> {
+    let input = input.borrow();
+    let mut options = EngineOptions::default();
+    let all = engines(&options)?;
+    let (reference, mut outputs) =
+        (build(&all[0])?.reference(input)?, Vec::<(_, S::Output)>::new());
+    for engine in &all {
+        let output = build(engine)?.run(input)?;
+        expect_agreement(
+            &output.compare(&reference),
+            &format!("{} and the reference", engine.device()),
+        )?;
+        if let Some((first, expected)) = outputs.first() {
+            expect_agreement(
+                &output.compare(expected),
+                &format!("{} and {first}", engine.device()),
+            )?;
+        }
+        outputs.push((engine.device().backend, output));
+    }
+    let pooled =
+        |options: &EngineOptions| Pool::new(engines(options)?, Schedule::RoundRobin)?.build(&build);
+    // The smallest batch size, by powers of four, that leaves few enough batches to be quick.
+    options.batch_size = Some(NonZeroUsize::MIN);
+    while pooled(&options)?.first().batches(input)?.len() > MOST_BATCHES
+        && options.batch_size < NonZeroUsize::new(1 << 30)
+    {
+        options.batch_size = options.batch_size.and_then(|size| NonZeroUsize::new(4 * size.get()));
+    }
+    let in_pieces = pooled(&options)?.run(input)?;
+    expect_agreement(&in_pieces.compare(&outputs[0].1), "small batches and large ones")?;
+    Ok(outputs)
+}
+
+const MOST_BATCHES: usize = 32;
+
+fn expect_agreement(comparison: &Comparison, pair: &str) -> Result<()> {
+    let Comparison { rows, differing_rows, float_error, .. } = comparison;
+    match &comparison.first_difference {
+        _ if comparison.agrees() => Ok(()),
+        Some(place) => {
+            Err(Error::input(place, format!("{pair} differ, in {differing_rows} of {rows} rows")))
+        }
+        None => Err(Error::input(
+            "the floats",
+            format!("{pair} differ by {float_error:.1} times the tolerance"),
+        )),
+    }
+}

@@ -1,0 +1,117 @@
+//! Tables that are already in memory, as Arrow.
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, types};
+use arrow_buffer::ScalarBuffer;
+
+use super::arrow_in::convert;
+use super::number::Numbers;
+use super::{Column, Values, header};
+use crate::error::{Error, InFile, Result};
+
+/// A table in memory. Its columns are found and converted as those of a file are.
+#[derive(Debug, Clone)]
+pub struct Frame {
+    /// What messages call it.
+    pub name: &'static str,
+    /// Its rows.
+    pub batch: RecordBatch,
+}
+
+/// Where a table is.
+#[derive(Debug, Clone)]
+pub enum TableSource {
+    /// In a file.
+    File(PathBuf),
+    /// In memory.
+    Frame(Frame),
+}
+
+impl<P: AsRef<Path>> From<P> for TableSource {
+    fn from(path: P) -> Self {
+        Self::File(path.as_ref().to_owned())
+    }
+}
+
+/// One of a frame's columns, and what a stage wants of it.
+pub(crate) struct FrameColumn<'a> {
+    frame: &'a Frame,
+    wanted: &'a Column,
+    array: &'a ArrayRef,
+}
+
+impl Frame {
+    pub(crate) fn path(&self) -> &Path {
+        Path::new(self.name)
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    /// Each of `columns` that the frame has.
+    pub(crate) fn find<'a>(
+        &'a self,
+        columns: &'a [Column],
+    ) -> Result<Vec<Option<FrameColumn<'a>>>> {
+        let positions = header::locate(&self.names(), columns).in_file(self.path())?;
+        let found = |(position, wanted): (Option<usize>, &'a Column)| {
+            Some(FrameColumn { frame: self, wanted, array: self.batch.column(position?) })
+        };
+        Ok(positions.into_iter().zip(columns).map(found).collect())
+    }
+}
+
+impl FrameColumn<'_> {
+    /// Its memory, if that holds `T` and nothing is missing.
+    fn shared<T: ArrowPrimitiveType>(&self) -> Option<ScalarBuffer<T::Native>> {
+        let array = self.array.as_primitive_opt::<T>().filter(|array| array.null_count() == 0)?;
+        Some(array.values().clone())
+    }
+
+    fn fault(&self, row: usize, cause: impl std::fmt::Display) -> Error {
+        Error::new(self.frame.path(), format!("row {row}: `{}` {cause}", self.wanted.name()))
+    }
+
+    fn converted(&self) -> Result<Values> {
+        let mut values = Values::default();
+        convert(self.array, self.wanted.kind, &mut Numbers::default(), &mut values)
+            .map_err(|cause| self.fault(values.integers.len() + values.floats.len(), cause))?;
+        Ok(values)
+    }
+
+    /// Its integers and its floats. Only those of its kind are there.
+    pub fn values(&self) -> Result<(ScalarBuffer<i64>, ScalarBuffer<f64>)> {
+        let kind = self.wanted.kind;
+        if let Some(integers) = self.shared::<types::Int64Type>().filter(|_| kind.is_integer()) {
+            Ok((integers, Vec::new().into()))
+        } else if let Some(floats) = self.shared::<types::Float64Type>().filter(|_| kind.is_float())
+        {
+            Ok((Vec::new().into(), floats))
+        } else {
+            self.converted().map(|values| (values.integers.into(), values.floats.into()))
+        }
+    }
+
+    pub fn floats(&self) -> Result<ScalarBuffer<f32>> {
+        let rounded = || Ok(self.values()?.1.iter().map(|&value| value as f32).collect());
+        self.shared::<types::Float32Type>().map_or_else(rounded, Ok)
+    }
+
+    pub fn ids(&self) -> Result<ScalarBuffer<u32>> {
+        let is_natural = |ids: &ScalarBuffer<i32>| ids.iter().fold(0, |all, id| all | id) >= 0;
+        let signed =
+            || Some(self.shared::<types::Int32Type>().filter(is_natural)?.into_inner().into());
+        if let Some(ids) = self.shared::<types::UInt32Type>().or_else(signed) {
+            return Ok(ids);
+        }
+        let integers = self.values()?.0;
+        if integers.iter().fold(0, |all, id| all | id) >> 32 == 0 {
+            return Ok(integers.iter().map(|&id| id as u32).collect());
+        }
+        let row = integers.iter().take_while(|&&id| u32::try_from(id).is_ok()).count();
+        Err(self.fault(row, format!("is {}, and must be from 0 to {}", integers[row], u32::MAX)))
+    }
+}

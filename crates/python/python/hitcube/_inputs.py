@@ -1,0 +1,145 @@
+"""Turns what users pass into what the compiled part takes: paths, Arrow batches and JSON."""
+
+import errno
+import json
+import os
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from hitcube import _hitcube
+
+Path: TypeAlias = str | os.PathLike[str]
+Settings: TypeAlias = Path | Mapping[str, Any]
+Source: TypeAlias = list[str] | pa.RecordBatch
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, (str, os.PathLike))
+
+
+def existing(path: Path) -> str:
+    name = os.path.expanduser(os.fspath(path))
+    if not os.path.exists(name):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    return name
+
+
+def _is_from(value: object, package: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+
+
+def _column(values: Any) -> Any:
+    if _is_from(values, "awkward"):
+        import awkward
+
+        return awkward.to_arrow(values, extensionarray=False)
+    if isinstance(values, np.ndarray) and not values.dtype.isnative:
+        return values.astype(values.dtype.newbyteorder("="))
+    return values
+
+
+def _arrow(table: Any) -> pa.Table:
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {name: table[name] for name in table.dtype.names}
+    elif _is_from(table, "awkward") and table.fields:
+        table = {name: table[name] for name in table.fields}
+    elif _is_from(table, "pandas") and hasattr(table, "columns"):
+        # A named index, such as `event`, is a column too.
+        return pa.Table.from_pandas(table, preserve_index=any(table.index.names), nthreads=1)
+    if isinstance(table, Mapping):
+        return pa.table({str(name): _column(values) for name, values in table.items()})
+    if hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__"):
+        return pa.table(table)
+    raise TypeError(
+        f"{type(table).__name__} is no table with named columns; pass a path, a dict of arrays, "
+        "a structured array, or a table of pyarrow, pandas, polars or awkward"
+    )
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    )
+
+
+def _unnested(columns: dict[str, pa.Array], row_name: str, needed: str) -> dict[str, pa.Array]:
+    """A row for each hit, from a row of lists for each event or track, as ROOT files have it."""
+    model = next(values for name, values in columns.items() if name.lower() == needed)
+    lengths, rows = model.value_lengths(), model.value_parent_indices()
+    flat = {}
+    for name, values in columns.items():
+        if not _is_list(values.type):
+            flat[name] = values.take(rows)
+        elif values.value_lengths().cast(lengths.type).equals(lengths):
+            flat[name] = values.flatten()
+    if row_name not in map(str.lower, flat):
+        flat[row_name] = rows
+    return flat
+
+
+def batch_of(table: Any, row_name: str = "event") -> pa.RecordBatch:
+    """One flat batch. A table in one piece is not copied."""
+    whole = _arrow(table)
+    names = whole.column_names
+    arrays = [it.chunk(0) if it.num_chunks == 1 else it.combine_chunks() for it in whole.columns]
+    nested = [name.lower() for name, it in zip(names, arrays, strict=True) if _is_list(it.type)]
+    if needed := next((name for name in ("x", "gx", "tube", "detid") if name in nested), None):
+        flat = _unnested(dict(zip(names, arrays, strict=True)), row_name, needed)
+        names, arrays = list(flat), list(flat.values())
+    arrays = [it.dictionary_decode() if pa.types.is_dictionary(it.type) else it for it in arrays]
+    return pa.RecordBatch.from_arrays(arrays, names=names)
+
+
+def source_of(value: Any, row_name: str = "event") -> Source:
+    if is_path(value):
+        return [existing(value)]
+    if isinstance(value, (list, tuple)) and all(map(is_path, value)):
+        return [existing(path) for path in value]
+    return batch_of(value, row_name)
+
+
+def key_of(source: Source | None) -> Hashable | None:
+    """What stays equal for as long as a geometry does, or None for a table in memory."""
+    if source is None:
+        return ()
+    if not isinstance(source, list):
+        return None
+    files = [os.path.abspath(path) for path in source]
+    files += [entry.path for path in source if os.path.isdir(path) for entry in os.scandir(path)]
+    stats = [(path, os.stat(path)) for path in sorted(files) if os.path.exists(path)]
+    return tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats)
+
+
+def _merged(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(below)
+    for key, value in above.items():
+        if isinstance(value, Mapping):
+            under = merged.get(key)
+            merged[key] = _merged(under if isinstance(under, Mapping) else {}, value)
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def settings_of(given: Settings | None, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords over the settings of a file or a mapping. None leaves a key as it is."""
+    if isinstance(given, (str, os.PathLike)):
+        return _merged(json.loads(_hitcube.read_settings(existing(given))), keywords)
+    return _merged(_merged({}, given or {}), keywords)
+
+
+def as_json(settings: Mapping[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise TypeError(f"{type(value).__name__} is no number, text, list or dict")
+
+    for key, value in settings.items():
+        try:
+            json.dumps(value, default=plain, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"`{key}`: {error}") from None
+    return json.dumps(settings, default=plain, sort_keys=True)

@@ -1,0 +1,56 @@
+"""Simulated input, and what the installed command makes of it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+SIMULATIONS = {
+    "triplets": "--events 12",
+    "straws": "--events 150",
+    "doublets": "--events 3 --collisions 10",
+    "fit": "--tracks 700",
+    "tensor": "--points 20000",
+}
+
+
+def command(*arguments, check=True):
+    program = Path(sys.executable).with_name("hitcube")
+    words = [str(argument) for argument in arguments]
+    return subprocess.run([program, *words], check=check, capture_output=True, text=True)
+
+
+class Samples:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def path(self, stage):
+        path = self.folder / f"{stage}.parquet"
+        if not path.exists():
+            command("simulate", stage, *SIMULATIONS[stage].split(), "-o", path)
+        return path
+
+    def table(self, stage):
+        return pq.read_table(self.path(stage))
+
+    def expected(self, stage, flags=""):
+        output = self.folder / f"{stage} {flags} out.parquet"
+        if not output.exists():
+            command(stage, self.path(stage), *flags.split(), "-o", output)
+        return pq.read_table(output)
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    return Samples(tmp_path_factory.mktemp("samples"))
+
+
+def assert_same(found, expected):
+    """Equal names, types and values, where NaN equals NaN."""
+    assert found.column_names == expected.column_names
+    assert len(found) == len(expected) > 0
+    for name in found.column_names:
+        assert found[name].type == expected[name].type or "list" in str(found[name].type)
+        assert str(found[name].to_pylist()) == str(expected[name].to_pylist()), name

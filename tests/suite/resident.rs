@@ -1,0 +1,361 @@
+//! Stages between a caller's kernels: the same results as from the host, and nothing but counts moved.
+
+use cubecl::prelude::*;
+use hitcube::interop::{Buffer, Element, EngineExt, Segments};
+use hitcube::{BackendChoice, Engine, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube_truth as truth;
+
+use crate::{OnBackend, named, open};
+
+pub const ON_BACKEND: &[OnBackend] = named![
+    triplets_stay_on_the_device,
+    straws_stay_on_the_device,
+    doublets_stay_on_the_device,
+    fits_stay_on_the_device,
+    a_cloud_stays_on_the_device_at_any_scale,
+    bad_columns_are_named,
+    a_callers_handle_is_shared_or_copied,
+];
+
+/// More than the counts and small tables of any of these batches, and a fifth of the least input.
+const COUNTS_BYTES: u64 = 4096;
+
+#[cube(launch)]
+fn invert(from: &[u32], to: &mut [u32]) {
+    for row in range_stepped(ABSOLUTE_POS, to.len(), CUBE_COUNT * CUBE_DIM as usize) {
+        to[row] = !from[row];
+    }
+}
+
+/// The caller's kernel, which flips every bit.
+fn inverted<T: Element>(from: &Buffer<T>) -> Buffer<T> {
+    let (engine, to) = (from.engine(), Buffer::<T>::uninit(from.engine(), from.len()).unwrap());
+    let units = CubeDim::new_1d(engine.threads().unwrap_or(64) as u32);
+    invert::launch(
+        engine.client(),
+        CubeCount::new_1d(8),
+        units,
+        from.cast::<u32>().arg(),
+        to.cast::<u32>().arg(),
+    );
+    to
+}
+
+fn upload<T: Element>(engine: &Engine, values: impl IntoIterator<Item = T>) -> Buffer<T> {
+    let buffer = Buffer::from_vec(engine, values.into_iter().collect()).unwrap();
+    inverted(&inverted(&buffer))
+}
+
+/// Takes the batch of `adopt` through the stage, and the column of `last` through the caller's kernel.
+fn between_kernels<S: Stage>(
+    stage: &S,
+    adopt: impl FnOnce() -> hitcube::Result<S::DeviceInput>,
+    last: impl FnOnce(&S::DeviceOutput) -> Buffer<f32>,
+) -> (S::DeviceOutput, S::Output) {
+    let (engine, before) = (stage.engine(), stage.engine().transfers());
+    assert!(before.uploaded > 5 * COUNTS_BYTES);
+    let results = stage.process(&adopt().unwrap()).unwrap();
+    assert!(inverted(&last(&results)).len() > 100);
+    engine.wait().unwrap();
+    let after = engine.transfers();
+    let moved = (after.uploaded - before.uploaded) + (after.downloaded - before.downloaded);
+    assert!(moved < COUNTS_BYTES, "{moved} bytes were moved");
+    let mut output = S::Output::default();
+    stage.download(&results, &mut output).unwrap();
+    assert!(engine.transfers().downloaded - after.downloaded > COUNTS_BYTES);
+    (results, output)
+}
+
+fn assert_holds<T: Element + Into<f64>>(
+    column: hitcube::Result<Buffer<T>>,
+    expected: impl IntoIterator<Item = impl Into<f64>>,
+) {
+    let bits = |value: f64| if value.is_nan() { 0 } else { value.to_bits() ^ 1 };
+    let found = column.unwrap().to_vec().unwrap().into_iter().map(|it| bits(it.into()));
+    assert!(found.eq(expected.into_iter().map(|it| bits(it.into()))));
+}
+
+fn ends(lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = u32> {
+    lengths.scan(0, |end, length| {
+        *end += length as u32;
+        Some(*end)
+    })
+}
+
+struct EventColumns(Segments, Buffer<u32>, [Buffer<f32>; 3]);
+
+fn event_columns(engine: &Engine, events: &triplets::Events) -> EventColumns {
+    let counts = upload(engine, events.iter().map(|event| event.len() as u32));
+    let axes = [triplets::Event::x, triplets::Event::y, triplets::Event::z];
+    EventColumns(
+        Segments::from_counts(&counts).unwrap(),
+        upload(engine, events.iter().flat_map(|event| event.sensor()).copied()),
+        axes.map(|axis| upload(engine, events.iter().flat_map(|event| axis(&event)).copied())),
+    )
+}
+
+fn triplets_stay_on_the_device(backend: BackendChoice) {
+    let (engine, simulator) = (open(backend), truth::triplets::Simulator::default());
+    let hits: Vec<_> =
+        (0..4).map(|number| simulator.event(number).0).chain([truth::Hits::default()]).collect();
+    let events: triplets::Events = hits.iter().map(truth::Hits::event).collect();
+    let stage = triplets::Triplets::new(&engine, &Default::default(), &simulator.detector).unwrap();
+    let EventColumns(segments, module, position) = event_columns(&engine, &events);
+    let (results, tracks) = between_kernels(
+        &stage,
+        || stage.adopt(&segments, &module, position.each_ref()),
+        |it| it.column("chi2").unwrap(),
+    );
+    assert!(tracks == stage.run(&events).unwrap());
+    assert_holds::<u32>(
+        results.column("event_ends"),
+        ends((0..5).map(|event| tracks.of_event(event).len())),
+    );
+    assert_holds::<u32>(
+        results.column("hit_ends"),
+        ends(tracks.iter().map(|track| track.hits().len())),
+    );
+    assert_holds::<u32>(
+        results.column("hits"),
+        tracks.iter().flat_map(|track| track.hits()).copied(),
+    );
+    assert_holds::<f32>(results.column("tx"), tracks.iter().map(|track| track.beam().tx));
+    assert_holds::<f32>(
+        results.column("end_var_tx"),
+        tracks.iter().map(|track| track.end().var_tx),
+    );
+    assert_holds::<f32>(results.column("chi2"), tracks.iter().map(|track| track.chi2()));
+    assert!(results.column::<u32>("chi2").unwrap_err().to_string().contains("it holds f32"));
+    assert!(
+        results.column::<f32>("pt").unwrap_err().to_string().contains("there are event_ends, ")
+    );
+}
+
+fn straws_stay_on_the_device(backend: BackendChoice) {
+    let (engine, detector) = (open(backend), straws::Tubes::panda_like());
+    let piece = truth::straws::Simulator::default().stream(&detector, 160);
+    let mut hits: Vec<(i64, u32)> = piece.times.into_iter().zip(piece.tubes).collect();
+    hits.sort_unstable();
+    let (times, tubes): (Vec<i64>, Vec<u32>) = hits.into_iter().unzip();
+    let stage = straws::Straws::new(&engine, &Default::default(), &detector).unwrap();
+    let columns =
+        [upload(&engine, tubes.clone()), upload(&engine, times.iter().map(|&time| time as u32))];
+    let (results, tracks) = between_kernels(
+        &stage,
+        || stage.adopt(&columns[0], &columns[1]),
+        |it| it.column("phi").unwrap(),
+    );
+    assert!(tracks == stage.run(&straws::Hits::new(&tubes, &times).unwrap()).unwrap());
+    assert_holds::<u32>(
+        results.column("hit_ends"),
+        ends(tracks.iter().map(|track| track.hits.len())),
+    );
+    assert_holds::<u32>(
+        results.column("hits"),
+        tracks.iter().flat_map(|track| &track.hits).map(|&hit| hit as u32),
+    );
+    assert_holds::<u32>(results.column("t0"), tracks.iter().map(|track| track.span[0] as u32));
+    assert_holds::<u32>(results.column("t1"), tracks.iter().map(|track| track.span[1] as u32));
+    assert_holds::<u32>(
+        results.column("outer_pivot"),
+        tracks.iter().map(|track| track.pivots[1] as u32),
+    );
+    assert_holds::<f32>(results.column("k"), tracks.iter().map(|track| track.k));
+    let z = |track: &straws::Track| {
+        track.skewlets.iter().find(|it| it.range == 1).map_or(f32::NAN, |it| it.position[2])
+    };
+    assert_holds::<f32>(results.column("z1"), tracks.iter().map(z));
+}
+
+fn doublets_stay_on_the_device(backend: BackendChoice) {
+    let (engine, tracker) = (open(backend), truth::doublets::Tracker::new());
+    let hits = [0, 1].map(|number| {
+        truth::doublets::Simulator { collisions: 20.0, ..Default::default() }
+            .event(&tracker, number)
+            .0
+    });
+    let events: doublets::Events = hits.iter().map(truth::Hits::event).collect();
+    let mut config = doublets::Config::default();
+    config.fields = vec![doublets::Field::Outer];
+    let stage = doublets::Doublets::new(&engine, &config, tracker.geometry()).unwrap();
+    let EventColumns(segments, detid, position) = event_columns(&engine, &events);
+    let (results, pairs) = between_kernels(
+        &stage,
+        || stage.adopt(&segments, &detid, position.each_ref()),
+        |it| it.column("dz").unwrap(),
+    );
+    assert!(pairs == stage.run(&events).unwrap());
+    assert_holds::<u32>(results.column("module"), pairs.iter().map(|pair| pair.module() as u32));
+    assert_holds::<u32>(results.column("upper"), pairs.iter().map(|pair| pair.upper()));
+    assert_holds::<f32>(
+        results.column("outer_eta"),
+        pairs.column("outer_eta").unwrap().iter().copied(),
+    );
+}
+
+fn fits_stay_on_the_device(backend: BackendChoice) {
+    let simulator = truth::fit::Simulator { ragged: true, ..Default::default() };
+    let mut lists: Vec<Vec<fit::Hit>> = (0..333).map(|number| simulator.track(number).0).collect();
+    (lists[7], lists[9][0].layer) = (lists[7].repeat(30), 99);
+    for precision in [fit::Precision::F32, fit::Precision::F64] {
+        let (engine, mut config) = (open(backend), simulator.config.clone());
+        config.precision = precision;
+        let Ok(stage) = fit::Fit::new(&engine, &config, &fit::Detector::its2()) else { continue };
+        let hits = || lists.iter().flatten();
+        let roads =
+            Segments::from_counts(&upload(&engine, lists.iter().map(|list| list.len() as u32)))
+                .unwrap();
+        let (layer, alpha) = (
+            upload(&engine, hits().map(|hit| hit.layer)),
+            upload(&engine, hits().map(|hit| hit.alpha)),
+        );
+        let position = [0, 1, 2].map(|axis| upload(&engine, hits().map(|hit| hit.position[axis])));
+        let covariance =
+            [0, 1, 2].map(|axis| upload(&engine, hits().map(|hit| hit.covariance[axis])));
+        let adopt =
+            || stage.adopt(&roads, &layer, &alpha, position.each_ref(), covariance.each_ref());
+        let (results, fits) =
+            between_kernels(&stage, adopt, |it| it.column::<u32>("ndf").unwrap().cast());
+        assert!(fits == stage.run(&fit::Candidates::from_lists(lists.clone())).unwrap());
+        assert_holds::<u32>(results.column("status"), fits.iter().map(|fit| fit.status() as u32));
+        assert_holds::<u32>(results.column("ndf"), fits.iter().map(|fit| fit.ndf()));
+        let expected = fits.iter().map(|fit| fit.outer().parameters[4]);
+        match precision {
+            fit::Precision::F32 => assert_holds::<f32>(results.column("out_qpt"), expected),
+            _ => assert_holds::<f64>(results.column("out_qpt"), expected),
+        }
+    }
+}
+
+fn a_cloud_stays_on_the_device_at_any_scale(backend: BackendChoice) {
+    let surveyed = truth::tensor::survey(3000, 1);
+    for (unit, shift) in [(1.0, -9.0), (1.0, 40_000.0), (1e-9, -1e-8), (1e9, -7e12), (0.3, 0.0)] {
+        let place = |at: [f64; 3]| {
+            [0, 1, 2].map(|axis| {
+                f64::from(((at[axis] - surveyed[0].position[axis]) * unit + shift) as f32)
+            })
+        };
+        let cloud: tensor::Cloud = surveyed.iter().map(|sample| place(sample.position)).collect();
+        let (engine, mut config) = (open(backend), tensor::Config::default());
+        (config.radius, config.viewpoint) = (Some(1.1 * unit), Some([shift; 3]));
+        let stage = tensor::Tensor::new(&engine, &config).unwrap();
+        let position =
+            [0, 1, 2].map(|axis| upload(&engine, cloud.iter().map(|point| point[axis] as f32)));
+        let (results, features) = between_kernels(
+            &stage,
+            || stage.adopt(position.each_ref()),
+            |it| it.column("nz").unwrap(),
+        );
+        let expected = stage.run(&cloud).unwrap();
+        assert!(
+            features.neighbours() == expected.neighbours()
+                && features.neighbours().iter().sum::<u32>() > 30_000
+        );
+        assert_holds::<u32>(results.column("neighbours"), expected.neighbours().iter().copied());
+        for name in ["nx", "planarity"] {
+            assert_holds::<f32>(results.column(name), expected.column(name).unwrap());
+        }
+    }
+}
+
+fn bad_columns_are_named(backend: BackendChoice) {
+    fn assert_refused<T>(outcome: hitcube::Result<T>, message: &str) {
+        let error = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(error.contains(message), "{error:?} lacks {message:?}");
+    }
+    let engine = open(backend);
+    let floats = |values: &[f32]| upload(&engine, values.iter().copied());
+    let words = |values: &[u32]| upload(&engine, values.iter().copied());
+
+    let mut config = triplets::Config::default();
+    config.method = triplets::Method::Original;
+    let telescope = triplets::Detector::new(vec![100.0, 120.0, 140.0, 160.0], 1).unwrap();
+    let stage = triplets::Triplets::new(&engine, &config, &telescope).unwrap();
+    let events = Segments::new(&engine, vec![0, 1, 2]).unwrap();
+    for (module, x, z, message) in [
+        (4, 1.0, 160.0, "event 1, hit 0: module 4 is not in the detector"),
+        (0, f32::NAN, 100.0, "x is NaN"),
+        (0, 2e5, 100.0, "past the limit"),
+        (0, 1.0, f32::INFINITY, "z is inf"),
+        (0, 1.0, 10.0, "check the units"),
+    ] {
+        let (x, z) = (floats(&[1.0, x]), floats(&[100.0, z]));
+        assert_refused(stage.adopt(&events, &words(&[0, module]), [&x, &x, &z]), message);
+    }
+    let crowd = |hits: usize| {
+        let (events, z) = (
+            Segments::new(&engine, vec![0, hits as u32 + 1]).unwrap(),
+            floats(&[vec![100.0; hits], vec![120.0]].concat()),
+        );
+        stage.adopt(&events, &words(&[vec![0; hits], vec![1]].concat()), [&z, &z, &z])
+    };
+    assert!(crowd(2048).is_ok());
+    assert_refused(crowd(2049), "module 0 has more than 2048 hits");
+    let one = floats(&[100.0]);
+    assert_refused(
+        stage.adopt(&events, &words(&[0, 0]), [&one, &one, &one]),
+        "each must have 2 rows",
+    );
+    assert_refused(Segments::from_counts(&words(&[u32::MAX, 2])), "add up to 2³¹ or more");
+
+    let stage = straws::Straws::new(&engine, &Default::default(), &Default::default()).unwrap();
+    let crowd: Vec<u32> = (0..5000).map(|hit| 1 + hit / 2).collect();
+    let hot: Vec<u32> = (1..=1000).chain([1000; 64]).collect();
+    for (tubes, times, message) in [
+        (&[1, 70_000][..], &[5, 6][..], "row 1: the tube 70000 is not in the detector"),
+        (&[1, 2], &[6, 5], "row 1: hits on a device must be in order"),
+        (&[2, 1], &[5, 5], "row 1: hits on a device must be in order"),
+        (&[1, 2], &[5, 1 << 29], "row 1: hits on a device must be in order"),
+        (&crowd, &[7; 5000], "more than 4096 hits"),
+        (&hot, &[7; 1064], "more than 64 hits on tube 1000"),
+    ] {
+        assert_refused(stage.adopt(&words(tubes), &words(times)), message);
+    }
+    let nothing = stage.process(&stage.adopt(&words(&[]), &words(&[])).unwrap()).unwrap();
+    assert!(nothing.column::<f32>("phi").unwrap().is_empty());
+
+    let mut config = tensor::Config::default();
+    assert_refused(
+        tensor::Tensor::new(&engine, &config).unwrap().adopt([&one; 3]),
+        "`radius` must be given",
+    );
+    config.radius = Some(1.0);
+    let stage = tensor::Tensor::new(&engine, &config).unwrap();
+    assert_refused(stage.adopt([&floats(&[0.0, -f32::NAN]); 3]), "point 1: the coordinates");
+    assert_refused(stage.adopt([&floats(&[0.0, 1e9]); 3]), "too far apart");
+    let nothing = stage.process(&stage.adopt([&floats(&[]); 3]).unwrap()).unwrap();
+    assert!(nothing.column::<f32>("nx").unwrap().is_empty());
+    if backend != BackendChoice::Cpu {
+        assert_refused(
+            stage.adopt([&upload(&open(BackendChoice::Cpu), [1.0]); 3]),
+            "on another device",
+        );
+    }
+}
+
+fn a_callers_handle_is_shared_or_copied(backend: BackendChoice) {
+    let (engine, values) = (open(backend), Vec::from_iter(0..1024u32));
+    let whole = engine.client().create_from_slice(u32::as_bytes(&values));
+    for skipped in [0, 256] {
+        let handle = if skipped == 0 {
+            whole.clone()
+        } else {
+            whole.clone().offset_start(4 * skipped as u64)
+        };
+        let buffer = Buffer::<u32>::from_handle(&engine, handle.clone(), 17).unwrap();
+        assert_eq!(buffer.handle().size() == whole.size(), skipped == 0);
+        assert_eq!(buffer.to_vec().unwrap(), values[skipped..][..17]);
+        assert!(
+            Buffer::<u32>::from_handle(&engine, handle, 1025)
+                .unwrap_err()
+                .to_string()
+                .contains("too few")
+        );
+    }
+    assert!(
+        Buffer::<u32>::from_handle(&engine, whole.offset_start(4), 1)
+            .unwrap_err()
+            .to_string()
+            .contains("its offset is 4")
+    );
+}
