@@ -300,14 +300,14 @@ fn bad_columns_are_named(backend: BackendChoice) {
 
     let stage = straws::Straws::new(&engine, &Default::default(), &Default::default()).unwrap();
     let crowd: Vec<u32> = (0..5000).map(|hit| 1 + hit / 2).collect();
-    let hot: Vec<u32> = (1..=1000).chain([1000; 64]).collect();
+    let hot: Vec<u32> = (1..=1000).chain([1000; 256]).collect();
     for (tubes, times, message) in [
         (&[1, 70_000][..], &[5, 6][..], "row 1: the tube 70000 is not in the detector"),
         (&[1, 2], &[6, 5], "row 1: hits on a device must be in order"),
         (&[2, 1], &[5, 5], "row 1: hits on a device must be in order"),
         (&[1, 2], &[5, 1 << 29], "row 1: hits on a device must be in order"),
         (&crowd, &[7; 5000], "more than 4096 hits"),
-        (&hot, &[7; 1064], "more than 64 hits on tube 1000"),
+        (&hot, &[7; 1256], "more than 256 hits on tube 1000"),
     ] {
         assert_refused(stage.adopt(&words(tubes), &words(times)), message);
     }

@@ -224,7 +224,7 @@ fn bad_hits_are_named_and_leave_the_stream_as_it_was(backend: BackendChoice) {
         message((1..=2100).chain(1..=2100).collect())
             .contains("more than 4096 hits lie within the 245 ns up to the time 7")
     );
-    assert!(message(vec![5; 2000]).contains("more than 64 hits on tube 5"));
+    assert!(message(vec![5; 2000]).contains("more than 256 hits on tube 5"));
 }
 
 fn the_default_selection_beats_the_plain_one(backend: BackendChoice) {

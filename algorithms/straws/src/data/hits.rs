@@ -44,8 +44,9 @@ impl Hits {
     /// The most hits within one [`window`](crate::Config::window), since the work on them grows
     /// with their square and more.
     pub const MAX_IN_WINDOW: usize = 4096;
-    /// The most of those on one tube, once there are more than a thousand in all.
-    pub const MAX_ON_TUBE: usize = 64;
+    /// The most of those on one tube, once there are more than a thousand in all. An electron
+    /// that spirals in a tube can leave a hundred.
+    pub const MAX_ON_TUBE: usize = 256;
 
     /// A whole stream, in any order. A hit is known by its *row*, its position in these columns.
     pub fn new(tubes: &[u32], times: &[i64]) -> Result<Self> {
