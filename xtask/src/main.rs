@@ -1,10 +1,10 @@
 //! Set-up, tests, benchmarks and packaging. It does not depend on CubeCL, since it
 //! must run before CubeCL can be built.
 
+mod bench;
 mod bundle;
 mod llvm;
 mod outside;
-mod peers;
 mod python;
 mod shell;
 mod tasks;
@@ -21,7 +21,7 @@ Usage: cargo xtask COMMAND
   outside         Build and run the last commit from a crate outside, with one backend at a time
   wheel           Build the Python package
   lint            Check formatting, clippy, rustdoc, the features and the Python
-  bench [FLAGS]   Measure each stage, and its peers; FLAGS, such as --backend cpu, go to `hitcube`
+  bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
   kernels         Print each kernel's registers, shared memory and spills on GPUs
   bundle          Pack the command and a test script for a machine with a GPU but no Rust
   setup [--undo]  Do, or undo, the set-up that the other commands do as they need it
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         ["outside"] => outside::check(),
         ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
         ["lint"] => tasks::lint(),
-        ["bench", ..] => tasks::bench(&arguments[1..]),
+        ["bench", ..] => bench::measure(&arguments[1..]),
         ["kernels"] => tasks::kernels(),
         ["bundle"] => bundle::make(),
         ["setup"] => llvm::ensure().and_then(|()| tools::test_environment()).map(|environment| {

@@ -43,6 +43,15 @@ pub fn fresh_folder(name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// `HITCUBE_DATA`, in a form that holds in any working folder.
+pub fn data_folder() -> Result<Option<PathBuf>> {
+    let folder = env::var_os("HITCUBE_DATA").filter(|folder| !folder.is_empty());
+    let resolve = |folder| {
+        std::fs::canonicalize(&folder).with_context(|| format!("HITCUBE_DATA is {folder:?}"))
+    };
+    folder.map(resolve).transpose()
+}
+
 /// The user's folder for local data, where CubeCL also looks for LLVM.
 pub fn user_data() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

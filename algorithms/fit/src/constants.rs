@@ -14,7 +14,8 @@ pub const SEED_Q_VARIANCE: [f64; 2] = [4e-4, 0.01];
 /// material the q² of the slopes is held to this.
 pub const VACUUM_Q_SQUARED: f64 = 4.0;
 /// In a road of so few hits the first pass does not replace the seed's variances. Apart from
-/// scattering, they are then at most this many times what the seed's own hits leave.
+/// scattering, they are then at most `SEED_EXCESS` times what the seed's own hits leave. Material
+/// blurs what rounding leaves, so with it a road must have one hit fewer to count as short.
 pub const SHORT_ROAD_HITS: u32 = 4;
 pub const SEED_EXCESS: f64 = 4.0;
 /// Hits on fewer than three layers may say next to nothing of the curvature. If their circle

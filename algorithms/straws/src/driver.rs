@@ -65,18 +65,28 @@ impl Straws {
         DeviceHits::adopt(&self.engine, tubes, times, (self.config.clone(), self.tubes.clone()))
     }
 
-    /// Searches with more and more room until no bunch runs out. Each try learns the true size
-    /// of at least one more list, so this ends.
+    /// Searches with the room that the last batch needed, or if the device has not so much, afresh.
     fn search(&self, input: &DeviceHits) -> Result<Found> {
         let guess = || self.room.lock().unwrap_or_else(PoisonError::into_inner);
-        // A guess that is too large for the device must not outlive its failure.
-        let mut room = std::mem::take(&mut *guess());
+        let room = std::mem::take(&mut *guess());
+        let found = match self.search_from(input, room) {
+            Err(Error::OutOfMemory { .. }) if !Room::default().holds(&room) => {
+                self.search_from(input, Room::default())
+            }
+            found => found,
+        }?;
+        *guess() = Room::default().grown_to(&found.needed);
+        Ok(found)
+    }
+
+    /// Searches with more and more room until no bunch runs out. Each try learns the true size
+    /// of at least one more list, so this ends.
+    fn search_from(&self, input: &DeviceHits, mut room: Room) -> Result<Found> {
         loop {
             let found = self.engine.step(debug_span!("search_bunches"), || {
                 kernels::search_bunches(input, &self.tables, room)
             })?;
             if room.holds(&found.needed) {
-                *guess() = Room::default().grown_to(&found.needed);
                 return Ok(found);
             }
             room = room.grown_to(&found.needed);

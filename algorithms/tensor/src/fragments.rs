@@ -99,6 +99,11 @@ impl Fragment {
         self.rows.as_ref().map_or(self.owned, |rows| rows.len())
     }
 
+    /// Whether each point's position is its row in the cloud.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.rows.is_none()
+    }
+
     /// The row in the cloud of the point at `position`.
     #[inline]
     pub(crate) fn row(&self, position: usize) -> usize {

@@ -1,9 +1,36 @@
-//! Reading, computing and writing side by side, a chunk at a time.
+//! Reading, compiling, computing and writing side by side.
 
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use hitcube::{Engine, Pool};
 use tracing::info_span;
+
+/// A read that ends sooner, as most refusals do, has no rehearsal to wait for.
+const QUICK_READ: Duration = Duration::from_millis(20);
+
+/// Does `read`, while `rehearse` has each engine compile its kernels on some tiny input.
+pub fn read_while_compiling<T>(
+    pool: &Pool,
+    rehearse: impl Fn(&Engine) -> hitcube::Result<()> + Sync,
+    read: impl FnOnce() -> T,
+) -> T {
+    std::thread::scope(|scope| {
+        let (_reading, ended) = sync_channel::<()>(0);
+        let rehearse = &rehearse;
+        scope.spawn(move || {
+            if ended.recv_timeout(QUICK_READ) == Err(RecvTimeoutError::Timeout) {
+                let _span = info_span!("compile").entered();
+                for engine in pool.engines().iter().filter(|engine| engine.threads() != Some(1)) {
+                    // The run itself meets any fault again, and reports it.
+                    let _ = rehearse(engine);
+                }
+            }
+        });
+        read()
+    })
+}
 
 /// Takes each chunk that `read` gives through `compute` and then `write`, in order. The
 /// three run on threads of their own, `compute` on the caller's.

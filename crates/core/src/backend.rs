@@ -1,8 +1,14 @@
 //! What a backend crate provides.
 
+use cubecl::prelude::Client;
+use cubecl::server::{Handle, ServerError};
 use cubecl_runtime::runtime::Runtime;
 
 use crate::Result;
+
+/// Lends the bytes of a handle to a closure, on a device whose memory is the host's. Nothing
+/// else may use them meanwhile.
+pub type InPlace = unsafe fn(&Client, Handle, &mut dyn FnMut(&mut [u8])) -> Result<(), ServerError>;
 
 /// A CubeCL runtime, and the devices it finds on this machine.
 pub trait Backend {
@@ -15,6 +21,10 @@ pub trait Backend {
     /// Whether `f32` division and square root are correctly rounded on every
     /// device. If not, strict maths corrects their results.
     const ROUNDS_CORRECTLY: bool = false;
+
+    /// How to write a buffer where it is, which spares an upload its copy.
+    #[doc(hidden)]
+    const IN_PLACE: Option<InPlace> = None;
 
     /// Whether kernels may compute in `f64`, given whether CubeCL says so.
     fn has_f64(reported: bool) -> bool {

@@ -12,7 +12,7 @@ use cubecl::server::Handle;
 use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
 use crate::views::{Element, View};
-use crate::{Column, Engine, EngineExt, Error, Result};
+use crate::{Column, Engine, EngineExt, Error, Result, host};
 
 /// How far apart columns of `rows` values stand in one buffer: each starts on a whole vector,
 /// and at an offset that every device can write to.
@@ -59,6 +59,34 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let mut copy = Vec::with_capacity(Self::padded(values.len()));
         copy.extend_from_slice(values);
         Self::from_vec(engine, copy)
+    }
+
+    /// A buffer whose values `fill` writes, and what that returns. They start as anything.
+    #[doc(hidden)]
+    pub fn filled<R>(
+        engine: &Engine,
+        len: usize,
+        fill: impl FnOnce(&mut [T]) -> R,
+    ) -> Result<(Self, R)> {
+        let Some(in_place) = engine.in_place() else {
+            Self::check_fits(engine, len)?;
+            let mut values = host::zeros(Self::padded(len));
+            values.truncate(len);
+            let outcome = fill(&mut values);
+            return Ok((Self::from_vec(engine, values)?, outcome));
+        };
+        let buffer = Self::uninit(engine, len)?;
+        engine.count_upload(len * size_of::<T>());
+        let (mut fill, mut outcome) = (Some(fill), None);
+        let mut visit = |bytes: &mut [u8]| {
+            let values = bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]);
+            outcome = fill.take().map(|fill| fill(values));
+        };
+        // SAFETY: the buffer is new, so nothing else has it.
+        catch_panic(|| unsafe { in_place(engine.client(), buffer.handle.clone(), &mut visit) })
+            .map_err(|detail| Error::DeviceLost { detail })?
+            .map_err(|error| Error::from_server(&error))?;
+        Ok((buffer, outcome.expect("the bytes were lent")))
     }
 
     /// Copies `columns` of `rows` values each to the device, [`column_stride`] apart. A

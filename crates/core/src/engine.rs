@@ -13,7 +13,7 @@ use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
 use crate::maths::{MathLaunch, Rounding};
 use crate::team::WorkLaunch;
-use crate::{Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, Result, self_test};
+use crate::{Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, InPlace, Result, self_test};
 
 /// Two warps: a detector layer seldom has work for more, and many such cubes
 /// fit on a multiprocessor to hide each other's latency.
@@ -92,6 +92,7 @@ struct Opened {
     team_width: usize,
     lanes: usize,
     threads: usize,
+    in_place: Option<InPlace>,
     uploaded: AtomicU64,
     downloaded: AtomicU64,
 }
@@ -130,7 +131,7 @@ impl Engine {
             let reason = format!("{device} did not start ({cause}); check its driver and memory");
             Error::unavailable(B::NAME, reason)
         })?;
-        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, options)
+        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, B::IN_PLACE, options)
     }
 
     fn new(
@@ -138,6 +139,7 @@ impl Engine {
         device: DeviceInfo,
         rounds_correctly: bool,
         has_f64: fn(bool) -> bool,
+        in_place: Option<InPlace>,
         options: &EngineOptions,
     ) -> Result<Self> {
         // CubeCL gives each thread a stream with memory of its own. With one stream for the
@@ -171,6 +173,7 @@ impl Engine {
             lanes: if on_cpu { (hardware.load_width as usize / 32).clamp(8, MAX_LANES) } else { 1 },
             threads: at_most(options.threads, cube_units),
             options: options.clone(),
+            in_place,
             uploaded: 0.into(),
             downloaded: 0.into(),
             limits,
@@ -208,6 +211,10 @@ impl Engine {
         let [uploaded, downloaded] =
             [&self.0.uploaded, &self.0.downloaded].map(|bytes| bytes.load(Ordering::Relaxed));
         Transfers { uploaded, downloaded }
+    }
+
+    pub(crate) fn in_place(&self) -> Option<InPlace> {
+        self.0.in_place
     }
 
     pub(crate) fn count_upload(&self, bytes: usize) {
@@ -312,7 +319,7 @@ impl EngineExt for Engine {
         let kind = if on_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
         let name = properties.identity.name.clone();
         let device = DeviceInfo::new(client.name(), 0, name, client.name(), kind);
-        Self::new(client, device, on_cpu, std::convert::identity, options)
+        Self::new(client, device, on_cpu, std::convert::identity, None, options)
     }
 
     fn client(&self) -> &Client {

@@ -21,7 +21,7 @@ mod stage;
 pub mod team;
 pub mod views;
 
-pub use backend::{Backend, DeviceInfo, DeviceKind};
+pub use backend::{Backend, DeviceInfo, DeviceKind, InPlace};
 pub use batches::{batch_budget, batch_within, batches_by_weight, even_batches, halves};
 pub use buffer::{Buffer, HostValues, column_stride};
 pub use choices::some_or_all;

@@ -44,8 +44,9 @@ pub trait Stage: Sync {
     /// Computes the output in plain Rust on one thread, as an oracle and a speed baseline.
     fn reference(&self, input: &Self::Input) -> Result<Self::Output>;
 
-    /// Uploads, processes and downloads all of `input`, batch by batch. The three
-    /// overlap, and a batch that the device has no room for is split and tried again.
+    /// Uploads, processes and downloads all of `input`, batch by batch. The three overlap,
+    /// unless the kernels take every core. A batch that the device has no room for is split and
+    /// tried again.
     fn run(&self, input: &Self::Input) -> Result<Self::Output> {
         self.run_with_progress(input, |_, _| ())
     }

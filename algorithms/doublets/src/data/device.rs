@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hitcube_core::lanes::MAX_LANES;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, Engine, Result, column_stride, events};
+use hitcube_core::{Buffer, Engine, Result, column_stride, events, host};
 use hitcube_primitives::Segments;
 
 use super::pairs::KEY_COLUMNS;
@@ -142,12 +142,10 @@ impl DevicePairs {
             output
                 .event_starts
                 .extend(self.event_starts[1..].iter().map(|&end| before + end as usize));
-            for (number, keys) in output.keys.iter_mut().enumerate() {
-                keys.extend_from_slice(column(number));
-            }
-            for (number, (_, floats)) in (KEY_COLUMNS..).zip(&mut output.floats) {
-                floats.extend_from_slice(bytemuck::cast_slice(column(number)));
-            }
+            let engine = self.columns.engine();
+            host::append_columns(engine, output.keys.iter_mut().zip((0..).map(column)));
+            let floats = (KEY_COLUMNS..).map(|number| bytemuck::cast_slice(column(number)));
+            host::append_columns(engine, output.floats.iter_mut().map(|(_, it)| it).zip(floats));
         })
     }
 }

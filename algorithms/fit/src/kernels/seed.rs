@@ -104,10 +104,12 @@ impl<F: Float, N: Size> Track<F, N> {
         self.least_q =
             q.constant(MIN_Q).or_else(is_definite, q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
 
+        let material = term::<F, N>(math, terms, HAS_MATERIAL);
+        let is_short = (hits + lanes::ones::<N>(material.above(0.0f64)))
+            .less_equal(&words::<N>(SHORT_ROAD_HITS));
         // The slope along the beam is taken over chords, which are shorter than the arcs.
-        let is_short = hits.less_equal(&words::<N>(SHORT_ROAD_HITS));
         let shortfall = self.t * (curvature * w).square() * comptime![1.0f64 / 24.0];
-        let scattered = q.square() * term::<F, N>(math, terms, HAS_MATERIAL);
+        let scattered = q.square() * material;
         let held = q.square().at_most(VACUUM_Q_SQUARED).greater(scattered);
         self.ss = variance::<F, N>(
             SEED_SLOPE_VARIANCE,

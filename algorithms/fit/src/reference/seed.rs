@@ -60,7 +60,7 @@ impl Track {
         ];
         let scattered = if config.material { q * q } else { 0.0 };
         let variance = |[base, growth]: [f64; 2], q_squared: f64, from_hits: f64| {
-            let most = if road_hits <= SHORT_ROAD_HITS {
+            let most = if road_hits + u32::from(config.material) <= SHORT_ROAD_HITS {
                 SEED_EXCESS * from_hits + growth * scattered
             } else {
                 f64::INFINITY

@@ -55,6 +55,10 @@ impl Track {
 
     /// Moves to the plane of `to_x` in the frame `alpha`.
     pub fn step_to_plane(&mut self, alpha: f64, to_x: f64, config: &Config) -> Outcome {
+        // A pass starts on the plane where the last one ended.
+        if (alpha, to_x) == (self.alpha, self.x) {
+            return Ok(());
+        }
         let ([y, z, s, t, q], q0) = (self.p, self.reference_q);
         let ((sin, cos), c) = ((alpha - self.alpha).sin_cos(), cosine(s));
         let (x1, y1) = (self.x * cos + y * sin, y * cos - self.x * sin);

@@ -36,22 +36,20 @@ impl DeviceCloud {
             return Err(mismatch());
         }
         let column = fragment.len().next_multiple_of(hitcube_core::lanes::MAX_LANES);
-        Buffer::<u32>::check_fits(engine, 6 * column)?;
-        let mut steps = host::zeros(6 * column);
-        let mut columns: Vec<&mut [u32]> = steps.chunks_mut(column.max(1)).collect();
-        columns.resize_with(6, Default::default);
-        let job = |positions: Range<usize>| {
-            let part = std::array::from_fn(|word| {
-                columns[word].split_off_mut(..positions.len()).unwrap_or_default()
-            });
-            (positions, part)
-        };
-        let jobs = host::parts(engine, fragment.len()).into_iter().map(job);
-        if host::side_by_side(jobs, |(positions, part)| {
-            fill_steps(cloud, fragment, positions, part)
-        })
-        .contains(&false)
-        {
+        let (steps, all_inside) = Buffer::filled(engine, 6 * column, |steps| {
+            let mut columns: Vec<&mut [u32]> = steps.chunks_mut(column.max(1)).collect();
+            columns.resize_with(6, Default::default);
+            let job = |positions: Range<usize>| {
+                let part = std::array::from_fn(|word| {
+                    columns[word].split_off_mut(..positions.len()).unwrap_or_default()
+                });
+                (positions, part)
+            };
+            let jobs = host::parts(engine, fragment.len()).into_iter().map(job);
+            let fill = |(positions, part)| fill_steps(cloud, fragment, positions, part);
+            !host::side_by_side(jobs, fill).contains(&false)
+        })?;
+        if !all_inside {
             return Err(mismatch());
         }
         let coordinate = |at: usize| {
@@ -63,12 +61,7 @@ impl DeviceCloud {
         };
         let exact =
             exact.then(|| Buffer::from_vec(engine, (0..3 * column).map(coordinate).collect()));
-        Ok(Self {
-            fragment: fragment.clone(),
-            steps: Buffer::from_vec(engine, steps)?,
-            column,
-            exact: exact.transpose()?,
-        })
+        Ok(Self { fragment: fragment.clone(), steps, column, exact: exact.transpose()? })
     }
 
     pub(crate) fn adopt(engine: &Engine, position: [&Buffer<f32>; 3], radius: f64) -> Result<Self> {
@@ -207,6 +200,13 @@ impl DeviceFeatures {
                 (positions, first_row, all.split_off_mut(first_row * width..).unwrap_or_default())
             });
         host::side_by_side(jobs, |(positions, first_row, stretch)| {
+            if fragment.is_whole() {
+                let values = &values[positions.start * width..positions.end * width];
+                return stretch
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(to, &value)| *to = convert(value));
+            }
             for position in positions {
                 let row = &mut stretch[(fragment.row(position) - first_row) * width..][..width];
                 row.iter_mut()

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use hitcube_core::views::{Element, View, named_column};
-use hitcube_core::{Buffer, Engine, Error, Result, events};
+use hitcube_core::{Buffer, Engine, Error, Result, events, host};
 use hitcube_primitives::Segments;
 
-use super::tracks::{FIT_COLUMNS, FIT_NAMES};
+use super::tracks::FIT_NAMES;
 use crate::{Detector, Event, Events, Method, Tracks};
 
 /// A batch of events on a device, checked for one detector and method.
@@ -107,10 +107,9 @@ impl DeviceTracks {
                     output
                         .hit_starts
                         .extend(hit_ends.iter().map(|&end| hits_before + end as usize));
-                    output.hits.extend_from_slice(hits);
-                    for column in 0..FIT_COLUMNS {
-                        output.fits[column].extend_from_slice(&fits[column * count..][..count]);
-                    }
+                    host::append(&mut output.hits, hits);
+                    let columns = output.fits.iter_mut().zip(fits.chunks(count.max(1)));
+                    host::append_columns(self.fits.engine(), columns);
                 })
             })
         })??

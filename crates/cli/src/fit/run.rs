@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use hitcube::Stage;
-use hitcube::fit::{Detector, Fit, Fits, Hit, Precision, Status};
+use hitcube::fit::{Candidates, Detector, Fit, Fits, Hit, Precision, Status};
 use hitcube_io::fit::{Input, create_fits, fit_picture, write_fits};
 use hitcube_io::plot::PictureFile;
 use hitcube_io::table::TableWriter;
@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 
 use super::StageArgs;
 use crate::flags::{Common, picture_path, print_config, table_path};
+use crate::overlap::read_while_compiling;
 use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
 
@@ -43,8 +44,13 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let plot = PictureFile::create(args.plot.as_deref())?;
     let pool = common.open()?;
     let progress = report::progress(1, "")?.with_message("reading");
-    let (input, detector) =
-        args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)?;
+    let rehearse = |engine: &_| {
+        let road = Candidates::from_lists([[Hit::new(0, 0.0, [1.0; 3], [1.0; 3])]]);
+        Fit::new(engine, &config, &Detector::its2())?.run(&road).map(drop)
+    };
+    let (input, detector) = read_while_compiling(&pool, rehearse, || {
+        args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)
+    })?;
     progress.set_message("fitting");
     let fits = pool
         .build(|engine| Fit::new(engine, &config, &detector))?

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::{StageArgs, cloud_path};
 use crate::flags::{Common, picture_path, print_config};
+use crate::overlap::read_while_compiling;
 use crate::report::{self, Run, counted, percent};
 use crate::workload::StageFlags;
 
@@ -20,6 +21,9 @@ const MANY: f64 = 0.1;
 
 /// And when a point has more neighbours than this.
 const CROWDED: f64 = 10_000.0;
+
+/// A cloud that takes the kernels of any other.
+const REHEARSAL: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -47,8 +51,13 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let stage = pool.build(|engine| Tensor::new(engine, &config))?;
 
     let progress = report::progress(1, "")?.with_message("reading");
-    let file = CloudFile::read(args.stage.input())?;
-    let points = file.points(&args.stage.exclude_classes)?;
+    let rehearse = |engine: &_| Tensor::new(engine, &config)?.run(&REHEARSAL).map(drop);
+    let (file, points, crowded) = read_while_compiling(&pool, rehearse, || -> Result<_> {
+        let file = CloudFile::read(args.stage.input())?;
+        let points = file.points(&args.stage.exclude_classes)?;
+        let crowded = config.radius.and_then(|radius| crowding(&points, radius));
+        Ok((file, points, crowded))
+    })?;
     let mut warnings = Vec::new();
     let mut warn = |warning: String| {
         progress.suspend(|| report::warn(&warning));
@@ -60,10 +69,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
                 .into(),
         );
     }
-
-    if let Some(warning) = config.radius.and_then(|radius| crowding(&points, radius)) {
-        warn(warning);
-    }
+    crowded.into_iter().for_each(&mut warn);
 
     progress.set_message("fragments");
     let watch = |done, all| {

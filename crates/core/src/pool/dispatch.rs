@@ -129,9 +129,13 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                 |batch| first.split(self.input, &batch).map_or_else(|| vec![batch], Vec::from);
             batches = batches.into_iter().flat_map(parts).collect();
         }
+        // On the CPU a copy needs a core to spare. Each of CubeCL's threads is tied to a core, and
+        // all spin while any one is kept from it, which can triple the time of a short batch.
+        let cores = first.engine().limits().cube_units;
+        let has_no_core = first.engine().threads().is_some_and(|used| used == 1 || used == cores);
         // Steps that are being timed must not overlap.
         let stays_on_thread = batches.len() <= 1
-            || (!has_spares && first.engine().threads() == Some(1))
+            || (!has_spares && has_no_core)
             || (!has_spares && tracing::span_enabled!(tracing::Level::DEBUG));
         self.window = match devices.len() {
             _ if stays_on_thread => 1,

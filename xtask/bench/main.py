@@ -1,0 +1,209 @@
+"""Measure every stage on every backend that has a device. `cargo xtask bench` runs this.
+
+With real data and no choice of stages, the tables replace those in docs/performance.md.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cases import CASES, SMALL_AND_LARGE, Case
+from programs import middle_run, run
+
+HERE = Path(__file__).parent
+PAGE = HERE.parents[1] / "docs/performance.md"
+PEERS = HERE.parent / "peers/cloud_peers.py"
+FILE_PEER = HERE.parent / "peers/cloud_file_peer.py"
+#: Each mode is run this many times in turn, so that a busy spell of the machine slows all alike.
+ROUNDS = 3
+Row = dict[str, str]
+
+
+def table(rows: list[Row]) -> str:
+    heads = list(rows[0])
+    lines = [heads, ["---"] * len(heads), *([row.get(head, "") for head in heads] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def rounded(number: float) -> str:
+    """Three digits, with commas between thousands."""
+    return f"{float(f'{number:.3g}'):,.10g}"
+
+
+def median(reports: Iterable[Any], key: str, over: str | None = None) -> float:
+    return statistics.median(it[key] / (it[over] if over else 1) for it in reports)
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.hitcube: Path = args.programs / "hitcube"
+        self.args = args
+        listed = run(self.hitcube, "devices", "--json").report()["devices"]
+        best = {it["backend"]: it for it in reversed(listed) if not it["unusable"]}
+        self.devices = {name: best[name] for name in ["cpu", "wgpu", "cuda"] if name in best}
+        self.peaks = {
+            name: run(args.programs / "device-peaks", name).report()
+            for name, device in self.devices.items()
+            if device["kind"] != "software"
+        }
+        self.steps: list[Row] = []
+
+    def simulated(self, stage: str, flags: str, cloud_format: str = "laz") -> Path:
+        name = re.sub(r"\W+", "_", f"{stage} {flags}")
+        path = Path(f"{name}.{cloud_format if stage == 'tensor' else 'parquet'}")
+        if not path.exists():
+            run(self.hitcube, "simulate", stage, *flags.split(), "-o", path)
+        return path
+
+    def input_of(self, case: Case) -> list[str]:
+        if self.args.data is None:
+            return [str(self.simulated(case.stage, case.simulated)), *case.flags.split()]
+        words = f"{case.real} {case.flags}".split()
+        return [word.replace("DATA", str(self.args.data)) for word in words]
+
+    def peers(self, case: Case, reports: list[Any]) -> str:
+        if case.stage == "doublets":
+            return f"{median(reports, 'baseline_s', 'wall_s'):.1f} scalar `f32`"
+        if case.stage != "tensor":
+            return ""
+        cloud, _, radius = self.input_of(case)
+        open3d, warp = (
+            run(self.args.peers, PEERS, cloud, radius, "--peers", name).report()
+            for name in ["open3d", "warp_cpu"]
+        )
+        # The peers give their best time, so they are held against ours.
+        wall, cpu = (min(it[key] for it in reports) for key in ["wall_s", "cpu_s"])
+        return f"{open3d['wall_s'] / wall:.1f} Open3D, {warp['cpu_s'] / cpu:.1f} Warp"
+
+    def row(self, case: Case, backend: str) -> Row:
+        """A software GPU gets one short run, since its speed says nothing of a real one's."""
+        is_real, on_cpu = backend in self.peaks, backend == "cpu"
+        repeat, passes = (case.repeat, case.passes) if is_real else (1, 1)
+        flags = f"--backend {backend} --repeat {repeat} --passes {passes} --json".split()
+        line = [self.hitcube, "bench", case.stage, *self.input_of(case), *flags]
+        strict, fast, one_core = [], [], []
+        for _ in range(ROUNDS if is_real else 1):
+            strict.append(run(*line).report())
+            if is_real:
+                fast.append(run(*line, "--math", "fast").report())
+            if on_cpu and sys.platform == "linux":
+                one_core.append(run(*line, one_core=True).report())
+        wall, items = median(strict, "wall_s"), strict[0]["items"]
+        floor = None
+        if is_real and self.args.data is not None:
+            peaks = self.peaks[backend]
+            floor = items * max(
+                case.least_bytes / peaks["bytes_per_s"],
+                case.least_operations / peaks["operations_per_s"],
+            )
+        if is_real:
+            self.note_steps(case, backend, strict)
+        small = self.simulated(case.stage, SMALL_AND_LARGE[case.stage][0])
+        command = [self.hitcube, case.stage, "--backend", backend]
+        first = middle_run(5 if is_real else 1, *command, small, "-o", "out.parquet")
+        peers = self.peers(case, strict) if is_real else ""
+        whole = run(*command, *self.input_of(case), "-o", "out.parquet")
+        return {
+            "Stage": case.label,
+            "Backend": backend if is_real else f"{backend}, software",
+            "In a second": f"{rounded(items / wall)} {case.unit}",
+            "× reference": rounded(median(strict, "speedup")),
+            "× peers": peers,
+            "× one core": f"{median(one_core, 'wall_s') / wall:.2f}" if one_core else "",
+            "Time ÷ floor": f"{wall / floor:.0f}" if floor else "",
+            "Fast ÷ strict": f"{wall / median(fast, 'wall_s'):.2f}" if fast else "",
+            "First result": f"{first.seconds:.2f} s",
+            "Peak memory": f"{whole.peak_bytes / 1e6:,.0f} MB",
+        }
+
+    def note_steps(self, case: Case, backend: str, reports: list[Any]) -> None:
+        steps = [it["steps_s"] for it in reports]
+        seconds = {name: median(steps, name) for name in steps[0]}
+        shares = (f"`{name}` {100 * it / sum(seconds.values()):.0f}" for name, it in seconds.items())
+        self.steps.append(
+            {"Stage": case.label, "Backend": backend, "Per cent of the time": ", ".join(shares)}
+        )
+
+    def whole_command(self, stage: str) -> Row:
+        flags = SMALL_AND_LARGE[stage][1]
+        source = self.simulated(stage, flags, "las")
+        done = run(self.hitcube, stage, source, "-o", f"out{source.suffix}", "--json")
+        counted = next(key for key in ["hits", "roads", "points"] if key in done.report())
+        source.unlink()
+        return {
+            "Command": f"`{stage}`, {source.suffix} to {source.suffix}",
+            "Input": f"`{flags}`: {rounded(done.report()[counted])} {counted}",
+            "Time": f"{done.seconds:.1f} s",
+            "Peak memory": f"{done.peak_bytes / 1e6:,.0f} MB",
+            "× laspy with Open3D": "",
+        }
+
+    def cloud_files(self, case: Case) -> Row:
+        cloud, _, radius = self.input_of(case)
+        ours = middle_run(3, self.hitcube, "tensor", cloud, "--radius", radius, "-o", "out.laz")
+        theirs = middle_run(3, self.args.peers, FILE_PEER, cloud, radius, "out.laz")
+        return {
+            "Command": "`tensor`, .laz to .laz",
+            "Input": f"The tile, `--radius {radius}`",
+            "Time": f"{ours.seconds:.1f} s",
+            "Peak memory": f"{ours.peak_bytes / 1e6:,.0f} MB",
+            "× laspy with Open3D": f"{theirs.seconds / ours.seconds:.1f}",
+        }
+
+    def python_calls(self, stages: list[str]) -> list[Row]:
+        times = run(self.args.wheel, HERE / "python_overhead.py", *stages).report()
+        ratios = {f"`{name}`": f"{it['python_s'] / it['rust_s']:.2f}" for name, it in times.items()}
+        return [{"Stage": "Python's time ÷ Rust's", **ratios}]
+
+    def hardware(self) -> list[Row]:
+        def describe(name: str) -> Row:
+            device, peaks = self.devices.get(name), self.peaks.get(name)
+            cores = f", {os.cpu_count()} cores" if name == "cpu" else ""
+            return {
+                "Backend": name,
+                "Device": f"{device['name']}{cores}" if device else "None, so nothing is measured",
+                "Memory, GB/s": rounded(peaks["bytes_per_s"] / 1e9) if peaks else "",
+                "Operations, G/s": rounded(peaks["operations_per_s"] / 1e9) if peaks else "",
+            }
+
+        return [describe(name) for name in ["cpu", "wgpu", "cuda"]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
+    parser.add_argument("stages", nargs="*", help=f"some of {', '.join(SMALL_AND_LARGE)}")
+    for name in ["--programs", "--peers", "--wheel", "--data"]:
+        parser.add_argument(name, type=Path, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    stages = args.stages or list(SMALL_AND_LARGE)
+    if unknown := set(stages) - set(SMALL_AND_LARGE):
+        parser.error(f"there is no stage {unknown.pop()}")
+
+    bench, cases = Bench(args), [case for case in CASES if case.stage in stages]
+    speed = [bench.row(case, backend) for backend in bench.devices for case in cases]
+    commands = [bench.whole_command(stage) for stage in stages]
+    commands += [bench.cloud_files(case) for case in cases if case.stage == "tensor"]
+    tables = {
+        "hardware": bench.hardware(),
+        "speed": speed,
+        "steps": bench.steps,
+        "commands": commands,
+        "python": bench.python_calls(stages),
+    }
+    print(*map(table, tables.values()), sep="\n")
+    if args.data is not None and not args.stages:
+        page = PAGE.read_text()
+        for name, rows in tables.items():
+            before, mark, rest = page.partition(f"<!-- {name} -->\n")
+            page = before + mark + table(rows) + rest[rest.index("<!-- end -->") :]
+        PAGE.write_text(page)
+        print(f"{PAGE} has these tables now.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Time each stage from Python, in turn with `hitcube bench` on the same simulated input.
+
+Prints one JSON object: for each stage, the best seconds of the Python call and of the Rust call.
+"""
+
+import functools
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import hitcube
+
+SIMULATIONS = {
+    "triplets": "--events 2000",
+    "straws": "--events 15000",
+    "doublets": "--events 10 --collisions 400",
+    "fit": "--tracks 200000",
+    "tensor": "--points 1000000",
+}
+ROUNDS = 2
+PASSES = 5
+
+
+def command(*words: str | Path) -> str:
+    line = [sys.executable, "-m", "hitcube", *words]
+    return subprocess.run(line, check=True, capture_output=True, text=True).stdout
+
+
+def median_seconds(call: Callable[[], Any]) -> float:
+    seconds = []
+    for _ in range(PASSES + 1):
+        start = time.perf_counter()
+        results = call()
+        seconds.append(time.perf_counter() - start)
+        del results
+    return sorted(seconds[1:])[PASSES // 2]
+
+
+def in_memory(stage: str, path: Path) -> Any:
+    """The input in the form that is not copied."""
+    if stage == "tensor":
+        return hitcube.read_points(path)
+    table = pq.read_table(path).combine_chunks()
+    unused = ("particle", "true_", "in_", "out_", "beam_", "pt", "step")
+    columns = {name: table[name] for name in table.column_names if not name.startswith(unused)}
+    for name in {"module", "detid", "tube"} & set(columns):
+        columns[name] = columns[name].cast(pa.uint32())
+    return pa.table(columns)
+
+
+def measure(stage: str, path: Path) -> dict[str, float]:
+    command("simulate", stage, *SIMULATIONS[stage].split(), "-o", path)
+    settings = {"radius": 1.0} if stage == "tensor" else {}
+    flags = ["--radius", "1"] if stage == "tensor" else []
+    call = functools.partial(getattr(hitcube, stage), in_memory(stage, path), **settings)
+    rust, python = [], []
+    for _ in range(ROUNDS):
+        report = command("bench", stage, path, *flags, "--json", "--passes", "3")
+        rust.append(json.loads(report)["wall_s"])
+        python.append(median_seconds(call))
+    return {"python_s": min(python), "rust_s": min(rust)}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        stages = sys.argv[1:] or SIMULATIONS
+        print(json.dumps({stage: measure(stage, Path(folder, "in.parquet")) for stage in stages}))
+
+
+if __name__ == "__main__":
+    main()
