@@ -47,7 +47,10 @@ pub(crate) fn cut(
         while start < part.end {
             let times = &input.times[start..part.end.min(start + MAX_CORE_HITS)];
             let least = times[(config.min_bunch_hits as usize).clamp(1, times.len()) - 1];
-            let end_time = ((least.div_euclid(length) + 1) * length).min(times[0] + MAX_CORE_TIME);
+            // A margin stays in one piece, since halving a batch frees none of its memory.
+            let next_edge =
+                if is_owned { (least.div_euclid(length) + 1) * length } else { i64::MAX };
+            let end_time = next_edge.min(times[0] + MAX_CORE_TIME);
             let core = start..start + times.partition_point(|&time| time < end_time);
             start = core.end;
             bunches.push(Bunch { hits: input.around(core.clone(), margin), core, is_owned });
