@@ -15,12 +15,12 @@ pub const ON_BACKEND: &[OnBackend] = named![
 ];
 
 fn tubes(name: &str) -> Tubes {
-    read_tubes(&data_folder().unwrap().join("straws").join(name)).unwrap()
+    read_tubes(data_folder().unwrap().join("straws").join(name)).unwrap()
 }
 
 fn sample(event_gap: i64) -> Piece {
     let mut reader =
-        HitReader::open(&data_folder().unwrap().join("straws/HitCoordinates.csv"), Some(event_gap))
+        HitReader::open(data_folder().unwrap().join("straws/HitCoordinates.csv"), Some(event_gap))
             .unwrap();
     reader.next_piece().unwrap().unwrap().0
 }

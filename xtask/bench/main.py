@@ -124,7 +124,9 @@ class Bench:
     def note_steps(self, case: Case, backend: str, reports: list[Any]) -> None:
         steps = [it["steps_s"] for it in reports]
         seconds = {name: median(steps, name) for name in steps[0]}
-        shares = (f"`{name}` {100 * it / sum(seconds.values()):.0f}" for name, it in seconds.items())
+        shares = (
+            f"`{name}` {100 * it / sum(seconds.values()):.0f}" for name, it in seconds.items()
+        )
         self.steps.append(
             {"Stage": case.label, "Backend": backend, "Per cent of the time": ", ".join(shares)}
         )
