@@ -85,7 +85,7 @@ class Bench:
         is_real, on_cpu = backend in self.peaks, backend == "cpu"
         repeat, passes = (case.repeat, case.passes) if is_real else (1, 1)
         flags = f"--backend {backend} --repeat {repeat} --passes {passes} --json".split()
-        line = [self.hitcube, "bench", case.stage, *self.input_of(case), *flags]
+        line: list[str | Path] = [self.hitcube, "bench", case.stage, *self.input_of(case), *flags]
         strict, fast, one_core = [], [], []
         for _ in range(ROUNDS if is_real else 1):
             strict.append(run(*line).report())
@@ -104,7 +104,7 @@ class Bench:
         if is_real:
             self.note_steps(case, backend, strict)
         small = self.simulated(case.stage, SMALL_AND_LARGE[case.stage][0])
-        command = [self.hitcube, case.stage, "--backend", backend]
+        command: list[str | Path] = [self.hitcube, case.stage, "--backend", backend]
         first = middle_run(5 if is_real else 1, *command, small, "-o", "out.parquet")
         peers = self.peers(case, strict) if is_real else ""
         whole = run(*command, *self.input_of(case), "-o", "out.parquet")
