@@ -182,6 +182,12 @@ fn cells_and_lists_batches_and_backends_give_the_same_bits(backend: BackendChoic
     let expected = stage(&open(BackendChoice::Cpu), &simulator)
         .run(&Candidates::from_lists(lists.clone()))
         .unwrap();
+    let lengths: Vec<usize> = lists.iter().map(Vec::len).collect();
+    assert!(
+        Candidates::from_hits(lists.concat(), &lengths).unwrap()
+            == Candidates::from_lists(lists.clone())
+    );
+    assert!(Candidates::from_hits(lists.concat(), &lengths[1..]).is_err());
     let changes: [fn(&mut EngineOptions); 4] = [
         |_| (),
         |options| options.threads = NonZeroUsize::new(1),
@@ -190,7 +196,16 @@ fn cells_and_lists_batches_and_backends_give_the_same_bits(backend: BackendChoic
     ];
     for change in changes {
         let stage = stage(&open_with(backend, change), &simulator);
-        assert!(stage.run(&Candidates::from_lists(lists.clone())).unwrap() == expected);
+        let fits = stage.run(&Candidates::from_lists(lists.clone())).unwrap();
+        assert!(fits == expected);
+        // Roads of one batch, of several, and past the end.
+        for roads in [3..40, 60..1000, 1090..1200, 1200..1300] {
+            let chi2: Vec<f64> =
+                roads.clone().filter_map(|road| Some(fits.get(road)?.chi2())).collect();
+            assert_eq!(fits.column_f64("chi2", roads.clone()).unwrap(), chi2);
+            let singles = fits.column_f32("chi2", roads).unwrap();
+            assert!(singles.iter().map(|&it| f64::from(it)).eq(chi2));
+        }
         assert!(stage.run(&Roads::of_tracks(7, &lists).candidates().unwrap()).unwrap() == expected);
     }
     let stage = stage(&open(backend), &simulator);

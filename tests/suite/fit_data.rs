@@ -60,7 +60,7 @@ fn every_road_matches_the_expected_fit(backend: BackendChoice) {
     for (name, material) in [("its_material", true), ("its_vacuum", false)] {
         let input = read(name, &Detector::its2(), &Selection::default());
         let (candidates, expected) = (
-            input.tracks.candidates(1).unwrap(),
+            input.tracks.into_candidates(1).unwrap(),
             expected_rows(&format!("fit/{name}/reference_f64.csv.gz")),
         );
         let mut config = Config::default();
@@ -102,7 +102,7 @@ fn trackml_tracks_fit_with_their_known_resolution(backend: BackendChoice) {
         (read("trackml", &TrackMlEvent::detector(), &selection), Config::default());
     config.bz = TrackMlEvent::FIELD;
     let stage = Fit::new(&open(backend), &config, &TrackMlEvent::detector()).unwrap();
-    let fits = checked_run(&stage, &input.tracks.candidates(1).unwrap());
+    let fits = checked_run(&stage, &input.tracks.into_candidates(1).unwrap());
     let resolution = Score::new(&fits, &input.truths.unwrap()).resolution().unwrap();
     assert!(
         fits.len() == 455 && resolution.count == 455 && resolution.central_width <= 0.019,
@@ -110,5 +110,5 @@ fn trackml_tracks_fit_with_their_known_resolution(backend: BackendChoice) {
     );
 
     let everything = read("trackml", &TrackMlEvent::detector(), &Selection::default());
-    checked_run(&stage, &everything.tracks.candidates(1).unwrap());
+    checked_run(&stage, &everything.tracks.into_candidates(1).unwrap());
 }

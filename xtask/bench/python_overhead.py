@@ -25,7 +25,7 @@ SIMULATIONS = {
     "fit": "--tracks 200000",
     "tensor": "--points 1000000",
 }
-ROUNDS = 2
+ROUNDS = 3
 PASSES = 5
 
 

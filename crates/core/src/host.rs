@@ -72,6 +72,15 @@ pub fn zeros<T: Pod>(len: usize) -> Vec<T> {
     zeros
 }
 
+/// An empty vector with room for `len` values, likewise.
+pub fn room<T>(len: usize) -> Vec<T> {
+    #[allow(unused_mut, reason = "only Linux takes advice")]
+    let mut room = Vec::with_capacity(len);
+    #[cfg(target_os = "linux")]
+    advise(room.spare_capacity_mut(), 2 << 20, libc::MADV_HUGEPAGE);
+    room
+}
+
 /// Gives `advice`, which must change no contents, on the whole pages in `memory`. Linux may
 /// refuse it, which costs only speed.
 #[cfg(target_os = "linux")]

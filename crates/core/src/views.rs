@@ -33,9 +33,6 @@ pub struct View {
     len: usize,
     first: usize,
     step: usize,
-    /// Rows come in tiles of 2 to the power of this, which start `tile_step` apart.
-    tile_bits: u32,
-    tile_step: usize,
     shift: u32,
     mask: u32,
 }
@@ -50,23 +47,7 @@ impl View {
     pub fn strided<T: Element>(buffer: &Buffer<T>, first: usize, step: usize, len: usize) -> Self {
         let (element, width) = (std::any::type_name::<T>(), size_of::<T>() / size_of::<u32>());
         let words = buffer.cast();
-        Self {
-            words,
-            element,
-            width,
-            len,
-            first,
-            step,
-            tile_bits: 31,
-            tile_step: 0,
-            shift: 0,
-            mask: !0,
-        }
-    }
-
-    /// The same, but each `tile` rows, a power of two, start `tile_step` after the last.
-    pub fn tiled(self, tile: usize, tile_step: usize) -> Self {
-        Self { tile_bits: tile.ilog2(), tile_step, ..self }
+        Self { words, element, width, len, first, step, shift: 0, mask: !0 }
     }
 
     /// The `count` bits of each word from bit `lowest` up.
@@ -79,8 +60,7 @@ impl View {
         let (engine, width) = (to.engine(), self.width);
         engine.expect_own(&self.words, "a column")?;
         let Some(last) = self.len.checked_sub(1) else { return Ok(()) };
-        let (tile, row) = (last >> self.tile_bits, last % (1 << self.tile_bits));
-        assert!((self.first + tile * self.tile_step + row * self.step) * width < self.words.len());
+        assert!((self.first + last * self.step) * width < self.words.len());
         assert!(size_of::<T>() == width * size_of::<u32>() && first + last * step < to.len());
         let block = if engine.team_width() == 1 { 1 << 14 } else { 4 * engine.team_width() };
         for word in 0..width {
@@ -94,8 +74,6 @@ impl View {
                         self.len as u32,
                         (self.first * width + word) as u32,
                         (self.step * width) as u32,
-                        self.tile_bits,
-                        (self.tile_step * width) as u32,
                         self.shift,
                         self.mask,
                         (first * width + word) as u32,
@@ -152,8 +130,6 @@ fn copy_column_kernel<N: Size>(
     len: u32,
     from_first: u32,
     from_step: u32,
-    tile_bits: u32,
-    tile_step: u32,
     shift: u32,
     mask: u32,
     to_first: u32,
@@ -168,11 +144,7 @@ fn copy_column_kernel<N: Size>(
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
             let row: Words<N> = lanes::rows::<N>(first, rows.end);
-            let tile = row >> words::<N>(tile_bits);
-            let in_tile = row - (tile << words::<N>(tile_bits));
-            let source = words::<N>(from_first)
-                + tile * words::<N>(tile_step)
-                + in_tile * words::<N>(from_step);
+            let source = words::<N>(from_first) + row * words::<N>(from_step);
             let value =
                 (lanes::gather::<u32, N>(from, source) >> words::<N>(shift)) & words::<N>(mask);
             lanes::scatter::<u32, N>(to, words::<N>(to_first) + row * words::<N>(to_step), value);

@@ -224,7 +224,7 @@ pub fn fit(
         let detector = detector.unwrap_or_else(|| source.usual_detector());
         let stage = pool.pool.build(|engine| kalman::Fit::new(engine, &config, &detector))?;
         let input = source.read(&detector, &selection)?;
-        let fits = stage.run(&input.tracks.candidates(1)?)?;
+        let fits = Arc::new(stage.run(&input.tracks.into_candidates(1)?)?);
         let mut table = io::fit::create_fits(None, config.precision)?;
         io::fit::write_fits(&mut table, config.precision, &input.ids, &fits, |_| ())?;
         Ok(batches(table))

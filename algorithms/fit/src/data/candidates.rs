@@ -47,6 +47,23 @@ impl Candidates {
         Self { hits: hits.into(), links: Links::Lists(starts) }
     }
 
+    /// The same from the lists end to end, and the length of each. It keeps the memory of `hits`.
+    pub fn from_hits(hits: Vec<Hit>, lengths: &[usize]) -> Result<Self> {
+        let ends = lengths.iter().scan(0, |end: &mut usize, &length| {
+            *end = end.saturating_add(length);
+            Some(*end)
+        });
+        let starts: Vec<usize> = [0].into_iter().chain(ends).collect();
+        let total = starts[lengths.len()];
+        if total != hits.len() {
+            let reason =
+                format!("their lengths add up to {total}, and they have {} hits", hits.len());
+            return Err(Error::input("the roads", reason));
+        }
+        let hits: Vec<Packed> = hits.into_iter().map(|hit| hit.packed()).collect();
+        Ok(Self { hits: hits.into(), links: Links::Lists(starts) })
+    }
+
     /// Roads of cells, as a cellular automaton leaves them.
     ///
     /// - `hits` has each layer's hits, for three layers or more.

@@ -6,9 +6,8 @@ use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, Engine, Result, batch_within};
 use hitcube_primitives::Segments;
 
-use super::TILE;
 use super::candidates::Links;
-use super::fits::{Block, COLUMNS, Values, column_names};
+use super::fits::{Block, Values, column_names, column_step};
 use super::hit::Packed;
 use crate::{Candidates, Fits};
 
@@ -99,12 +98,10 @@ impl DeviceFits {
     /// | Those of [`Fits::column_names`] | The config's precision |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
         let (outcomes, roads) = (View::of(&self.outcomes), self.outcomes.len());
-        let floats = |column: usize| {
-            let view = match &self.values {
-                DeviceValues::Single(values) => View::strided(values, column * TILE, 1, roads),
-                DeviceValues::Double(values) => View::strided(values, column * TILE, 1, roads),
-            };
-            view.tiled(TILE, COLUMNS * TILE)
+        let step = column_step(roads);
+        let floats = |column: usize| match &self.values {
+            DeviceValues::Single(values) => View::strided(values, column * step, 1, roads),
+            DeviceValues::Double(values) => View::strided(values, column * step, 1, roads),
         };
         let mut views = vec![("status", outcomes.clone().bits(0, 8)), ("ndf", outcomes.bits(8, 8))];
         views.extend(

@@ -1,5 +1,6 @@
 //! The output in host memory.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -72,9 +73,17 @@ pub(crate) struct Block {
     pub values: Values,
 }
 
-/// Where a road's value of `column` is in its block.
-pub(crate) fn place(row: usize, column: usize) -> usize {
-    (row / TILE * COLUMNS + column) * TILE + row % TILE
+/// The distance between the columns of a block of `roads`. An odd number of tiles keeps them
+/// from sharing the same few sets of a cache.
+pub(crate) fn column_step(roads: usize) -> usize {
+    (roads.div_ceil(TILE) | 1) * TILE
+}
+
+impl Block {
+    /// Where the value of `column` is for the road at `row`.
+    fn place(&self, row: usize, column: usize) -> usize {
+        column * column_step(self.outcomes.len()) + row
+    }
 }
 
 /// A fit for each road, in the order of the input.
@@ -116,42 +125,40 @@ impl Fits {
     }
 
     /// The floats called `name` of some `roads`, rounded to `f32` if they were fitted in `f64`.
-    pub fn column_f32(&self, name: &str, roads: Range<usize>) -> Option<Vec<f32>> {
-        self.gather(name, roads, |value| value, |value| value as f32)
+    /// They are borrowed if they need no rounding and are of one batch.
+    pub fn column_f32(&self, name: &str, roads: Range<usize>) -> Option<Cow<'_, [f32]>> {
+        self.column(name, roads, |values, places| match values {
+            Values::Single(values) => Cow::Borrowed(&values[places]),
+            Values::Double(values) => values[places].iter().map(|&value| value as f32).collect(),
+        })
     }
 
     /// The same in `f64`.
-    pub fn column_f64(&self, name: &str, roads: Range<usize>) -> Option<Vec<f64>> {
-        self.gather(name, roads, f64::from, |value| value)
+    pub fn column_f64(&self, name: &str, roads: Range<usize>) -> Option<Cow<'_, [f64]>> {
+        self.column(name, roads, |values, places| match values {
+            Values::Single(values) => values[places].iter().map(|&value| value.into()).collect(),
+            Values::Double(values) => Cow::Borrowed(&values[places]),
+        })
     }
 
-    fn gather<T>(
-        &self,
+    fn column<'a, T: Clone>(
+        &'a self,
         name: &str,
         roads: Range<usize>,
-        single: impl Fn(f32) -> T,
-        double: impl Fn(f64) -> T,
-    ) -> Option<Vec<T>> {
+        piece: impl Fn(&'a Values, Range<usize>) -> Cow<'a, [T]>,
+    ) -> Option<Cow<'a, [T]>> {
         let column = Self::column_names().position(|own| own == name)?;
-        let mut all = Vec::with_capacity(roads.len().min(self.len()));
-        for (before, block) in &self.blocks {
-            let [mut row, end] = [roads.start, roads.end]
-                .map(|road| road.saturating_sub(*before).min(block.outcomes.len()));
-            while row < end {
-                let count = (TILE - row % TILE).min(end - row);
-                let places = place(row, column)..place(row, column) + count;
-                match &block.values {
-                    Values::Single(values) => {
-                        all.extend(values[places].iter().map(|&it| single(it)))
-                    }
-                    Values::Double(values) => {
-                        all.extend(values[places].iter().map(|&it| double(it)))
-                    }
-                }
-                row += count;
-            }
-        }
-        Some(all)
+        let pieces = self.blocks.iter().filter_map(|(before, block)| {
+            let [start, end] = [roads.start, roads.end].map(|road| {
+                block.place(road.saturating_sub(*before).min(block.outcomes.len()), column)
+            });
+            (start < end).then(|| piece(&block.values, start..end))
+        });
+        let joined = pieces.reduce(|mut all, more| {
+            all.to_mut().extend_from_slice(&more);
+            all
+        });
+        Some(joined.unwrap_or_default())
     }
 
     pub(crate) fn push(&mut self, block: Block) {
@@ -212,8 +219,8 @@ impl Fitted<'_> {
 
     fn value(&self, column: usize) -> f64 {
         match &self.block.values {
-            Values::Single(values) => values[place(self.row, column)].into(),
-            Values::Double(values) => values[place(self.row, column)],
+            Values::Single(values) => values[self.block.place(self.row, column)].into(),
+            Values::Double(values) => values[self.block.place(self.row, column)],
         }
     }
 

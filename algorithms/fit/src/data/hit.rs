@@ -4,15 +4,17 @@
 /// axis is the sensor's outward normal. The sensor is the plane of `x`, and measures y and z.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
+// In the order of `Packed`, so that packing moves nothing.
+#[repr(C)]
 pub struct Hit {
-    /// Its layer, from 0 for the innermost.
-    pub layer: u32,
     /// The frame's angle.
     pub alpha: f32,
     /// Its x, y and z in the frame, in cm.
     pub position: [f32; 3],
     /// The variance of y, the covariance of y and z, and the variance of z, in cm².
     pub covariance: [f32; 3],
+    /// Its layer, from 0 for the innermost.
+    pub layer: u32,
 }
 
 /// A hit as it is stored: alpha, x, y and z, and then the covariance and the layer.
@@ -34,6 +36,7 @@ impl Hit {
     }
 
     /// A hit at a global position. Without `alpha`, its sensor is taken to face the z axis.
+    #[inline]
     pub fn from_global(
         layer: u32,
         alpha: Option<f64>,

@@ -6,6 +6,6 @@ pub mod device;
 pub mod fits;
 pub mod hit;
 
-/// On the device, and in the output, roads stand in tiles of this many, and a tile holds
-/// one column after the other. A GPU then reads neighbouring words, and a CPU few pages.
+/// In a plan, roads stand in tiles of this many, and a tile holds one column after the other.
+/// A GPU then reads neighbouring words, and a CPU few pages.
 pub const TILE: usize = 64;

@@ -15,11 +15,10 @@ use super::hits::{check_hits, errors, places, spans};
 use super::plan::{HOLE, OUTLINE_COLUMNS, Outline, Plans, Tiled, first_failure};
 use super::roads_per_block;
 use super::terms::*;
-use super::track::{Track, TrackExpand};
+use super::track::{Outputs, Track, TrackExpand};
 use crate::constants::FIRST_CUT_HIT;
-use crate::data::TILE;
 use crate::data::detector::FIRST_LAYER_SHELL;
-use crate::data::fits::{COLUMNS, STATE_COLUMNS};
+use crate::data::fits::{COLUMNS, STATE_COLUMNS, column_step};
 use crate::{Config, DeviceCandidates, Status};
 
 const FROM_SEED: u32 = 0;
@@ -39,13 +38,11 @@ pub fn fit_roads<F: Float + Pod>(
     outcomes: &Buffer<u32>,
 ) -> Result<Buffer<F>> {
     let engine = terms.engine();
-    let (values, block) = (
-        Buffer::uninit(engine, input.roads.next_multiple_of(TILE) * COLUMNS)?,
-        roads_per_block(engine),
-    );
+    let (step, block) = (column_step(input.roads), roads_per_block(engine));
+    let values = Buffer::uninit(engine, step * COLUMNS)?;
     // SAFETY: slots are read only within a plan that has no status. They hold rows of hits
     // and layers of the detector, as those hits do. Other lanes read hit 0, which may be
-    // padding, and shell 0. The last vector of outcomes ends in their padding.
+    // padding, and shell 0. The last vector of each output ends in its padding.
     unsafe {
         launch_with_lanes!(
             engine,
@@ -55,6 +52,7 @@ pub fn fit_roads<F: Float + Pod>(
                 block as u32,
                 input.roads as u32,
                 plans.columns as u32,
+                step as u32,
                 config.measured_parameters(),
                 f32::NAN.to_bits(),
                 input.hits.arg(),
@@ -182,6 +180,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
     block_length: u32,
     road_count: u32,
     plan_columns: u32,
+    column_step: u32,
     measured_parameters: u32,
     nan_bits: u32,
     hits: &[Record],
@@ -199,7 +198,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
         let rows = Rows::of_block(block, block_length, road_count);
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
-            let (plan, out) = (Tiled::new(first, plan_columns), Tiled::new(first, ALL_COLUMNS));
+            let (plan, out) = (Tiled::new(first, plan_columns), Outputs { first, column_step });
             let outline = Outline::<N>::load(plans, plan);
             let is_sound = outline.status.equal(&none);
             let slots =

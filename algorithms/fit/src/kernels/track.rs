@@ -4,11 +4,28 @@ use cubecl::prelude::*;
 use hitcube_core::lanes::{self, Mask, Words, words};
 use hitcube_core::maths::Number;
 
-use super::plan::{Tiled, first_failure};
+use super::plan::first_failure;
 use crate::Status;
 use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
 
 const INFINITY_BITS: u32 = f32::INFINITY.to_bits();
+
+/// Where a vector of roads has its results, in a buffer of whole columns.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Outputs {
+    /// The first lane's road.
+    pub first: u32,
+    pub column_step: u32,
+}
+
+#[cube]
+impl Outputs {
+    /// The index of the vector of `column`.
+    pub fn vector<N: Size>(&self, column: u32) -> u32 {
+        self.first / lanes::count::<N>() + column * (self.column_step / lanes::count::<N>())
+    }
+}
 
 /// s, t and q are snp, tgl and qpt. A field of two letters is the covariance of those two.
 #[derive(CubeType)]
@@ -149,7 +166,7 @@ impl<F: Float, N: Size> Track<F, N> {
     }
 
     /// Stores the state from `first_column` on, and gives the lanes in which it is not finite.
-    pub fn store(&self, values: &mut [Vector<F, N>], at: Tiled, first_column: u32) -> Mask<N> {
+    pub fn store(&self, values: &mut [Vector<F, N>], at: Outputs, first_column: u32) -> Mask<N> {
         let mut state = Sequence::<Number<F, N>>::new();
         state.push(self.alpha);
         state.push(self.x);

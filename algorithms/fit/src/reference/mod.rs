@@ -8,9 +8,8 @@ mod transport;
 use track::{Outcome, Track};
 
 use crate::constants::FIRST_CUT_HIT;
-use crate::data::TILE;
 use crate::data::detector::{FIRST_LAYER_SHELL, Shell};
-use crate::data::fits::{Block, COLUMNS, MARGINAL, STATE_COLUMNS, Values, place};
+use crate::data::fits::{Block, COLUMNS, MARGINAL, STATE_COLUMNS, Values, column_step};
 use crate::{Candidates, Config, Detector, Fits, Hit, Status};
 
 /// Within this share of a cut, `f32` may decide otherwise.
@@ -28,7 +27,8 @@ const OUTWARD: f64 = -1.0;
 
 pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector) -> Fits {
     let shells = detector.shells(config);
-    let mut values = hitcube_core::host::zeros(input.len().next_multiple_of(TILE) * COLUMNS);
+    let step = column_step(input.len());
+    let mut values = hitcube_core::host::zeros(step * COLUMNS);
     let (mut outcomes, mut hits) = (Vec::with_capacity(input.len()), Vec::new());
     for road in 0..input.len() {
         let (mut row, mut fitter) = (
@@ -47,7 +47,9 @@ pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector
             }
         };
         outcomes.push(outcome + MARGINAL * u32::from(fitter.track.is_marginal));
-        row.into_iter().enumerate().for_each(|(column, value)| values[place(road, column)] = value);
+        row.into_iter()
+            .enumerate()
+            .for_each(|(column, value)| values[column * step + road] = value);
     }
     let mut fits = Fits::default();
     fits.push(Block { outcomes: outcomes.into(), values: Values::Double(values.into()) });

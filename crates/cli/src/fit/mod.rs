@@ -166,7 +166,7 @@ impl StageFlags for StageArgs {
         );
         Ok(vec![hitcube_truth::fit::case(
             "fit",
-            input.tracks.candidates(repeat)?,
+            input.tracks.into_candidates(repeat)?,
             config,
             detector,
         )])

@@ -1,12 +1,13 @@
 //! `hitcube fit`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use hitcube::Stage;
 use hitcube::fit::{Candidates, Detector, Fit, Fits, Hit, Precision, Status};
-use hitcube_io::fit::{Input, create_fits, fit_picture, write_fits};
+use hitcube_io::fit::{Tracks, create_fits, fit_picture, write_fits};
 use hitcube_io::plot::PictureFile;
 use hitcube_io::table::TableWriter;
 use hitcube_truth::fit::{Score, Spread};
@@ -52,9 +53,9 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)
     })?;
     progress.set_message("fitting");
-    let fits = pool
-        .build(|engine| Fit::new(engine, &config, &detector))?
-        .run(&input.tracks.candidates(1)?)?;
+    let astray = astray_hits(&input.tracks, &detector);
+    let stage = pool.build(|engine| Fit::new(engine, &config, &detector))?;
+    let fits = Arc::new(stage.run(&input.tracks.into_candidates(1)?)?);
     if let Some(table) = &mut table {
         let _span = tracing::info_span!("write").entered();
         progress.set_message("roads written");
@@ -77,7 +78,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     let statuses = count_statuses(&fits);
     let fitted = fits.iter().filter(|fit| fit.status().is_fitted());
     let chi2 = Spread::of(fitted.map(|fit| fit.chi2() / f64::from(fit.ndf())));
-    let warnings = warnings(&input, &detector, chi2, &statuses, config.precision);
+    let warnings = warnings(astray, chi2, &statuses, config.precision);
     warnings.iter().for_each(|warning| report::warn(warning));
     let counts: Vec<String> =
         statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
@@ -107,13 +108,8 @@ fn count_statuses(fits: &Fits) -> Vec<(Status, usize)> {
     counts
 }
 
-fn warnings(
-    input: &Input,
-    detector: &Detector,
-    chi2: Option<Spread>,
-    statuses: &[(Status, usize)],
-    precision: Precision,
-) -> Vec<String> {
+/// The share of the hits that lie far from their layer.
+fn astray_hits(tracks: &Tracks, detector: &Detector) -> f64 {
     let is_astray = |hit: &&Hit| {
         let radius = f64::from(hit.position[0].hypot(hit.position[1]));
         detector
@@ -121,11 +117,18 @@ fn warnings(
             .get(hit.layer as usize)
             .is_some_and(|layer| !(0.75..1.33).contains(&(radius / layer.radius)))
     };
-    let (astray, all) =
-        (input.tracks.hits().filter(is_astray).count(), input.tracks.hits().count());
+    tracks.hits().filter(is_astray).count() as f64 / tracks.hits().count().max(1) as f64
+}
+
+fn warnings(
+    astray: f64,
+    chi2: Option<Spread>,
+    statuses: &[(Status, usize)],
+    precision: Precision,
+) -> Vec<String> {
     let warnings = [
-        (10 * astray > all).then(|| {
-            let share = percent(Some(astray as f64 / all as f64));
+        (astray > 0.1).then(|| {
+            let share = percent(Some(astray));
             format!("{share} of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
         }),
         chi2.filter(|chi2| !USUAL_CHI2.contains(&chi2.median) && (chi2.count >= 20 || chi2.median > 1.0)).map(|chi2| {

@@ -78,7 +78,7 @@ fn particles_beside(path: &Path) -> Option<PathBuf> {
 fn read_pt(path: &Path) -> Result<HashMap<i64, f64>> {
     let table = Table::read(path, PARTICLE_COLUMNS, MAX_PARTICLES)?;
     let number = |row: usize| table.integers("particle").get(row).copied().unwrap_or(row as i64);
-    Ok(table.floats("pt").iter().enumerate().map(|(row, &pt)| (number(row), pt)).collect())
+    Ok(table.floats("pt").iter().enumerate().map(|(row, pt)| (number(row), pt)).collect())
 }
 
 fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {

@@ -34,15 +34,15 @@ pub fn read_modules(source: impl Into<TableSource>) -> Result<Geometry> {
     let [placement, pixel, flipped] =
         ["placement", "pixel", "flipped"].map(|name| table.integers(name));
     let module = |row: usize| {
-        let mut module = Module::new(lower[row], upper[row], gap[row], lever[row]);
-        (module.phi, module.scattering) = (phi[row], scattering[row]);
+        let mut module = Module::new(lower[row], upper[row], gap.at(row), lever.at(row));
+        (module.phi, module.scattering) = (phi.at(row), scattering.at(row));
         module.placement = PLACEMENTS[placement[row] as usize];
         module.pixel = pixel.get(row).and_then(|&word| PIXELS[word as usize]);
         module.flipped = flipped.get(row).is_some_and(|word| word % 2 == 1);
         if module.placement == Placement::Tilted {
             let missing =
                 || table.fault(row, "the module is tilted, and the table has no column `tilt`");
-            module.tilt = *tilt.get(row).ok_or_else(missing)?;
+            module.tilt = tilt.get(row).ok_or_else(missing)?;
         }
         module.validate().map(|()| module).map_err(|cause| table.fault(row, cause))
     };

@@ -1,13 +1,14 @@
 //! The table of fits.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use hitcube::fit::{Fits, Fitted, Precision, Status};
-use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::table::{Rows, TableWriter};
+use crate::table::{Float, Rows, TableWriter};
 
 const ROWS_AT_ONCE: usize = 1 << 15;
 
@@ -16,7 +17,7 @@ pub fn create_fits<'a>(
     path: impl Into<Option<&'a Path>>,
     precision: Precision,
 ) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(precision, &[], &Fits::default(), 0..0))
+    TableWriter::start(path, &rows(precision, &[], &Arc::default(), 0..0))
 }
 
 /// Adds `fits`, of the roads `ids`, and tells `progress` how many it has written.
@@ -24,7 +25,7 @@ pub fn write_fits(
     table: &mut TableWriter,
     precision: Precision,
     ids: &[i64],
-    fits: &Fits,
+    fits: &Arc<Fits>,
     progress: impl Fn(usize),
 ) -> Result<()> {
     (0..ids.len()).step_by(ROWS_AT_ONCE).try_for_each(|first| {
@@ -33,7 +34,7 @@ pub fn write_fits(
     })
 }
 
-fn rows(precision: Precision, ids: &[i64], fits: &Fits, roads: Range<usize>) -> Rows {
+fn rows(precision: Precision, ids: &[i64], fits: &Arc<Fits>, roads: Range<usize>) -> Rows {
     let own: Vec<Fitted> = roads.clone().filter_map(|road| fits.get(road)).collect();
     let mut rows = Rows::default();
     rows.integers("road", ids[roads.clone()].iter().copied())
@@ -43,21 +44,31 @@ fn rows(precision: Precision, ids: &[i64], fits: &Fits, roads: Range<usize>) -> 
     let mut names: Vec<&str> = Fits::column_names().collect();
     // χ² is the stage's last column, and the table's first.
     names.rotate_right(1);
-    let column = |name: &&str| {
-        let mut column = Rows::default();
+    for name in names {
         match precision {
-            Precision::F32 => {
-                column.floats(name, fits.column_f32(name, roads.clone()).unwrap_or_default())
-            }
-            _ => column.doubles(name, fits.column_f64(name, roads.clone()).unwrap_or_default()),
-        };
-        column
-    };
-    names
-        .par_iter()
-        .map(column)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|column| rows.append(column));
+            Precision::F32 => add_column(&mut rows, name, fits, roads.clone(), Fits::column_f32),
+            _ => add_column(&mut rows, name, fits, roads.clone(), Fits::column_f64),
+        }
+    }
     rows
+}
+
+type ColumnOf<T> = for<'a> fn(&'a Fits, &str, Range<usize>) -> Option<Cow<'a, [T]>>;
+
+/// The table shares the memory of `fits` wherever they lend it.
+fn add_column<T: Float>(
+    rows: &mut Rows,
+    name: &'static str,
+    fits: &Arc<Fits>,
+    roads: Range<usize>,
+    column: ColumnOf<T>,
+) {
+    if let Some(Cow::Owned(values)) = column(fits, name, roads.clone()) {
+        rows.numbers::<T::Arrow>(name, values);
+        return;
+    }
+    rows.shared_floats(name, fits, move |fits| match column(fits, name, roads.clone()) {
+        Some(Cow::Borrowed(values)) => values,
+        _ => &[],
+    });
 }

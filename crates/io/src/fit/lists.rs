@@ -1,6 +1,7 @@
 //! A table with a row for each hit of each candidate.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hitcube::fit::{Detector, Hit};
 use hitcube_truth::fit::Truth;
@@ -44,7 +45,7 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
         let reason = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or else cov_yy and cov_zz, and no others";
         return Err(Error::new(path, reason));
     }
-    let layers: Vec<u32> = table.narrowed("layer")?;
+    let layers = table.integers("layer");
     let [x, y, z, alpha, sigma_y, sigma_z, yy, yz, zz, correlation] = [
         "gx",
         "gy",
@@ -66,15 +67,15 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
                 count - 1
             )
         };
-        let resolution = detector
-            .layers()
-            .get(layer as usize)
+        let resolution = usize::try_from(layer)
+            .ok()
+            .and_then(|layer| detector.layers().get(layer))
             .ok_or_else(|| table.fault(row, unknown()))?
             .resolution;
         let variances =
             match (sigma_y.get(row), yy.get(row), resolution) {
-                (Some(&sigma_y), ..) => [sigma_y, sigma_z[row]].map(|sigma| sigma * sigma.abs()),
-                (_, Some(&yy), _) => [yy, zz[row]],
+                (Some(sigma_y), ..) => [sigma_y, sigma_z.at(row)].map(|sigma| sigma * sigma.abs()),
+                (_, Some(yy), _) => [yy, zz.at(row)],
                 (.., Some(resolution)) => resolution.map(|sigma| sigma * sigma),
                 _ => return Err(table.fault(
                     row,
@@ -86,12 +87,11 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
         let correlated = correlation
             .get(row)
             .map(|correlation| correlation * (variances[0] * variances[1]).sqrt());
-        let covariance =
-            [variances[0], yz.get(row).copied().or(correlated).unwrap_or(0.0), variances[1]];
+        let covariance = [variances[0], yz.get(row).or(correlated).unwrap_or(0.0), variances[1]];
         Ok(Hit::from_global(
-            layer,
-            alpha.get(row).copied(),
-            [x[row], y[row], z[row]],
+            layer as u32,
+            alpha.get(row),
+            [x, y, z].map(|axis| axis.at(row)),
             covariance.map(|it| it as f32),
         ))
     };
@@ -101,8 +101,8 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
     let (events, mut first_rows, mut start) = (table.integers("event"), Vec::new(), 0);
     for (id, length) in ids.iter().zip(&lengths) {
         let first = row_at(start);
-        let strays = |&row: &usize| !events.is_empty() && events[row] != events[first];
-        if let Some(row) = (start..start + length).map(row_at).find(strays) {
+        let stray = |&event| (start..start + length).map(row_at).find(|&row| events[row] != event);
+        if let Some(row) = events.get(first).and_then(stray) {
             return Err(table.fault(
                 row,
                 format!(
@@ -114,11 +114,17 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
         first_rows.push(first);
         start += length;
     }
-    let blank = Hit::new(u32::MAX, 0.0, [0.0; 3], [0.0; 3]);
-    let hits: Vec<Hit> =
-        (0..table.len()).into_par_iter().map(|at| hit(row_at(at)).unwrap_or(blank)).collect();
-    if let Some(first) = hits.iter().position(|hit| hit.layer == blank.layer) {
-        hit(row_at(first))?;
+    let first_fault = AtomicUsize::new(usize::MAX);
+    let hit_or_blank = |at: usize| {
+        hit(row_at(at)).unwrap_or_else(|_| {
+            first_fault.fetch_min(at, Ordering::Relaxed);
+            Hit::new(0, 0.0, [0.0; 3], [0.0; 3])
+        })
+    };
+    let mut hits = hitcube_core::host::room(table.len());
+    (0..table.len()).into_par_iter().map(hit_or_blank).collect_into_vec(&mut hits);
+    if let Some(at) = Some(first_fault.into_inner()).filter(|&at| at < hits.len()) {
+        hit(row_at(at))?;
     }
     let note = "the table has no sigma_y and sigma_z, so each hit has its layer's resolution";
     Ok(Input {

@@ -37,18 +37,16 @@ pub enum Tracks {
 
 impl Tracks {
     /// The candidates, `repeat` times over.
-    pub fn candidates(&self, repeat: usize) -> hitcube::Result<Candidates> {
+    pub fn into_candidates(self, repeat: usize) -> hitcube::Result<Candidates> {
         match self {
-            Self::Lists(hits, lengths) => Ok(Candidates::from_lists((0..repeat).flat_map(|_| {
-                let mut left = &hits[..];
-                lengths.iter().map(move |&length| {
-                    left.split_off(..length).unwrap_or_default().iter().copied()
-                })
-            }))),
+            Self::Lists(hits, lengths) if repeat == 1 => Candidates::from_hits(hits, &lengths),
+            Self::Lists(hits, lengths) => {
+                Candidates::from_hits(hits.repeat(repeat), &lengths.repeat(repeat))
+            }
             Self::Roads(roads) if repeat == 1 => roads.candidates(),
             Self::Roads(roads) => {
                 let mut all = Roads::new(roads.hits.len());
-                (0..repeat).for_each(|_| all.append(roads));
+                (0..repeat).for_each(|_| all.append(&roads));
                 all.candidates()
             }
         }

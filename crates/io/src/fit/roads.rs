@@ -103,11 +103,11 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
         ["alpha", "x", "y", "z", "cov_yy", "cov_yz", "cov_zz"].map(|name| clusters.floats(name));
     let [layer, id] = ["layer", "cluster_id"].map(|name| clusters.integers(name));
     let hit = |row: usize| {
-        let covariance = [yy[row], yz.get(row).copied().unwrap_or(0.0), zz[row]];
+        let covariance = [yy.at(row), yz.get(row).unwrap_or(0.0), zz.at(row)];
         Hit::new(
             layer[row] as u32,
-            alpha[row] as f32,
-            [x, y, z].map(|axis| axis[row] as f32),
+            alpha.at(row) as f32,
+            [x, y, z].map(|axis| axis.at(row) as f32),
             covariance.map(|it| it as f32),
         )
     };

@@ -164,9 +164,9 @@ impl TrackMlEvent {
             let columns = MODULE_KEYS.map(|name| table.integers(name));
             (0..table.len()).map(|row| columns.map(|column| column[row])).collect::<Vec<_>>()
         };
-        let normals: HashMap<[i64; 3], (&f64, &f64)> = keys(modules)
+        let normals: HashMap<[i64; 3], (f64, f64)> = keys(modules)
             .into_iter()
-            .zip(modules.floats("rot_xw").iter().zip(modules.floats("rot_yw")))
+            .zip(modules.floats("rot_xw").iter().zip(modules.floats("rot_yw").iter()))
             .collect();
         let axes = ["x", "y", "z"].map(|name| table.floats(name));
         let hit = |(row, key): (usize, [i64; 3])| {
@@ -182,8 +182,8 @@ impl TrackMlEvent {
                     ),
                 )
             };
-            let (&(&x, &y), position) =
-                (normals.get(&key).ok_or_else(missing)?, axes.map(|axis| axis[row] / 10.0));
+            let (&(x, y), position) =
+                (normals.get(&key).ok_or_else(missing)?, axes.map(|axis| axis.at(row) / 10.0));
             let outward = (x * position[0] + y * position[1]).signum();
             let unknown = || {
                 table.fault(
@@ -343,7 +343,7 @@ impl EventTruth {
         let charges = particles
             .iter()
             .flat_map(|table| {
-                table.integers("particle_id").iter().copied().zip(table.floats("q").iter().copied())
+                table.integers("particle_id").iter().copied().zip(table.floats("q").iter())
             })
             .collect();
         Ok(Self { rows: rows_by(&hits, "hit_id")?, hits, charges })
@@ -362,7 +362,7 @@ impl EventTruth {
             2 * hits.iter().filter(|(id, _)| particle(id) == Some(owner)).count() > hits.len()
         })?;
         let [x, y, z, px, py, pz] = ["tx", "ty", "tz", "tpx", "tpy", "tpz"]
-            .map(|name| self.hits.floats(name)[self.rows[first_id]]);
+            .map(|name| self.hits.floats(name).at(self.rows[first_id]));
         let ((sin, cos), pt, mut truth) =
             (f64::from(first.alpha).sin_cos(), px.hypot(py), Truth::UNKNOWN);
         let charge = self.charges.get(&owner).unwrap_or(&f64::NAN);

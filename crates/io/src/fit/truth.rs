@@ -25,11 +25,9 @@ pub(super) fn truths(
 ) -> Option<Vec<Truth>> {
     let columns = PULL_NAMES.map(|name| table.floats(name));
     let truth = |row: Option<usize>| {
-        Truth(
-            columns.map(|column| row.and_then(|row| column.get(row).copied()).unwrap_or(f64::NAN)),
-        )
+        Truth(columns.map(|column| row.and_then(|row| column.get(row)).unwrap_or(f64::NAN)))
     };
-    columns.iter().any(|column| !column.is_empty()).then(|| rows.map(truth).collect())
+    columns.iter().any(|column| column.get(0).is_some()).then(|| rows.map(truth).collect())
 }
 
 pub(super) fn add_truths<'a>(rows: &mut Rows, truths: impl Iterator<Item = &'a Truth> + Clone) {

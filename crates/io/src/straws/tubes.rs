@@ -42,18 +42,18 @@ pub fn read_tubes(source: impl Into<TableSource>) -> Result<Tubes> {
     let [length, half_length, angle] =
         ["tube_length", "half_length", "angle"].map(|name| table.floats(name));
     let tube = |row: usize| {
-        let half_length = half_length.get(row).copied().unwrap_or_else(|| length[row] / 2.0);
+        let half_length = half_length.get(row).unwrap_or_else(|| length.at(row) / 2.0);
         let mut tube = Tube::new(
             ids[row],
             rows[row],
             sectors[row],
-            ["x", "y", "z"].map(|name| table.floats(name)[row]),
+            ["x", "y", "z"].map(|name| table.floats(name).at(row)),
             half_length,
         );
         let slope = angle.get(row).map_or_else(
             || {
                 let ([x, y, z], along) =
-                    (DIRECTION.map(|name| table.floats(name)[row]), tube.along_row());
+                    (DIRECTION.map(|name| table.floats(name).at(row)), tube.along_row());
                 (x * along[0] + y * along[1]) / z
             },
             |degrees| -degrees.to_radians().tan(),

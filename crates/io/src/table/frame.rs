@@ -95,9 +95,14 @@ impl FrameColumn<'_> {
         }
     }
 
+    /// Its memory, if the stage wants floats and it holds `f32`.
+    pub fn singles(&self) -> Option<ScalarBuffer<f32>> {
+        self.shared::<types::Float32Type>().filter(|_| self.wanted.kind.is_float())
+    }
+
     pub fn floats(&self) -> Result<ScalarBuffer<f32>> {
         let rounded = || Ok(self.values()?.1.iter().map(|&value| value as f32).collect());
-        self.shared::<types::Float32Type>().map_or_else(rounded, Ok)
+        self.singles().map_or_else(rounded, Ok)
     }
 
     pub fn ids(&self) -> Result<ScalarBuffer<u32>> {

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use frame::{Frame, TableSource};
 pub(crate) use parquet_in::read_whole_parquet;
-pub(crate) use rows::Rows;
+pub(crate) use rows::{Float, Rows};
 pub(crate) use text_out::fits_text;
 pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};

@@ -1,13 +1,27 @@
 //! Rows for a table, put together a column at a time.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, Int64Array, ListArray, PrimitiveArray, RecordBatch, StringArray,
     types,
 };
-use arrow_buffer::{Buffer, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer};
 use arrow_schema::{ArrowError, Field};
+
+/// `f32` or `f64`.
+pub(crate) trait Float: ArrowNativeType {
+    type Arrow: ArrowPrimitiveType<Native = Self>;
+}
+
+impl Float for f32 {
+    type Arrow = types::Float32Type;
+}
+
+impl Float for f64 {
+    type Arrow = types::Float64Type;
+}
 
 /// Named columns of equal length.
 #[derive(Default)]
@@ -30,23 +44,24 @@ impl Rows {
     }
 
     /// Floats that stay where `owner` has them.
-    pub fn shared_floats<O: Send + Sync + 'static>(
+    pub fn shared_floats<O: Send + Sync + 'static, T: Float>(
         &mut self,
         name: &str,
         owner: &Arc<O>,
-        floats: impl Fn(&O) -> &[f32] + Send + 'static,
+        floats: impl Fn(&O) -> &[T] + Send + 'static,
     ) -> &mut Self {
-        struct Shared<O, F>(Arc<O>, F);
-        impl<O, F: Fn(&O) -> &[f32]> AsRef<[u8]> for Shared<O, F> {
+        struct Shared<O, F, T>(Arc<O>, F, PhantomData<T>);
+        impl<O, F: Fn(&O) -> &[T], T: Float> AsRef<[u8]> for Shared<O, F, T> {
             fn as_ref(&self) -> &[u8] {
                 arrow_buffer::ToByteSlice::to_byte_slice((self.1)(&self.0))
             }
         }
         if floats(owner).is_empty() {
-            return self.floats(name, []);
+            return self.numbers::<T::Arrow>(name, []);
         }
-        let bytes = Buffer::from(bytes::Bytes::from_owner(Shared(Arc::clone(owner), floats)));
-        self.add(name, Arc::new(PrimitiveArray::<types::Float32Type>::new(bytes.into(), None)))
+        let shared = Shared(Arc::clone(owner), floats, PhantomData);
+        let bytes = Buffer::from(bytes::Bytes::from_owner(shared));
+        self.add(name, Arc::new(PrimitiveArray::<T::Arrow>::new(bytes.into(), None)))
     }
 
     /// Puts the columns of `other` after these.
@@ -86,7 +101,7 @@ impl Rows {
         self.add(name, Arc::new(ListArray::new(field, lengths, items, None)))
     }
 
-    fn numbers<T: ArrowPrimitiveType>(
+    pub fn numbers<T: ArrowPrimitiveType>(
         &mut self,
         name: &str,
         values: impl IntoIterator<Item = T::Native>,

@@ -2,19 +2,50 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use arrow_buffer::ScalarBuffer;
 use rayon::prelude::*;
 
+use super::frame::FrameColumn;
 use super::{Chunk, Column, Frame, TableReader, TableSource};
 use crate::error::{Error, Result};
+
+/// A column of floats, as wide as its table had it.
+#[derive(Clone)]
+pub(crate) enum Floats {
+    Single(ScalarBuffer<f32>),
+    Double(ScalarBuffer<f64>),
+}
+
+static NO_FLOATS: LazyLock<Floats> = LazyLock::new(|| Floats::Double(Vec::new().into()));
+
+impl Floats {
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<f64> {
+        match self {
+            Self::Single(values) => values.get(row).map(|&value| value.into()),
+            Self::Double(values) => values.get(row).copied(),
+        }
+    }
+
+    /// The value of `row`, which it must have.
+    #[inline]
+    pub fn at(&self, row: usize) -> f64 {
+        self.get(row).expect("the table has the column and the row")
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = f64> {
+        (0..).map_while(|row| self.get(row))
+    }
+}
 
 /// The chosen columns of all rows.
 pub(crate) struct Table {
     path: PathBuf,
     columns: &'static [Column],
     /// The integers and floats of each column that the table has.
-    values: Vec<Option<(ScalarBuffer<i64>, ScalarBuffer<f64>)>>,
+    values: Vec<Option<(ScalarBuffer<i64>, Floats)>>,
     len: usize,
     /// What a file's rows are called, and the number of each.
     places: Option<(&'static str, Vec<u64>)>,
@@ -47,7 +78,9 @@ impl Table {
         }
         let values = rows.columns.into_iter().enumerate();
         let values = values
-            .map(|(column, it)| reader.has(column).then(|| (it.integers.into(), it.floats.into())))
+            .map(|(column, it)| {
+                reader.has(column).then(|| (it.integers.into(), Floats::Double(it.floats.into())))
+            })
             .collect();
         let (path, len) = (reader.path().to_owned(), rows.places.len());
         Ok(Self { path, columns, values, len, places: Some((reader.place_word(), rows.places)) })
@@ -55,10 +88,12 @@ impl Table {
 
     fn of_frame(frame: &Frame, columns: &'static [Column]) -> Result<Self> {
         let found = frame.find(columns)?;
-        let values: Vec<_> = found
-            .par_iter()
-            .map(|column| column.as_ref().map(|it| it.values()).transpose())
-            .collect();
+        let values = |column: &FrameColumn| match column.singles() {
+            Some(singles) => Ok((Vec::new().into(), Floats::Single(singles))),
+            None => column.values().map(|(integers, floats)| (integers, Floats::Double(floats))),
+        };
+        let values: Vec<_> =
+            found.par_iter().map(|column| column.as_ref().map(values).transpose()).collect();
         let values = values.into_iter().collect::<Result<_>>()?;
         Ok(Self {
             path: frame.path().to_owned(),
@@ -94,8 +129,8 @@ impl Table {
     }
 
     /// A column of floats, likewise.
-    pub fn floats(&self, name: &str) -> &[f64] {
-        self.values[self.position(name)].as_ref().map_or(&[], |values| &values.1)
+    pub fn floats(&self, name: &str) -> &Floats {
+        self.values[self.position(name)].as_ref().map_or(&NO_FLOATS, |values| &values.1)
     }
 
     /// A column of integers that must all fit `T`.
