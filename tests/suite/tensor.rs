@@ -189,7 +189,7 @@ fn any_number_of_points_fills_the_lanes_and_blocks_rightly(backend: BackendChoic
     }
     let mut counts_alone = config(1.0);
     counts_alone.fields.clear();
-    assert_eq!(checked_run(&engine, &counts_alone, &surveyed(100)).columns().count(), 0);
+    assert_eq!(checked_run(&engine, &counts_alone, &surveyed(100)).column_names().count(), 0);
 }
 
 fn fragments_change_nothing_even_at_a_round_radius(backend: BackendChoice) {

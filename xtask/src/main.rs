@@ -3,6 +3,7 @@
 
 mod bench;
 mod bundle;
+mod fuzz;
 mod llvm;
 mod outside;
 mod python;
@@ -18,10 +19,11 @@ Usage: cargo xtask COMMAND
   demo            Simulate events, find their tracks, and draw one event
   test [ARGS]     Run all tests and examples; or with ARGS, such as part of a name, some Rust tests
   pytest [ARGS]   Run only the Python tests, on the wheel in a new virtual environment
-  outside         Build and run the last commit from a crate outside, with one backend at a time
+  outside         Use the library and install the command as others do, with one backend at a time
   wheel           Build the Python package
   lint            Check formatting, clippy, rustdoc, the features and the Python
   bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
+  fuzz [READERS]  Fuzz each reader of files for ten minutes
   kernels         Print each kernel's registers, shared memory and spills on GPUs
   bundle          Pack the command and a test script for a machine with a GPU but no Rust
   setup [--undo]  Do, or undo, the set-up that the other commands do as they need it
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
         ["lint"] => tasks::lint(),
         ["bench", ..] => bench::measure(&arguments[1..]),
+        ["fuzz", ..] => fuzz::run_readers(&arguments[1..]),
         ["kernels"] => tasks::kernels(),
         ["bundle"] => bundle::make(),
         ["setup"] => llvm::ensure().and_then(|()| tools::test_environment()).map(|environment| {

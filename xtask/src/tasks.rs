@@ -1,6 +1,5 @@
 //! The everyday tasks.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -8,22 +7,9 @@ use anyhow::{Context, Result, ensure};
 use crate::shell::{self, cargo, run};
 use crate::{llvm, python, tools};
 
-/// Runs `hitcube` in `folder`, showing the command as a user would type it.
-fn show(hitcube: &Path, folder: &Path, arguments: &[&str]) -> Result<()> {
-    println!("\n$ hitcube {}", arguments.join(" "));
-    run(Command::new(hitcube).args(arguments).current_dir(folder))
-}
-
 pub fn demo() -> Result<()> {
-    let (hitcube, folder) = (shell::build("hitcube")?, shell::fresh_folder("demo")?);
-    for line in [
-        "simulate triplets --events 200 -o events",
-        "triplets events -o tracks.csv --plot event.png",
-        "bench triplets events --repeat 5 --passes 3",
-    ] {
-        show(&hitcube, &folder, &line.split(' ').collect::<Vec<_>>())?;
-    }
-    println!("\nThe events, tracks.csv and event.png are in {}", folder.display());
+    let hitcube = shell::build("hitcube")?;
+    run(Command::new(&hitcube).arg("demo").current_dir(shell::target()?))?;
     println!("The command is {}", hitcube.display());
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The cuts of the selection.
 
-use hitcube_core::{Result, within};
+use hitcube_core::{FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
 use crate::Field;
@@ -10,6 +10,7 @@ use crate::Field;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
+    pub(crate) format_version: FormatVersion,
     /// The transverse momentum of the softest wanted track, in GeV.
     pub pt_cut: f64,
     /// Whether tilted modules shift their pixel hit, as the original did by mistake, in
@@ -47,6 +48,7 @@ fn fields<'de, D: serde::Deserializer<'de>>(names: D) -> Result<Vec<Field>, D::E
 impl Default for Config {
     fn default() -> Self {
         Self {
+            format_version: FormatVersion,
             pt_cut: 0.8,
             original_tilt: false,
             fields: Vec::new(),
@@ -93,8 +95,8 @@ impl Config {
     }
 
     /// The names of the output's columns of floats, in order.
-    pub fn columns(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.groups().into_iter().flat_map(Field::columns).copied()
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.groups().into_iter().flat_map(Field::column_names).copied()
     }
 
     /// The groups of columns to compute, each once, in the order of the output.

@@ -29,7 +29,7 @@ impl Field {
         &[Self::Angles, Self::Shifted, Self::Noshift, Self::Anchor, Self::Outer, Self::Edges];
 
     /// The names of the group's columns of floats.
-    pub fn columns(self) -> &'static [&'static str] {
+    pub fn column_names(self) -> &'static [&'static str] {
         match self {
             Self::Angles => &["dz", "dphi", "dphichange"],
             Self::Shifted => &["shifted_x", "shifted_y", "shifted_z"],

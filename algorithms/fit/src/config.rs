@@ -1,6 +1,6 @@
 //! The field, the particle, the beam and the cuts.
 
-use hitcube_core::{Error, Result, within};
+use hitcube_core::{Error, FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
 /// The floats that the fit is computed and stored in.
@@ -55,6 +55,7 @@ pub struct Cuts {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
+    pub(crate) format_version: FormatVersion,
     /// The field along the beam, in kilogauss. With 0, tracks are straight.
     pub bz: f64,
     /// The particles' mass, in GeV. Their charge is ±1.
@@ -76,6 +77,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            format_version: FormatVersion,
             bz: -5.0,
             mass: 0.139_570_39,
             material: true,

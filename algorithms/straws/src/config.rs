@@ -1,6 +1,6 @@
 //! The cuts of the search, and its strategies.
 
-use hitcube_core::{Error, Result, within};
+use hitcube_core::{Error, FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
 /// How the axial tubes on a circle's road are found. Both give the same tracks.
@@ -85,6 +85,7 @@ impl Default for Selection {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
+    pub(crate) format_version: FormatVersion,
     /// How long after its event a hit may arrive, in ns.
     pub window: u32,
     /// The time that a bunch owns, in ns, and the most that a stream's hit may be late.
@@ -110,6 +111,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            format_version: FormatVersion,
             window: 245,
             bunch_length: 2000,
             min_bunch_hits: 4096,

@@ -37,6 +37,7 @@ impl Stream {
     }
 
     /// [`Stream::push`], where `name_hit` words the place of a bad hit from its position in this piece.
+    #[doc(hidden)]
     pub fn push_named(
         &mut self,
         tubes: &[u32],

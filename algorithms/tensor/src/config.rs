@@ -1,6 +1,6 @@
 //! What is computed, and how.
 
-use hitcube_core::{Error, Result};
+use hitcube_core::{Error, FormatVersion, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::Field;
@@ -80,6 +80,7 @@ pub enum Precision {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
+    pub(crate) format_version: FormatVersion,
     /// How far a neighbour may be. Without it, [`suggest_radius`](crate::suggest_radius) chooses.
     pub radius: Option<f64>,
     /// The point that the tensor is taken about.
@@ -103,6 +104,7 @@ impl Default for Config {
     fn default() -> Self {
         use Field::{Linearity, Neighbours, Normal, Planarity, Sphericity, Verticality};
         Self {
+            format_version: FormatVersion,
             radius: None,
             centre: Centre::default(),
             weight: Weight::default(),

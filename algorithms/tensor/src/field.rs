@@ -24,7 +24,7 @@ macro_rules! fields {
             }
 
             /// The names of its columns of floats.
-            pub fn columns(self) -> &'static [&'static str] {
+            pub fn column_names(self) -> &'static [&'static str] {
                 match self { $(Self::$field => &[$($column),*],)* }
             }
         }
@@ -109,7 +109,7 @@ impl FieldSet {
 
     /// The floats in a row.
     pub fn width(self) -> usize {
-        self.iter().map(|field| field.columns().len()).sum()
+        self.iter().map(|field| field.column_names().len()).sum()
     }
 }
 

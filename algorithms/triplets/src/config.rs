@@ -1,6 +1,6 @@
 //! The cuts of the search and the constants of the fit.
 
-use hitcube_core::{Result, within};
+use hitcube_core::{FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
 /// How seeds are found and tracks extended.
@@ -31,6 +31,7 @@ impl Method {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
+    pub(crate) format_version: FormatVersion,
     /// The search to run.
     pub method: Method,
     /// One over the variance of a hit's x or y, in mm⁻².
@@ -98,6 +99,7 @@ pub struct FitConfig {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            format_version: FormatVersion,
             method: Method::default(),
             hit_weight: 6400.0,
             azimuth: AzimuthConfig::default(),

@@ -1,12 +1,15 @@
 //! The `hitcube` command, for its own program and for the Python package. This library is internal.
 
+mod bad_events;
 mod bench;
+mod demo;
 mod devices;
 mod doublets;
 mod fit;
 mod flags;
 mod overlap;
 mod report;
+mod signals;
 mod straws;
 mod tensor;
 mod trace;
@@ -16,10 +19,7 @@ mod workload;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
-
-/// The exit status of a process that Ctrl-C ended, as shells give it.
-const INTERRUPTED: i32 = 130;
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Track finding and point-cloud features on CUDA, Vulkan, Metal or the CPU, with the same answer on each.
 #[derive(Parser)]
@@ -34,6 +34,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Simulate events, find their tracks and draw one, in the folder hitcube-demo
+    Demo,
     /// List the devices of every backend, and say why a backend has none
     Devices,
     /// Find straight tracks in a pixel telescope, such as the LHCb VELO
@@ -53,6 +55,12 @@ enum Command {
     Verify(verify::Args),
     /// Measure a stage's steady speed beside that of the reference
     Bench(bench::Args),
+    /// Print a shell's script that completes this command's words
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -69,31 +77,42 @@ enum Simulate {
     Tensor(tensor::SimulateArgs),
 }
 
+impl Command {
+    fn run(self, common: &flags::Common) -> anyhow::Result<()> {
+        match self {
+            Self::Demo => demo::run(common),
+            Self::Completions { shell } => print_completions(shell),
+            Self::Devices => devices::run(common),
+            Self::Triplets(args) => triplets::run(&args, common),
+            Self::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, common),
+            Self::Straws(args) => straws::run(&args, common),
+            Self::Simulate(Simulate::Straws(args)) => straws::simulate(&args, common),
+            Self::Doublets(args) => doublets::run(&args, common),
+            Self::Simulate(Simulate::Doublets(args)) => doublets::simulate(&args, common),
+            Self::Fit(args) => fit::run(&args, common),
+            Self::Simulate(Simulate::Fit(args)) => fit::simulate(&args, common),
+            Self::Tensor(args) => tensor::run(&args, common),
+            Self::Simulate(Simulate::Tensor(args)) => tensor::simulate(&args, common),
+            Self::Verify(args) => verify::run(&args, common),
+            Self::Bench(args) => bench::run(&args, common),
+        }
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "hitcube", &mut script);
+    report::say(String::from_utf8(script)?.trim_end())
+}
+
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
-    ctrlc::set_handler(|| {
-        hitcube_io::discard_unfinished();
-        std::process::exit(INTERRUPTED);
-    })?;
+    signals::install()?;
     if let Some(threads) = common.threads {
         let threads = threads.min(std::thread::available_parallelism()?);
         rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
     }
     let trace = common.trace.as_deref().map(trace::Recording::start).transpose()?;
-    match command {
-        Command::Devices => devices::run(&common),
-        Command::Triplets(args) => triplets::run(&args, &common),
-        Command::Simulate(Simulate::Triplets(args)) => triplets::simulate(&args, &common),
-        Command::Straws(args) => straws::run(&args, &common),
-        Command::Simulate(Simulate::Straws(args)) => straws::simulate(&args, &common),
-        Command::Doublets(args) => doublets::run(&args, &common),
-        Command::Simulate(Simulate::Doublets(args)) => doublets::simulate(&args, &common),
-        Command::Fit(args) => fit::run(&args, &common),
-        Command::Simulate(Simulate::Fit(args)) => fit::simulate(&args, &common),
-        Command::Tensor(args) => tensor::run(&args, &common),
-        Command::Simulate(Simulate::Tensor(args)) => tensor::simulate(&args, &common),
-        Command::Verify(args) => verify::run(&args, &common),
-        Command::Bench(args) => bench::run(&args, &common),
-    }?;
+    command.run(&common)?;
     trace.map_or(Ok(()), trace::Recording::finish)
 }
 

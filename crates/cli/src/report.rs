@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hitcube::{Engine, Pool};
 pub use hitcube_io::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -14,16 +14,23 @@ use crate::flags::Common;
 
 /// Prints `summary` as JSON if that was asked for, and else `text`.
 pub fn print(common: &Common, summary: &impl Serialize, text: &str) -> Result<()> {
-    let text = if common.json { &serde_json::to_string_pretty(summary)? } else { text };
+    if common.json { say(&serde_json::to_string_pretty(summary)?) } else { say(text) }
+}
+
+/// Writes to the output stream.
+pub fn say(text: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{text}") {
         // A reader that has left, as `head` does, is no fault.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("standard output")
+        }
         _ => Ok(()),
     }
 }
 
-/// Writes to the error stream, which may be closed.
+/// Writes to the error stream, which may be closed. Names from files cannot steer the terminal.
 pub fn complain(text: &str) {
+    let text = text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}");
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 

@@ -24,6 +24,8 @@
 //! assert!((track.beam().tx - 0.1).abs() < 1e-6);
 //! # Ok::<(), hitcube::Error>(())
 //! ```
+//!
+//! All that is documented here stays in later releases. A limit such as `MAX_HITS` may rise.
 
 mod backends;
 pub mod interop;

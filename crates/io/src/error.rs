@@ -12,12 +12,31 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     path: PathBuf,
     reason: String,
+    pub(crate) scope: Scope,
+}
+
+/// How much of the input an error spoils.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    All,
+    /// One event, with its number if a table gives it one.
+    Event(Option<i64>),
 }
 
 impl Error {
     /// An error about the file at `path`.
     pub fn new(path: &Path, reason: impl Display) -> Self {
-        Self { path: path.to_owned(), reason: reason.to_string() }
+        Self { path: path.to_owned(), reason: reason.to_string(), scope: Scope::All }
+    }
+
+    /// Whether the fault is in one event, so that the others can be used.
+    pub fn is_of_one_event(&self) -> bool {
+        self.scope != Scope::All
+    }
+
+    pub(crate) fn of_event(self, id: Option<i64>) -> Self {
+        let name = id.map(|id| format!(" (event {id})")).unwrap_or_default();
+        Self { reason: self.reason + &name, scope: Scope::Event(id), ..self }
     }
 
     pub(crate) fn with_hint(self, hint: &str) -> Self {

@@ -1,7 +1,7 @@
 //! Finding and opening input files, gzipped or not.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -19,14 +19,30 @@ pub(crate) struct Input {
     bytes: BufReader<Box<dyn Read + Send>>,
 }
 
-/// Says what flate2's terse errors mean for a user.
-struct Gunzip(MultiGzDecoder<BufReader<File>>);
+/// Gzip may make this many bytes of each, beyond the first few MiB. Real data makes 2 to 20.
+const MAX_GZIP_RATIO: u64 = 200;
+const FREE_GZIP_BYTES: u64 = 16 << 20;
+
+/// Says what flate2's terse errors mean for a user, and stops a small file that unpacks to a vast one.
+struct Gunzip {
+    /// Its `Take` counts the packed bytes.
+    decoder: MultiGzDecoder<Take<BufReader<File>>>,
+    unpacked: u64,
+}
 
 impl Read for Gunzip {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain =
             |cause| io::Error::other(format!("the gzip data is truncated or damaged ({cause})"));
-        self.0.read(buffer).map_err(explain)
+        let count = self.decoder.read(buffer).map_err(explain)?;
+        self.unpacked += count as u64;
+        let packed = u64::MAX - self.decoder.get_ref().limit();
+        if self.unpacked > FREE_GZIP_BYTES + MAX_GZIP_RATIO * packed {
+            return Err(io::Error::other(format!(
+                "it unpacks to more than {MAX_GZIP_RATIO} times its size, the limit for gzip; unpack it first if that is right"
+            )));
+        }
+        Ok(count)
     }
 }
 
@@ -34,8 +50,11 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).in_file(path)?);
         let gzipped = file.fill_buf().in_file(path)?.starts_with(&[0x1f, 0x8b]);
-        let plain: Box<dyn Read + Send> =
-            if gzipped { Box::new(Gunzip(MultiGzDecoder::new(file))) } else { Box::new(file) };
+        let plain: Box<dyn Read + Send> = if gzipped {
+            Box::new(Gunzip { decoder: MultiGzDecoder::new(file.take(u64::MAX)), unpacked: 0 })
+        } else {
+            Box::new(file)
+        };
         Ok(Self {
             path: path.to_owned(),
             gzipped,
@@ -65,9 +84,14 @@ impl Input {
     /// All of the file, which may hold at most `limit_mib` MiB.
     pub fn read_all(self, limit_mib: usize) -> Result<Vec<u8>> {
         let limit = limit_mib << 20;
-        let mut all = Vec::with_capacity(4 * BUFFER_BYTES);
-        self.bytes.take(limit as u64 + 1).read_to_end(&mut all).in_file(&self.path)?;
-        if all.len() > limit {
+        let stored = std::fs::metadata(&self.path).map_or(0, |file| file.len() as usize);
+        let mut all = Vec::new();
+        if stored <= limit {
+            let no_room = |_| format!("there is no memory for its {} MiB", stored >> 20);
+            all.try_reserve_exact(stored + 1).map_err(no_room).in_file(&self.path)?;
+            self.bytes.take(limit as u64 + 1).read_to_end(&mut all).in_file(&self.path)?;
+        }
+        if stored.max(all.len()) > limit {
             return Err(Error::new(
                 &self.path,
                 format!("it holds more than {limit_mib} MiB, the limit for this kind of file"),
@@ -75,6 +99,24 @@ impl Input {
         }
         Ok(all)
     }
+}
+
+/// Whether `path` is a plain file of more than `lines` lines, where a row takes at least
+/// `least_bytes`. One that is too small for so many rows is not read.
+pub(crate) fn has_more_lines(path: &Path, lines: u64, least_bytes: u64) -> bool {
+    let is_large = |file: std::fs::Metadata| file.is_file() && file.len() > lines * least_bytes;
+    let input = std::fs::metadata(path).is_ok_and(is_large).then(|| Input::open(path).ok());
+    let Some(mut input) = input.flatten().filter(|input| !input.gzipped) else { return false };
+    let mut seen = 0;
+    while let Ok(block) = input.peek() {
+        let length = block.len();
+        seen += memchr::memchr_iter(b'\n', block).count() as u64;
+        if seen > lines {
+            return true;
+        }
+        input.bytes.consume(length);
+    }
+    false
 }
 
 /// The extension in lower case, looking past `.gz`, and whether there was a `.gz`.

@@ -58,6 +58,10 @@ impl OutputFile {
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(Error::new(path, "it exists, and is not an ordinary file"));
         }
+        // Renaming would replace it all the same.
+        if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
+            return Err(Error::new(path, "it exists, and is read-only"));
+        }
         // A link stays, and what it points to is replaced.
         let path =
             if path.is_symlink() { path.canonicalize().in_file(path)? } else { path.to_owned() };

@@ -1,9 +1,12 @@
 //! Configs and geometries, in TOML or as values from a caller.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, InFile, Result};
 use crate::input::Input;
@@ -37,8 +40,9 @@ impl Settings {
     /// As [`read`].
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         let Self::Given(_, json) = self else { return read(self.path()) };
-        // TOML's errors name the key.
-        let values: toml::Value = serde_json::from_str(json).in_file(self.path())?;
+        let given: toml::Table = serde_json::from_str(json).in_file(self.path())?;
+        // Without lines, the errors name the key.
+        let values: toml::Table = parse(&to_text(&given)?).in_file(self.path())?;
         values.try_into().map_err(|error: toml::de::Error| {
             let reason = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
             Error::new(self.path(), reason + &hint(error.message()))
@@ -58,11 +62,64 @@ pub fn read_as_json(path: &Path) -> Result<String> {
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
-    toml::from_str(text).map_err(|error| {
+    let text = tidy(text);
+    toml::from_str(&text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
-        let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-        format!("line {line}: {}{}", error.message(), hint(error.message()))
+        let above = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+        let line = text.lines().nth(above).unwrap_or_default();
+        format!("line {}: {}{}{}", above + 1, error.message(), hint(error.message()), hint_on(line))
     })
+}
+
+/// `text` as TOML wants it, line for line. All our keys and choices are in lower case.
+fn tidy(text: &str) -> String {
+    let text = text.to_ascii_lowercase().replace("\r\n", "\n").replace('\r', "\n");
+    let mut respellings = Vec::new();
+    for table in DeTable::parse(&text).iter() {
+        table.get_ref().values().for_each(|value| respell(value, &mut respellings));
+    }
+    respellings.sort_by_key(|(span, _)| span.start);
+    let (mut tidied, mut done) = (String::new(), 0);
+    for (span, plain) in respellings {
+        tidied.extend([&text[done..span.start], &plain]);
+        done = span.end;
+    }
+    tidied + &text[done..]
+}
+
+/// Notes the plain spelling of each quoted number or truth value, and of each whole float.
+fn respell(value: &Spanned<DeValue>, respellings: &mut Vec<(Range<usize>, String)>) {
+    let number = |text: &str| {
+        let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
+        let is_whole = number.fract() == 0.0 && number.abs() < 1e15;
+        Some(if is_whole { number.to_string() } else { format!("{number:e}") })
+    };
+    let plain = match value.get_ref() {
+        DeValue::Array(items) => return items.iter().for_each(|it| respell(it, respellings)),
+        DeValue::Table(keys) => return keys.values().for_each(|it| respell(it, respellings)),
+        DeValue::String(text) if ["true", "false"].contains(&text.trim()) => {
+            Some(text.trim().into())
+        }
+        DeValue::String(text) => number(text.trim()),
+        DeValue::Float(float) => number(float.as_str()).filter(|plain| !plain.contains('e')),
+        _ => None,
+    };
+    respellings.extend(plain.map(|plain| (value.span(), plain)));
+}
+
+/// The likely cause of a faulty `line`, where TOML's own words do not give it.
+fn hint_on(line: &str) -> &'static str {
+    let line = line.split('#').next().unwrap_or_default().trim();
+    let is_decimal_comma = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
+    match line.split_once('=') {
+        Some((_, value))
+            if !value.contains('[') && value.as_bytes().windows(3).any(is_decimal_comma) =>
+        {
+            "; numbers have a decimal point, and no commas"
+        }
+        None if line.starts_with(char::is_alphabetic) => "; a title or a remark starts with #",
+        _ => "",
+    }
 }
 
 fn hint(message: &str) -> String {
@@ -96,6 +153,29 @@ mod tests {
         let text = to_text(&Config::default()).unwrap();
         assert!(text.contains("window = 0.045\n"), "{text}");
         assert_eq!(parse::<Config>(&text).unwrap(), Config::default());
+    }
+
+    #[test]
+    fn settings_as_people_type_them_read_like_the_clean_ones() {
+        let clean: Config =
+            parse("method = 'original'\n[azimuth]\ncandidates = 5\nwindow = 0.5").unwrap();
+        assert_eq!((clean.azimuth.candidates, clean.azimuth.window), (5, 0.5));
+        for text in [
+            "Method = 'Original'\r\n[AZIMUTH]\r\nCandidates = 5.0\r\nwindow = 5E-1\r\n",
+            "format_version = 1\rmethod = 'original'\razimuth = { candidates = '5', window = ' 0.5' }",
+        ] {
+            assert_eq!(parse::<Config>(text).unwrap(), clean, "{text}");
+        }
+        for (text, message) in [
+            ("\nhit_weight = 0,5", "line 2: "),
+            ("hit_weight = '0,5'", "have a decimal point"),
+            ("My cuts\nhit_weight = 1", "starts with #"),
+            ("[azimuth]\ncandidates = 5.5", "line 2: "),
+            ("format_version = 2", "reads up to 1; install a later one"),
+        ] {
+            let error = parse::<Config>(text).unwrap_err();
+            assert!(error.contains(message), "{error}");
+        }
     }
 
     #[test]

@@ -60,6 +60,8 @@ pub fn tensor<'py>(
         let read = file.as_ref().map(|file| file.points(&left_out)).transpose()?;
         let mut points = read.map_or(Cow::Borrowed(given), Cow::Owned);
         let own = points.len();
+        let mut warnings =
+            Vec::from_iter(file.as_ref().and_then(|file| file.unit_warning(&points)));
         if !halo.is_empty() {
             points.to_mut().extend(halo);
         }
@@ -68,10 +70,10 @@ pub fn tensor<'py>(
         let write = |(writer, file): (CloudWriter, CloudFile)| {
             writer.write(&file, Some(&features), &|_| ())
         };
-        let warnings = writer.zip(file).map(write).transpose()?.unwrap_or_default();
+        warnings.extend(writer.zip(file).map(write).transpose()?.unwrap_or_default());
         Ok((features, warnings))
     })?;
-    let (radius, names) = (features.radius(), features.columns().collect());
+    let (radius, names) = (features.radius(), features.column_names().collect());
     let (neighbours, values) = features.into_parts();
     let values = match values {
         Values::F16(values) => Vec::<half::f16>::into_pyarray(values, py).into_any(),

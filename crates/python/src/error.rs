@@ -41,19 +41,16 @@ impl From<hitcube::Error> for Exception {
 
 impl From<hitcube_io::Error> for Exception {
     fn from(error: hitcube_io::Error) -> Self {
-        // The readers' hints name the command's flags.
-        let keywords = [
-            ("--event-gap", "`event_gap`"),
-            ("--geometry", "`geometry`"),
-            ("--detector", "`detector`"),
-            ("--candidates", "`candidates`"),
-            ("--modules", "`modules`"),
-        ];
-        let message = keywords
-            .iter()
-            .fold(error.to_string(), |message, (flag, keyword)| message.replace(flag, keyword));
-        Self(PyValueError::new_err(message))
+        value_error(with_keywords(error.to_string()))
     }
+}
+
+/// A reader's message, with keywords for the command's flags.
+pub fn with_keywords(message: String) -> String {
+    let flags = ["event-gap", "geometry", "detector", "candidates", "modules", "min-pt", "max-tgl"];
+    flags.iter().fold(message, |message, flag| {
+        message.replace(&format!("--{flag}"), &format!("`{}`", flag.replace('-', "_")))
+    })
 }
 
 pub fn value_error(message: impl ToString) -> Exception {

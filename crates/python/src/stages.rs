@@ -9,10 +9,15 @@ use hitcube_io::{self as io};
 use pyo3::prelude::*;
 
 use crate::engine::Pool;
-use crate::error::{Result, value_error};
+use crate::error::{Result, value_error, with_keywords};
 use crate::source::{self, Batches, Source, batches};
 
 const HITS: &str = "the hits";
+/// The hits that are looked at for their unit.
+const UNIT_SAMPLE: usize = 1000;
+
+/// A table, and any warning.
+type Warned = (Batches, Option<String>);
 
 #[pyfunction]
 pub fn triplets(
@@ -90,11 +95,15 @@ impl Doublets {
         Ok(Self { pool, stage, is_built_in })
     }
 
-    fn run(&self, py: Python<'_>, hits: Source) -> Result<Batches> {
+    fn run(&self, py: Python<'_>, hits: Source) -> Result<Warned> {
         let (config, geometry) = (self.stage.first().config(), self.stage.first().geometry());
         let pool = self.pool.get();
         pool.run(py, || {
             let mut table = io::doublets::create_pairs(None, config)?;
+            let mut astray = io::doublets::Astray::default();
+            let mut look_at = |events: &md::Events| {
+                events.iter().take(1).for_each(|event| astray.add(geometry, event, UNIT_SAMPLE))
+            };
             match hits {
                 Source::Table(batch) => {
                     let input = io::doublets::frame_events(&Frame { name: HITS, batch: batch.0 })?;
@@ -102,6 +111,7 @@ impl Doublets {
                         input.check(|event, name| geometry.check(event, name))?;
                         Err(error.into())
                     })?;
+                    look_at(&input.events);
                     io::doublets::write_pairs(&mut table, config, 0, &input, &Arc::new(pairs))?;
                 }
                 Source::Files(paths) => {
@@ -121,11 +131,12 @@ impl Doublets {
                             &records,
                             &Arc::new(self.stage.run(&events)?),
                         )?;
+                        look_at(&events);
                         done += records.len();
                     }
                 }
             }
-            Ok(batches(table))
+            Ok((batches(table), astray.warning()))
         })
     }
 }
@@ -191,7 +202,7 @@ pub fn fit(
     has_field: bool,
     detector: Option<String>,
     trackml: Option<TrackMl>,
-) -> Result<Batches> {
+) -> Result<Warned> {
     pool.run(py, || {
         let mut config: kalman::Config = source::config(config).read()?;
         let source = match tracks.one("the tracks")? {
@@ -224,9 +235,10 @@ pub fn fit(
         let detector = detector.unwrap_or_else(|| source.usual_detector());
         let stage = pool.pool.build(|engine| kalman::Fit::new(engine, &config, &detector))?;
         let input = source.read(&detector, &selection)?;
+        let warning = input.tracks.unit_warning(&detector, UNIT_SAMPLE).map(with_keywords);
         let fits = Arc::new(stage.run(&input.tracks.into_candidates(1)?)?);
         let mut table = io::fit::create_fits(None, config.precision)?;
         io::fit::write_fits(&mut table, config.precision, &input.ids, &fits, |_| ())?;
-        Ok(batches(table))
+        Ok((batches(table), warning))
     })
 }

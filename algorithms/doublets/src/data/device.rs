@@ -125,7 +125,7 @@ impl DevicePairs {
             ("upper", key(2)),
             ("detid", key(3)),
         ];
-        let names = self.groups.iter().flat_map(|group| group.columns());
+        let names = self.groups.iter().flat_map(|group| group.column_names());
         views.extend(
             (KEY_COLUMNS..).zip(names).map(|(number, &name)| {
                 (name, View::strided(&floats, number * stride, 1, self.len()))

@@ -78,7 +78,12 @@ impl Pairs {
         (rows.start + start..rows.start + end).map(move |row| Pair { pairs: self, event, row })
     }
 
-    /// The column of floats with one of the names in [`Field::columns`], if it was asked for.
+    /// The names of the columns of floats that were asked for.
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
+        self.columns().map(|(name, _)| name)
+    }
+
+    /// The column of floats with one of the names in [`Field::column_names`], if it was asked for.
     pub fn column(&self, name: &str) -> Option<&[f32]> {
         self.columns().find(|(own, _)| *own == name).map(|(_, values)| values)
     }
@@ -95,10 +100,10 @@ impl Pairs {
 
     /// Gives an output without events the columns of `groups`, and refuses one that has others.
     pub(crate) fn expect_groups(&mut self, groups: &[Field]) -> Result<()> {
-        let names = groups.iter().flat_map(|group| group.columns()).copied();
+        let names = groups.iter().flat_map(|group| group.column_names()).copied();
         if self.event_count() == 0 {
             self.floats = names.map(|name| (name, Vec::new())).collect();
-        } else if !names.eq(self.columns().map(|(name, _)| name)) {
+        } else if !names.eq(self.column_names()) {
             return Err(Error::input("the output", "it holds other fields than the batch"));
         }
         Ok(())
@@ -206,7 +211,7 @@ impl Compare for Pairs {
     fn compare(&self, other: &Self) -> Comparison {
         let mut comparison = Comparison::default();
         comparison.rows = self.len().max(other.len());
-        let same_columns = self.columns().map(|it| it.0).eq(other.columns().map(|it| it.0));
+        let same_columns = self.column_names().eq(other.column_names());
         if self.event_count() != other.event_count() || !same_columns {
             comparison.add_difference(1, || "the number of events, or the columns".into());
         }

@@ -33,7 +33,7 @@ pub fn describe_pairs(
 ) -> Result<Buffer<u32>> {
     let engine = listed.engine();
     let (stride, block) = (column_stride(listed.len()), block_length(engine) / 32);
-    let floats: usize = groups.iter().map(|group| group.columns().len()).sum();
+    let floats: usize = groups.iter().map(|group| group.column_names().len()).sum();
     let columns = Buffer::uninit(engine, (KEY_COLUMNS + floats) * stride)?;
     let mut first_column = KEY_COLUMNS;
     for &group in groups {
@@ -60,7 +60,7 @@ pub fn describe_pairs(
                 )
             );
         }
-        first_column += group.columns().len();
+        first_column += group.column_names().len();
     }
     Ok(columns)
 }

@@ -120,34 +120,42 @@ impl Fits {
 
     /// The names of the columns of floats: `in_`, `out_` and `beam_` before each of `alpha`, `x`,
     /// `y`, `z`, `snp`, `tgl`, `qpt` and `c0` to `c14`, and then `chi2`.
-    pub fn column_names() -> impl ExactSizeIterator<Item = &'static str> {
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
         column_names().iter().map(String::as_str)
+    }
+
+    /// Each road's float in the column called `name`.
+    pub fn column(&self, name: &str) -> Option<impl ExactSizeIterator<Item = f64> + use<'_>> {
+        let values = self.column_f64(name, 0..self.len())?;
+        Some((0..values.len()).map(move |road| values[road]))
     }
 
     /// The floats called `name` of some `roads`, rounded to `f32` if they were fitted in `f64`.
     /// They are borrowed if they need no rounding and are of one batch.
+    #[doc(hidden)]
     pub fn column_f32(&self, name: &str, roads: Range<usize>) -> Option<Cow<'_, [f32]>> {
-        self.column(name, roads, |values, places| match values {
+        self.part_of_column(name, roads, |values, places| match values {
             Values::Single(values) => Cow::Borrowed(&values[places]),
             Values::Double(values) => values[places].iter().map(|&value| value as f32).collect(),
         })
     }
 
     /// The same in `f64`.
+    #[doc(hidden)]
     pub fn column_f64(&self, name: &str, roads: Range<usize>) -> Option<Cow<'_, [f64]>> {
-        self.column(name, roads, |values, places| match values {
+        self.part_of_column(name, roads, |values, places| match values {
             Values::Single(values) => values[places].iter().map(|&value| value.into()).collect(),
             Values::Double(values) => Cow::Borrowed(&values[places]),
         })
     }
 
-    fn column<'a, T: Clone>(
+    fn part_of_column<'a, T: Clone>(
         &'a self,
         name: &str,
         roads: Range<usize>,
         piece: impl Fn(&'a Values, Range<usize>) -> Cow<'a, [T]>,
     ) -> Option<Cow<'a, [T]>> {
-        let column = Self::column_names().position(|own| own == name)?;
+        let column = self.column_names().position(|own| own == name)?;
         let pieces = self.blocks.iter().filter_map(|(before, block)| {
             let [start, end] = [roads.start, roads.end].map(|road| {
                 block.place(road.saturating_sub(*before).min(block.outcomes.len()), column)

@@ -28,6 +28,7 @@ impl Hit {
     /// The limits on each variance, in cm².
     pub const VARIANCES: std::ops::RangeInclusive<f32> = 1e-14..=1e4;
     /// The limit on the square of the correlation of y and z.
+    #[doc(hidden)]
     pub const MAX_CORRELATION_SQUARED: f32 = 0.9999;
 
     /// A hit at `position` in the frame `alpha`.
@@ -61,6 +62,7 @@ impl Hit {
     }
 
     /// What a list's hits are ordered by: the layer, and then the distance from the z axis.
+    #[doc(hidden)]
     pub fn outward_key(&self) -> (u32, u32) {
         let [x, y, _] = self.position;
         (self.layer, (x * x + y * y).to_bits())

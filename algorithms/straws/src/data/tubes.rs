@@ -49,12 +49,14 @@ impl Tube {
     }
 
     /// The unit vector along its row, anticlockwise.
+    #[doc(hidden)]
     pub fn along_row(&self) -> [f64; 2] {
         let (sin, cos) = facing(self.sector as usize);
         [-sin, cos]
     }
 
     /// The x and y of its wire at `z`.
+    #[doc(hidden)]
     pub fn wire_at(&self, z: f64) -> [f64; 2] {
         [0, 1].map(|axis| {
             self.centre[axis] + self.along_row()[axis] * self.slope * (z - self.centre[2])
@@ -62,6 +64,7 @@ impl Tube {
     }
 
     /// The z of its two ends.
+    #[doc(hidden)]
     pub fn ends(&self) -> [f64; 2] {
         let reach = self.half_length / (1.0 + self.slope * self.slope).sqrt();
         [self.centre[2] - reach, self.centre[2] + reach]

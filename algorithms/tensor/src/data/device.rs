@@ -135,14 +135,14 @@ impl DeviceFeatures {
     /// | Name | Type |
     /// |---|---|
     /// | `neighbours` | `u32` |
-    /// | Those of [`Features::columns`] | `f32`, or `f64` in that precision |
+    /// | Those of [`Features::column_names`] | `f32`, or `f64` in that precision |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
         let (width, points) = (self.fields.width(), self.fragment.owned);
         let floats = |column: usize| match &self.values {
             DeviceValues::F32(values) => View::strided(values, column, width, points),
             DeviceValues::F64(values) => View::strided(values, column, width, points),
         };
-        let names = self.fields.iter().flat_map(|field| field.columns());
+        let names = self.fields.iter().flat_map(|field| field.column_names());
         let mut views = vec![("neighbours", View::of(&self.neighbours))];
         views.extend(names.enumerate().map(|(column, &name)| (name, floats(column))));
         named_column(&views, name)

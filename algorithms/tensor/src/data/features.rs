@@ -101,8 +101,8 @@ impl Features {
     }
 
     /// The names of the floats in a row.
-    pub fn columns(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.fields.iter().flat_map(|field| field.columns().iter().copied())
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.fields.iter().flat_map(|field| field.column_names().iter().copied())
     }
 
     /// The floats of all rows.
@@ -129,7 +129,7 @@ impl Features {
     /// The column called `name`, if it was computed.
     pub fn column(&self, name: &str) -> Option<impl ExactSizeIterator<Item = f64> + use<'_>> {
         let (column, width) =
-            (self.columns().position(|other| other == name)?, self.fields.width());
+            (self.column_names().position(|other| other == name)?, self.fields.width());
         Some((0..self.len()).map(move |row| self.values.get(row * width + column)))
     }
 
@@ -161,7 +161,7 @@ impl Compare for Features {
         let scales: Vec<f64> = self
             .fields
             .iter()
-            .flat_map(|field| field.columns().iter().map(move |_| self.scale(field)))
+            .flat_map(|field| field.column_names().iter().map(move |_| self.scale(field)))
             .collect();
         for (row, (ours, theirs)) in self.neighbours.iter().zip(&other.neighbours).enumerate() {
             if ours != theirs {

@@ -117,6 +117,16 @@ impl Tracks {
         FIT_NAMES.into_iter().zip(self.fits.iter().map(Vec::as_slice))
     }
 
+    /// The names of those columns.
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
+        FIT_NAMES.into_iter()
+    }
+
+    /// The one called `name`.
+    pub fn column(&self, name: &str) -> Option<&[f32]> {
+        self.columns().find(|(own, _)| *own == name).map(|(_, values)| values)
+    }
+
     pub(crate) fn push(&mut self, hits: impl IntoIterator<Item = u32>, fit: [f32; FIT_COLUMNS]) {
         self.hits.extend(hits);
         self.hit_starts.push(self.hits.len());

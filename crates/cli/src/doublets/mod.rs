@@ -27,7 +27,7 @@ pub struct StageArgs {
     inputs: Vec<PathBuf>,
     /// A folder with the three geometry files of CMS, or a table of modules
     /// [default: the tracker of `hitcube simulate doublets`]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "PATH")]
     geometry: Option<PathBuf>,
     /// The transverse momentum of the softest wanted track [default: 0.8]
     #[arg(long, value_name = "GEV", allow_negative_numbers = true, value_parser = number_in(1e-3..=1e6))]

@@ -6,16 +6,18 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hitcube::Stage;
-use hitcube::doublets::{Doublets, Event, Geometry, Pairs, Placement};
+use hitcube::doublets::{Doublets, Pairs};
 use hitcube_io::doublets::{
-    CHUNK_HITS, EventRecord, create_pairs, event_picture, with_efficiency, write_pairs,
+    Astray, CHUNK_HITS, EventRecord, create_pairs, event_picture, with_efficiency, write_pairs,
 };
+use hitcube_io::events::Skipped;
 use hitcube_io::plot::{Figure, PictureFile};
 use hitcube_io::table::TableWriter;
 use hitcube_truth::doublets::Score;
 use serde_json::{Value, json};
 
 use super::StageArgs;
+use crate::bad_events::{self, BadEvents};
 use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::overlap::overlap;
 use crate::report::{self, Run, counted, percent};
@@ -31,6 +33,8 @@ pub struct RunArgs {
     /// Draw the first event that has pairs, and with truth the efficiency: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    bad_events: BadEvents,
 }
 
 #[derive(Default)]
@@ -38,8 +42,7 @@ struct Summary {
     events: usize,
     hits: usize,
     pairs: usize,
-    /// The hits that are less than half or more than twice as far out as their module.
-    astray: usize,
+    astray: Astray,
     score: Score,
 }
 
@@ -50,6 +53,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         return print_config(&config, common);
     }
     let mut input = args.stage.open(&[args.output.as_deref(), args.plot.as_deref()], common)?;
+    args.bad_events.apply_to(&mut input.reader);
     let mut table = args.output.as_deref().map(|path| create_pairs(path, &config)).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
     let pool = common.open()?;
@@ -59,7 +63,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
 
     overlap(
         || {
-            let chunk = input.next(CHUNK_HITS * pool.engines().len())?;
+            let chunk =
+                input.next(CHUNK_HITS * pool.engines().len()).map_err(bad_events::explain)?;
             progress.set_position(input.reader.files_done() as u64);
             Ok(chunk)
         },
@@ -90,23 +95,11 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         || with_efficiency(picture, &summary.score),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
-    summary.print(&Run { stage: Doublets::NAME, pool: &pool, start, common }, config.pt_cut)
-}
-
-fn count_astray(geometry: &Geometry, event: Event<'_>) -> usize {
-    let is_astray = |&hit: &usize| {
-        geometry.find(event.sensor()[hit]).is_some_and(|(index, _)| {
-            let module = &geometry.modules()[index];
-            let (x, y, z) = (event.x()[hit], event.y()[hit], event.z()[hit]);
-            let distance = if module.placement == Placement::Endcap {
-                z.abs()
-            } else {
-                (x * x + y * y).sqrt()
-            };
-            !(0.5..2.0).contains(&(f64::from(distance) / module.lever))
-        })
-    };
-    (0..event.len()).filter(is_astray).count()
+    summary.print(
+        &Run { stage: Doublets::NAME, pool: &pool, start, common },
+        config.pt_cut,
+        input.reader.skipped(),
+    )
 }
 
 impl Summary {
@@ -115,7 +108,7 @@ impl Summary {
         self.pairs += pairs.len();
         for (event, record) in records.iter().enumerate() {
             self.hits += record.hits.event().len();
-            self.astray += count_astray(stage.geometry(), record.hits.event());
+            self.astray.add(stage.geometry(), record.hits.event(), usize::MAX);
             if let Some(truth) = &record.extra {
                 self.score.add(
                     stage.geometry(),
@@ -128,31 +121,27 @@ impl Summary {
         }
     }
 
-    fn print(&self, run: &Run, pt_cut: f64) -> Result<()> {
+    fn print(&self, run: &Run, pt_cut: f64, skipped: &[Skipped]) -> Result<()> {
         let has_truth = self.score.events > 0;
         let mut lines = vec![format!(
-            "{} above {pt_cut} GeV in {} of {}",
+            "{} above {pt_cut} GeV in {} of {}{}",
             counted(self.pairs, "pair"),
             counted(self.events, "event"),
-            counted(self.hits, "hit")
+            counted(self.hits, "hit"),
+            bad_events::remark(skipped)
         )];
         lines.extend(has_truth.then(|| self.score_text()));
-        let warning = (self.astray > 0).then(|| {
-            let share = percent(Some(self.astray as f64 / self.hits as f64));
-            format!(
-                "{} ({share}) lie far from their modules; x, y and z must be in cm",
-                counted(self.astray, "hit")
-            )
-        });
-        warning.iter().for_each(|warning| report::warn(warning));
+        let (mut warnings, skipped) = bad_events::report(skipped);
+        warnings.extend(self.astray.warning().inspect(|warning| report::warn(warning)));
         let summary = json!({
             "pt_cut": pt_cut,
             "events": self.events,
+            "skipped_events": skipped,
             "hits": self.hits,
             "pairs": self.pairs,
             "score": has_truth.then(|| self.score_json()),
         });
-        run.conclude(summary, lines, warning.as_slice())
+        run.conclude(summary, lines, &warnings)
     }
 
     fn score_text(&self) -> String {

@@ -18,12 +18,12 @@ pub struct SimulateArgs {
     output: PathBuf,
     /// Also write the tracker as a table of modules, a pattern for one of your own
     #[arg(long, value_name = "FILE", value_parser = table_path())]
-    modules: Option<PathBuf>,
+    write_modules: Option<PathBuf>,
     /// The number of events
     #[arg(long, default_value_t = 10, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     events: u64,
     /// The mean number of collisions in an event
-    #[arg(long, default_value_t = Simulator::default().collisions, value_name = "MEAN", value_parser = number_in(0.0..=10_000.0))]
+    #[arg(long, default_value_t = Simulator::default().collisions, value_name = "MEAN", value_parser = number_in(0.0..=5000.0))]
     collisions: f64,
     /// The same seed always gives the same events
     #[arg(long, default_value_t = Simulator::default().seed, value_name = "N")]
@@ -31,11 +31,14 @@ pub struct SimulateArgs {
 }
 
 pub fn simulate(args: &SimulateArgs, common: &Common) -> Result<()> {
-    common.keep_apart(&[], &[Some(&args.output), args.modules.as_deref()])?;
+    common.keep_apart(&[], &[Some(&args.output), args.write_modules.as_deref()])?;
     let (tracker, simulator) =
         (Tracker::new(), Simulator { collisions: args.collisions, seed: args.seed });
-    let modules =
-        args.modules.as_deref().map(|path| write_modules(path, tracker.geometry())).transpose()?;
+    let modules = args
+        .write_modules
+        .as_deref()
+        .map(|path| write_modules(path, tracker.geometry()))
+        .transpose()?;
     let mut table = create_hits(&args.output)?;
     let (events, mut hits) = (args.events as usize, 0);
     for number in report::progress(events, "events")?.wrap_iter(0..args.events) {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use hitcube::Stage;
 use hitcube::fit::{Candidates, Detector, Fit, Fits, Hit, Precision, Status};
-use hitcube_io::fit::{Tracks, create_fits, fit_picture, write_fits};
+use hitcube_io::fit::{create_fits, fit_picture, write_fits};
 use hitcube_io::plot::PictureFile;
 use hitcube_io::table::TableWriter;
 use hitcube_truth::fit::{Score, Spread};
@@ -53,7 +53,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)
     })?;
     progress.set_message("fitting");
-    let astray = astray_hits(&input.tracks, &detector);
+    let astray = input.tracks.unit_warning(&detector, usize::MAX);
     let stage = pool.build(|engine| Fit::new(engine, &config, &detector))?;
     let fits = Arc::new(stage.run(&input.tracks.into_candidates(1)?)?);
     if let Some(table) = &mut table {
@@ -108,29 +108,14 @@ fn count_statuses(fits: &Fits) -> Vec<(Status, usize)> {
     counts
 }
 
-/// The share of the hits that lie far from their layer.
-fn astray_hits(tracks: &Tracks, detector: &Detector) -> f64 {
-    let is_astray = |hit: &&Hit| {
-        let radius = f64::from(hit.position[0].hypot(hit.position[1]));
-        detector
-            .layers()
-            .get(hit.layer as usize)
-            .is_some_and(|layer| !(0.75..1.33).contains(&(radius / layer.radius)))
-    };
-    tracks.hits().filter(is_astray).count() as f64 / tracks.hits().count().max(1) as f64
-}
-
 fn warnings(
-    astray: f64,
+    astray: Option<String>,
     chi2: Option<Spread>,
     statuses: &[(Status, usize)],
     precision: Precision,
 ) -> Vec<String> {
     let warnings = [
-        (astray > 0.1).then(|| {
-            let share = percent(Some(astray));
-            format!("{share} of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
-        }),
+        astray,
         chi2.filter(|chi2| !USUAL_CHI2.contains(&chi2.median) && (chi2.count >= 20 || chi2.median > 1.0)).map(|chi2| {
             format!("the median chi2 / ndf is {:.2}; check the field (in kilogauss), the material, the hits' errors and the units", chi2.median)
         }),

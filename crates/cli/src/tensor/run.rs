@@ -63,13 +63,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         progress.suspend(|| report::warn(&warning));
         warnings.push(warning);
     };
-    if file.looks_like_degrees(&points) {
-        warn(
-            "x and y look like degrees, in which a radius means nothing; project the cloud first"
-                .into(),
-        );
-    }
-    crowded.into_iter().for_each(&mut warn);
+    file.unit_warning(&points).into_iter().chain(crowded).for_each(&mut warn);
 
     progress.set_message("fragments");
     let watch = |done, all| {
@@ -155,7 +149,7 @@ impl Tally {
     fn of(features: &Features) -> Self {
         let counts = features.neighbours();
         let searched = counts.iter().filter(|&&count| count > 0).count();
-        let last_column = features.columns().last().and_then(|name| features.column(name));
+        let last_column = features.column_names().last().and_then(|name| features.column(name));
         Self {
             searched,
             sparse: counts.iter().filter(|count| (1..3).contains(*count)).count(),

@@ -15,6 +15,7 @@ use hitcube_io::triplets::{
 
 use super::StageArgs;
 use super::summary::Summary;
+use crate::bad_events::{self, BadEvents};
 use crate::flags::{Common, picture_path, print_config, table_path};
 use crate::overlap::overlap;
 use crate::report::{self, Run};
@@ -34,6 +35,8 @@ pub struct RunArgs {
     /// Draw the first event that has tracks: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    bad_events: BadEvents,
 }
 
 /// Where the tracks go.
@@ -73,6 +76,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         &[args.output.as_deref(), args.plot.as_deref()],
         common,
     )?;
+    args.bad_events.apply_to(&mut chunks.reader);
     let table = args.output.as_deref().map(create_tracks).transpose()?;
     let plot = PictureFile::create(args.plot.as_deref())?;
     let pool = common.open()?;
@@ -82,13 +86,13 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
             .iter()
             .map(|engine| engine.threads().unwrap_or(usize::MAX).min(MAX_CHUNK_THREADS))
             .sum::<usize>();
-    let progress = report::progress(chunks.reader().files().len(), "files")?;
+    let progress = report::progress(chunks.reader.files().len(), "files")?;
     let mut results = Results { summary: Summary::default(), table, picture: None };
 
     overlap(
         || {
-            let chunk = chunks.next(chunk_hits)?;
-            progress.set_position(chunks.reader().files_done() as u64);
+            let chunk = chunks.next(chunk_hits).map_err(bad_events::explain)?;
+            progress.set_position(chunks.reader.files_done() as u64);
             Ok(chunk)
         },
         |Chunk { detector, events, records }| {
@@ -112,5 +116,9 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         || picture.unwrap_or_default(),
         || table.map_or(Ok(()), TableWriter::finish),
     )?;
-    summary.print(&Run { stage: Triplets::NAME, pool: &pool, start, common }, &config)
+    summary.print(
+        &Run { stage: Triplets::NAME, pool: &pool, start, common },
+        &config,
+        chunks.reader.skipped(),
+    )
 }

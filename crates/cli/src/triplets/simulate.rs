@@ -12,8 +12,8 @@ use crate::report::{self, counted};
 
 #[derive(clap::Args)]
 pub struct SimulateArgs {
-    /// A new folder for JSON events with full truth, or a table of hits with a
-    /// particle_id: .csv, .csv.gz or .parquet
+    /// A new folder for JSON events with full truth, or a table of hits with each
+    /// one's particle: .csv, .csv.gz or .parquet
     #[arg(short, long, value_name = "OUT", value_parser = folder_or_table())]
     output: PathBuf,
     /// The number of events

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use hitcube::triplets::{Config, Tracks};
+use hitcube_io::events::Skipped;
 use hitcube_io::triplets::EventRecord;
 use hitcube_truth::triplets::{Category, Score, Tally};
 use serde_json::{Map, Value, json};
 
+use crate::bad_events;
 use crate::report::{Run, counted, percent};
 
 #[derive(Default)]
@@ -28,23 +30,26 @@ impl Summary {
         }
     }
 
-    pub fn print(&self, run: &Run, config: &Config) -> Result<()> {
+    pub fn print(&self, run: &Run, config: &Config, skipped: &[Skipped]) -> Result<()> {
         let has_truth = self.score.events > 0;
         let mut lines = vec![format!(
-            "{} in {} of {}",
+            "{} in {} of {}{}",
             counted(self.tracks, "track"),
             counted(self.events, "event"),
-            counted(self.hits, "hit")
+            counted(self.hits, "hit"),
+            bad_events::remark(skipped)
         )];
         lines.extend(has_truth.then(|| self.score_text()));
+        let (warnings, skipped) = bad_events::report(skipped);
         let summary = json!({
             "method": config.method,
             "events": self.events,
+            "skipped_events": skipped,
             "hits": self.hits,
             "tracks": self.tracks,
             "score": has_truth.then(|| self.score_json()),
         });
-        run.conclude(summary, lines, &[""; 0])
+        run.conclude(summary, lines, &warnings)
     }
 
     fn categories(&self) -> impl Iterator<Item = (&'static str, &Tally)> {

@@ -64,7 +64,7 @@ fn events_units_and_truth_are_not_mistaken() {
 fn simulated_events_are_scored_drawn_verified_and_timed() {
     let sandbox = Sandbox::new();
     sandbox.succeeds(
-        "simulate doublets --events 2 --collisions 10 -o hits.parquet --modules modules.csv",
+        "simulate doublets --events 2 --collisions 10 -o hits.parquet --write-modules modules.csv",
     );
     let summary = sandbox.json("doublets hits.parquet -o built_in.csv --fields all --plot out.svg");
     assert!(

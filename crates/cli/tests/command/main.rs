@@ -1,11 +1,18 @@
 //! The command, as a user meets it.
 
+mod bad_events;
 mod clouds;
 mod devices;
 mod doublets;
+#[cfg(unix)]
+mod faults;
 mod fits;
 mod inputs;
+mod interface;
+#[cfg(target_os = "linux")]
+mod limits;
 mod reports;
+mod stored;
 mod straws;
 
 use std::ffi::OsStr;
@@ -16,11 +23,13 @@ use std::process::{Command, Output};
 struct Sandbox {
     folder: tempfile::TempDir,
     environment: Vec<(&'static str, std::ffi::OsString)>,
+    /// What a shell does before each command, such as setting a limit.
+    shell_start: Option<&'static str>,
 }
 
 impl Sandbox {
     fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new(), shell_start: None }
     }
 
     fn set(&mut self, name: &'static str, value: impl AsRef<OsStr>) {
@@ -39,10 +48,19 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    fn run(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hitcube"));
+    fn command(&self, arguments: &str) -> Command {
+        let program = env!("CARGO_BIN_EXE_hitcube");
+        let mut command = Command::new(self.shell_start.map_or(program, |_| "sh"));
+        if let Some(start) = self.shell_start {
+            command.args(["-c", &format!("{start}; exec \"$@\""), "sh", program]);
+        }
         command.args(arguments.split_whitespace()).current_dir(&self.folder);
-        command.envs(self.environment.iter().cloned()).output().unwrap()
+        command.envs(self.environment.iter().cloned());
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Output {
+        self.command(arguments).output().unwrap()
     }
 
     /// What a command that must succeed prints.

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Float64Array, UInt8Array};
+use arrow_schema::DataType;
 use hitcube::tensor::Cloud;
 use hitcube_truth::tensor::Sample;
 
@@ -30,6 +31,8 @@ use packed::Packed;
 
 /// The most points in a file.
 const MAX_POINTS: u64 = 2_000_000_000;
+/// The most attributes of a point, where an array counts for each of its numbers.
+const MAX_WIDTH: usize = 4096;
 /// The limit on a binary file after any gzip is taken off, which is read whole.
 const FILE_LIMIT_MIB: usize = 1 << 16;
 /// The rows that are converted at a time.
@@ -84,6 +87,12 @@ pub(crate) fn check_count(points: u64) -> std::result::Result<usize, String> {
         .ok_or_else(|| format!("the header claims {points} points, and the limit is {MAX_POINTS}"))
 }
 
+fn check_width(attributes: usize) -> std::result::Result<(), String> {
+    (attributes <= MAX_WIDTH)
+        .then_some(())
+        .ok_or_else(|| format!("a point has {attributes} attributes, and the limit is {MAX_WIDTH}"))
+}
+
 fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(CHUNK_ROWS).map(move |start| start..len.min(start + CHUNK_ROWS))
 }
@@ -112,6 +121,11 @@ impl CloudFile {
             tables::read_text(input)?
         };
         let file = Self { path: path.to_owned(), content };
+        let width = |column: &Attribute| match column.values.data_type() {
+            &DataType::FixedSizeList(_, count) => count as usize,
+            _ => 1,
+        };
+        check_width(file.rows(0..0).iter().map(width).sum()).in_file(path)?;
         ["x", "y", "z"].iter().try_for_each(|axis| file.numbers(axis, 0..0).map(drop))?;
         Ok(file)
     }
@@ -219,9 +233,9 @@ impl CloudFile {
         self.notes().into_iter().find(|note| note.0 == key).map(|note| note.1)
     }
 
-    /// Whether x and y are degrees, by the coordinate system or by the looks of `points`:
+    /// A warning if x and y are degrees, by the coordinate system or by the looks of `points`:
     /// in the range of longitude and latitude, and far more spread in z.
-    pub fn looks_like_degrees(&self, points: &[[f64; 3]]) -> bool {
+    pub fn unit_warning(&self, points: &[[f64; 3]]) -> Option<String> {
         let is_geographic = |wkt: String| {
             ["GEOGCS", "GEOGCRS"].iter().any(|word| wkt.contains(word)) && !wkt.contains("PROJ")
         };
@@ -229,8 +243,11 @@ impl CloudFile {
         let [x, y, z] = extents(points);
         let spread = (x.end - x.start).max(y.end - y.start);
         let in_range = x.start >= -180.0 && x.end <= 360.0 && y.start >= -90.0 && y.end <= 90.0;
-        self.note(CRS_NOTE).map_or(by_keys, is_geographic)
-            || in_range && spread > 0.0 && spread < 2.0 && z.end - z.start > 100.0 * spread
+        let is_in_degrees = self.note(CRS_NOTE).map_or(by_keys, is_geographic)
+            || in_range && spread > 0.0 && spread < 2.0 && z.end - z.start > 100.0 * spread;
+        let warning =
+            "x and y look like degrees, in which a radius means nothing; project the cloud first";
+        is_in_degrees.then(|| warning.into())
     }
 }
 

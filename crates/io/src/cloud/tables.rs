@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
 
-use super::{Attribute, Content, Extras};
-use crate::error::Result;
+use super::{Attribute, Content, Extras, check_width};
+use crate::error::{InFile, Result};
 use crate::input::Input;
 use crate::table::{Column, Kind, TableReader, read_whole_parquet};
 
@@ -25,6 +25,7 @@ pub(super) fn read_parquet(input: Input) -> Result<Content> {
 
 pub(super) fn read_text(input: Input) -> Result<Content> {
     let mut table = TableReader::new(input, COLUMNS)?;
+    check_width(table.cell_count()).in_file(table.path())?;
     table.keep_other_columns();
     let mut coordinates: [Vec<f64>; 3] = Default::default();
     while let Some(chunk) = table.next_chunk()? {

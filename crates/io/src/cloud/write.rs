@@ -169,7 +169,7 @@ impl Job<'_> {
     /// The new fields of some points.
     pub fn fields(&self, rows: Range<usize>) -> Vec<Attribute> {
         let Some(features) = self.features else { return Vec::new() };
-        let width = features.columns().count();
+        let width = features.column_names().count();
         let field = |(column, name): (usize, &str)| {
             let in_pcd =
                 NORMALS.iter().find(|(short, _)| *short == name && self.format == CloudFormat::Pcd);
@@ -185,7 +185,7 @@ impl Job<'_> {
             "neighbours",
             UInt32Array::from(features.neighbours()[rows.clone()].to_vec()),
         );
-        [counts].into_iter().chain(features.columns().enumerate().map(field)).collect()
+        [counts].into_iter().chain(features.column_names().enumerate().map(field)).collect()
     }
 
     /// Whether a new field takes the place of the attribute called `name`.

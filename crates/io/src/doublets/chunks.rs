@@ -24,16 +24,22 @@ impl Chunks {
         let (mut records, mut events) = (Vec::new(), Events::new());
         // An event counts for its modules too, so that a run of empty ones ends a chunk.
         while events.hit_count() + events.len() * self.geometry.modules().len() / 8 < hits {
-            let Some(record) = self.reader.next().transpose()? else { break };
-            record.check(&self.geometry).map_err(|error| {
-                let is_foreign =
-                    record.hits.event().sensor().iter().any(|&id| self.geometry.find(id).is_none());
-                if self.is_built_in && is_foreign {
-                    error.with_hint("name your detector's with --geometry")
-                } else {
-                    error
-                }
-            })?;
+            let check = |record: &EventRecord| {
+                record.check(&self.geometry).map_err(|error| {
+                    let is_foreign = record
+                        .hits
+                        .event()
+                        .sensor()
+                        .iter()
+                        .any(|&id| self.geometry.find(id).is_none());
+                    if self.is_built_in && is_foreign {
+                        error.with_hint("name your detector's with --geometry")
+                    } else {
+                        error
+                    }
+                })
+            };
+            let Some(record) = self.reader.next_checked(check)? else { break };
             events.push(record.hits.event());
             records.push(record);
         }

@@ -9,7 +9,7 @@ use hitcube_truth::doublets::Truth;
 
 use crate::error::{InFile, Result};
 use crate::events::{
-    EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents, event_rows,
+    self, EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents, event_rows,
 };
 use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
 use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter};
@@ -21,12 +21,13 @@ const COLUMNS: &[Column] = &[
     Column::required("y", Kind::CM),
     Column::required("z", Kind::CM),
     Column::optional("hit_id", Kind::Integer),
-    Column::optional("particle", Kind::IntegerOr(-1)),
+    events::PARTICLE_COLUMNS[0],
+    events::PARTICLE_COLUMNS[1],
     Column::optional("pt", Kind::RealOrBlank("GeV")),
 ];
 const PARTICLE_COLUMNS: &[Column] = &[
     Column::required("pt", Kind::RealOrBlank("GeV")),
-    Column::optional("particle", Kind::Integer),
+    Column::optional("particle|particle_id", Kind::Integer),
 ];
 const MAX_PARTICLES: usize = 20_000_000;
 

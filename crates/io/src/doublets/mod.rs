@@ -6,6 +6,7 @@ mod hits;
 mod modules;
 mod pairs;
 mod picture;
+mod units;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ pub use hits::{EventReader, EventRecord, create_hits, frame_events, write_hits};
 pub use modules::{read_modules, write_modules};
 pub use pairs::{create_pairs, write_pairs};
 pub use picture::{event_picture, with_efficiency};
+pub use units::Astray;
 
 use crate::error::{Error, Result};
 use crate::input::{extension, table_called};

@@ -95,7 +95,7 @@ fn rows(
         .unwrap_or(0);
     let end = first + detids.len();
     rows.integers("detid", detids);
-    for name in config.columns() {
+    for name in config.column_names() {
         rows.shared_floats(name, pairs, move |pairs| {
             &pairs.column(name).unwrap_or_default()[first..end]
         });

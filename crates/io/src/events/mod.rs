@@ -11,11 +11,25 @@ use hitcube_truth::Hits;
 
 pub use frame::FrameEvents;
 pub(crate) use read::EventsOfFile;
-pub use read::Reader;
+pub use read::{Reader, Skipped};
 pub(crate) use table::{Owners, TableEvents, event_rows};
 
+use crate::table::{Column, Kind, Values};
+
 /// What tables call the column of events.
-pub(crate) const EVENT_NAMES: &str = "event|event_id|event_number|evt";
+pub(crate) const EVENT_NAMES: &str = "event|event_id|event_number|evt|evtnum";
+/// The two columns that may give a hit's particle.
+pub(crate) const PARTICLE_COLUMNS: [Column; 2] = [
+    Column::optional("particle|trackid", Kind::IntegerOr(-1)),
+    Column::optional("particle_id", Kind::IntegerOr(0)),
+];
+
+/// The particle of `row` by those columns, if there is either. It is negative for noise, which
+/// `particle_id` marks with 0, as TrackML does.
+pub(crate) fn particle_of(columns: &[Values], row: usize) -> Option<i64> {
+    let by_id = || columns[1].integers.get(row).map(|&id| if id == 0 { -1 } else { id });
+    columns[0].integers.get(row).copied().or_else(by_id)
+}
 
 /// One event as a file gives it.
 #[derive(Debug, Clone, Default)]

@@ -6,12 +6,23 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::Record;
-use crate::error::Result;
+use crate::error::{Error, Result, Scope};
 
 /// The files that are opened side by side.
 const FILES_AHEAD: usize = 32;
 
 pub(crate) type EventsOfFile<Extra> = Box<dyn Iterator<Item = Result<Record<Extra>>> + Send>;
+
+/// An event that was left out.
+#[derive(Debug)]
+pub struct Skipped {
+    /// Its position in the input.
+    pub event: usize,
+    /// Its number in a table.
+    pub event_id: Option<i64>,
+    /// What is wrong with it.
+    pub error: Error,
+}
 
 /// Reads events in the order of their files. It holds only a few files' events at a time.
 pub struct Reader<Extra> {
@@ -19,6 +30,9 @@ pub struct Reader<Extra> {
     open: fn(&Path) -> Result<EventsOfFile<Extra>>,
     files_opened: usize,
     opened: VecDeque<Result<EventsOfFile<Extra>>>,
+    events_read: usize,
+    /// The bad events so far, unless such are errors.
+    skipped: Option<Vec<Skipped>>,
 }
 
 impl<Extra> Reader<Extra> {
@@ -26,7 +40,24 @@ impl<Extra> Reader<Extra> {
         files: Vec<PathBuf>,
         open: fn(&Path) -> Result<EventsOfFile<Extra>>,
     ) -> Self {
-        Self { files, open, files_opened: 0, opened: VecDeque::new() }
+        Self {
+            files,
+            open,
+            files_opened: 0,
+            opened: VecDeque::new(),
+            events_read: 0,
+            skipped: None,
+        }
+    }
+
+    /// Makes an empty event stand for each bad one, so that the others keep their positions.
+    pub fn skip_bad_events(&mut self) {
+        self.skipped = Some(Vec::new());
+    }
+
+    /// The events that have been left out.
+    pub fn skipped(&self) -> &[Skipped] {
+        self.skipped.as_deref().unwrap_or_default()
     }
 
     /// All files, in the order in which they are read.
@@ -39,6 +70,38 @@ impl<Extra> Reader<Extra> {
         self.files_opened - self.opened.len()
     }
 
+    /// The next event, which must pass `check`.
+    pub(crate) fn next_checked(
+        &mut self,
+        check: impl FnOnce(&Record<Extra>) -> Result<()>,
+    ) -> Result<Option<Record<Extra>>>
+    where
+        Extra: Default,
+    {
+        let checked = |record: Record<Extra>| match check(&record) {
+            Ok(()) => Ok(record),
+            Err(error) => Err(error.of_event(record.id)),
+        };
+        let Some(next) = self.next() else { return self.refuse_if_all_are_bad().map(|()| None) };
+        let event = self.events_read;
+        self.events_read += 1;
+        match (next.and_then(checked), &mut self.skipped) {
+            (Err(error @ Error { scope: Scope::Event(event_id), .. }), Some(skipped)) => {
+                skipped.push(Skipped { event, event_id, error });
+                Ok(Some(Record { id: event_id, ..Record::default() }))
+            }
+            (outcome, _) => outcome.map(Some),
+        }
+    }
+
+    fn refuse_if_all_are_bad(&mut self) -> Result<()> {
+        let all = self.skipped.take_if(|skipped| skipped.len() == self.events_read);
+        let Some(first) = all.into_iter().flatten().next() else { return Ok(()) };
+        let mut error = first.error.with_hint("every event is bad");
+        error.scope = Scope::All;
+        Err(error)
+    }
+
     fn next_event(&mut self) -> Result<Option<Record<Extra>>> {
         loop {
             if self.opened.is_empty() {
@@ -46,13 +109,14 @@ impl<Extra> Reader<Extra> {
                     (self.files[self.files_opened..].par_iter().take(FILES_AHEAD), self.open);
                 self.opened = ahead
                     .map(|path| tracing::info_span!("read_file").in_scope(|| open(path)))
+                    .map(|opened| opened.map_err(|error| error.of_event(None)))
                     .collect();
                 self.files_opened += self.opened.len();
             }
             let Some(mut events) = self.opened.pop_front().transpose()? else { return Ok(None) };
-            if let Some(record) = events.next().transpose()? {
+            if let Some(record) = events.next() {
                 self.opened.push_front(Ok(events));
-                return Ok(Some(record));
+                return record.map(Some);
             }
         }
     }

@@ -1,20 +1,21 @@
 //! Events from a table with a row for each hit.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use hitcube::triplets::Event;
 use hitcube_truth::Hits;
 
-use super::Record;
-use crate::error::{Error, InFile, Result};
+use super::{Record, particle_of};
+use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::table::{Chunk, Column, Rows, TableReader};
 
 /// A table whose events keep their rows together this far is trusted to go on so, and
 /// is streamed. Any other is read whole.
 const ROWS_BEFORE_STREAMING: u64 = 1_000_000;
-/// Bounds the memory that one event, or a table that cannot be streamed, takes.
-const MAX_HELD_ROWS: u64 = 20_000_000;
+/// These bound the memory that one event takes, and a table that cannot be streamed.
+const MAX_EVENT_ROWS: u64 = 4_000_000;
+const MAX_UNSORTED_ROWS: u64 = 20_000_000;
 
 /// Each hit's particle and that particle's transverse momentum, where the table has them.
 #[derive(Debug, Default)]
@@ -29,6 +30,12 @@ struct Held {
     hit_ids: Vec<i64>,
     owners: Owners,
     places: Vec<u64>,
+    /// The first of its rows that is wrong, and why. No more of them are kept.
+    fault: Option<String>,
+}
+
+fn event_too_long() -> String {
+    format!("one event may have at most {MAX_EVENT_ROWS} rows")
 }
 
 /// A table's events, in the order of their first rows.
@@ -38,54 +45,59 @@ pub(crate) struct TableEvents {
     /// The events not yet handed over, by their numbers.
     held: HashMap<i64, Held>,
     order: VecDeque<i64>,
-    handed_over: HashSet<i64>,
+    /// The others, and whether each was bad.
+    handed_over: HashMap<i64, bool>,
     rows_read: u64,
-    rows_held: u64,
     has_ids: bool,
     interleaved: bool,
     ended: bool,
 }
 
 impl TableEvents {
-    /// `columns` are the event, the sensor, x, y, z, the hit's id, its particle, and perhaps
-    /// that one's pT. A table without events is one event.
+    /// `columns` are the event, the sensor, x, y, z, the hit's id, the two of its particle, and
+    /// perhaps that one's pT. A table without events is one event.
     pub fn new(input: Input, columns: &'static [Column]) -> Result<Self> {
-        let table = TableReader::new(input, columns)?;
+        let mut table = TableReader::new(input, columns)?;
+        table.note_faults();
         let lone_event = (!table.has(0)).then_some(0);
+        if lone_event.is_some() && table.is_longer_than(MAX_EVENT_ROWS) {
+            return Err(Error::new(table.path(), event_too_long()));
+        }
         Ok(Self {
             table,
             sensor_name: columns[1].name(),
             held: lone_event.iter().map(|&id| (id, Held::default())).collect(),
             order: lone_event.into_iter().collect(),
-            handed_over: HashSet::new(),
+            handed_over: HashMap::new(),
             rows_read: 0,
-            rows_held: 0,
             has_ids: false,
             interleaved: false,
             ended: false,
         })
     }
 
+    /// Whether the first event that is held can get no more rows, or has a fault already.
+    fn is_first_ready(&self) -> bool {
+        let is_streaming = !self.interleaved && self.rows_read >= ROWS_BEFORE_STREAMING;
+        let is_faulty = |id| self.held[id].fault.is_some();
+        self.ended
+            || is_streaming && self.order.len() > 1
+            || self.order.front().is_some_and(is_faulty)
+    }
+
     fn next_event(&mut self) -> Result<Option<Record<Owners>>> {
-        while !self.ended
-            && (self.interleaved || self.rows_read < ROWS_BEFORE_STREAMING || self.order.len() < 2)
-        {
-            match self.table.next_chunk()? {
-                Some(chunk) => self.hold(&chunk).map_err(|(row, reason)| {
-                    Error::new(
-                        self.table.path(),
-                        format!("{} {}: {reason}", self.table.place_word(), chunk.places[row]),
-                    )
-                })?,
-                None => self.ended = true,
+        while !self.is_first_ready() {
+            if let Err(error) = self.read_on() {
+                (self.ended, self.order) = (true, VecDeque::new());
+                return Err(if self.table.has(0) { error } else { error.of_event(None) });
             }
         }
         let Some((id, rows)) = self.order.pop_front().and_then(|id| self.held.remove_entry(&id))
         else {
             return Ok(None);
         };
-        self.handed_over.insert(id);
-        self.rows_held -= rows.places.len() as u64;
+        self.handed_over.insert(id, rows.fault.is_some());
+        self.ended |= !self.table.has(0);
         let record = Record {
             path: self.table.path().to_owned(),
             id: self.table.has(0).then_some(id),
@@ -94,63 +106,85 @@ impl TableEvents {
             extra: rows.owners,
             places: Some((self.table.place_word(), rows.places)),
         };
-        if self.has_ids {
-            record.positions_by_id().in_file(&record.path)?;
+        let equal_ids = || self.has_ids.then(|| record.positions_by_id().err()).flatten();
+        match rows.fault.or_else(equal_ids) {
+            Some(reason) => Err(Error::new(&record.path, reason).of_event(record.id)),
+            None => Ok(Some(record)),
         }
-        Ok(Some(record))
     }
 
-    /// Adds the rows of `chunk` to their events, or gives a faulty row and why.
-    fn hold(&mut self, chunk: &Chunk) -> std::result::Result<(), (usize, String)> {
-        let [event, sensor, x, y, z, hit_id, particle_id] =
-            std::array::from_fn(|column| &chunk.columns[column]);
+    fn read_on(&mut self) -> Result<()> {
+        let Some(chunk) = self.table.next_chunk()? else {
+            self.ended = true;
+            return Ok(());
+        };
+        let was_interleaved = self.interleaved;
+        self.hold(&chunk).map_err(|reason| Error::new(self.table.path(), reason))?;
+        let is_too_long = || !was_interleaved && self.table.is_longer_than(MAX_UNSORTED_ROWS);
+        if self.interleaved && (self.rows_read > MAX_UNSORTED_ROWS || is_too_long()) {
+            let reason = format!(
+                "a table that is not sorted by event may have at most {MAX_UNSORTED_ROWS} rows"
+            );
+            return Err(Error::new(self.table.path(), reason));
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of `chunk` to their events. A fault that is not of one event is an error.
+    fn hold(&mut self, chunk: &Chunk) -> std::result::Result<(), String> {
+        let [event, sensor, x, y, z, hit_id] = std::array::from_fn(|column| &chunk.columns[column]);
+        let word = self.table.place_word();
+        let at = |row: usize, reason: &str| format!("{word} {}: {reason}", chunk.places[row]);
+        if let Some(fault) = chunk.faults.iter().find(|fault| fault.column == 0) {
+            return Err(at(fault.row, &fault.reason));
+        }
         self.has_ids = !hit_id.integers.is_empty();
-        let mut start = 0;
         let zeros = vec![0; chunk.places.len() - event.integers.len()];
+        let mut end = 0;
         for run in event.integers.chunk_by(i64::eq).chain(zeros.chunk_by(i64::eq)) {
-            let id = run[0];
-            if self.handed_over.contains(&id) {
-                return Err((
-                    start,
-                    format!(
+            let (id, start) = (run[0], end);
+            end += run.len();
+            match self.handed_over.get(&id) {
+                Some(true) => continue,
+                Some(false) => {
+                    let reason = format!(
                         "event {id} goes on long after its other rows; sort the table by event"
-                    ),
-                ));
-            }
-            if !self.held.contains_key(&id) {
-                self.order.push_back(id);
+                    );
+                    return Err(at(start, &reason));
+                }
+                None if self.held.contains_key(&id) => {}
+                None => self.order.push_back(id),
             }
             self.interleaved |= self.order.back() != Some(&id);
             let rows = self.held.entry(id).or_default();
-            for row in start..start + run.len() {
-                let sensor = sensor.integers[row];
-                let sensor = u32::try_from(sensor).map_err(|_| {
-                    (
-                        row,
-                        format!(
-                            "`{}` is {sensor}, and must be from 0 to {}",
-                            self.sensor_name,
-                            u32::MAX
-                        ),
-                    )
-                })?;
-                rows.hits.push(sensor, [x, y, z].map(|axis| axis.floats[row] as f32));
+            let is_wrong = |&row: &usize| u32::try_from(sensor.integers[row]).is_err();
+            let bad_sensor = |row: usize| {
+                let (name, value) = (self.sensor_name, sensor.integers[row]);
+                at(row, &format!("`{name}` is {value}, and must be from 0 to {}", u32::MAX))
+            };
+            let bad_cell = chunk.faults.get(chunk.faults.partition_point(|it| it.row < start));
+            let is_too_long = (rows.places.len() + run.len()) as u64 > MAX_EVENT_ROWS;
+            rows.fault = (rows.fault.take())
+                .or_else(|| bad_cell.filter(|it| it.row < end).map(|it| at(it.row, &it.reason)))
+                .or_else(|| (start..end).find(is_wrong).map(bad_sensor))
+                .or_else(|| is_too_long.then(|| at(end - 1, &event_too_long())));
+            if rows.fault.is_some() {
+                continue;
+            }
+            for row in start..end {
+                rows.hits.push(
+                    sensor.integers[row] as u32,
+                    [x, y, z].map(|axis| axis.floats[row] as f32),
+                );
                 rows.hit_ids.push(
                     hit_id.integers.get(row).copied().unwrap_or(self.rows_read as i64 + row as i64),
                 );
-                rows.owners.particles.extend(particle_id.integers.get(row));
-                rows.owners.pt.extend(chunk.columns.get(7).and_then(|pt| pt.floats.get(row)));
+                rows.owners.particles.extend(particle_of(&chunk.columns[6..], row));
+                rows.owners.pt.extend(chunk.columns.get(8).and_then(|pt| pt.floats.get(row)));
                 rows.places.push(chunk.places[row]);
             }
-            start += run.len();
         }
-        self.rows_read += start as u64;
-        self.rows_held += start as u64;
-        if self.rows_held > MAX_HELD_ROWS {
-            let what =
-                if self.interleaved { "a table that is not sorted by event" } else { "one event" };
-            return Err((start - 1, format!("{what} may have at most {MAX_HELD_ROWS} rows")));
-        }
+        self.rows_read += end as u64;
         Ok(())
     }
 }

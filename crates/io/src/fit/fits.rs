@@ -41,7 +41,7 @@ fn rows(precision: Precision, ids: &[i64], fits: &Arc<Fits>, roads: Range<usize>
         .words("status", own.iter().map(|fit| fit.status().name()))
         .integers("ok", own.iter().map(|fit| (fit.status() == Status::Ok).into()))
         .integers("ndf", own.iter().map(|fit| fit.ndf().into()));
-    let mut names: Vec<&str> = Fits::column_names().collect();
+    let mut names: Vec<&str> = fits.column_names().collect();
     // χ² is the stage's last column, and the table's first.
     names.rotate_right(1);
     for name in names {

@@ -61,6 +61,20 @@ impl Tracks {
         .iter()
         .flatten()
     }
+
+    /// A warning if many of the first `most` hits lie far from their layer, as in another unit.
+    pub fn unit_warning(&self, detector: &Detector, most: usize) -> Option<String> {
+        let is_astray = |hit: &&Hit| {
+            let radius = f64::from(hit.position[0].hypot(hit.position[1]));
+            let layer = detector.layers().get(hit.layer as usize);
+            layer.is_some_and(|layer| !(0.75..1.33).contains(&(radius / layer.radius)))
+        };
+        let hits = || self.hits().take(most);
+        let percent = 100.0 * hits().filter(is_astray).count() as f64 / hits().count() as f64;
+        (percent > 10.0).then(|| {
+            format!("{percent:.2}% of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
+        })
+    }
 }
 
 /// What a fit's input files hold.
@@ -131,11 +145,13 @@ pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Description {
+        #[serde(default, rename = "format_version")]
+        _version: hitcube_core::FormatVersion,
         layers: Vec<Layer>,
         pipe: Option<Layer>,
     }
     let settings = settings.into();
-    let Description { layers, pipe } = settings.read()?;
+    let Description { layers, pipe, .. } = settings.read()?;
     Detector::new(layers, pipe).in_file(settings.path())
 }
 

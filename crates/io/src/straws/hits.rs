@@ -6,23 +6,26 @@ use arrow_buffer::ScalarBuffer;
 use hitcube_truth::straws::{Origin, Piece, drift_time};
 
 use crate::error::{Error, Result};
+use crate::events::{EVENT_NAMES, PARTICLE_COLUMNS, particle_of};
 use crate::table::{Chunk, Column, Kind, Rows, TableReader, TableSource, TableWriter};
 
 const COLUMNS: &[Column] = &[
     Column::required("tube|tube_id|detid", Kind::Integer),
     Column::optional("time", Kind::Nanoseconds),
     Column::optional("isochrone", Kind::CM),
-    Column::optional("event|event_id|evtnum", Kind::Integer),
-    Column::optional("particle|trackid", Kind::IntegerOr(-1)),
+    Column::optional(EVENT_NAMES, Kind::Integer),
     Column::optional("true_x|mx", Kind::RealOrBlank("cm")),
     Column::optional("true_y|my", Kind::RealOrBlank("cm")),
     Column::optional("step", Kind::IntegerOr(0)),
+    PARTICLE_COLUMNS[0],
+    PARTICLE_COLUMNS[1],
 ];
 const TIME: usize = 1;
 const ISOCHRONE: usize = 2;
 const EVENT: usize = 3;
-const PARTICLE: usize = 4;
-const TRUTH: std::ops::Range<usize> = 3..7;
+const PARTICLE: usize = 7;
+/// What scoring needs beside the particle.
+const TRUTH: std::ops::Range<usize> = 3..6;
 
 /// The rows of a piece: enough to fill a device, and few enough to keep memory flat.
 const PIECE_ROWS: usize = 1 << 18;
@@ -30,6 +33,10 @@ const PIECE_ROWS: usize = 1 << 18;
 const MAX_UNTIMED_ROWS: usize = 20_000_000;
 /// The widest drift radius that is taken for one, in cm.
 const MAX_ISOCHRONE: f64 = 1.0;
+
+fn too_long_without_times() -> String {
+    format!("a table without times may have at most {MAX_UNTIMED_ROWS} rows")
+}
 
 /// Where the hits of a piece are in their file.
 pub struct Places(&'static str, Vec<u64>);
@@ -54,6 +61,9 @@ impl HitReader {
     /// With an `event_gap` in ns, times are made from each hit's event and drift radius.
     pub fn open(source: impl Into<TableSource>, event_gap: Option<i64>) -> Result<Self> {
         let table = TableReader::open(source.into(), COLUMNS)?;
+        if event_gap.is_some() && table.is_longer_than(MAX_UNTIMED_ROWS as u64) {
+            return Err(Error::new(table.path(), too_long_without_times()));
+        }
         let complaint = match (
             table.has(TIME),
             table.has(ISOCHRONE) && table.has(EVENT),
@@ -87,12 +97,16 @@ impl HitReader {
 
     /// Whether the hits have their origins.
     pub fn has_truth(&self) -> bool {
-        TRUTH.into_iter().all(|column| self.table.has(column))
+        self.has_particles() && TRUTH.into_iter().all(|column| self.table.has(column))
     }
 
     /// Whether the hits have their particles, but not all that scoring needs.
     pub fn has_part_of_truth(&self) -> bool {
-        self.table.has(PARTICLE) && !self.has_truth()
+        self.has_particles() && !self.has_truth()
+    }
+
+    fn has_particles(&self) -> bool {
+        self.table.has(PARTICLE) || self.table.has(PARTICLE + 1)
     }
 
     /// Whether several events have been read, and all lie within `window` of each other.
@@ -121,16 +135,14 @@ impl HitReader {
 
     /// Adds rows for as long as they are sound.
     fn add(&mut self, chunk: &Chunk, piece: &mut Piece) -> std::result::Result<(), String> {
-        let [tube, time, isochrone, event, particle, x, y, step] =
+        let [tube, time, isochrone, event, x, y, step] =
             std::array::from_fn(|column| &chunk.columns[column]);
         let has_truth = self.has_truth();
         for (row, &tube) in tube.integers.iter().enumerate() {
             piece.times.push(match self.event_gap {
                 None => time.integers[row],
                 Some(_) if piece.tubes.len() == MAX_UNTIMED_ROWS => {
-                    return Err(format!(
-                        "a table without times may have at most {MAX_UNTIMED_ROWS} rows"
-                    ));
+                    return Err(too_long_without_times());
                 }
                 Some(gap) => match isochrone.floats[row] {
                     radius @ 0.0..=MAX_ISOCHRONE => {
@@ -157,7 +169,7 @@ impl HitReader {
             };
             piece.origins.extend(has_truth.then(|| Origin {
                 event: event.integers[row],
-                particle: particle.integers[row],
+                particle: particle_of(&chunk.columns[PARTICLE..], row).unwrap_or(-1),
                 step: step.integers.get(row).copied().unwrap_or_else(assumed_step),
                 position: [x.floats[row], y.floats[row]],
             }));

@@ -6,10 +6,12 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 
 use super::number::{Numbers, whole};
-use super::{Chunk, Column, Kind, Values};
+use super::{Chunk, Column, Fault, Kind, Values};
 
 pub(super) struct ArrowTable {
     batches: Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>,
+    /// How many there are, by the footer of a file.
+    pub rows: u64,
     columns: &'static [Column],
     /// Where each column is in a batch.
     positions: Vec<Option<usize>>,
@@ -20,11 +22,13 @@ pub(super) struct ArrowTable {
 impl ArrowTable {
     pub fn new(
         batches: impl Iterator<Item = Result<RecordBatch, String>> + Send + 'static,
+        rows: u64,
         columns: &'static [Column],
         positions: Vec<Option<usize>>,
     ) -> Self {
         Self {
             batches: Box::new(batches),
+            rows,
             columns,
             positions,
             rows_read: 0,
@@ -36,22 +40,27 @@ impl ArrowTable {
         self.positions[column].is_some()
     }
 
-    pub fn next_chunk(&mut self) -> Result<Chunk, String> {
+    pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
         let Some(batch) = self.batches.next().transpose()? else {
             return Ok(chunk);
         };
-        for ((column, position), values) in
-            self.columns.iter().zip(&self.positions).zip(&mut chunk.columns)
-        {
-            let Some(position) = *position else { continue };
-            convert(batch.column(position), column.kind, &mut self.numbers, values).map_err(
-                |cause| {
-                    let row = self.rows_read + (values.integers.len() + values.floats.len()) as u64;
-                    format!("row {row}: `{}` {cause}", batch.schema_ref().field(position).name())
-                },
-            )?;
+        for (column, values) in chunk.columns.iter_mut().enumerate() {
+            let Some(position) = self.positions[column] else { continue };
+            let (cells, kind) = (batch.column(position), self.columns[column].kind);
+            let name = batch.schema_ref().field(position).name();
+            while values.len() < cells.len() {
+                let rest = cells.slice(values.len(), cells.len() - values.len());
+                let Err(cause) = convert(&rest, kind, &mut self.numbers, values) else { break };
+                let (row, reason) = (values.len(), format!("`{name}` {cause}"));
+                if !notes_faults {
+                    return Err(format!("row {}: {reason}", self.rows_read + row as u64));
+                }
+                chunk.faults.push(Fault { row, column, reason });
+                values.push_zero(kind);
+            }
         }
+        chunk.faults.sort_by_key(|fault| fault.row);
         chunk.places.extend((self.rows_read..).take(batch.num_rows()));
         self.rows_read += batch.num_rows() as u64;
         Ok(chunk)

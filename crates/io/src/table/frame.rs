@@ -78,7 +78,7 @@ impl FrameColumn<'_> {
     fn converted(&self) -> Result<Values> {
         let mut values = Values::default();
         convert(self.array, self.wanted.kind, &mut Numbers::default(), &mut values)
-            .map_err(|cause| self.fault(values.integers.len() + values.floats.len(), cause))?;
+            .map_err(|cause| self.fault(values.len(), cause))?;
         Ok(values)
     }
 

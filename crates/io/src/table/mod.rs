@@ -1,6 +1,7 @@
 //! Tables in CSV and Parquet: one reader and one writer for all stages.
 
 mod arrow_in;
+mod formula;
 mod frame;
 mod header;
 mod number;
@@ -9,6 +10,7 @@ mod rows;
 mod text_in;
 mod text_layout;
 mod text_out;
+mod version;
 mod whole;
 mod write;
 
@@ -22,7 +24,7 @@ pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
 use crate::error::{InFile, Result};
-use crate::input::{Input, extension};
+use crate::input::{Input, extension, has_more_lines};
 
 /// The rows that a reader hands over at a time.
 const CHUNK_ROWS: usize = 1 << 16;
@@ -95,6 +97,27 @@ pub(crate) struct Values {
     pub floats: Vec<f64>,
 }
 
+impl Values {
+    fn len(&self) -> usize {
+        self.integers.len() + self.floats.len()
+    }
+
+    /// Fills the place of a faulty cell.
+    fn push_zero(&mut self, kind: Kind) {
+        if kind.is_float() { self.floats.push(0.0) } else { self.integers.push(0) }
+    }
+}
+
+/// A cell that could not be read.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Fault {
+    /// Its row in the chunk.
+    pub row: usize,
+    /// Its column among those asked for.
+    pub column: usize,
+    pub reason: String,
+}
+
 /// Some rows of a table.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Chunk {
@@ -102,11 +125,17 @@ pub(crate) struct Chunk {
     pub columns: Vec<Values>,
     /// Each row's number in messages: its line, or in Parquet its row from 0.
     pub places: Vec<u64>,
+    /// In the order of their rows. Those cells are 0.
+    pub faults: Vec<Fault>,
 }
 
 impl Chunk {
     fn new(columns: &[Column]) -> Self {
-        Self { columns: vec![Values::default(); columns.len()], places: Vec::new() }
+        Self {
+            columns: vec![Values::default(); columns.len()],
+            places: Vec::new(),
+            faults: Vec::new(),
+        }
     }
 }
 
@@ -119,6 +148,8 @@ enum Source {
 pub(crate) struct TableReader {
     path: PathBuf,
     source: Source,
+    /// Whether a faulty cell is noted in its chunk, and is no error.
+    notes_faults: bool,
 }
 
 impl TableReader {
@@ -130,7 +161,7 @@ impl TableReader {
             let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
             Source::Text(Box::new(text.in_file(&path)?))
         };
-        Ok(Self { path, source })
+        Ok(Self { path, source, notes_faults: false })
     }
 
     pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
@@ -141,9 +172,13 @@ impl TableReader {
         let (path, rows) = (frame.path().to_owned(), frame.batch.num_rows());
         let positions = header::locate(&frame.names(), columns).in_file(&path)?;
         let slice = move |first| Ok(frame.batch.slice(first, CHUNK_ROWS.min(rows - first)));
-        let table =
-            arrow_in::ArrowTable::new((0..rows).step_by(CHUNK_ROWS).map(slice), columns, positions);
-        Ok(Self { path, source: Source::Arrow(table) })
+        let table = arrow_in::ArrowTable::new(
+            (0..rows).step_by(CHUNK_ROWS).map(slice),
+            rows as u64,
+            columns,
+            positions,
+        );
+        Ok(Self { path, source: Source::Arrow(table), notes_faults: false })
     }
 
     pub fn path(&self) -> &Path {
@@ -155,6 +190,28 @@ impl TableReader {
         match &self.source {
             Source::Text(table) => table.has(position),
             Source::Arrow(table) => table.has(position),
+        }
+    }
+
+    /// The cells in a row of text.
+    pub fn cell_count(&self) -> usize {
+        if let Source::Text(table) = &self.source { table.cell_count() } else { 0 }
+    }
+
+    /// Makes it go on past faulty cells, and list them in [`Chunk::faults`].
+    pub fn note_faults(&mut self) {
+        self.notes_faults = true;
+    }
+
+    /// Whether it surely has more than `rows` rows, which is far quicker to learn than to read
+    /// them. Of text, that counts lines, and only in a plain file.
+    pub fn is_longer_than(&self, rows: u64) -> bool {
+        match &self.source {
+            Source::Text(table) => {
+                let lines = rows + table.header_line();
+                has_more_lines(&self.path, lines, 2 * table.cell_count() as u64)
+            }
+            Source::Arrow(table) => table.rows > rows,
         }
     }
 
@@ -184,8 +241,8 @@ impl TableReader {
     /// The next rows, or `None` at the end.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let chunk = match &mut self.source {
-            Source::Text(table) => table.next_chunk(),
-            Source::Arrow(table) => table.next_chunk(),
+            Source::Text(table) => table.next_chunk(self.notes_faults),
+            Source::Arrow(table) => table.next_chunk(self.notes_faults),
         };
         Ok(Some(chunk.in_file(&self.path)?).filter(|chunk| !chunk.places.is_empty()))
     }

@@ -1,7 +1,6 @@
 //! Decoding tables in Parquet.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::RecordBatch;
 use parquet::arrow::ProjectionMask;
@@ -9,7 +8,8 @@ use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderB
 use parquet::file::reader::ChunkReader;
 
 use super::arrow_in::ArrowTable;
-use super::{CHUNK_ROWS, Column, header};
+use super::{CHUNK_ROWS, Column, header, version};
+use crate::decoder::without_panic;
 use crate::error::InFile;
 use crate::input::Input;
 
@@ -19,9 +19,7 @@ const IN_MEMORY_LIMIT_MIB: usize = 1024;
 /// The decoder panics on some damaged pages.
 fn decode<T, E: std::fmt::Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     let damaged = "the Parquet data is truncated or damaged";
-    catch_unwind(AssertUnwindSafe(call))
-        .map_err(|_| damaged)?
-        .map_err(|cause| format!("{damaged} ({cause})"))
+    without_panic(call).ok_or(damaged)?.map_err(|cause| format!("{damaged} ({cause})"))
 }
 
 /// Opens `input` by whichever of the two functions suits it.
@@ -43,7 +41,9 @@ fn builder<F: ChunkReader + 'static>(
 ) -> Result<ParquetRecordBatchReaderBuilder<F>, String> {
     // Without Arrow's notes, dictionaries and other encodings come back as plain arrays.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    decode(|| ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))
+    let builder = decode(|| ParquetRecordBatchReaderBuilder::try_new_with_options(file, options))?;
+    let notes = builder.metadata().file_metadata().key_value_metadata();
+    version::check(notes.map_or(&[], Vec::as_slice)).map(|()| builder)
 }
 
 type Whole = (RecordBatch, Vec<(String, String)>);
@@ -53,11 +53,9 @@ pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
     fn read(file: impl ChunkReader + 'static) -> Result<Whole, String> {
         let builder = builder(file)?;
         let metadata = builder.metadata().file_metadata();
-        let notes = metadata
-            .key_value_metadata()
-            .into_iter()
-            .flatten()
-            .filter(|note| !["ARROW:schema", "pandas"].contains(&&*note.key));
+        let notes = metadata.key_value_metadata().into_iter().flatten().filter(|note| {
+            !["ARROW:schema", "pandas"].contains(&&*note.key) && !version::is_own(note)
+        });
         let notes =
             notes.map(|note| (note.key.clone(), note.value.clone().unwrap_or_default())).collect();
         let (rows, empty) = (
@@ -84,6 +82,7 @@ pub(super) fn open_parquet(input: Input, columns: &'static [Column]) -> crate::R
         let builder = builder(file)?;
         let names: Vec<String> =
             builder.schema().fields().iter().map(|field| field.name().clone()).collect();
+        let rows = builder.metadata().file_metadata().num_rows() as u64;
         let in_file = header::locate(&names, columns)?;
         let rank = |position| in_file.iter().flatten().filter(|&&other| other < position).count();
         let positions = in_file.iter().map(|position| position.map(rank)).collect();
@@ -92,7 +91,7 @@ pub(super) fn open_parquet(input: Input, columns: &'static [Column]) -> crate::R
         let mut batches =
             decode(|| builder.with_projection(projection).with_batch_size(CHUNK_ROWS).build())?;
         let batches = std::iter::from_fn(move || decode(|| batches.next().transpose()).transpose());
-        Ok(ArrowTable::new(batches, columns, positions))
+        Ok(ArrowTable::new(batches, rows, columns, positions))
     }
     open(input, |bytes| over(bytes, columns), |file| over(file, columns))
 }

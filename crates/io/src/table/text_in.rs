@@ -6,9 +6,10 @@ use arrow_array::LargeStringArray;
 use arrow_array::builder::LargeStringBuilder;
 use csv::ByteRecord;
 
+use super::formula::unguarded;
 use super::number::Numbers;
 use super::text_layout::{Header, Lines, cells, csv_reader, find_header};
-use super::{CHUNK_ROWS, Chunk, Column, header};
+use super::{CHUNK_ROWS, Chunk, Column, Fault, header};
 
 pub(super) struct TextTable {
     rows: csv::Reader<io::Chain<io::Cursor<Vec<u8>>, BufReader<Lines>>>,
@@ -50,6 +51,14 @@ impl TextTable {
         self.wanted.contains(&Some(column))
     }
 
+    pub fn header_line(&self) -> u64 {
+        self.header.line
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.wanted.len()
+    }
+
     pub fn keep_other_columns(&mut self) {
         self.others = self
             .wanted
@@ -61,12 +70,14 @@ impl TextTable {
     pub fn into_other_columns(self) -> (Vec<(String, LargeStringArray)>, char) {
         let columns = self.header.names.into_iter().zip(self.others);
         (
-            columns.filter_map(|(name, cells)| Some((name, cells?.finish()))).collect(),
+            columns
+                .filter_map(|(name, cells)| Some((unguarded(&name).to_owned(), cells?.finish())))
+                .collect(),
             self.numbers.decimal_mark.unwrap_or('.'),
         )
     }
 
-    pub fn next_chunk(&mut self) -> Result<Chunk, String> {
+    pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
         let mut record = ByteRecord::new();
         while chunk.places.len() < CHUNK_ROWS {
@@ -90,8 +101,10 @@ impl TextTable {
                 ));
             }
             if !self.is_filler(&record) {
-                self.read_row(&record, &mut chunk)
-                    .map_err(|cause| format!("line {line}: {cause}"))?;
+                self.read_row(&record, &mut chunk);
+                if let Some(fault) = chunk.faults.first().filter(|_| !notes_faults) {
+                    return Err(format!("line {line}: {}", fault.reason));
+                }
                 chunk.places.push(line);
             }
         }
@@ -127,15 +140,12 @@ impl TextTable {
         }
     }
 
-    fn read_row(&mut self, record: &ByteRecord, chunk: &mut Chunk) -> Result<(), String> {
+    fn read_row(&mut self, record: &ByteRecord, chunk: &mut Chunk) {
         let cells = cells(record, self.header.separator);
         let (count, expected) = (cells.clone().count(), self.wanted.len());
-        if count < expected
+        let is_ragged = count < expected
             || count > expected
-                && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty())
-        {
-            return Err(format!("the row has {count} cells, and the header has {expected}"));
-        }
+                && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty());
         for (cell, kept) in cells.clone().zip(&mut self.others) {
             let Some(kept) = kept else { continue };
             // Text that is not UTF-8 is most likely Latin-1.
@@ -143,18 +153,29 @@ impl TextTable {
                 |_| cell.iter().copied().map(char::from).collect(),
                 std::borrow::Cow::from,
             );
-            kept.append_value(text);
+            kept.append_value(unguarded(&text));
         }
-        for ((cell, column), name) in cells.zip(&self.wanted).zip(&self.header.names) {
+        let mut cells = cells;
+        for (position, column) in self.wanted.iter().enumerate() {
+            let cell = cells.next().unwrap_or_default();
             let Some(column) = *column else { continue };
-            let asked = &self.columns[column];
-            let text = str::from_utf8(cell.trim_ascii())
-                .map_err(|_| format!("`{name}` is not a number"))?;
-            self.numbers
-                .push(text.trim_matches('"'), asked.kind, &mut chunk.columns[column])
-                .map_err(|cause| format!("`{name}` {cause}"))?;
+            let (kind, values) = (self.columns[column].kind, &mut chunk.columns[column]);
+            let ragged = || format!("the row has {count} cells, and the header has {expected}");
+            // In a ragged row only the first cell is surely in its place, and whole if another follows.
+            let read = if is_ragged && (position > 0 || count == 1) {
+                Err(String::new())
+            } else {
+                str::from_utf8(cell.trim_ascii())
+                    .map_err(|_| "is not a number".to_owned())
+                    .and_then(|text| self.numbers.push(text.trim_matches('"'), kind, values))
+            };
+            if let Err(cause) = read {
+                let name = &self.header.names[position];
+                let reason = if is_ragged { ragged() } else { format!("`{name}` {cause}") };
+                chunk.faults.push(Fault { row: chunk.places.len(), column, reason });
+                values.push_zero(kind);
+            }
         }
-        Ok(())
     }
 }
 
@@ -167,7 +188,7 @@ mod tests {
         &[Column::required("hit_id", Kind::Integer), Column::required("x", Kind::MM)];
 
     fn read(text: &str) -> Result<Chunk, String> {
-        TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk()
+        TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk(false)
     }
 
     #[test]

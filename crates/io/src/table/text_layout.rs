@@ -119,7 +119,12 @@ pub(super) fn find_header(
 ) -> Result<Header, String> {
     let mut nearest: Option<(usize, Header)> = None;
     let (mut bytes, mut last_line) = (Vec::new(), None::<Vec<u8>>);
+    let mut bytes_above = 0;
     for line in 1..=MAX_LINES_ABOVE_HEADER {
+        bytes_above += bytes.len();
+        if bytes_above > MAX_ROW_BYTES {
+            break;
+        }
         bytes.clear();
         text.get_mut().row_bytes = 0;
         if text.read_until(b'\n', &mut bytes).map_err(|cause| format!("line {line}: {cause}"))? == 0

@@ -6,6 +6,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, downcast_integer_array, types};
 use arrow_schema::{DataType, Schema};
 
+use super::formula::needs_guard;
+
 type WriteCell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 /// Whether a column can be written as text.
@@ -13,11 +15,17 @@ pub(crate) fn fits_text(column: &dyn Array) -> bool {
     cell_writer(column).is_some()
 }
 
-/// Ends the cell that began at `start`, with quotes if it needs them.
+fn push_words(words: &str, text: &mut Vec<u8>) {
+    text.extend(needs_guard(words).then_some(b'\''));
+    text.extend(words.as_bytes());
+}
+
+/// Ends the cell that began at `start`, with quotes if any spreadsheet might split it.
 fn end_cell(text: &mut Vec<u8>, start: usize, separator: u8) {
     // Between spaces an empty cell would vanish, even in quotes.
     text.extend((text.len() == start && separator == b' ').then_some(b' '));
-    if text[start..].iter().any(|byte| [separator, b'"', b'\n', b'\r'].contains(byte)) {
+    if text[start..].iter().any(|byte| [separator, b'"', b'\n', b'\r', b';', b'\t'].contains(byte))
+    {
         let cell = text.split_off(start);
         text.push(b'"');
         text.extend(
@@ -37,7 +45,7 @@ pub(super) fn header(schema: &Schema, separator: u8) -> Vec<u8> {
     let mut text = Vec::new();
     for field in schema.fields() {
         let start = text.len();
-        text.extend(field.name().as_bytes());
+        push_words(field.name(), &mut text);
         end_cell(&mut text, start, separator);
     }
     end_row(&mut text);
@@ -97,8 +105,8 @@ fn cell_writer(array: &dyn Array) -> Option<WriteCell<'_>> {
         DataType::Float32 => floats::<types::Float32Type, _>(array, f32::from),
         DataType::Float64 => floats::<types::Float64Type, _>(array, f64::from),
         DataType::Boolean => Box::new(move |row, text| text.push(b'0' + u8::from(array.as_boolean().value(row)))),
-        DataType::Utf8 => Box::new(move |row, text| text.extend(array.as_string::<i32>().value(row).as_bytes())),
-        DataType::LargeUtf8 => Box::new(move |row, text| text.extend(array.as_string::<i64>().value(row).as_bytes())),
+        DataType::Utf8 => Box::new(move |row, text| push_words(array.as_string::<i32>().value(row), text)),
+        DataType::LargeUtf8 => Box::new(move |row, text| push_words(array.as_string::<i64>().value(row), text)),
         DataType::List(_) => {
             let starts = array.as_list::<i32>().value_offsets();
             list(array.as_list::<i32>().values(), move |row| starts[row] as usize..starts[row + 1] as usize)?

@@ -62,6 +62,14 @@ impl Table {
             TableSource::Frame(frame) => return Self::of_frame(&frame, columns),
             file => TableReader::open(file, columns)?,
         };
+        let too_long = |reader: &TableReader| {
+            let reason =
+                format!("it has more than {most_rows} rows, the limit for this kind of table");
+            Err(Error::new(reader.path(), reason))
+        };
+        if reader.is_longer_than(most_rows as u64) {
+            return too_long(&reader);
+        }
         let mut rows = Chunk::new(columns);
         while let Some(chunk) = reader.next_chunk()? {
             rows.places.extend(chunk.places);
@@ -70,10 +78,7 @@ impl Table {
                 all.floats.extend(new.floats);
             }
             if rows.places.len() > most_rows {
-                return Err(Error::new(
-                    reader.path(),
-                    format!("it has more than {most_rows} rows, the limit for this kind of table"),
-                ));
+                return too_long(&reader);
             }
         }
         let values = rows.columns.into_iter().enumerate();

@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
-use super::{Rows, text_out};
+use super::{Rows, text_out, version};
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
@@ -95,7 +95,11 @@ impl TableWriter {
                     .set_compression(Compression::SNAPPY)
                     .set_dictionary_enabled(false)
                     .set_key_value_metadata(Some(
-                        notes.into_iter().map(|(key, value)| KeyValue::new(key, value)).collect(),
+                        notes
+                            .into_iter()
+                            .chain(version::notes())
+                            .map(|(key, value)| KeyValue::new(key, value))
+                            .collect(),
                     ))
                     .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
                 Sink::Parquet(Box::new(

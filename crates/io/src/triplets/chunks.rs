@@ -1,5 +1,7 @@
 //! Cuts a stream of events into chunks of one detector each.
 
+use std::borrow::Cow;
+
 use hitcube::triplets::{Detector, Events, Method};
 
 use super::{EventReader, EventRecord};
@@ -22,12 +24,22 @@ pub struct Chunk {
 
 /// Events that are checked as they are read.
 pub struct Chunks {
-    reader: EventReader,
+    /// Where they come from.
+    pub reader: EventReader,
     /// The event that ended the last chunk by having another detector.
     held_back: Option<EventRecord>,
     chosen: Option<Detector>,
     velo: Detector,
     method: Method,
+}
+
+fn detector_of<'a>(
+    record: &EventRecord,
+    chosen: Option<&'a Detector>,
+    usual: &'a Detector,
+) -> Result<Cow<'a, Detector>> {
+    let stored = if chosen.is_none() { record.detector()? } else { None };
+    Ok(stored.map_or(Cow::Borrowed(chosen.unwrap_or(usual)), Cow::Owned))
 }
 
 impl Chunks {
@@ -36,22 +48,19 @@ impl Chunks {
         Self { reader, held_back: None, chosen, velo: Detector::velo(), method }
     }
 
-    /// Where they come from.
-    pub fn reader(&self) -> &EventReader {
-        &self.reader
-    }
-
     /// The next events, with about `hits` hits in all.
     pub fn next(&mut self, hits: usize) -> Result<Option<Chunk>> {
         let (mut chunk, mut weight) = (None::<Chunk>, 0);
         while weight < hits {
-            let Some(record) =
-                self.held_back.take().map(Ok).or_else(|| self.reader.next()).transpose()?
-            else {
-                break;
+            let (chosen, velo, method) = (self.chosen.as_ref(), &self.velo, self.method);
+            let check =
+                |record: &EventRecord| record.check(&*detector_of(record, chosen, velo)?, method);
+            let next = match self.held_back.take() {
+                None => self.reader.next_checked(check)?,
+                held_back => held_back,
             };
-            let stored = if self.chosen.is_none() { record.detector()? } else { None };
-            let detector = self.chosen.as_ref().or(stored.as_ref()).unwrap_or(&self.velo);
+            let Some(record) = next else { break };
+            let detector = &*detector_of(&record, chosen, velo)?;
             let chunk = chunk.get_or_insert_with(|| Chunk {
                 detector: detector.clone(),
                 events: Events::new(),
@@ -61,7 +70,6 @@ impl Chunks {
                 self.held_back = Some(record);
                 break;
             }
-            record.check(detector, self.method)?;
             weight += record.hits.event().len().max(LEAST_HITS);
             chunk.events.push(record.hits.event());
             chunk.records.push(record);

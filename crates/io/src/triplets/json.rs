@@ -11,27 +11,27 @@ use super::{EventRecord, Extra, modules_of_hits};
 struct Document {
     #[serde(default, deserialize_with = "optional_integers")]
     module_prefix_sum: Option<Vec<i64>>,
-    x: Option<Vec<f64>>,
-    y: Option<Vec<f64>>,
-    z: Option<Vec<f64>>,
+    x: Option<Vec<Number>>,
+    y: Option<Vec<Number>>,
+    z: Option<Vec<Number>>,
     event: Option<Value>,
     montecarlo: Option<Truth>,
 }
 
 #[derive(Deserialize)]
 struct Event2016 {
-    number_of_sensors: Option<f64>,
-    number_of_hits: Option<f64>,
-    sensor_module_z: Vec<f32>,
+    number_of_sensors: Option<Number>,
+    number_of_hits: Option<Number>,
+    sensor_module_z: Vec<Number>,
     #[serde(deserialize_with = "integers")]
     sensor_hits_starting_index: Vec<i64>,
     #[serde(deserialize_with = "integers")]
     sensor_number_of_hits: Vec<i64>,
     #[serde(deserialize_with = "integers")]
     hit_id: Vec<i64>,
-    hit_x: Vec<f64>,
-    hit_y: Vec<f64>,
-    hit_z: Vec<f64>,
+    hit_x: Vec<Number>,
+    hit_y: Vec<Number>,
+    hit_z: Vec<Number>,
 }
 
 #[derive(Deserialize)]
@@ -42,18 +42,34 @@ struct Truth {
     particles: Vec<Vec<Value>>,
 }
 
-/// An integer, also if it was written as a float.
+/// A number, also if it is in quotes.
+#[derive(Clone, Copy)]
+struct Number(f64);
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(from)?;
+        float(&value).map(Self).ok_or_else(|| wrong(&value, "a number"))
+    }
+}
+
+fn wrong<E: serde::de::Error>(value: &Value, wanted: &str) -> E {
+    E::custom(format!("{:.40} is not {wanted}", value.to_string()))
+}
+
+fn float(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+/// An integer, also if it is in quotes or written as a float.
 fn integer(value: &Value) -> Option<i64> {
-    value
-        .as_i64()
-        .or_else(|| value.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i64))
+    let is_exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(53);
+    let plain = value.as_i64().or_else(|| value.as_str()?.trim().parse().ok());
+    plain.or_else(|| float(value).filter(is_exact).map(|float| float as i64))
 }
 
 fn integers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<i64>, D::Error> {
-    let whole = |value| {
-        integer(value)
-            .ok_or_else(|| serde::de::Error::custom(format!("{value} is not a whole number")))
-    };
+    let whole = |value| integer(value).ok_or_else(|| wrong(value, "a whole number"));
     Vec::<Value>::deserialize(from)?.iter().map(whole).collect()
 }
 
@@ -65,6 +81,8 @@ pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
     if !text.trim_ascii_start().starts_with(b"{") {
         return Err("a JSON event is one object, and starts with `{`".into());
     }
+    // Keys may be in any letter case.
+    let text = &text.to_ascii_lowercase();
     let document: Document = serde_json::from_slice(text).map_err(|error| explain(text, &error))?;
     let mut record = match (document.module_prefix_sum, document.event) {
         (Some(sums), _) => {
@@ -102,10 +120,11 @@ pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
 fn explain(text: &[u8], error: &serde_json::Error) -> String {
     let line =
         text.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let from_error = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let around = line.get(error.column().saturating_sub(2)..).unwrap_or_default();
+    let is_named = |word: &[u8]| around.windows(3).take(2).any(|three| three == word);
     if error.is_eof() {
         format!("the file is truncated ({error})")
-    } else if from_error.starts_with(b"NaN") || from_error.starts_with(b"Inf") {
+    } else if is_named(b"nan") || is_named(b"inf") {
         format!(
             "line {}, column {}: a number is NaN or infinite, and must be finite",
             error.line(),
@@ -116,7 +135,7 @@ fn explain(text: &[u8], error: &serde_json::Error) -> String {
     }
 }
 
-fn hits(starts: &[i64], counts: &[i64], [x, y, z]: &[Vec<f64>; 3]) -> Result<Hits, String> {
+fn hits(starts: &[i64], counts: &[i64], [x, y, z]: &[Vec<Number>; 3]) -> Result<Hits, String> {
     if y.len() != x.len() || z.len() != x.len() {
         return Err(format!(
             "x, y and z must be equally long, and have {}, {} and {} values",
@@ -127,14 +146,14 @@ fn hits(starts: &[i64], counts: &[i64], [x, y, z]: &[Vec<f64>; 3]) -> Result<Hit
     }
     let modules = modules_of_hits(starts, counts, x.len())?.into_iter().enumerate();
     Ok(modules
-        .map(|(hit, module)| (module, [x[hit], y[hit], z[hit]].map(|value| value as f32)))
+        .map(|(hit, module)| (module, [x[hit], y[hit], z[hit]].map(|value| value.0 as f32)))
         .collect())
 }
 
 fn from_2016(event: Event2016) -> Result<EventRecord, String> {
     let (modules, count) = (event.sensor_module_z.len(), event.hit_x.len());
     for (key, found, against, expected) in [
-        ("number_of_sensors", event.number_of_sensors, "sensor_module_z", modules),
+        ("number_of_sensors", event.number_of_sensors.map(|it| it.0), "sensor_module_z", modules),
         (
             "sensor_hits_starting_index",
             Some(event.sensor_hits_starting_index.len() as f64),
@@ -147,7 +166,7 @@ fn from_2016(event: Event2016) -> Result<EventRecord, String> {
             "sensor_module_z",
             modules,
         ),
-        ("number_of_hits", event.number_of_hits, "hit_x", count),
+        ("number_of_hits", event.number_of_hits.map(|it| it.0), "hit_x", count),
         ("hit_id", Some(event.hit_id.len() as f64), "hit_x", count),
     ] {
         if let Some(found) = found.filter(|&found| found != expected as f64) {
@@ -158,7 +177,10 @@ fn from_2016(event: Event2016) -> Result<EventRecord, String> {
     Ok(EventRecord {
         hits: hits(&event.sensor_hits_starting_index, &event.sensor_number_of_hits, &xyz)?,
         hit_ids: Some(event.hit_id),
-        extra: Extra { module_z: Some(event.sensor_module_z), particles: None },
+        extra: Extra {
+            module_z: Some(event.sensor_module_z.iter().map(|z| z.0 as f32).collect()),
+            particles: None,
+        },
         ..EventRecord::default()
     })
 }
@@ -195,7 +217,7 @@ fn particles(
         }
         let number = |column: Option<usize>, absent: f64| {
             let Some(column) = column else { return Ok(absent) };
-            let value = row[column].as_f64().or(row[column].as_bool().map(f64::from));
+            let value = float(&row[column]).or(row[column].as_bool().map(f64::from));
             value.ok_or_else(|| format!("`{}` is not a number", truth.description[column]))
         };
         let hit = |id| {
@@ -248,6 +270,14 @@ mod tests {
     }
 
     #[test]
+    fn quoted_numbers_and_keys_in_capitals_read_like_the_clean_file() {
+        let typed =
+            NEW.to_uppercase().replace("[3, 4]", r#"["3", " 4.0"]"#).replace("-13", r#""-13""#);
+        let [clean, typed] = [NEW, &typed].map(|text| parse(text.as_bytes()).unwrap());
+        assert_eq!((typed.hits, typed.extra.particles), (clean.hits, clean.extra.particles));
+    }
+
+    #[test]
     fn each_fault_is_named() {
         for (text, message) in [
             (NEW[..60].to_owned(), "truncated"),
@@ -261,6 +291,7 @@ mod tests {
             (NEW.replace("[3, 4]", "[3]"), "have 2, 1 and 2 values"),
             (NEW.replace("[3, 4]", "[3, NaN]"), "NaN or infinite"),
             (NEW.replace("[3, 4]", "[3, -Infinity]"), "NaN or infinite"),
+            (NEW.replace("[3, 4]", r#"[3, "4,5"]"#), r#""4,5" is not a number at line 1"#),
             (NEW.replace("[1, 0]", "[1, 2]"), "particle 0: it has hit 2"),
             (OLD.replace("[70, 80]", "[70]"), "`hit_id` counts 1, but `hit_x` has 2"),
             ("{}".into(), "not an event"),

@@ -83,10 +83,12 @@ pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Description {
+        #[serde(default, rename = "format_version")]
+        _version: hitcube_core::FormatVersion,
         module_z: Vec<f32>,
         modules_per_station: usize,
     }
     let settings = settings.into();
-    let Description { module_z, modules_per_station } = settings.read()?;
+    let Description { module_z, modules_per_station, .. } = settings.read()?;
     Detector::new(module_z, modules_per_station).in_file(settings.path())
 }

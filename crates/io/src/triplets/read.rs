@@ -6,13 +6,15 @@ use hitcube_truth::triplets::Particle;
 
 use super::{EventRecord, Extra, binary, json};
 use crate::error::{InFile, Result};
-use crate::events::{EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents};
+use crate::events::{
+    EVENT_NAMES, EventsOfFile, FrameEvents, Owners, PARTICLE_COLUMNS, Reader, Record, TableEvents,
+};
 use crate::input::{Input, expand_folders, extension};
 use crate::table::{Column, Frame, Kind};
 
 const EXTENSIONS: &[&str] = &["json", "dat", "csv", "tsv", "parquet"];
 /// The limit on a file of one event, after decompression.
-const EVENT_LIMIT_MIB: usize = 128;
+const EVENT_LIMIT_MIB: usize = 64;
 
 const COLUMNS: &[Column] = &[
     Column::required(EVENT_NAMES, Kind::Integer),
@@ -21,7 +23,8 @@ const COLUMNS: &[Column] = &[
     Column::required("y", Kind::MM),
     Column::required("z", Kind::MM),
     Column::optional("hit_id", Kind::Integer),
-    Column::optional("particle_id", Kind::IntegerOr(0)),
+    PARTICLE_COLUMNS[0],
+    PARTICLE_COLUMNS[1],
 ];
 
 /// Reads binary events, both kinds of JSON event, and tables.
@@ -60,11 +63,11 @@ fn open(path: &Path) -> Result<EventsOfFile<Extra>> {
     }))))
 }
 
-/// Makes particles of the hits' `particle_id`s. Ids of 0 or less mark noise.
+/// Makes particles of the hits' owners.
 fn with_particles(record: Record<Owners>) -> EventRecord {
     let ids = &record.extra.particles;
     let mut owned: Vec<(i64, u32)> =
-        ids.iter().copied().zip(0..).filter(|&(id, _)| id > 0).collect();
+        ids.iter().copied().zip(0..).filter(|&(id, _)| id >= 0).collect();
     owned.sort_unstable();
     let particle = |hits: &[(i64, u32)]| Particle {
         has_velo: hits.len() >= 3,

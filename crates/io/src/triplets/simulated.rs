@@ -59,12 +59,12 @@ impl SimulationWriter {
 }
 
 fn rows(number: i64, event: Event<'_>, particles: &[Particle]) -> Rows {
-    let mut owners = vec![0; event.len()];
-    for (id, particle) in (1..).zip(particles) {
+    let mut owners = vec![-1; event.len()];
+    for (id, particle) in (0..).zip(particles) {
         particle.hits.iter().for_each(|&hit| owners[hit as usize] = id);
     }
     let mut rows = event_rows(number, "module", event);
-    rows.integers("particle_id", owners);
+    rows.integers("particle", owners);
     rows
 }
 

@@ -53,7 +53,7 @@ fn rows(first_event: usize, names: &impl Names, tracks: &Arc<Tracks>) -> Rows {
         },
     );
     rows.append(hits);
-    let floats: Vec<&str> = tracks.columns().map(|(name, _)| name).collect();
+    let floats: Vec<&str> = tracks.column_names().collect();
     for column in float_order(floats.len()) {
         rows.shared_floats(floats[column], tracks, move |tracks| {
             tracks.columns().nth(column).map_or(&[], |it| it.1)

@@ -39,7 +39,7 @@ impl Segments {
         })
     }
 
-    /// Each segment's first row, and then the total.
+    /// Each segment's first row, and then the total. Kernels rely on it, so none may write to it.
     pub fn starts(&self) -> &Buffer<u32> {
         &self.starts
     }

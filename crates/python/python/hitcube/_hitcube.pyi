@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 _Source: TypeAlias = list[str] | pa.RecordBatch
+_Warned: TypeAlias = tuple[list[pa.RecordBatch], str | None]
 
 VERSION: str
 
@@ -26,7 +27,7 @@ class Pool:
 @final
 class Doublets:
     def __new__(cls, pool: Pool, config: str, geometry: _Source | None) -> Doublets: ...
-    def run(self, hits: _Source) -> list[pa.RecordBatch]: ...
+    def run(self, hits: _Source) -> _Warned: ...
 
 @final
 class Straws:
@@ -49,7 +50,7 @@ def fit(
     has_field: bool,
     detector: str | None,
     trackml: dict[str, Any] | None,
-) -> list[pa.RecordBatch]: ...
+) -> _Warned: ...
 def tensor(
     pool: Pool,
     cloud: NDArray[np.float64] | str,

@@ -1,5 +1,6 @@
 """The stages that take hits, and give tables."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -12,7 +13,9 @@ from hitcube._inputs import Settings, as_json, existing, key_of, settings_of, so
 _TRACKML_KEYS = ("candidates", "modules", "layers", "min_hits", "min_pt", "max_tgl")
 
 
-def _table(batches: list[pa.RecordBatch]) -> pa.Table:
+def _table(batches: list[pa.RecordBatch], warning: str | None = None) -> pa.Table:
+    if warning is not None:
+        warnings.warn(warning, stacklevel=3)
     return pa.Table.from_batches([batch for batch in batches if len(batch)], batches[0].schema)
 
 
@@ -123,7 +126,7 @@ def doublets(
             None if key is None else ("doublets", chosen, key),
             lambda: _hitcube.Doublets(opened._pool, chosen, modules),
         )
-        return _table(stage.run(source))
+        return _table(*stage.run(source))
 
 
 def fit(
@@ -162,11 +165,11 @@ def fit(
         selection |= {key: existing(trackml[key]) for key in _TRACKML_KEYS[:2] if trackml.get(key)}
     with running_on(engine) as opened:
         return _table(
-            _hitcube.fit(
+            *_hitcube.fit(
                 opened._pool,
                 source,
                 as_json(merged),
-                "bz" in merged,
+                "bz" in map(str.lower, merged),
                 _detector(detector),
                 selection,
             )

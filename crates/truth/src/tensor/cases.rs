@@ -46,7 +46,7 @@ impl Snapshot for Features {
     fn snapshot(&self) -> String {
         let counts = self.neighbours();
         let pairs: u64 = counts.iter().map(|&count| u64::from(count)).sum();
-        let names: Vec<&str> = self.columns().collect();
+        let names: Vec<&str> = self.column_names().collect();
         let mut lines = vec![
             format!(
                 "{} points, radius {}, {pairs} neighbours, digest {:08x}",

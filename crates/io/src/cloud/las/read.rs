@@ -1,7 +1,6 @@
 //! Reading LAS and LAZ. No count or offset is trusted until it is held against the file's size.
 
 use std::io::Cursor;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use laz::laszip::{ChunkTable, ChunkTableEntry};
 use laz::{LazVlr, par_decompress};
@@ -10,6 +9,7 @@ use super::layout::{ExtraField, FORMATS, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, HEADER_SIZES, LASZIP, LasFile, Record, at};
 use crate::cloud::check_count;
 use crate::cloud::scalar::first;
+use crate::decoder::without_panic;
 
 /// The first point format whose LAZ chunks state their number of points.
 const FIRST_LAYERED_FORMAT: u8 = 6;
@@ -126,8 +126,7 @@ impl LasFile {
                 .ok_or("the points are compressed, but no LASzip record says how")?;
             let unpack =
                 || decompress(&file, points_start, &laszip.data, (format, point_size), count);
-            catch_unwind(AssertUnwindSafe(unpack))
-                .unwrap_or_else(|_| Err("the compressed points are damaged".into()))?
+            without_panic(unpack).ok_or("the compressed points are damaged")??
         };
 
         let descriptors: Vec<u8> = records

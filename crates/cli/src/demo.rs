@@ -1,0 +1,31 @@
+//! `hitcube demo`: a first run, as the commands that a user would type.
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use crate::flags::Common;
+use crate::{Cli, report};
+
+const FOLDER: &str = "hitcube-demo";
+const COMMANDS: [&str; 3] = [
+    "hitcube simulate triplets --events 200 -o hits.csv",
+    "hitcube triplets hits.csv -o tracks.csv --plot event.png",
+    "hitcube bench triplets hits.csv --passes 3",
+];
+
+pub fn run(common: &Common) -> Result<()> {
+    ensure!(!common.json, "the demo has no JSON; its commands each take --json");
+    std::fs::create_dir_all(FOLDER).context(FOLDER)?;
+    for line in COMMANDS {
+        let in_folder = |word: &str| match word.contains('.') {
+            true => format!("{FOLDER}/{word}"),
+            false => word.to_owned(),
+        };
+        let words: Vec<String> = line.split(' ').map(in_folder).collect();
+        report::say(&format!("$ {}", words.join(" ")))?;
+        Cli::try_parse_from(words)?.command.run(common)?;
+        report::say("")?;
+    }
+    let folder = std::path::absolute(FOLDER)?;
+    report::say(&format!("The hits, the tracks and the picture are in {}", folder.display()))
+}

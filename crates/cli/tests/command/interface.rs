@@ -1,0 +1,100 @@
+//! What programs may rely on, as snapshots. A line that changes or goes is a break.
+
+use std::fmt::Write;
+
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
+
+use crate::Sandbox;
+
+/// Each stage, a small simulation of it, and the flags for all its columns.
+const STAGES: [(&str, &str, &str); 5] = [
+    ("triplets", "--events 1", ""),
+    ("straws", "--events 20", ""),
+    ("doublets", "--events 1 --collisions 2", "--fields all"),
+    ("fit", "--tracks 50", ""),
+    ("tensor", "--points 500", "--fields all"),
+];
+
+#[test]
+fn help_texts() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("COLUMNS", "100");
+    let others = ["demo", "devices", "verify", "bench", "completions"].map(String::from);
+    let stages =
+        STAGES.iter().flat_map(|(stage, ..)| [stage.to_string(), format!("simulate {stage}")]);
+    let mut text = sandbox.succeeds("-h");
+    for command in stages.chain(others) {
+        let help = sandbox.succeeds(&format!("{command} -h"));
+        // The shared flags stand once.
+        let is_own = |part: &&str| !part.starts_with("Device and reporting:");
+        let own: Vec<&str> = help.trim_end().split("\n\n").filter(is_own).collect();
+        writeln!(text, "\n== {command}\n{}", own.join("\n\n")).unwrap();
+    }
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn default_configs() {
+    let sandbox = Sandbox::new();
+    let config = |(stage, ..): (&str, &str, &str)| {
+        format!("== {stage}\n{}", sandbox.succeeds(&format!("{stage} --print-config")))
+    };
+    insta::assert_snapshot!(STAGES.map(config).join("\n"));
+}
+
+/// A Parquet file's format version, and its columns in runs of one type.
+fn schema(sandbox: &Sandbox, name: &str) -> String {
+    let file = std::fs::File::open(sandbox.path(name)).unwrap();
+    let schema = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().schema().clone();
+    let mut text =
+        format!("format version {}\n", schema.metadata().get("hitcube.format_version").unwrap());
+    for run in schema.fields().chunk_by(|a, b| a.data_type() == b.data_type()) {
+        let names: Vec<&str> = run.iter().map(|field| &**field.name()).collect();
+        writeln!(text, "{}: {}", run[0].data_type(), names.join(" ")).unwrap();
+    }
+    text
+}
+
+/// The keys of a summary, with those of its parts in brackets.
+fn keys(value: &Value) -> String {
+    let describe = |(key, part)| format!("{key}{}", keys(part));
+    match value {
+        Value::Object(parts) => {
+            format!("({})", parts.iter().map(describe).collect::<Vec<_>>().join(" "))
+        }
+        Value::Array(items) => items.first().map(keys).unwrap_or_default(),
+        _ => String::new(),
+    }
+}
+
+#[test]
+fn output_schemas() {
+    let (sandbox, mut text) = (Sandbox::new(), String::new());
+    for (stage, size, fields) in STAGES {
+        for (command, output) in [
+            (format!("simulate {stage} {size}"), "in.parquet"),
+            (format!("{stage} in.parquet {fields}"), "out.parquet"),
+        ] {
+            let summary = sandbox.json(&format!("{command} --backend cpu -o {output}"));
+            let (columns, keys) = (schema(&sandbox, output), keys(&summary));
+            writeln!(text, "== {}\n{columns}summary: {keys}\n", command.trim()).unwrap();
+        }
+    }
+    for command in ["devices", "verify tensor in.parquet", "bench tensor in.parquet --passes 1"] {
+        let mut summary = sandbox.json(&format!("{command} --backend cpu"));
+        // The steps are those of today's kernels.
+        summary.get_mut("steps_s").map(Value::take);
+        writeln!(text, "== {command}\nsummary: {}\n", keys(&summary)).unwrap();
+    }
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn each_shell_gets_completions() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = sandbox.succeeds(&format!("completions {shell}"));
+        assert!(script.contains("doublets") && script.contains("skip-bad-events"), "{shell}");
+    }
+}
