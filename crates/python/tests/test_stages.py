@@ -150,3 +150,10 @@ def test_no_rows_give_an_empty_table_with_its_columns(samples, stage):
 
 def test_no_points_give_empty_arrays():
     assert hitcube.tensor([])["nx"].shape == (0,)
+
+
+def test_hits_in_mm_get_a_warning(samples):
+    for stage, message in [("doublets", "must be in cm"), ("fit", "`detector` describes")]:
+        columns = columns_of(samples.table(stage))
+        with pytest.warns(UserWarning, match=message):
+            getattr(hitcube, stage)(columns | {axis: 10 * columns[axis] for axis in "xyz"})
