@@ -26,7 +26,7 @@ impl BadEvents {
 /// A reader's error, with the flag if that would help.
 pub fn explain(error: hitcube_io::Error) -> anyhow::Error {
     match error.is_of_one_event() {
-        true => anyhow::anyhow!("{error}\n--skip-bad-events leaves such an event out, and goes on"),
+        true => anyhow::anyhow!("{error}; --skip-bad-events would leave this event out"),
         false => error.into(),
     }
 }

@@ -3,7 +3,7 @@
 //! This crate is internal to the `hitcube` command, the Python package and the tests.
 
 pub mod cloud;
-mod decoder;
+mod codec;
 pub mod doublets;
 mod error;
 pub mod events;

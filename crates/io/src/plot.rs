@@ -204,12 +204,14 @@ impl Panel {
         let both = extent(xs.clone().chain(ys.clone()));
         let (across, up) =
             if self.square { (both.clone(), both) } else { (extent(xs), extent(ys)) };
+        // Steps that add up to 0 may miss it by a rounding error.
+        let noise = 1e-6 * (across.end - across.start).min(up.end - up.start);
+        let label = |value: &f32| if value.abs() < noise { "0".into() } else { value.to_string() };
         let mut chart = ChartBuilder::on(area)
             .margin(12 * scale)
             .x_label_area_size(50 * scale)
             .y_label_area_size(64 * scale)
             .build_cartesian_2d(across, up)?;
-        let label = |value: &f32| value.to_string();
         chart
             .configure_mesh()
             .disable_mesh()

@@ -43,10 +43,7 @@ impl Settings {
         let given: toml::Table = serde_json::from_str(json).in_file(self.path())?;
         // Without lines, the errors name the key.
         let values: toml::Table = parse(&to_text(&given)?).in_file(self.path())?;
-        values.try_into().map_err(|error: toml::de::Error| {
-            let reason = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-            Error::new(self.path(), reason + &hint(error.message()))
-        })
+        from_values(values).in_file(self.path())
     }
 }
 
@@ -63,11 +60,24 @@ pub fn read_as_json(path: &Path) -> Result<String> {
 
 fn parse<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
     let text = tidy(text);
-    toml::from_str(&text).map_err(|error| {
+    let on_its_line = |error: toml::de::Error| {
         let start = error.span().map_or(0, |span| span.start);
         let above = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
         let line = text.lines().nth(above).unwrap_or_default();
         format!("line {}: {}{}{}", above + 1, error.message(), hint(error.message()), hint_on(line))
+    };
+    toml::from_str::<T>(&text).map_err(on_its_line)?;
+    // Only this way notices a list that is too long.
+    from_values(toml::from_str(&text).map_err(on_its_line)?)
+}
+
+fn from_values<T: DeserializeOwned>(values: toml::Table) -> std::result::Result<T, String> {
+    values.try_into().map_err(|error: toml::de::Error| {
+        let reason = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_long_list = reason.contains("fewer elements");
+        reason
+            + &hint(error.message())
+            + if is_long_list { "; is a comma a decimal mark?" } else { "" }
     })
 }
 
@@ -176,6 +186,12 @@ mod tests {
             let error = parse::<Config>(text).unwrap_err();
             assert!(error.contains(message), "{error}");
         }
+    }
+
+    #[test]
+    fn a_list_that_is_too_long_is_refused() {
+        let message = parse::<hitcube::fit::Config>("beam = [0,1, 0,2]").unwrap_err();
+        assert!(message.contains("length 4") && message.contains("`beam`"), "{message}");
     }
 
     #[test]

@@ -119,6 +119,9 @@ fn warnings(
         chi2.filter(|chi2| !USUAL_CHI2.contains(&chi2.median) && (chi2.count >= 20 || chi2.median > 1.0)).map(|chi2| {
             format!("the median chi2 / ndf is {:.2}; check the field (in kilogauss), the material, the hits' errors and the units", chi2.median)
         }),
+        statuses.iter().find(|(status, _)| *status == Status::BadHit).map(|&(_, count)| {
+            format!("{} had a bad hit; x, y and z must be finite and in cm, and alpha in radians", counted(count, "road"))
+        }),
         statuses.iter().find(|(status, _)| *status == Status::NotPositive && precision == Precision::F32).map(|&(_, count)| {
             format!("{} had too few digits in f32; --precision f64 may fit them", counted(count, "road"))
         }),

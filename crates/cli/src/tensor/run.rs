@@ -22,6 +22,9 @@ const MANY: f64 = 0.1;
 /// And when a point has more neighbours than this.
 const CROWDED: f64 = 10_000.0;
 
+/// And when the radius is this many times the usual one.
+const VAST: f64 = 1e5;
+
 /// A cloud that takes the kernels of any other.
 const REHEARSAL: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
 
@@ -128,11 +131,17 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     Run { stage: Tensor::NAME, pool: &pool, start, common }.conclude(summary, lines, &warnings)
 }
 
-/// A warning if `radius` would give a point on a surface so many neighbours that the run is slow.
+/// A warning if `radius` would give a point on a surface so many neighbours that the run is slow,
+/// or is too large for the points to keep their digits.
 fn crowding(points: &[[f64; 3]], radius: f64) -> Option<String> {
     let typical = suggest_radius(points, TYPICAL_NEIGHBOURS);
     let neighbours =
         (TYPICAL_NEIGHBOURS as f64 * (radius / typical).powi(2)).min(points.len() as f64);
+    if radius > VAST * typical {
+        return Some(format!(
+            "points are rounded to 4e-9 of the radius, so one this large blurs them; {typical} gives about {TYPICAL_NEIGHBOURS} neighbours"
+        ));
+    }
     (neighbours > CROWDED).then(|| {
         format!("this radius gives a point some {neighbours:.0} neighbours, which is slow; {typical} gives about {TYPICAL_NEIGHBOURS}")
     })

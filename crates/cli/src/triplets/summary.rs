@@ -8,7 +8,10 @@ use hitcube_truth::triplets::{Category, Score, Tally};
 use serde_json::{Map, Value, json};
 
 use crate::bad_events;
-use crate::report::{Run, counted, percent};
+use crate::report::{Run, counted, percent, warn};
+
+/// With more hits than this for each track, they do not lie on lines within the cuts.
+const HITS_PER_TRACK: usize = 100;
 
 #[derive(Default)]
 pub struct Summary {
@@ -40,7 +43,10 @@ impl Summary {
             bad_events::remark(skipped)
         )];
         lines.extend(has_truth.then(|| self.score_text()));
-        let (warnings, skipped) = bad_events::report(skipped);
+        let (mut warnings, skipped) = bad_events::report(skipped);
+        let is_barren = self.hits >= 1000 && self.hits > HITS_PER_TRACK * self.tracks;
+        let barren = "the hits make few tracks; are x and y in mm, or are most hits noise?";
+        warnings.extend(is_barren.then(|| barren.to_owned()).inspect(|warning| warn(warning)));
         let summary = json!({
             "method": config.method,
             "events": self.events,

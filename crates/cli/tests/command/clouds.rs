@@ -53,6 +53,11 @@ fn text_needs_no_header_and_its_other_columns_stay_as_they_are() {
         "x,y,z,code,note,neighbours\n0.0,0.0,0.0,007,\"a, \"\"b\"\"\",1\nNaN,0.0,0.0,8,é,0\n"
     );
     assert_eq!(converted("# id x y z\n7 0.5 0 0\n"), "x,y,z,id,neighbours\n0.5,0.0,0.0,7,1\n");
+    sandbox.write("in.txt", "x (m),y (m),z (ft)\n0,0,0\n");
+    sandbox.fails("tensor in.txt", 1, "must be in one unit, and are in m and ft");
+    sandbox.write("in.txt", b"x,y,z,H\xf6he\n0,0,0,1\n");
+    sandbox.succeeds("tensor in.txt -o out.csv");
+    assert!(sandbox.read("out.csv").starts_with("x,y,z,Höhe,"));
     sandbox.write("in.txt", "east,north,up\n0,0,0\n");
     sandbox.fails("tensor in.txt", 1, "line 1: the header has no column `x`");
 }
@@ -159,6 +164,7 @@ fn degrees_unscaled_integers_and_a_huge_radius_get_a_warning() {
         sandbox.json("tensor in.csv --radius 2")["warnings"].to_string()
     };
     assert_eq!(warnings(SQUARE), "[]");
+    assert!(warnings(&SQUARE.replace('1', "1e-6")).contains("blurs them"));
     let dense: String =
         (0..12_100).map(|at| format!("{}e-3 {}e-3 0\n", at % 110, at / 110)).collect();
     assert!(warnings(&dense).contains("some 12100 neighbours, which is slow"));

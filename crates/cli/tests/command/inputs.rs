@@ -51,6 +51,7 @@ fn a_long_table_streams_and_must_then_be_sorted_by_event() {
     sandbox.write("hits.csv", &table);
     let summary = sandbox.json("triplets hits.csv");
     assert!(summary["events"] == 1200 && summary["hits"] == 1_200_000, "{summary}");
+    assert!(summary["warnings"][0].as_str().unwrap().contains("are x and y in mm"));
     sandbox.write("hits.csv", table + "0,15,1,1,0\n");
     sandbox.fails(
         "triplets hits.csv -o out.csv",

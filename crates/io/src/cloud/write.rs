@@ -17,7 +17,7 @@ use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, TIME_NOTE, chunks, 
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
-use crate::table::{TableFormat, TableWriter, fits_text};
+use crate::table::{TableFormat, TableWriter, fits_text, passes_for};
 
 /// A format that clouds are written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,6 +121,14 @@ fn strided<T: ArrowPrimitiveType>(
     Arc::new(PrimitiveArray::<T>::from_iter_values(
         rows.clone().map(|row| values[row * width + column]),
     ))
+}
+
+/// Whether `name`, in a header of text, would be read as a second x, y or z, as a unit, or as none.
+fn misleads(name: &str, separator: u8) -> bool {
+    let bare = name.trim().trim_matches('"');
+    ["x", "y", "z"].iter().any(|&axis| name != axis && passes_for(bare, axis))
+        || separator == b' ' && bare.starts_with(['(', '['])
+        || bare.is_empty() && !name.is_empty()
 }
 
 impl Job<'_> {
@@ -274,6 +282,14 @@ impl Job<'_> {
                 |letter: char| letter.is_control() || letter.is_whitespace() && ends_at_space,
                 "_",
             );
+            let tidy = match self.format {
+                CloudFormat::Table(TableFormat::Text { separator, .. })
+                    if misleads(&tidy, separator) =>
+                {
+                    format!("source_{tidy}")
+                }
+                _ => tidy,
+            };
             let numbered = |number: usize| {
                 let suffix = if number > 1 || tidy.is_empty() {
                     format!("_{number}")

@@ -90,6 +90,12 @@ impl<Extra> Reader<Extra> {
                 skipped.push(Skipped { event, event_id, error });
                 Ok(Some(Record { id: event_id, ..Record::default() }))
             }
+            (Err(mut error), None)
+                if self.files.len() == 1 && error.scope == Scope::Event(None) =>
+            {
+                error.scope = Scope::All;
+                Err(error)
+            }
             (outcome, _) => outcome.map(Some),
         }
     }

@@ -16,9 +16,9 @@ use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 const COLUMNS: &[Column] = &with_truth::<26>(&[
     Column::required("track|track_id|road", Kind::Integer),
     Column::required("layer", Kind::Integer),
-    Column::required("gx|x", Kind::CM),
-    Column::required("gy|y", Kind::CM),
-    Column::required("gz|z", Kind::CM),
+    Column::required("gx|x", Kind::CM).asked_for_as("x"),
+    Column::required("gy|y", Kind::CM).asked_for_as("y"),
+    Column::required("gz|z", Kind::CM).asked_for_as("z"),
     Column::optional("alpha", Kind::RADIANS),
     Column::optional("sigma_y|sigma_rphi|sigma_u", Kind::CM),
     Column::optional("sigma_z|sigma_v", Kind::CM),

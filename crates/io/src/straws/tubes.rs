@@ -59,7 +59,9 @@ pub fn read_tubes(source: impl Into<TableSource>) -> Result<Tubes> {
             |degrees| -degrees.to_radians().tan(),
         );
         tube.slope = if slope.abs() < LEAST_SLOPE { 0.0 } else { slope };
-        tube.validate().map(|()| tube).map_err(|cause| table.fault(row, cause))
+        tube.validate()
+            .map(|()| tube)
+            .map_err(|cause| table.fault(row, cause).with_hint("x, y, z and lengths are in cm"))
     };
     Tubes::new((0..table.len()).map(tube).collect::<Result<_>>()?).in_file(path)
 }

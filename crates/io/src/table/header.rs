@@ -13,6 +13,11 @@ fn tidy(name: &str) -> (String, Option<String>) {
     (words.collect(), unit)
 }
 
+/// Whether a column of this `name` is found as the one called `other`.
+pub(crate) fn passes_for(name: &str, other: &str) -> bool {
+    tidy(name).0 == other
+}
+
 /// The first of the names of `column` that is among `tidied`.
 fn name_in(column: &Column, tidied: &[(String, Option<String>)]) -> Option<String> {
     column
@@ -26,7 +31,7 @@ fn name_in(column: &Column, tidied: &[(String, Option<String>)]) -> Option<Strin
 pub(super) fn missing(names: &[String], columns: &[Column]) -> Vec<&'static str> {
     let tidied: Vec<_> = names.iter().map(|name| tidy(name)).collect();
     let lacks = |column: &&Column| column.required && name_in(column, &tidied).is_none();
-    columns.iter().filter(lacks).map(Column::name).collect()
+    columns.iter().filter(lacks).map(Column::label).collect()
 }
 
 /// Where each of `columns` is among `names`.
@@ -34,7 +39,7 @@ pub(super) fn locate(names: &[String], columns: &[Column]) -> Result<Vec<Option<
     let missing = missing(names, columns);
     if !missing.is_empty() {
         let needed: Vec<_> =
-            columns.iter().filter(|column| column.required).map(Column::name).collect();
+            columns.iter().filter(|column| column.required).map(Column::label).collect();
         let found: String = names.join(", ").chars().take(120).collect();
         return Err(format!(
             "the header has no column `{}`; it needs {}, and has {found:?}",
@@ -65,5 +70,14 @@ pub(super) fn locate(names: &[String], columns: &[Column]) -> Result<Vec<Option<
             (found, _) => Ok(found.map(|(position, _)| position)),
         }
     };
-    columns.iter().map(locate).collect()
+    let positions: Vec<_> = columns.iter().map(locate).collect::<Result<_, _>>()?;
+    let axes = columns.iter().zip(&positions).filter(|(column, _)| column.kind == Kind::Coordinate);
+    let mut units: Vec<&str> = axes.filter_map(|(_, &at)| tidied[at?].1.as_deref()).collect();
+    units.dedup();
+    match units[..] {
+        [first, second, ..] => {
+            Err(format!("x, y and z must be in one unit, and are in {first} and {second}"))
+        }
+        _ => Ok(positions),
+    }
 }

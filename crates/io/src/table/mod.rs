@@ -17,6 +17,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 pub use frame::{Frame, TableSource};
+pub(crate) use header::passes_for;
 pub(crate) use parquet_in::read_whole_parquet;
 pub(crate) use rows::{Float, Rows};
 pub(crate) use text_out::fits_text;
@@ -73,15 +74,25 @@ pub(crate) struct Column {
     names: &'static str,
     kind: Kind,
     required: bool,
+    /// What a message asks for, if not its name.
+    label: Option<&'static str>,
 }
 
 impl Column {
     pub const fn required(names: &'static str, kind: Kind) -> Self {
-        Self { names, kind, required: true }
+        Self { names, kind, required: true, label: None }
     }
 
     pub const fn optional(names: &'static str, kind: Kind) -> Self {
-        Self { names, kind, required: false }
+        Self { names, kind, required: false, label: None }
+    }
+
+    pub const fn asked_for_as(self, label: &'static str) -> Self {
+        Self { label: Some(label), ..self }
+    }
+
+    fn label(&self) -> &'static str {
+        self.label.unwrap_or(self.name())
     }
 
     pub fn name(&self) -> &'static str {

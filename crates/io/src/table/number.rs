@@ -7,9 +7,32 @@ use super::{Kind, Values};
 #[derive(Default)]
 pub(super) struct Numbers {
     pub decimal_mark: Option<char>,
+    /// The first number such as 1,250, whose comma may also group thousands.
+    doubtful: Option<String>,
+    /// Whether one such as 0,5 has shown that commas do not.
+    is_comma_decimal: bool,
 }
 
 impl Numbers {
+    /// A number that may have been misread, if no other has settled what its comma means.
+    pub fn doubtful(&self) -> Option<&str> {
+        self.doubtful.as_deref().filter(|_| !self.is_comma_decimal)
+    }
+
+    fn note_comma(&mut self, text: &str) {
+        let unsigned = text.trim_start_matches(['-', '+', '\u{2212}']);
+        let may_group = unsigned.split_once(',').is_some_and(|(before, after)| {
+            let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+            (1..=3).contains(&before.len())
+                && after.len() == 3
+                && !before.starts_with('0')
+                && is_digits(before)
+                && is_digits(after)
+        });
+        self.is_comma_decimal |= !may_group;
+        self.doubtful.get_or_insert_with(|| text.into());
+    }
+
     /// Adds the number in `cell` to `values`.
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
@@ -43,6 +66,9 @@ impl Numbers {
             )),
             _ => {
                 self.decimal_mark = self.decimal_mark.or(mark);
+                if mark == Some(',') && !self.is_comma_decimal {
+                    self.note_comma(text);
+                }
                 Ok(value)
             }
         }

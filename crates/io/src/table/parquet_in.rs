@@ -9,7 +9,7 @@ use parquet::file::reader::ChunkReader;
 
 use super::arrow_in::ArrowTable;
 use super::{CHUNK_ROWS, Column, header, version};
-use crate::decoder::without_panic;
+use crate::codec::without_panic;
 use crate::error::InFile;
 use crate::input::Input;
 

@@ -8,7 +8,7 @@ use csv::ByteRecord;
 
 use super::formula::unguarded;
 use super::number::Numbers;
-use super::text_layout::{Header, Lines, cells, csv_reader, find_header};
+use super::text_layout::{Header, Lines, as_text, cells, csv_reader, find_header};
 use super::{CHUNK_ROWS, Chunk, Column, Fault, header};
 
 pub(super) struct TextTable {
@@ -79,7 +79,7 @@ impl TextTable {
 
     pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
-        let mut record = ByteRecord::new();
+        let (mut record, mut doubtful_line) = (ByteRecord::new(), None);
         while chunk.places.len() < CHUNK_ROWS {
             self.rows.get_mut().get_mut().1.get_mut().row_bytes = 0;
             let next_line = self.header.line + self.rows.position().line();
@@ -106,9 +106,17 @@ impl TextTable {
                     return Err(format!("line {line}: {}", fault.reason));
                 }
                 chunk.places.push(line);
+                doubtful_line = doubtful_line.or(self.numbers.doubtful().map(|_| line));
             }
         }
-        Ok(chunk)
+        // Semicolons are what spreadsheets separate with where the comma is the decimal mark.
+        match self.numbers.doubtful().zip(doubtful_line).filter(|_| self.header.separator != b';') {
+            Some((number, line)) => Err(format!(
+                "line {line}: the comma in {number} may be a decimal mark or group thousands; \
+                 write decimal points and no groups, or separate the cells with semicolons"
+            )),
+            None => Ok(chunk),
+        }
     }
 
     /// Whether a quoted cell has a line with as many separators as a row, as when an inch
@@ -148,12 +156,7 @@ impl TextTable {
                 && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty());
         for (cell, kept) in cells.clone().zip(&mut self.others) {
             let Some(kept) = kept else { continue };
-            // Text that is not UTF-8 is most likely Latin-1.
-            let text = str::from_utf8(cell).map_or_else(
-                |_| cell.iter().copied().map(char::from).collect(),
-                std::borrow::Cow::from,
-            );
-            kept.append_value(unguarded(&text));
+            kept.append_value(unguarded(&as_text(cell)));
         }
         let mut cells = cells;
         for (position, column) in self.wanted.iter().enumerate() {
@@ -202,6 +205,7 @@ mod tests {
             "Run 7, with \"notes\n\nx\tnote\thit_id\n0.5\t\"a\nb\"\t1.0\n-3\t#\t2\n",
             "# hit_id  x\n  1   0.5\n# a remark\n  2  -3\n",
             "\"hit_id\", \"x\",\n\"1\", \"0.5\",\nhit_id,x\n2,-3,\n",
+            "hit_id\tx\n1,000\t0,5\n2\t-3,000\n",
             "hit_id x (mm)\n1 0.5\n2 -3\n",
             "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
         ] {
@@ -218,6 +222,10 @@ mod tests {
             ),
             ("hit_id,x\n1,0,5\n", "line 2: the row has 3 cells, and the header has 2"),
             ("hit_id,x\n1,0.5\n2", "line 3: the row has 1 cells, and the header has 2"),
+            (
+                "hit_id,x\n1,999\n2,\"1,250\"\n",
+                "line 3: the comma in 1,250 may be a decimal mark or group thousands; write decimal points and no groups, or separate the cells with semicolons",
+            ),
             ("hit_id,x\n1,\n", "line 2: `x` is empty"),
             ("hit_id,x\n#N/A,1\n", "line 2: `hit_id` is \"#N/A\", which is not a number"),
             ("hit_id,x,note\n1,0.5,\"open\n2,3,b\n", "line 2: a quote is never closed"),

@@ -1,5 +1,6 @@
 //! How a table of text is laid out: its lines, its separator and its header.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
@@ -62,13 +63,23 @@ pub(super) fn cells(record: &ByteRecord, separator: u8) -> impl Iterator<Item = 
     record.iter().filter(move |cell| separator != b' ' || !cell.is_empty())
 }
 
+/// Text that is not UTF-8 is most likely Latin-1.
+pub(super) fn as_text(cell: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(cell).map_or_else(|_| cell.iter().copied().map(char::from).collect(), Cow::from)
+}
+
 fn names(line: &[u8], separator: u8) -> Vec<String> {
     let line = line.trim_ascii_end();
-    let mut record = ByteRecord::new();
-    // A line that does not parse has no names, and so is not the header.
-    let _ = csv_reader(line.strip_prefix(b"#").unwrap_or(line), separator)
-        .read_byte_record(&mut record);
-    let name = |cell| String::from_utf8_lossy(cell).trim().trim_matches('"').to_owned();
+    let (line, mut record) = (line.strip_prefix(b"#").unwrap_or(line), ByteRecord::new());
+    // A reader is slow to make, and only quotes need one.
+    if line.contains(&b'"') {
+        // A line that does not parse has no names, and so is not the header.
+        let _ = csv_reader(line, separator).read_byte_record(&mut record);
+    } else {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        record.extend(line.split(|&byte| byte == separator));
+    }
+    let name = |cell| as_text(cell).trim().trim_matches('"').to_owned();
     let mut names: Vec<String> = cells(&record, separator).map(name).collect();
     // Where spaces separate, a unit stands apart from its name.
     names.dedup_by(|next, name| {

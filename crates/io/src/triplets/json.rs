@@ -193,7 +193,7 @@ fn particles(
         truth
             .description
             .iter()
-            .position(|name| names.iter().any(|it| it.eq_ignore_ascii_case(name)))
+            .position(|name| names.iter().any(|it| it.eq_ignore_ascii_case(name.trim())))
     };
     let hits =
         column(["hits", "mcp_hits"]).ok_or("`montecarlo.description` has no column `hits`")?;

@@ -3,13 +3,13 @@
 use std::io::Cursor;
 
 use laz::laszip::{ChunkTable, ChunkTableEntry};
-use laz::{LazVlr, par_decompress};
+use laz::{LazItem, LazItemRecordBuilder, LazItemType, LazVlr, par_decompress};
 
 use super::layout::{ExtraField, FORMATS, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, HEADER_SIZES, LASZIP, LasFile, Record, at};
 use crate::cloud::check_count;
 use crate::cloud::scalar::first;
-use crate::decoder::without_panic;
+use crate::codec::without_panic;
 
 /// The first point format whose LAZ chunks state their number of points.
 const FIRST_LAYERED_FORMAT: u8 = 6;
@@ -167,6 +167,21 @@ fn chunk_table(file: &[u8], start: usize, laszip: &LazVlr) -> Result<Vec<ChunkTa
     Ok(table.as_ref().to_vec())
 }
 
+/// Whether the layers that a `chunk` lists fit in it. The decoder makes room for them unseen.
+fn holds_its_layers(chunk: &[u8], laszip: &LazVlr) -> bool {
+    let layers = |item: &LazItem| match item.item_type() {
+        LazItemType::Point14 => 9,
+        LazItemType::RGBNIR14 => 2,
+        LazItemType::RGB14 | LazItemType::WavePacket14 => 1,
+        LazItemType::Byte14(count) => usize::from(count),
+        _ => 0,
+    };
+    // Their sizes follow the first point and the count.
+    let size = |layer| number::<4>(chunk, laszip.items_size() as usize + 4 + 4 * layer);
+    let total: Option<usize> = (0..laszip.items().iter().map(layers).sum()).map(size).sum();
+    total.is_some_and(|total| total <= chunk.len())
+}
+
 fn decompress(
     file: &[u8],
     start: usize,
@@ -176,10 +191,15 @@ fn decompress(
 ) -> Result<Vec<u8>, String> {
     let laszip = LazVlr::from_buffer(laszip)
         .map_err(|cause| format!("the LASzip record cannot be read ({cause})"))?;
-    if laszip.items_size() != point_size as u64 {
+    let usual = LazItemRecordBuilder::default_for_point_format_id(
+        format,
+        (point_size - standard_size(format)) as u16,
+    );
+    let parts =
+        |items: &[LazItem]| items.iter().map(|it| (it.item_type(), it.size())).collect::<Vec<_>>();
+    if !usual.is_ok_and(|usual| parts(&usual) == parts(laszip.items())) {
         return Err(format!(
-            "the LASzip record has points of {} bytes, and the header of {point_size}",
-            laszip.items_size()
+            "the LASzip record is not that of the header's points, of format {format} and {point_size} bytes"
         ));
     }
     let mut chunks = chunk_table(file, start, &laszip)?;
@@ -196,6 +216,9 @@ fn decompress(
             laszip.chunk_size().into()
         };
         chunk.point_count = stated.unwrap_or(by_table as usize).min(count - held) as u64;
+        if chunk.point_count > 0 && !holds_its_layers(bytes, &laszip) {
+            return Err(format!("the compressed points are damaged in the chunk at byte {at}"));
+        }
         (at, held) = (at + bytes.len(), held + chunk.point_count as usize);
     }
     if held < count {

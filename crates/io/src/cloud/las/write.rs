@@ -8,6 +8,7 @@ use laz::{LazItemRecordBuilder, LazVlr, ParLasZipCompressor};
 use super::layout::{ExtraField, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, LASZIP, LasFile, Record, WAVEFORMS, at, put};
 use crate::cloud::write::{Job, Written};
+use crate::codec::without_panic;
 use crate::output::OutputFile;
 
 /// Whole chunks of LAZ for each of a few threads.
@@ -90,8 +91,11 @@ impl LasFile {
         if compressed {
             let mut compressor = ParLasZipCompressor::new(&mut *file, laszip)?;
             compressor.reserve_offset_to_chunk_table()?;
-            batches.try_for_each(|points| compressor.compress_many(&points))?;
-            compressor.done()?;
+            let failed = "the points cannot be compressed; write .las";
+            for points in batches {
+                without_panic(|| compressor.compress_many(&points)).ok_or(failed)??;
+            }
+            without_panic(|| compressor.done()).ok_or(failed)??;
         } else {
             batches.try_for_each(|points| file.write_all(&points))?;
         }

@@ -1,0 +1,25 @@
+//! Calling other crates' codecs, which panic on some damaged data.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Not for each thread, since a codec may have threads of its own.
+static CODECS_AT_WORK: AtomicUsize = AtomicUsize::new(0);
+
+/// The result of `call`, or `None` if it panicked. That prints nothing.
+pub(crate) fn without_panic<T>(call: impl FnOnce() -> T) -> Option<T> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |cause| {
+            if CODECS_AT_WORK.load(Ordering::SeqCst) == 0 {
+                report(cause);
+            }
+        }));
+    });
+    CODECS_AT_WORK.fetch_add(1, Ordering::SeqCst);
+    let result = panic::catch_unwind(AssertUnwindSafe(call));
+    CODECS_AT_WORK.fetch_sub(1, Ordering::SeqCst);
+    result.ok()
+}
