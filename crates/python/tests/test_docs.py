@@ -32,7 +32,9 @@ def blocks(page, language):
 
 
 def run(words, folder):
-    search_path = os.pathsep.join([str(Path(sys.executable).parent), str(folder), os.environ["PATH"]])
+    search_path = os.pathsep.join(
+        [str(Path(sys.executable).parent), str(folder), os.environ["PATH"]]
+    )
     environment = os.environ | {
         "PATH": search_path,
         "DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS": "{'host': '127.0.0.1', 'dashboard_address': '127.0.0.1:0'}",
@@ -40,7 +42,9 @@ def run(words, folder):
     subprocess.run(words, cwd=folder, env=environment, check=True, timeout=600)
 
 
-@pytest.mark.parametrize("snippet", [it for page in PAGES for it in blocks(page, "python")], ids=lambda _: "snippet")
+@pytest.mark.parametrize(
+    "snippet", [it for page in PAGES for it in blocks(page, "python")], ids=lambda _: "snippet"
+)
 def test_a_snippet_runs(snippet, tmp_path):
     for name, script in SLURM.items():
         (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
