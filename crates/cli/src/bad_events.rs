@@ -24,8 +24,8 @@ impl BadEvents {
 }
 
 /// A reader's error, with the flag if that would help.
-pub fn explain(error: hitcube_io::Error) -> anyhow::Error {
-    match error.is_of_one_event() {
+pub fn explain<Extra>(error: hitcube_io::Error, reader: &Reader<Extra>) -> anyhow::Error {
+    match reader.could_skip(&error) {
         true => anyhow::anyhow!("{error}; --skip-bad-events would leave this event out"),
         false => error.into(),
     }

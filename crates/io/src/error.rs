@@ -29,11 +29,6 @@ impl Error {
         Self { path: path.to_owned(), reason: reason.to_string(), scope: Scope::All }
     }
 
-    /// Whether the fault is in one event, so that the others can be used.
-    pub fn is_of_one_event(&self) -> bool {
-        self.scope != Scope::All
-    }
-
     pub(crate) fn of_event(self, id: Option<i64>) -> Self {
         let name = id.map(|id| format!(" (event {id})")).unwrap_or_default();
         Self { reason: self.reason + &name, scope: Scope::Event(id), ..self }

@@ -66,9 +66,9 @@ fn parse<T: DeserializeOwned>(text: &str) -> std::result::Result<T, String> {
         let line = text.lines().nth(above).unwrap_or_default();
         format!("line {}: {}{}{}", above + 1, error.message(), hint(error.message()), hint_on(line))
     };
-    toml::from_str::<T>(&text).map_err(on_its_line)?;
-    // Only this way notices a list that is too long.
+    // Only the values show that a list is too long, and only the text knows a fault's line.
     from_values(toml::from_str(&text).map_err(on_its_line)?)
+        .map_err(|reason| toml::from_str::<T>(&text).map_or_else(on_its_line, |_| reason))
 }
 
 fn from_values<T: DeserializeOwned>(values: toml::Table) -> std::result::Result<T, String> {

@@ -63,8 +63,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
 
     overlap(
         || {
-            let chunk =
-                input.next(CHUNK_HITS * pool.engines().len()).map_err(bad_events::explain)?;
+            let chunk = input.next(CHUNK_HITS * pool.engines().len());
+            let chunk = chunk.map_err(|error| bad_events::explain(error, &input.reader))?;
             progress.set_position(input.reader.files_done() as u64);
             Ok(chunk)
         },
@@ -108,7 +108,12 @@ impl Summary {
         self.pairs += pairs.len();
         for (event, record) in records.iter().enumerate() {
             self.hits += record.hits.event().len();
-            self.astray.add(stage.geometry(), record.hits.event(), usize::MAX);
+            self.astray.add(
+                stage.geometry(),
+                record.hits.event(),
+                usize::MAX,
+                pairs.of_event(event),
+            );
             if let Some(truth) = &record.extra {
                 self.score.add(
                     stage.geometry(),

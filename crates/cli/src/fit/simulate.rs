@@ -14,6 +14,10 @@ use crate::flags::{Common, folder_or_table, number_in, print_config};
 use crate::report::{self, counted};
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("bz", |it| it.help("The field along the beam; with 0, tracks are straight [default: -5]")),
+    mut_arg("detector", |it| it.help("The layers' radii and material, as TOML [default: the ITS2 of ALICE]"))
+)]
 pub struct SimulateArgs {
     /// A new folder for roads of cells, or a table of hits, with holes anywhere and some
     /// layers hit twice: .csv, .csv.gz or .parquet

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hitcube::Stage;
-use hitcube::tensor::{Features, TYPICAL_NEIGHBOURS, Tensor, suggest_radius};
+use hitcube::tensor::{Features, Field, TYPICAL_NEIGHBOURS, Tensor, suggest_radius};
 use hitcube_io::cloud::{CloudFile, CloudWriter, cloud_picture};
 use hitcube_io::plot::PictureFile;
 use serde_json::json;
@@ -106,7 +106,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
     )];
     for (count, reason) in [
         (tally.sparse, "fewer than 3 neighbours"),
-        (tally.shapeless, "all neighbours in one place"),
+        (tally.shapeless.unwrap_or(0), "all neighbours in one place"),
         (left_out, "an excluded class, or not finite"),
     ] {
         lines.extend(
@@ -150,7 +150,8 @@ fn crowding(points: &[[f64; 3]], radius: f64) -> Option<String> {
 struct Tally {
     searched: usize,
     sparse: usize,
-    shapeless: usize,
+    /// It shows only in the fields that need eigenvalues.
+    shapeless: Option<usize>,
     mean: f64,
 }
 
@@ -158,11 +159,12 @@ impl Tally {
     fn of(features: &Features) -> Self {
         let counts = features.neighbours();
         let searched = counts.iter().filter(|&&count| count > 0).count();
-        let last_column = features.column_names().last().and_then(|name| features.column(name));
+        let is_solved = |name: &&str| !Field::Tensor.column_names().contains(name);
+        let solved = features.column_names().find(is_solved).and_then(|name| features.column(name));
         Self {
             searched,
             sparse: counts.iter().filter(|count| (1..3).contains(*count)).count(),
-            shapeless: last_column.map_or(0, |values| {
+            shapeless: solved.map(|values| {
                 values.zip(counts).filter(|&(value, &count)| value.is_nan() && count >= 3).count()
             }),
             mean: counts.iter().map(|&count| u64::from(count)).sum::<u64>() as f64

@@ -91,7 +91,9 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
 
     overlap(
         || {
-            let chunk = chunks.next(chunk_hits).map_err(bad_events::explain)?;
+            let chunk = chunks
+                .next(chunk_hits)
+                .map_err(|error| bad_events::explain(error, &chunks.reader))?;
             progress.set_position(chunks.reader.files_done() as u64);
             Ok(chunk)
         },

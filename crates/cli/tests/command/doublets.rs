@@ -38,6 +38,17 @@ fn a_detector_of_ones_own_gives_its_pairs() {
 }
 
 #[test]
+fn modules_that_do_not_describe_their_hits_get_a_warning() {
+    let sandbox = with_one_module();
+    assert_eq!(sandbox.json("doublets hits.csv --geometry .")["warnings"], serde_json::json!([]));
+    for (old, new, warning) in [("7,8", "8,7", "swapped"), ("0.2", "2", "`gap` apart")] {
+        sandbox.write("modules.csv", MODULES.replace(old, new));
+        let summary = sandbox.json("doublets hits.csv --geometry .");
+        assert!(summary["warnings"].to_string().contains(warning), "{summary}");
+    }
+}
+
+#[test]
 fn events_units_and_truth_are_not_mistaken() {
     let sandbox = with_one_module();
     sandbox.write(

@@ -60,6 +60,11 @@ impl<Extra> Reader<Extra> {
         self.skipped.as_deref().unwrap_or_default()
     }
 
+    /// Whether `error` spoils only one event of what may be several.
+    pub fn could_skip(&self, error: &Error) -> bool {
+        matches!(error.scope, Scope::Event(id) if id.is_some() || self.files.len() > 1)
+    }
+
     /// All files, in the order in which they are read.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -89,12 +94,6 @@ impl<Extra> Reader<Extra> {
             (Err(error @ Error { scope: Scope::Event(event_id), .. }), Some(skipped)) => {
                 skipped.push(Skipped { event, event_id, error });
                 Ok(Some(Record { id: event_id, ..Record::default() }))
-            }
-            (Err(mut error), None)
-                if self.files.len() == 1 && error.scope == Scope::Event(None) =>
-            {
-                error.scope = Scope::All;
-                Err(error)
             }
             (outcome, _) => outcome.map(Some),
         }

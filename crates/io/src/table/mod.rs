@@ -219,7 +219,7 @@ impl TableReader {
     pub fn is_longer_than(&self, rows: u64) -> bool {
         match &self.source {
             Source::Text(table) => {
-                let lines = rows + table.header_line();
+                let lines = rows + table.header_line().saturating_sub(1);
                 has_more_lines(&self.path, lines, 2 * table.cell_count() as u64)
             }
             Source::Arrow(table) => table.rows > rows,

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::file::reader::ChunkReader;
+use parquet::schema::types::ColumnDescPtr;
 
 use super::arrow_in::ArrowTable;
 use super::{CHUNK_ROWS, Column, header, version};
@@ -62,6 +63,12 @@ pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
             crate::cloud::check_count(metadata.num_rows() as u64)?,
             RecordBatch::new_empty(builder.schema().clone()),
         );
+        // The decoder makes room for all rows unseen, and aborts if there is none.
+        let width = |column: &ColumnDescPtr| column.type_length().max(8) as usize;
+        let row_bytes: usize = builder.parquet_schema().columns().iter().map(width).sum();
+        Vec::<u8>::new().try_reserve_exact(rows.saturating_mul(row_bytes)).map_err(|_| {
+            format!("there is no memory for the {rows} rows that the footer claims")
+        })?;
         let mut batches = decode(|| builder.with_batch_size(rows.max(1)).build())?;
         let batch = decode(|| batches.next().transpose())?.unwrap_or(empty);
         if batch.num_rows() == rows {

@@ -163,18 +163,19 @@ impl TextTable {
             let cell = cells.next().unwrap_or_default();
             let Some(column) = *column else { continue };
             let (kind, values) = (self.columns[column].kind, &mut chunk.columns[column]);
-            let ragged = || format!("the row has {count} cells, and the header has {expected}");
-            // In a ragged row only the first cell is surely in its place, and whole if another follows.
-            let read = if is_ragged && (position > 0 || count == 1) {
-                Err(String::new())
-            } else {
-                str::from_utf8(cell.trim_ascii())
-                    .map_err(|_| "is not a number".to_owned())
-                    .and_then(|text| self.numbers.push(text.trim_matches('"'), kind, values))
+            let mut read = || {
+                let text = str::from_utf8(cell.trim_ascii()).map_err(|_| "is not a number")?;
+                self.numbers.push(text.trim_matches('"'), kind, values)
             };
-            if let Err(cause) = read {
-                let name = &self.header.names[position];
-                let reason = if is_ragged { ragged() } else { format!("`{name}` {cause}") };
+            let fault = if is_ragged {
+                // Only the first cell is surely in its place, and whole if another follows.
+                let is_sound = position == 0 && count > 1 && read().is_ok();
+                (!is_sound)
+                    .then(|| format!("the row has {count} cells, and the header has {expected}"))
+            } else {
+                read().err().map(|cause| format!("`{}` {cause}", self.header.names[position]))
+            };
+            if let Some(reason) = fault {
                 chunk.faults.push(Fault { row: chunk.places.len(), column, reason });
                 values.push_zero(kind);
             }

@@ -1,7 +1,5 @@
 //! Cuts a stream of events into chunks of one detector each.
 
-use std::borrow::Cow;
-
 use hitcube::triplets::{Detector, Events, Method};
 
 use super::{EventReader, EventRecord};
@@ -27,47 +25,46 @@ pub struct Chunks {
     /// Where they come from.
     pub reader: EventReader,
     /// The event that ended the last chunk by having another detector.
-    held_back: Option<EventRecord>,
-    chosen: Option<Detector>,
-    velo: Detector,
+    held_back: Option<(EventRecord, Option<Detector>)>,
+    /// The detector of an event whose file describes none, or if it is the user's, of all.
+    usual: Detector,
+    is_chosen: bool,
     method: Method,
-}
-
-fn detector_of<'a>(
-    record: &EventRecord,
-    chosen: Option<&'a Detector>,
-    usual: &'a Detector,
-) -> Result<Cow<'a, Detector>> {
-    let stored = if chosen.is_none() { record.detector()? } else { None };
-    Ok(stored.map_or(Cow::Borrowed(chosen.unwrap_or(usual)), Cow::Owned))
 }
 
 impl Chunks {
     /// `chosen` is the user's detector, which wins over one that a file describes.
     pub fn new(reader: EventReader, chosen: Option<Detector>, method: Method) -> Self {
-        Self { reader, held_back: None, chosen, velo: Detector::velo(), method }
+        let (is_chosen, usual) = (chosen.is_some(), chosen.unwrap_or_else(Detector::velo));
+        Self { reader, held_back: None, usual, is_chosen, method }
+    }
+
+    /// The next event, with its file's detector if that counts.
+    fn next_event(&mut self) -> Result<Option<(EventRecord, Option<Detector>)>> {
+        if self.held_back.is_some() {
+            return Ok(self.held_back.take());
+        }
+        let mut stored = None;
+        let record = self.reader.next_checked(|record| {
+            stored = if self.is_chosen { None } else { record.detector()? };
+            record.check(stored.as_ref().unwrap_or(&self.usual), self.method)
+        })?;
+        Ok(record.map(|record| (record, stored)))
     }
 
     /// The next events, with about `hits` hits in all.
     pub fn next(&mut self, hits: usize) -> Result<Option<Chunk>> {
         let (mut chunk, mut weight) = (None::<Chunk>, 0);
         while weight < hits {
-            let (chosen, velo, method) = (self.chosen.as_ref(), &self.velo, self.method);
-            let check =
-                |record: &EventRecord| record.check(&*detector_of(record, chosen, velo)?, method);
-            let next = match self.held_back.take() {
-                None => self.reader.next_checked(check)?,
-                held_back => held_back,
-            };
-            let Some(record) = next else { break };
-            let detector = &*detector_of(&record, chosen, velo)?;
+            let Some((record, stored)) = self.next_event()? else { break };
+            let detector = stored.as_ref().unwrap_or(&self.usual);
             let chunk = chunk.get_or_insert_with(|| Chunk {
                 detector: detector.clone(),
                 events: Events::new(),
                 records: Vec::new(),
             });
             if chunk.detector != *detector {
-                self.held_back = Some(record);
+                self.held_back = Some((record, stored));
                 break;
             }
             weight += record.hits.event().len().max(LEAST_HITS);
