@@ -120,10 +120,7 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match Cli::try_parse_from(arguments).map(run) {
         Ok(Ok(())) => 0,
-        Ok(Err(error)) => {
-            report::complain(&format!("error: {error:#}"));
-            1
-        }
+        Ok(Err(error)) => report::failure(&error),
         Err(usage) => {
             let _ = usage.print();
             usage.exit_code() as u8

@@ -1,25 +1,30 @@
 //! Reading, compiling, computing and writing side by side.
 
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use hitcube::{Engine, Pool};
+use indicatif::ProgressBar;
 use tracing::info_span;
 
-/// A read that ends sooner, as most refusals do, has no rehearsal to wait for.
+use crate::{report, signals};
+
+/// A read that ends sooner has no use for a rehearsal.
 const QUICK_READ: Duration = Duration::from_millis(20);
 
 /// Does `read`, while `rehearse` has each engine compile its kernels on some tiny input.
+/// Compiling cannot be stopped, so a `read` that fails meanwhile ends the process.
 pub fn read_while_compiling<T>(
     pool: &Pool,
+    progress: &ProgressBar,
     rehearse: impl Fn(&Engine) -> hitcube::Result<()> + Sync,
-    read: impl FnOnce() -> T,
-) -> T {
+    read: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     std::thread::scope(|scope| {
         let (_reading, ended) = sync_channel::<()>(0);
-        let rehearse = &rehearse;
-        scope.spawn(move || {
+        let (rehearse, start) = (&rehearse, Instant::now());
+        let rehearsal = scope.spawn(move || {
             if ended.recv_timeout(QUICK_READ) == Err(RecvTimeoutError::Timeout) {
                 let _span = info_span!("compile").entered();
                 for engine in pool.engines().iter().filter(|engine| engine.threads() != Some(1)) {
@@ -28,7 +33,12 @@ pub fn read_while_compiling<T>(
                 }
             }
         });
-        read()
+        read().inspect_err(|error| {
+            if start.elapsed() >= QUICK_READ && !rehearsal.is_finished() {
+                progress.finish_and_clear();
+                signals::stop_now(report::failure(error).into());
+            }
+        })
     })
 }
 

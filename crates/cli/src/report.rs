@@ -131,6 +131,12 @@ impl Run<'_> {
     }
 }
 
+/// Says why the run failed, and gives the exit status for that.
+pub fn failure(error: &anyhow::Error) -> u8 {
+    complain(&format!("error: {error:#}"));
+    1
+}
+
 /// Tells the user of something that may be wrong, but does not stop the run.
 pub fn warn(text: &str) {
     complain(&format!("warning: {text}"));

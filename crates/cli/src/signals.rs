@@ -9,15 +9,25 @@ pub fn install() -> Result<(), ctrlc::Error> {
     ignore(libc::SIGXFSZ);
     #[cfg(unix)]
     let is_under_nohup = ignore(libc::SIGHUP);
-    ctrlc::set_handler(|| {
-        hitcube_io::discard_unfinished();
-        std::process::exit(INTERRUPTED);
-    })?;
+    ctrlc::set_handler(|| stop_now(INTERRUPTED))?;
     #[cfg(unix)]
     if is_under_nohup {
         ignore(libc::SIGHUP);
     }
     Ok(())
+}
+
+/// Ends the process while other threads are at work.
+pub fn stop_now(status: i32) -> ! {
+    hitcube_io::discard_unfinished();
+    #[cfg(unix)]
+    // SAFETY: it ends the process and touches no memory, where `exit` would destroy LLVM's
+    // globals under a thread that is compiling.
+    unsafe {
+        libc::_exit(status)
+    }
+    #[cfg(not(unix))]
+    std::process::exit(status)
 }
 
 /// It says whether `signal` was ignored before.

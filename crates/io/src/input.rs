@@ -48,7 +48,11 @@ impl Read for Gunzip {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).in_file(path)?);
+        Self::over(path, File::open(path).in_file(path)?)
+    }
+
+    pub fn over(path: &Path, file: File) -> Result<Self> {
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
         let gzipped = file.fill_buf().in_file(path)?.starts_with(&[0x1f, 0x8b]);
         let plain: Box<dyn Read + Send> = if gzipped {
             Box::new(Gunzip { decoder: MultiGzDecoder::new(file.take(u64::MAX)), unpacked: 0 })
@@ -99,31 +103,6 @@ impl Input {
         }
         Ok(all)
     }
-}
-
-/// Whether `path` is a plain file with more than `lines` lines after its first that are neither
-/// blank nor comments. One that is too small for so many of `least_bytes` is not read.
-pub(crate) fn has_more_lines(path: &Path, lines: u64, least_bytes: u64) -> bool {
-    let is_large = |file: std::fs::Metadata| file.is_file() && file.len() > lines * least_bytes;
-    let input = std::fs::metadata(path).is_ok_and(is_large).then(|| Input::open(path).ok());
-    let Some(mut input) = input.flatten().filter(|input| !input.gzipped) else { return false };
-    // Without branches, so that it is vectorised. A spreadsheet's blank row starts with a separator.
-    let starts_row = |(&last, &byte): (&u8, &u8)| {
-        let is_filler = b"\n\r\t#,;\0".iter().fold(false, |is, &filler| is | (byte == filler));
-        u32::from((last == b'\n') & !is_filler)
-    };
-    let (mut seen, mut last) = (0, 0);
-    while let Ok(block) = input.peek() {
-        let within: u32 = block.iter().zip(&block[1..]).map(starts_row).sum();
-        seen += u64::from(starts_row((&last, &block[0])) + within);
-        if seen > lines {
-            return true;
-        }
-        let length = block.len();
-        last = block[length - 1];
-        input.bytes.consume(length);
-    }
-    false
 }
 
 /// The extension in lower case, looking past `.gz`, and whether there was a `.gz`.
@@ -185,20 +164,4 @@ pub(crate) fn file_called(folder: &Path, stem: &str, extensions: &[&str]) -> Opt
 /// A file's name, in lower case.
 pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn blank_lines_and_comments_do_not_count_towards_a_limit() {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, rows) = (folder.path().join("table.csv"), 3 * BUFFER_BYTES);
-        for row in ["1,2\n", "a,2\r\n\r\n", " 1 2\n# a remark\n,\n\n"] {
-            std::fs::write(&path, format!("x,y\n{}", row.repeat(rows))).unwrap();
-            assert!(has_more_lines(&path, rows as u64 - 1, 4), "{row:?}");
-            assert!(!has_more_lines(&path, rows as u64, 4), "{row:?}");
-        }
-    }
 }

@@ -49,7 +49,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
         let road = Candidates::from_lists([[Hit::new(0, 0.0, [1.0; 3], [1.0; 3])]]);
         Fit::new(engine, &config, &Detector::its2())?.run(&road).map(drop)
     };
-    let (input, detector) = read_while_compiling(&pool, rehearse, || {
+    let (input, detector) = read_while_compiling(&pool, &progress, rehearse, || {
         args.stage.read(&[args.output.as_deref(), args.plot.as_deref()], common)
     })?;
     progress.set_message("fitting");

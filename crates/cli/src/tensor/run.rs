@@ -55,7 +55,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<()> {
 
     let progress = report::progress(1, "")?.with_message("reading");
     let rehearse = |engine: &_| Tensor::new(engine, &config)?.run(&REHEARSAL).map(drop);
-    let (file, points, crowded) = read_while_compiling(&pool, rehearse, || -> Result<_> {
+    let (file, points, crowded) = read_while_compiling(&pool, &progress, rehearse, || {
         let file = CloudFile::read(args.stage.input())?;
         let points = file.points(&args.stage.exclude_classes)?;
         let crowded = config.radius.and_then(|radius| crowding(&points, radius));

@@ -1,9 +1,10 @@
 //! Tables in CSV and Parquet: one reader and one writer for all stages.
 
 mod arrow_in;
-mod formula;
 mod frame;
+mod guard;
 mod header;
+mod length;
 mod number;
 mod parquet_in;
 mod rows;
@@ -25,7 +26,7 @@ pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
 use crate::error::{InFile, Result};
-use crate::input::{Input, extension, has_more_lines};
+use crate::input::{Input, extension};
 
 /// The rows that a reader hands over at a time.
 const CHUNK_ROWS: usize = 1 << 16;
@@ -215,12 +216,11 @@ impl TableReader {
     }
 
     /// Whether it surely has more than `rows` rows, which is far quicker to learn than to read
-    /// them. Of text, that counts lines, and only in a plain file.
+    /// them.
     pub fn is_longer_than(&self, rows: u64) -> bool {
         match &self.source {
             Source::Text(table) => {
-                let lines = rows + table.header_line().saturating_sub(1);
-                has_more_lines(&self.path, lines, 2 * table.cell_count() as u64)
+                length::has_more_rows(&self.path, rows + table.header_line().saturating_sub(1))
             }
             Source::Arrow(table) => table.rows > rows,
         }

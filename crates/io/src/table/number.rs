@@ -33,6 +33,28 @@ impl Numbers {
         self.doubtful.get_or_insert_with(|| text.into());
     }
 
+    /// As [`Self::push`], for the bytes of a text table's cell. Most are plain numbers, which go quickly.
+    #[inline]
+    pub fn push_bytes(
+        &mut self,
+        cell: &[u8],
+        kind: Kind,
+        values: &mut Values,
+    ) -> Result<(), String> {
+        let plain = if kind.is_integer() {
+            plain_integer(cell).map(|value| values.integers.push(value))
+        } else if kind.is_float() && self.decimal_mark == Some('.') {
+            fast_float2::parse(cell).ok().map(|value| values.floats.push(value))
+        } else {
+            None
+        };
+        if plain.is_some() {
+            return Ok(());
+        }
+        let text = str::from_utf8(cell.trim_ascii()).map_err(|_| "is not a number")?;
+        self.push(text.trim_matches('"'), kind, values)
+    }
+
     /// Adds the number in `cell` to `values`.
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
@@ -73,6 +95,14 @@ impl Numbers {
             }
         }
     }
+}
+
+/// Digits alone, and too few to overflow.
+fn plain_integer(cell: &[u8]) -> Option<i64> {
+    let append = |value: i64, &digit: &u8| {
+        digit.is_ascii_digit().then(|| 10 * value + i64::from(digit - b'0'))
+    };
+    (1..=18).contains(&cell.len()).then(|| cell.iter().try_fold(0, append))?
 }
 
 fn position_among(words: &[&str], text: &str) -> Result<i64, String> {
@@ -133,6 +163,20 @@ mod tests {
             [1.5, -2.0, 1500.0, 1234.5, 1234.5]
         );
         assert_eq!(read(Kind::Integer, &["7", "7.0", "7e0"]).unwrap().integers, [7; 3]);
+    }
+
+    #[test]
+    fn the_quick_way_reads_as_the_other_does() {
+        let cells = "0.5|007|-3|+4|1e3|.5|5.|.|e5|1e|-|| 2|1_0|0x1|inf|NaN|nan(1)|1,5|0.1e-400|\
+            999999999999999999|9999999999999999999|0.30000000000000004";
+        for kind in [Kind::Integer, Kind::IntegerOr(-1), Kind::MM, Kind::Coordinate] {
+            let [mut quick, mut other] = <[(Numbers, Values); 2]>::default();
+            for cell in cells.split('|') {
+                let outcome = quick.0.push_bytes(cell.as_bytes(), kind, &mut quick.1);
+                assert_eq!(outcome, other.0.push(cell, kind, &mut other.1), "{cell}");
+            }
+            assert_eq!(format!("{:?}", quick.1), format!("{:?}", other.1));
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use arrow_array::LargeStringArray;
 use arrow_array::builder::LargeStringBuilder;
 use csv::ByteRecord;
 
-use super::formula::unguarded;
+use super::guard::{is_like_rows, unguarded};
 use super::number::Numbers;
 use super::text_layout::{Header, Lines, as_text, cells, csv_reader, find_header};
 use super::{CHUNK_ROWS, Chunk, Column, Fault, header};
@@ -119,14 +119,11 @@ impl TextTable {
         }
     }
 
-    /// Whether a quoted cell has a line with as many separators as a row, as when an inch
-    /// or ditto mark is closed by the next one.
+    /// Whether a quoted cell has the separators and numbers of a row, as when an inch or ditto
+    /// mark is closed by the next one.
     fn holds_a_row(&self, cell: &[u8]) -> bool {
-        let separators =
-            |line: &[u8]| line.iter().filter(|&&byte| byte == self.header.separator).count();
-        cell.split(|&byte| byte == b'\n')
-            .skip(1)
-            .any(|line| separators(line) + 1 >= self.wanted.len())
+        let separators = cell.iter().filter(|&&byte| byte == self.header.separator).count();
+        separators + 1 >= self.wanted.len() && !cell.starts_with(b"'") && is_like_rows(cell)
     }
 
     /// Whether a row is blank, a comment, or the header again, as where files were joined.
@@ -163,10 +160,7 @@ impl TextTable {
             let cell = cells.next().unwrap_or_default();
             let Some(column) = *column else { continue };
             let (kind, values) = (self.columns[column].kind, &mut chunk.columns[column]);
-            let mut read = || {
-                let text = str::from_utf8(cell.trim_ascii()).map_err(|_| "is not a number")?;
-                self.numbers.push(text.trim_matches('"'), kind, values)
-            };
+            let mut read = || self.numbers.push_bytes(cell, kind, values);
             let fault = if is_ragged {
                 // Only the first cell is surely in its place, and whole if another follows.
                 let is_sound = position == 0 && count > 1 && read().is_ok();
@@ -208,6 +202,7 @@ mod tests {
             "\"hit_id\", \"x\",\n\"1\", \"0.5\",\nhit_id,x\n2,-3,\n",
             "hit_id\tx\n1,000\t0,5\n2\t-3,000\n",
             "hit_id x (mm)\n1 0.5\n2 -3\n",
+            "hit_id,x,note\n1,0.5,\"a\nb, c, d\"\n2,-3,\"'\n3,4,\"\n",
             "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
         ] {
             assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
@@ -232,6 +227,10 @@ mod tests {
             ("hit_id,x,note\n1,0.5,\"open\n2,3,b\n", "line 2: a quote is never closed"),
             (
                 "hit_id,x,note\n1,0.5,\"\n2,3,\"\n",
+                "line 2: a quote takes in the rows up to line 3; remove or double it",
+            ),
+            (
+                "note,hit_id,x\n\",1,0.5\n\",2,3\n",
                 "line 2: a quote takes in the rows up to line 3; remove or double it",
             ),
             ("hit_id,x (cm)\n", "line 1: the column `x` is in cm, and must be in mm"),

@@ -8,7 +8,7 @@ use csv::{ByteRecord, ReaderBuilder};
 use super::number::Numbers;
 use super::{Column, Kind, Values, header};
 
-const SEPARATORS: [u8; 5] = *b",;\t| ";
+pub(super) const SEPARATORS: [u8; 5] = *b",;\t| ";
 const MAX_LINES_ABOVE_HEADER: u64 = 1000;
 const MAX_ROW_BYTES: usize = 1 << 20;
 
@@ -43,6 +43,10 @@ impl Read for Lines {
                 return Ok(usize::from(!self.exhausted));
             }
             self.row_bytes += count;
+            if self.last != b'\r' && memchr::memchr(b'\r', &buffer[..count]).is_none() {
+                self.last = buffer[count - 1];
+                return Ok(count);
+            }
             for at in 0..count {
                 let byte = buffer[at];
                 buffer[kept] = if byte == b'\r' { b'\n' } else { byte };

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, downcast_integer_array, types};
 use arrow_schema::{DataType, Schema};
 
-use super::formula::needs_guard;
+use super::guard::needs_guard;
 
 type WriteCell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
