@@ -35,6 +35,22 @@ fn configs_and_simulated_inputs_of_version_1_open() {
 }
 
 #[test]
+fn detectors_and_folders_of_version_1_open() {
+    let sandbox = with_files_of(1);
+    for (run, counted, count) in [
+        ("triplets planes.json.gz --detector planes.toml", "hits", 124),
+        ("straws straws.parquet --tubes tubes.csv.gz", "hits", 138),
+        ("doublets doublets.parquet --geometry modules.csv.gz", "hits", 1006),
+        ("fit barrel.csv --detector barrel.toml", "roads", 4),
+        ("fit .", "roads", 4),
+    ] {
+        let summary = sandbox.json(run);
+        assert!(summary[counted] == count && summary["score"].is_object(), "{summary}");
+        assert_eq!(summary["warnings"], serde_json::json!([]), "{run}");
+    }
+}
+
+#[test]
 fn a_later_version_is_refused() {
     let sandbox = with_files_of(1);
     sandbox.write("later.toml", "format_version = 9\nnew_key = 1\n");
