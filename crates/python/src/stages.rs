@@ -101,10 +101,8 @@ impl Doublets {
         pool.run(py, || {
             let mut table = io::doublets::create_pairs(None, config)?;
             let mut astray = io::doublets::Astray::default();
-            let mut look_at = |events: &md::Events, pairs: &md::Pairs| {
-                if let Some(event) = events.get(0) {
-                    astray.add(geometry, event, UNIT_SAMPLE, pairs.of_event(0));
-                }
+            let mut look_at = |events: &md::Events| {
+                events.iter().take(1).for_each(|event| astray.add(geometry, event, UNIT_SAMPLE))
             };
             match hits {
                 Source::Table(batch) => {
@@ -113,7 +111,7 @@ impl Doublets {
                         input.check(|event, name| geometry.check(event, name))?;
                         Err(error.into())
                     })?;
-                    look_at(&input.events, &pairs);
+                    look_at(&input.events);
                     io::doublets::write_pairs(&mut table, config, 0, &input, &Arc::new(pairs))?;
                 }
                 Source::Files(paths) => {
@@ -126,9 +124,14 @@ impl Doublets {
                     while let Some((records, events)) =
                         chunks.next(io::doublets::CHUNK_HITS * pool.pool.engines().len())?
                     {
-                        let pairs = Arc::new(self.stage.run(&events)?);
-                        io::doublets::write_pairs(&mut table, config, done, &records, &pairs)?;
-                        look_at(&events, &pairs);
+                        io::doublets::write_pairs(
+                            &mut table,
+                            config,
+                            done,
+                            &records,
+                            &Arc::new(self.stage.run(&events)?),
+                        )?;
+                        look_at(&events);
                         done += records.len();
                     }
                 }

@@ -108,12 +108,7 @@ impl Summary {
         self.pairs += pairs.len();
         for (event, record) in records.iter().enumerate() {
             self.hits += record.hits.event().len();
-            self.astray.add(
-                stage.geometry(),
-                record.hits.event(),
-                usize::MAX,
-                pairs.of_event(event),
-            );
+            self.astray.add(stage.geometry(), record.hits.event(), usize::MAX);
             if let Some(truth) = &record.extra {
                 self.score.add(
                     stage.geometry(),

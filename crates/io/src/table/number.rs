@@ -65,11 +65,21 @@ impl Numbers {
             (Kind::Real(_) | Kind::RealOrBlank(_) | Kind::Coordinate, text) => {
                 values.floats.push(self.float(text)?)
             }
-            (_, text) => values
-                .integers
-                .push(text.parse().or_else(|_| whole(self.float(text)?, f64::MANTISSA_DIGITS))?),
+            (_, text) => values.integers.push(text.parse().or_else(|_| self.integer(text))?),
         }
         Ok(())
+    }
+
+    /// An integer that is written as a float.
+    fn integer(&mut self, text: &str) -> Result<i64, String> {
+        let value = self.float(text)?;
+        let may_group = text.rsplit_once(['.', ',']).is_some_and(|(_, last)| last.len() == 3);
+        if may_group && value.fract() != 0.0 {
+            return Err(format!(
+                "is {text:.40}, and must be a whole number without thousands separators"
+            ));
+        }
+        whole(value, f64::MANTISSA_DIGITS)
     }
 
     fn float(&mut self, text: &str) -> Result<f64, String> {
@@ -184,6 +194,10 @@ mod tests {
         assert!(read(Kind::MM, &["0.5", "1,234"]).unwrap_err().contains("decimal mark"));
         assert!(read(Kind::MM, &["1 2.5"]).unwrap_err().contains("not a number"));
         assert!(read(Kind::Integer, &["7.5"]).unwrap_err().contains("whole number"));
+        assert_eq!(
+            read(Kind::Integer, &["2,473"]).unwrap_err(),
+            "is 2,473, and must be a whole number without thousands separators"
+        );
         assert!(read(Kind::Integer, &["nan"]).unwrap_err().contains("whole number"));
         assert!(read(Kind::Integer, &["1e20"]).unwrap_err().contains("too large"));
         assert_eq!(whole(16_777_215.0, f32::MANTISSA_DIGITS), Ok(16_777_215));

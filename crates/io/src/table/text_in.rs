@@ -10,6 +10,7 @@ use super::guard::{is_like_rows, unguarded};
 use super::number::Numbers;
 use super::text_layout::{Header, Lines, as_text, cells, csv_reader, find_header};
 use super::{CHUNK_ROWS, Chunk, Column, Fault, header};
+use crate::counted;
 
 pub(super) struct TextTable {
     rows: csv::Reader<io::Chain<io::Cursor<Vec<u8>>, BufReader<Lines>>>,
@@ -164,8 +165,9 @@ impl TextTable {
             let fault = if is_ragged {
                 // Only the first cell is surely in its place, and whole if another follows.
                 let is_sound = position == 0 && count > 1 && read().is_ok();
-                (!is_sound)
-                    .then(|| format!("the row has {count} cells, and the header has {expected}"))
+                (!is_sound).then(|| {
+                    format!("the row has {}, and the header has {expected}", counted(count, "cell"))
+                })
             } else {
                 read().err().map(|cause| format!("`{}` {cause}", self.header.names[position]))
             };
@@ -217,7 +219,7 @@ mod tests {
                 "line 5: `x` is \"oops\", which is not a number",
             ),
             ("hit_id,x\n1,0,5\n", "line 2: the row has 3 cells, and the header has 2"),
-            ("hit_id,x\n1,0.5\n2", "line 3: the row has 1 cells, and the header has 2"),
+            ("hit_id,x\n1,0.5\n2", "line 3: the row has 1 cell, and the header has 2"),
             (
                 "hit_id,x\n1,999\n2,\"1,250\"\n",
                 "line 3: the comma in 1,250 may be a decimal mark or group thousands; write decimal points and no groups, or separate the cells with semicolons",
