@@ -172,7 +172,8 @@ fn ranges_hold_each_modules_pairs(backend: BackendChoice) {
     let (stage, events) = (on_tracker(&open(backend), &tracker), simulated(&tracker, 2));
     let on_device = stage.process(&stage.upload(&events, &(0..2)).unwrap()).unwrap();
     let (pairs, modules) = (stage.run(&events).unwrap(), tracker.geometry().modules().len());
-    let starts = on_device.module_starts().to_vec().unwrap();
+    let starts =
+        [vec![0], on_device.column::<u32>("module_ends").unwrap().to_vec().unwrap()].concat();
     assert_eq!((starts.len(), starts[2 * modules] as usize), (2 * modules + 1, pairs.len()));
     for (list, range) in starts.windows(2).enumerate() {
         let own = pairs.of_module(list / modules, list % modules);

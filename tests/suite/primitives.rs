@@ -96,7 +96,9 @@ fn assert_sorts_segments(engine: &Engine, lengths: &[usize], bits: u32) {
     lengths.iter().for_each(|&length| starts.push(starts[starts.len() - 1] + length as u32));
     let mut pairs = numbered_keys(lengths.iter().sum(), bits);
     let on_device = Buffer::from_slice(engine, &pairs).unwrap();
-    sort_segments(&on_device, &Segments::new(engine, starts.clone()).unwrap(), bits).unwrap();
+    let segments = Segments::new(engine, starts.clone()).unwrap();
+    assert_eq!(segments.to_starts().unwrap().to_vec().unwrap(), starts);
+    sort_segments(&on_device, &segments, bits).unwrap();
     starts
         .windows(2)
         .for_each(|ends| pairs[ends[0] as usize..ends[1] as usize].sort_by_key(|pair| pair[0]));

@@ -164,7 +164,7 @@ fn straws_stay_on_the_device(backend: BackendChoice) {
     let z = |track: &straws::Track| {
         track.skewlets.iter().find(|it| it.range == 1).map_or(f32::NAN, |it| it.position[2])
     };
-    assert_holds::<f32>(results.column("z1"), tracks.iter().map(z));
+    assert_holds::<f32>(results.column("skewlet1_z"), tracks.iter().map(z));
 }
 
 fn doublets_stay_on_the_device(backend: BackendChoice) {

@@ -38,7 +38,8 @@ pub trait Stage: Sync {
     /// Runs the kernels. They may still be running on return.
     fn process(&self, input: &Self::DeviceInput) -> Result<Self::DeviceOutput>;
 
-    /// Adds a batch's results to `output`, which an error leaves as it was. Batches come in order.
+    /// Adds a batch's results to `output`, which an error leaves as it was. That starts as the
+    /// default, and takes the batches of one input, in order. An adopted batch is an input of its own.
     fn download(&self, results: &Self::DeviceOutput, output: &mut Self::Output) -> Result<()>;
 
     /// Computes the output in plain Rust on one thread, as an oracle and a speed baseline.

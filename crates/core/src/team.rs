@@ -64,6 +64,7 @@ impl Work {
 /// The units that work on one item together.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
+#[non_exhaustive]
 pub struct Team {
     /// This unit's number in the team, from 0.
     pub rank: u32,
@@ -102,6 +103,7 @@ impl Rows {
 /// A sum over a team, from [`Team::sum`].
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
+#[non_exhaustive]
 pub struct TeamSum {
     /// The sum over the members of lower rank.
     pub before: u32,

@@ -68,9 +68,11 @@ pub mod straws {
 
 /// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
 pub mod tensor {
+    #[doc(hidden)]
+    pub use hitcube_tensor::Values;
     pub use hitcube_tensor::{
         Centre, Cloud, Config, DeviceCloud, DeviceFeatures, Features, Field, Fragment, Precision,
-        TYPICAL_NEIGHBOURS, Tensor, Values, Weight, suggest_radius,
+        TYPICAL_NEIGHBOURS, Tensor, Weight, suggest_radius,
     };
 }
 

@@ -101,17 +101,12 @@ impl DevicePairs {
         self.len() == 0
     }
 
-    /// Where the pairs of each module start. With M modules, those of module m in the batch's
-    /// event e run from entry e × M + m to the next entry.
-    pub fn module_starts(&self) -> &Buffer<u32> {
-        &self.module_starts
-    }
-
     /// A column of the results, in a buffer of its own on the device.
     ///
     /// | Name | Type | A row for each |
     /// |---|---|---|
     /// | `event_ends` | `u32` | Event: where its pairs end |
+    /// | `module_ends` | `u32` | Module of each event in turn: where its pairs end |
     /// | `module`, `lower`, `upper`, `detid` | `u32` | Pair, as in [`Pair`](crate::Pair) |
     /// | Those of [`Pairs::columns`] | `f32` | Pair |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
@@ -120,6 +115,7 @@ impl DevicePairs {
         let key = |number: usize| View::strided(&self.columns, number * stride, 1, self.len());
         let mut views = vec![
             ("event_ends", View::of(&event_ends)),
+            ("module_ends", View::strided(&self.module_starts, 1, 1, self.module_starts.len() - 1)),
             ("module", key(0).bits(1, 31)),
             ("lower", key(1)),
             ("upper", key(2)),

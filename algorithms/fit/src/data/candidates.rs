@@ -47,7 +47,7 @@ impl Candidates {
         Self { hits: hits.into(), links: Links::Lists(starts) }
     }
 
-    /// The same from the lists end to end, and the length of each. It keeps the memory of `hits`.
+    /// The same from the lists end to end, and the length of each.
     pub fn from_hits(hits: Vec<Hit>, lengths: &[usize]) -> Result<Self> {
         let ends = lengths.iter().scan(0, |end: &mut usize, &length| {
             *end = end.saturating_add(length);

@@ -19,7 +19,7 @@ pub struct Layer {
     pub thickness: f64,
     /// The areal density, in g/cm². Without it, the layer counts as silicon.
     #[serde(default)]
-    pub density: Option<f64>,
+    pub areal_density: Option<f64>,
     /// A hit's standard deviations across the beam and along it, in cm, for files that have none.
     #[serde(default)]
     pub resolution: Option<[f64; 2]>,
@@ -28,12 +28,12 @@ pub struct Layer {
 impl Layer {
     /// A layer of silicon.
     pub fn new(radius: f64, thickness: f64) -> Self {
-        Self { radius, thickness, density: None, resolution: None }
+        Self { radius, thickness, areal_density: None, resolution: None }
     }
 
-    /// The areal density, in g/cm².
+    /// The areal density in effect, in g/cm².
     pub fn areal_density(&self) -> f64 {
-        self.density.unwrap_or(SILICON * self.thickness)
+        self.areal_density.unwrap_or(SILICON * self.thickness)
     }
 
     fn validate(&self, name: &str, inner_radius: f64) -> Result<()> {
@@ -46,7 +46,7 @@ impl Layer {
             return Err(Error::config(format!("{name}.radius"), reason));
         }
         within(&format!("{name}.thickness"), self.thickness, 0.0..=1.0)?;
-        within(&format!("{name}.density"), self.areal_density(), 0.0..=100.0)?;
+        within(&format!("{name}.areal_density"), self.areal_density(), 0.0..=100.0)?;
         self.resolution
             .into_iter()
             .flatten()
@@ -103,7 +103,7 @@ impl Detector {
             layers: [2.33959, 3.14076, 3.91924, 19.6213, 24.5597, 34.388, 39.3329]
                 .map(layer)
                 .to_vec(),
-            pipe: Some(Layer { density: Some(0.148), ..Layer::new(1.86, 0.00227) }),
+            pipe: Some(Layer { areal_density: Some(0.148), ..Layer::new(1.86, 0.00227) }),
         }
     }
 

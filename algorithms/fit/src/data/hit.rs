@@ -2,6 +2,8 @@
 
 /// A hit in its *tracking frame*: the global frame turned about z by `alpha`, so that its x
 /// axis is the sensor's outward normal. The sensor is the plane of `x`, and measures y and z.
+///
+/// Its layout in memory may change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 // In the order of `Packed`, so that packing moves nothing.

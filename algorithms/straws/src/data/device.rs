@@ -115,7 +115,7 @@ impl DeviceTracks {
     /// |---|---|---|
     /// | `pair`, `inner_pivot`, `outer_pivot`, `t0`, `t1` | `u32` | Track |
     /// | `phi`, `k` | `f32` | Track |
-    /// | `x0`, `y0`, `z0`, and so on to `z2` | `f32` | Track: its skewlet of that range, or NaN |
+    /// | `skewlet0_x`, `skewlet0_y`, and so on to `skewlet2_z` | `f32` | Track: its skewlet of that range, or NaN |
     /// | `hit_ends` | `u32` | Track: where its hits end |
     /// | `hits` | `u32` | Axial hit of a track |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
@@ -137,9 +137,12 @@ impl DeviceTracks {
             ("hit_ends", integers(record::HIT_COUNT)),
             ("hits", View::of(hits)),
         ];
-        for (range, names) in
-            (0..).zip([["x0", "y0", "z0"], ["x1", "y1", "z1"], ["x2", "y2", "z2"]])
-        {
+        let names = [
+            ["skewlet0_x", "skewlet0_y", "skewlet0_z"],
+            ["skewlet1_x", "skewlet1_y", "skewlet1_z"],
+            ["skewlet2_x", "skewlet2_y", "skewlet2_z"],
+        ];
+        for (range, names) in (0..).zip(names) {
             let position =
                 record::SKEWLETS + range * record::SKEWLET_WORDS + record::SKEWLET_POSITION;
             views.extend(names.into_iter().zip((position..).map(floats)));

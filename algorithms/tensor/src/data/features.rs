@@ -6,7 +6,8 @@ use hitcube_core::{Compare, Comparison, host};
 use crate::field::FieldSet;
 use crate::{Field, Precision};
 
-/// The floats of [`Features`], row by row.
+/// The floats of [`Features`], row by row. It is hidden, since it shows their layout and a type of `half`.
+#[doc(hidden)]
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Values {
@@ -100,17 +101,19 @@ impl Features {
         &self.neighbours
     }
 
-    /// The names of the floats in a row.
+    /// The names of the columns of floats.
     pub fn column_names(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.fields.iter().flat_map(|field| field.column_names().iter().copied())
     }
 
     /// The floats of all rows.
+    #[doc(hidden)]
     pub fn values(&self) -> &Values {
         &self.values
     }
 
     /// The neighbours and the floats, without a copy.
+    #[doc(hidden)]
     pub fn into_parts(self) -> (Vec<u32>, Values) {
         (self.neighbours, self.values)
     }

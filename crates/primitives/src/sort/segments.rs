@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube_core::team::{Rows, Work};
+use hitcube_core::views::View;
 use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, launch};
 
 use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
@@ -39,7 +40,13 @@ impl Segments {
         })
     }
 
-    /// Each segment's first row, and then the total. Kernels rely on it, so none may write to it.
+    /// Each segment's first row, and then the total, in a buffer of its own on the device.
+    pub fn to_starts(&self) -> Result<Buffer<u32>> {
+        View::of(&self.starts).to_buffer()
+    }
+
+    /// The same without a copy. Unchecked kernels rely on it, so nothing may write to it.
+    #[doc(hidden)]
     pub fn starts(&self) -> &Buffer<u32> {
         &self.starts
     }
@@ -68,6 +75,7 @@ pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -
         return Err(Error::input("segments", reason));
     }
     let engine = pairs.engine();
+    engine.expect_own(segments.starts(), "the segments")?;
     let key_bits = key_bits.clamp(1, u32::BITS);
     let round_trips = key_bits.div_ceil(2 * widest_digit(engine.team_width() as u32));
     let spare =
