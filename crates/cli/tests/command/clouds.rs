@@ -179,6 +179,16 @@ fn degrees_unscaled_integers_and_a_huge_radius_get_a_warning() {
 }
 
 #[test]
+fn coincident_points_are_counted_only_where_a_field_shows_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pile.xyz", "1 1 1\n".repeat(4));
+    let count = |fields: &str| {
+        sandbox.json(&format!("tensor pile.xyz --radius 1 --fields {fields}"))["coincident_neighbours"].as_u64()
+    };
+    assert_eq!((count("tensor,normal"), count("tensor")), (Some(4), None));
+}
+
+#[test]
 fn false_counts_cut_files_and_bad_radii_are_refused() {
     let sandbox = Sandbox::new();
     for format in ["las", "laz", "ply", "pcd"] {

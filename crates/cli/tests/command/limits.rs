@@ -2,6 +2,10 @@
 
 use std::io::Write;
 
+use parquet::data_type::FixedLenByteArrayType;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+
 use crate::Sandbox;
 
 fn capped() -> Sandbox {
@@ -32,6 +36,22 @@ fn a_small_file_that_unpacks_to_a_vast_one_is_refused() {
         sandbox.write("in.gz", bomb(start, filler));
         sandbox.fails(&format!("{stage} in.gz --backend cpu -o out.csv"), 1, "the limit for gzip");
     }
+}
+
+#[test]
+fn a_small_parquet_cloud_that_would_fill_the_memory_is_refused() {
+    let sandbox = capped();
+    let schema = parse_message_type("message cloud { optional fixed_len_byte_array(1000000) x; }");
+    let file = std::fs::File::create(sandbox.path("in.parquet")).unwrap();
+    let mut writer =
+        SerializedFileWriter::new(file, schema.unwrap().into(), Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<FixedLenByteArrayType>().write_batch(&[], Some(&[0; 10_000]), None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+    sandbox.fails("tensor in.parquet --backend cpu", 1, "no memory for the 10000 rows");
 }
 
 #[test]
