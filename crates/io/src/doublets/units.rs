@@ -7,7 +7,9 @@ use hitcube::doublets::{Event, Geometry, Module, Placement, Side};
 use crate::counted;
 
 /// The hits of each event by which the gaps are measured.
-const GAP_SAMPLE: usize = 1000;
+const GAP_HITS: usize = 1000;
+/// The measured gaps after which more events are not asked.
+const ENOUGH_GAPS: usize = 1000;
 /// The factor by which a sound length may differ from the table's.
 const LEEWAY: std::ops::Range<f64> = 0.5..2.0;
 /// A hit of a flat module is this near its azimuth, as a cosine.
@@ -49,7 +51,7 @@ impl Astray {
             self.hits += 1;
             self.far_hits +=
                 usize::from(!LEEWAY.contains(&(distance(module, position) / module.lever)));
-            if hit < GAP_SAMPLE {
+            if hit < GAP_HITS && self.modules < ENOUGH_GAPS {
                 let sensors = planes.entry(index).or_default();
                 sensors[usize::from(side == Side::Upper)] = plane(module, position);
             }
