@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
 
 use super::{Attribute, Content, Extras, MAX_POINTS, check_width};
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result};
 use crate::input::Input;
 use crate::table::{Column, Kind, TableReader, read_whole_parquet};
 
@@ -26,20 +26,12 @@ pub(super) fn read_parquet(input: Input) -> Result<Content> {
 pub(super) fn read_text(input: Input) -> Result<Content> {
     let mut table = TableReader::new(input, COLUMNS)?;
     check_width(table.cell_count()).in_file(table.path())?;
-    let too_long = |table: &TableReader| {
-        Error::new(table.path(), format!("it has more than {MAX_POINTS} points, the limit"))
-    };
-    if table.is_longer_than(MAX_POINTS) {
-        return Err(too_long(&table));
-    }
     table.keep_other_columns();
+    let too_long = format!("it has more than {MAX_POINTS} points, the limit");
     let mut coordinates: [Vec<f64>; 3] = Default::default();
-    while let Some(chunk) = table.next_chunk()? {
+    table.read_at_most(MAX_POINTS, &too_long, |chunk| {
         coordinates.iter_mut().zip(chunk.columns).for_each(|(all, new)| all.extend(new.floats));
-        if coordinates[0].len() as u64 > MAX_POINTS {
-            return Err(too_long(&table));
-        }
-    }
+    })?;
     let mut columns: Vec<Attribute> = COLUMNS
         .iter()
         .zip(coordinates)

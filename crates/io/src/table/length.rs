@@ -6,8 +6,8 @@ use std::path::Path;
 
 use crate::input::Input;
 
-/// What starts a blank line, a comment, a spreadsheet's blank row, or any line in UTF-16.
-const FILLERS: &[u8; 7] = b"\n\r\t#,;\0";
+/// What starts a blank line, a comment, or a spreadsheet's blank row.
+const FILLERS: &[u8; 6] = b"\n\r\t#,;";
 /// The bytes of a file after which its length is estimated.
 const SAMPLE_BYTES: u64 = 1 << 20;
 
@@ -18,7 +18,7 @@ pub(super) fn has_more_rows(path: &Path, rows: u64) -> bool {
         let size = std::fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > rows)?.len();
         // A clone shares its position, which tells how much of a gzipped file has been read.
         let mut file = File::open(path).ok()?;
-        let mut text = Input::over(path, file.try_clone().ok()?).ok()?.into_reader();
+        let mut text = Input::over(path, file.try_clone().ok()?).ok()?.into_text().into_reader();
         let (mut seen, mut last) = (0, 0);
         while seen <= rows {
             let block = text.fill_buf().ok()?;
@@ -40,7 +40,7 @@ fn row_starts(text: &[u8]) -> u64 {
     const RUN: usize = 128;
     let starts_row = |(&last, &byte): (&u8, &u8)| {
         let is_filler = FILLERS.iter().fold(false, |is, &filler| is | (byte == filler));
-        u8::from((last == b'\n') & !is_filler)
+        u8::from(((last == b'\n') | (last == b'\r')) & !is_filler)
     };
     let runs = text.chunks(RUN).zip(text[1..].chunks(RUN));
     runs.map(|(lasts, bytes)| u64::from(lasts.iter().zip(bytes).map(starts_row).sum::<u8>())).sum()
@@ -56,11 +56,13 @@ mod tests {
     fn rows_are_counted_without_blank_lines_and_comments() {
         let folder = tempfile::tempdir().unwrap();
         let (path, rows) = (folder.path().join("table"), 400_000);
-        for row in ["1,2\n", "a,2\r\n\r\n", " 1 2\n# a remark\n,\n\n"] {
+        for row in ["1,2\n", "1,2\r", "a,2\r\n\r\n", " 1 2\n# a remark\n,\n\n"] {
             let text = format!("x,y\n{}", row.repeat(rows as usize));
             let mut stored = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
             stored.write_all(text.as_bytes()).unwrap();
-            for bytes in [text.into_bytes(), stored.finish().unwrap()] {
+            let wide =
+                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+            for bytes in [text.into_bytes(), wide, stored.finish().unwrap()] {
                 std::fs::write(&path, bytes).unwrap();
                 assert!(has_more_rows(&path, rows - 1) && !has_more_rows(&path, rows), "{row:?}");
             }

@@ -25,7 +25,7 @@ pub(crate) use text_out::fits_text;
 pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
-use crate::error::{InFile, Result};
+use crate::error::{Error, InFile, Result};
 use crate::input::{Input, extension};
 
 /// The rows that a reader hands over at a time.
@@ -224,6 +224,24 @@ impl TableReader {
             }
             Source::Arrow(table) => table.rows > rows,
         }
+    }
+
+    /// Hands each chunk to `take`. More than `most_rows` are refused with `too_long`, if
+    /// possible before any is read.
+    pub fn read_at_most(
+        &mut self,
+        most_rows: u64,
+        too_long: &str,
+        mut take: impl FnMut(Chunk),
+    ) -> Result<()> {
+        let (mut rows, mut fits) = (0, !self.is_longer_than(most_rows));
+        while fits {
+            let Some(chunk) = self.next_chunk()? else { return Ok(()) };
+            rows += chunk.places.len() as u64;
+            fits = rows <= most_rows;
+            take(chunk);
+        }
+        Err(Error::new(&self.path, too_long))
     }
 
     /// Makes a table of text keep the cells of the columns that were not asked for.

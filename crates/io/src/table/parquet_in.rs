@@ -10,7 +10,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::arrow_in::ArrowTable;
 use super::{CHUNK_ROWS, Column, header, version};
-use crate::codec::without_panic;
+use crate::codec::{has_room, without_panic};
 use crate::error::InFile;
 use crate::input::Input;
 
@@ -66,9 +66,9 @@ pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
         // The decoder makes room for all rows unseen, and aborts if there is none.
         let width = |column: &ColumnDescPtr| column.type_length().max(8) as usize;
         let row_bytes: usize = builder.parquet_schema().columns().iter().map(width).sum();
-        Vec::<u8>::new().try_reserve_exact(rows.saturating_mul(row_bytes)).map_err(|_| {
-            format!("there is no memory for the {rows} rows that the footer claims")
-        })?;
+        if !has_room(rows.saturating_mul(row_bytes)) {
+            return Err(format!("there is no memory for the {rows} rows that the footer claims"));
+        }
         let mut batches = decode(|| builder.with_batch_size(rows.max(1)).build())?;
         let batch = decode(|| batches.next().transpose())?.unwrap_or(empty);
         if batch.num_rows() == rows {

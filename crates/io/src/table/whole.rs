@@ -62,25 +62,16 @@ impl Table {
             TableSource::Frame(frame) => return Self::of_frame(&frame, columns),
             file => TableReader::open(file, columns)?,
         };
-        let too_long = |reader: &TableReader| {
-            let reason =
-                format!("it has more than {most_rows} rows, the limit for this kind of table");
-            Err(Error::new(reader.path(), reason))
-        };
-        if reader.is_longer_than(most_rows as u64) {
-            return too_long(&reader);
-        }
+        let too_long =
+            format!("it has more than {most_rows} rows, the limit for this kind of table");
         let mut rows = Chunk::new(columns);
-        while let Some(chunk) = reader.next_chunk()? {
+        reader.read_at_most(most_rows as u64, &too_long, |chunk| {
             rows.places.extend(chunk.places);
             for (all, new) in rows.columns.iter_mut().zip(chunk.columns) {
                 all.integers.extend(new.integers);
                 all.floats.extend(new.floats);
             }
-            if rows.places.len() > most_rows {
-                return too_long(&reader);
-            }
-        }
+        })?;
         let values = rows.columns.into_iter().enumerate();
         let values = values
             .map(|(column, it)| {
