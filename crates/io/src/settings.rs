@@ -84,6 +84,8 @@ fn from_values<T: DeserializeOwned>(values: toml::Table) -> std::result::Result<
 /// `text` as TOML wants it, line for line. All our keys and choices are in lower case.
 fn tidy(text: &str) -> String {
     let text = text.to_ascii_lowercase().replace("\r\n", "\n").replace('\r', "\n");
+    // Text that is pasted from a page brings no-break spaces and their like.
+    let text = text.replace(|it: char| it.is_whitespace() && !it.is_ascii(), " ");
     let mut respellings = Vec::new();
     for table in DeTable::parse(&text).iter() {
         table.get_ref().values().for_each(|value| respell(value, &mut respellings));
@@ -172,6 +174,7 @@ mod tests {
         assert_eq!((clean.azimuth.candidates, clean.azimuth.window), (5, 0.5));
         for text in [
             "Method = 'Original'\r\n[AZIMUTH]\r\nCandidates = 5.0\r\nwindow = 5E-1\r\n",
+            "method =\u{a0}'original'\n[azimuth]\n\u{3000}candidates\u{202f}= 5\nwindow = 0.5",
             "format_version = 1\rmethod = 'original'\razimuth = { candidates = '5', window = ' 0.5' }",
         ] {
             assert_eq!(parse::<Config>(text).unwrap(), clean, "{text}");
