@@ -34,12 +34,16 @@ pub enum Error {
     #[error("{place}: {reason}")]
     #[non_exhaustive]
     Input {
-        /// The event, hit or row.
+        /// The event, hit or row, in words.
         place: String,
         /// What is wrong there.
         reason: String,
+        /// See [`Error::event`].
+        event: Option<usize>,
+        /// See [`Error::row`].
+        row: Option<usize>,
     },
-    /// The device has no room for a batch, even at its smallest.
+    /// The device has too little memory for a batch, even at its smallest.
     #[error(
         "the device is out of memory ({detail}); close other programs that use it, \
          or choose another device or the cpu backend"
@@ -81,7 +85,42 @@ impl Error {
 
     /// An [`Error::Input`].
     pub fn input(place: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self::Input { place: place.into(), reason: reason.into() }
+        Self::Input { place: place.into(), reason: reason.into(), event: None, row: None }
+    }
+
+    /// Records which event an [`Error::Input`] is about. Other errors stay as they are.
+    #[must_use]
+    pub fn in_event(mut self, position: usize) -> Self {
+        if let Self::Input { event, .. } = &mut self {
+            *event = Some(position);
+        }
+        self
+    }
+
+    /// Records which row an [`Error::Input`] is about. Other errors stay as they are.
+    #[must_use]
+    pub fn at_row(mut self, position: usize) -> Self {
+        if let Self::Input { row, .. } = &mut self {
+            *row = Some(position);
+        }
+        self
+    }
+
+    /// The position in the input of the event that was refused, from 0.
+    pub fn event(&self) -> Option<usize> {
+        match self {
+            Self::Input { event, .. } => *event,
+            _ => None,
+        }
+    }
+
+    /// The position of the hit, point, module or tube that was refused, from 0. It counts within
+    /// [`Error::event`] if there is one, and otherwise within the whole input.
+    pub fn row(&self) -> Option<usize> {
+        match self {
+            Self::Input { row, .. } => *row,
+            _ => None,
+        }
     }
 
     /// An [`Error::OutOfMemory`], which makes [`Stage::run`](crate::Stage::run) split its batch.

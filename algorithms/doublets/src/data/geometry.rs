@@ -123,7 +123,7 @@ impl Geometry {
         for (index, module) in modules.iter().enumerate() {
             module
                 .validate()
-                .map_err(|cause| Error::input(format!("module {index}"), cause.to_string()))?;
+                .map_err(|cause| Error::input(format!("module {index}"), cause.to_string()).at_row(index))?;
         }
         let ids: Vec<u32> =
             modules.iter().flat_map(|module| [module.lower, module.upper]).collect();
@@ -156,7 +156,7 @@ impl Geometry {
         let may_be_crowded = event.len() > Self::MAX_SENSOR_HITS;
         let mut counts = vec![0; if may_be_crowded { 2 * self.modules.len() } else { 0 }];
         for (hit, &id) in event.sensor().iter().enumerate() {
-            let refuse = |reason| Err(Error::input(name_hit(hit), reason));
+            let refuse = |reason| Err(Error::input(name_hit(hit), reason).at_row(hit));
             let Some(sensor) = self.lookup.sensor(id) else {
                 return refuse(format!("the detid {id} is not in the geometry"));
             };

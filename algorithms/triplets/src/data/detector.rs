@@ -95,7 +95,7 @@ impl Detector {
         }
         let mut counts = vec![0; self.module_z.len()];
         for hit in 0..event.len() {
-            let refuse = |reason| Err(Error::input(name_hit(hit), reason));
+            let refuse = |reason| Err(Error::input(name_hit(hit), reason).at_row(hit));
             if let Some(reason) = self.fault(event, hit) {
                 return refuse(reason);
             }
