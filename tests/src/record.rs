@@ -12,7 +12,7 @@ use cubecl_wgpu::{
 use hitcube::interop::Backend;
 use hitcube::{DeviceInfo, DeviceKind, Engine, EngineOptions, MathMode, Result, Stage};
 use hitcube::{straws, tensor, triplets};
-use hitcube_core::Buffer;
+use hitcube_core::{Buffer, EngineInternals};
 use hitcube_primitives as primitives;
 
 /// One compile-time variant of a kernel, in its GPU shape.
@@ -212,7 +212,7 @@ fn launch_adoptions(engine: &Engine) -> Result<()> {
 /// Launches every kernel there is. A stage's kernels come from its built-in cases.
 fn launch_everything(engine: &Engine) -> Result<()> {
     engine.self_test()?;
-    let two_blocks = 2 * primitives::block_length(engine);
+    let two_blocks = 2 * engine.tuning().light_block;
     primitives::compact(&Buffer::from_vec(engine, vec![1; two_blocks])?)?;
     primitives::sort(&Buffer::from_vec(engine, vec![[0, 0]; two_blocks])?, 1)?;
     launch_adoptions(engine)?;
@@ -222,7 +222,7 @@ fn launch_everything(engine: &Engine) -> Result<()> {
     })
 }
 
-/// Every kernel of hitcube in every GPU variant. A test holds the list against the sources.
+/// Every kernel of hitcube in every GPU variant. A test compares the list with the sources.
 pub fn all_kernels() -> Result<&'static [Kernel]> {
     static ALL: LazyLock<Result<Vec<Kernel>>> = LazyLock::new(|| {
         let mut all = Vec::new();

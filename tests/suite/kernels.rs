@@ -28,8 +28,10 @@ fn kernels_in(folder: &Path, names: &mut Vec<String>) {
             kernels_in(&path, names);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let source = std::fs::read_to_string(&path).unwrap();
-            let items = source.split("\n#[cube(").skip(1).filter_map(|item| item.split_once(")]"));
-            for (_, item) in items.filter(|(options, _)| options.contains("launch")) {
+            let items = source.split("\n#[").skip(1).filter_map(|item| item.split_once("]\n"));
+            let is_kernel =
+                |attribute: &str| attribute == "kernel" || attribute.starts_with("cube(launch");
+            for (_, item) in items.filter(|(attribute, _)| is_kernel(attribute)) {
                 names.extend(
                     item.split_once("fn ").unwrap().1.split(['<', '(']).next().map(str::to_owned),
                 );

@@ -3,6 +3,8 @@
 //! `HITCUBE_BACKENDS` names the backends that must be there, by default `cpu,wgpu` and
 //! `cuda` if it has a device. The tests of any other are reported as ignored, as are
 //! those on real data unless `HITCUBE_DATA` names their folder.
+//!
+//! Every buffer has guard words around it, and starts as poison. See `hitcube_core::guard`.
 
 mod cloud_data;
 mod doublets;
@@ -12,6 +14,7 @@ mod expected;
 mod fit;
 mod fit_data;
 mod kernels;
+mod memory;
 mod pool;
 mod primitives;
 mod resident;
@@ -93,12 +96,14 @@ fn trial(name: String, runs: bool, test: impl FnOnce() + Send + 'static) -> Tria
 }
 
 fn main() {
+    hitcube_core::guard::enable();
     let (asked, has_data) = (asked_backends(), data_folder().is_some());
     let mut trials = Vec::new();
     for &backend in BackendChoice::ALL {
         let is_asked = asked.contains(&backend);
         for (group, tests, runs) in [
             ("engines", engines::ON_BACKEND, is_asked),
+            ("memory", memory::ON_BACKEND, is_asked),
             ("primitives", primitives::ON_BACKEND, is_asked),
             ("resident", resident::ON_BACKEND, is_asked),
             ("snapshots", snapshots::ON_BACKEND, is_asked),

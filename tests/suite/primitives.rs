@@ -1,10 +1,9 @@
 //! Scan, compaction and sorting against plain iterators.
 
 use hitcube::{BackendChoice, Engine};
-use hitcube_core::{Buffer, EngineExt};
+use hitcube_core::{Buffer, EngineExt, EngineInternals};
 use hitcube_primitives::{
-    Pair, Segments, block_length, compact, exclusive_scan, extent, padded_starts, sort,
-    sort_segments, survey,
+    Pair, Segments, compact, exclusive_scan, extent, padded_starts, reduce, sort, sort_segments,
 };
 use proptest::collection::vec;
 
@@ -18,12 +17,12 @@ pub const ON_BACKEND: &[OnBackend] = named![
     each_segment_is_sorted_stably_on_its_own,
     more_segments_than_cubes_are_all_sorted,
     malformed_segments_are_refused,
-    a_survey_finds_the_ends_and_the_sum,
+    a_reduction_finds_the_ends_and_the_sum,
 ];
 
 /// 0, 1, and around the lanes, the team and the block.
 fn edge_sizes(engine: &Engine) -> Vec<usize> {
-    let block = block_length(engine);
+    let block = engine.tuning().light_block;
     let edges = [1, engine.lanes(), engine.team_width(), block, 3 * block];
     edges.into_iter().flat_map(|edge| [edge - 1, edge, edge + 1]).collect()
 }
@@ -126,11 +125,11 @@ fn malformed_segments_are_refused(backend: BackendChoice) {
     assert!(sort_segments(&pairs, &Segments::new(&engine, vec![0, 5]).unwrap(), 8).is_err());
 }
 
-fn a_survey_finds_the_ends_and_the_sum(backend: BackendChoice) {
+fn a_reduction_finds_the_ends_and_the_sum(backend: BackendChoice) {
     let engine = open(backend);
     for len in edge_sizes(&engine).into_iter().filter(|&len| len > 0) {
         let values: Vec<u32> = scrambled(len, 12).collect();
-        let found = survey(&Buffer::from_slice(&engine, &values).unwrap()).unwrap();
+        let found = reduce(&Buffer::from_slice(&engine, &values).unwrap()).unwrap();
         let ends = [values.iter().min(), values.iter().max()].map(|end| *end.unwrap());
         assert_eq!(
             ([found.least, found.greatest], found.sum),

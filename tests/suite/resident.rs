@@ -2,10 +2,11 @@
 
 use cubecl::prelude::*;
 use hitcube::interop::{Buffer, Element, EngineExt, Segments};
-use hitcube::{BackendChoice, Engine, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube::{BackendChoice, Engine, MathMode, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube_core::BufferInternals;
 use hitcube_truth as truth;
 
-use crate::{OnBackend, named, open};
+use crate::{OnBackend, named, open, open_with};
 
 pub const ON_BACKEND: &[OnBackend] = named![
     triplets_stay_on_the_device,
@@ -13,7 +14,9 @@ pub const ON_BACKEND: &[OnBackend] = named![
     doublets_stay_on_the_device,
     fits_stay_on_the_device,
     a_cloud_stays_on_the_device_at_any_scale,
+    a_stage_uses_its_own_maths_on_a_batch_of_another_engine,
     bad_columns_are_named,
+    a_bad_hit_is_located_by_value,
     a_callers_handle_is_shared_or_copied,
 ];
 
@@ -200,7 +203,10 @@ fn fits_stay_on_the_device(backend: BackendChoice) {
     for precision in [fit::Precision::F32, fit::Precision::F64] {
         let (engine, mut config) = (open(backend), simulator.config.clone());
         config.precision = precision;
-        let Ok(stage) = fit::Fit::new(&engine, &config, &fit::Detector::its2()) else { continue };
+        if precision == fit::Precision::F64 && !engine.limits().f64 {
+            continue;
+        }
+        let stage = fit::Fit::new(&engine, &config, &fit::Detector::its2()).unwrap();
         let hits = || lists.iter().flatten();
         let roads =
             Segments::from_counts(&upload(&engine, lists.iter().map(|list| list.len() as u32)))
@@ -219,7 +225,7 @@ fn fits_stay_on_the_device(backend: BackendChoice) {
         assert!(fits == stage.run(&fit::Candidates::from_lists(lists.clone())).unwrap());
         assert_holds::<u32>(results.column("status"), fits.iter().map(|fit| fit.status() as u32));
         assert_holds::<u32>(results.column("ndf"), fits.iter().map(|fit| fit.ndf()));
-        let expected = fits.iter().map(|fit| fit.outer().parameters[4]);
+        let expected = fits.iter().map(|fit| fit.outer().qpt());
         match precision {
             fit::Precision::F32 => assert_holds::<f32>(results.column("out_qpt"), expected),
             _ => assert_holds::<f64>(results.column("out_qpt"), expected),
@@ -256,6 +262,88 @@ fn a_cloud_stays_on_the_device_at_any_scale(backend: BackendChoice) {
             assert_holds::<f32>(results.column(name), expected.column(name).unwrap());
         }
     }
+}
+
+/// Whether fast maths changes the output. Either way, a strict stage must give the strict output
+/// for a batch that a fast one has uploaded.
+fn assert_uses_own_maths<S: Stage<Output: PartialEq>>(
+    backend: BackendChoice,
+    input: &S::Input,
+    build: impl Fn(&Engine) -> hitcube::Result<S>,
+) -> bool {
+    let [strict, fast] = [MathMode::Strict, MathMode::Fast]
+        .map(|math| build(&open_with(backend, |options| options.math = math)).unwrap());
+    let mut output = S::Output::default();
+    for batch in fast.batches(input).unwrap() {
+        strict
+            .download(&strict.process(&fast.upload(input, &batch).unwrap()).unwrap(), &mut output)
+            .unwrap();
+    }
+    assert!(output == strict.run(input).unwrap(), "{}", S::NAME);
+    backend == BackendChoice::Cpu && output != fast.run(input).unwrap()
+}
+
+fn a_stage_uses_its_own_maths_on_a_batch_of_another_engine(backend: BackendChoice) {
+    let (velo, tracker, tubes) = (
+        truth::triplets::Simulator::default(),
+        truth::doublets::Tracker::new(),
+        straws::Tubes::panda_like(),
+    );
+    let pixels = triplets::Events::from_iter([velo.event(0).0.event()]);
+    let collisions = truth::doublets::Simulator { collisions: 5.0, ..Default::default() };
+    let stacked = doublets::Events::from_iter([collisions.event(&tracker, 0).0.event()]);
+    let stream = truth::straws::Simulator::default().stream(&tubes, 20);
+    let stream = straws::Hits::new(&stream.tubes, &stream.times).unwrap();
+    let cloud: tensor::Cloud =
+        truth::tensor::survey(1000, 1).iter().map(|it| it.position).collect();
+    let roads = truth::fit::Simulator::default();
+    let lists = fit::Candidates::from_lists((0..50).map(|number| roads.track(number).0));
+    let mut at_radius = tensor::Config::default();
+    (at_radius.radius, at_radius.fields) = (Some(2.0), vec![tensor::Field::Tensor]);
+    let differs = [
+        assert_uses_own_maths(backend, &pixels, |it| {
+            triplets::Triplets::new(it, &Default::default(), &velo.detector)
+        }),
+        assert_uses_own_maths(backend, &stacked, |it| {
+            doublets::Doublets::new(it, &Default::default(), tracker.geometry())
+        }),
+        assert_uses_own_maths(backend, &stream, |it| {
+            straws::Straws::new(it, &Default::default(), &tubes)
+        }),
+        assert_uses_own_maths(backend, &cloud[..], |it| tensor::Tensor::new(it, &at_radius)),
+        assert_uses_own_maths(backend, &lists, |it| {
+            fit::Fit::new(it, &roads.config, &fit::Detector::its2())
+        }),
+    ];
+    // The CPU fuses products in fast maths, so there a mix-up would have shown.
+    assert_eq!(differs, [backend == BackendChoice::Cpu; 5]);
+}
+
+fn a_bad_hit_is_located_by_value(backend: BackendChoice) {
+    fn location<T>(outcome: hitcube::Result<T>) -> (Option<usize>, Option<usize>) {
+        outcome.err().map(|error| (error.event(), error.row())).expect("an error")
+    }
+    let (engine, tracker) = (open(backend), truth::doublets::Tracker::new());
+    let events = |sensor: u32, x: f32, z: f32| {
+        let (sensors, good, bad, z) = ([sensor; 3], [x; 3], [x, x, f32::NAN], [z; 3]);
+        triplets::Events::from_iter(
+            [&good, &bad].map(|x| triplets::Event::new(&sensors, x, &good, &z).unwrap()),
+        )
+    };
+    let telescope = triplets::Detector::new(vec![100.0, 120.0, 140.0], 1).unwrap();
+    let finder = triplets::Triplets::new(&engine, &Default::default(), &telescope).unwrap();
+    assert_eq!(location(finder.run(&events(0, 1.0, 100.0))), (Some(1), Some(2)));
+    let finder = doublets::Doublets::new(&engine, &Default::default(), tracker.geometry()).unwrap();
+    let sensor = tracker.geometry().modules()[0].lower;
+    assert_eq!(location(finder.run(&events(sensor, 20.0, 5.0))), (Some(1), Some(2)));
+    let finder = straws::Straws::new(&engine, &Default::default(), &Default::default()).unwrap();
+    assert_eq!(
+        location(finder.run(&straws::Hits::new(&[1, 70_000], &[9, 5]).unwrap())),
+        (None, Some(1))
+    );
+    let mut stream = finder.stream();
+    stream.push(&[1, 2], &[5, 6]).unwrap();
+    assert_eq!(location(stream.push(&[1, 70_000], &[7, 8])), (None, Some(3)));
 }
 
 fn bad_columns_are_named(backend: BackendChoice) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hitcube_core::{
-    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, batches_by_weight, halves,
+    Buffer, Engine, EngineInternals, Error, Result, Stage, batches_by_weight, halves,
 };
 use hitcube_primitives::Segments;
 use tracing::debug_span;
@@ -14,11 +14,6 @@ use crate::kernels::{self, Status, Tables};
 use crate::{
     Config, DeviceEvents, DevicePairs, Events, Geometry, Module, Pairs, Placement, reference,
 };
-
-/// A thread's share of a batch, in hits: little enough to stay in the last-level cache.
-const HITS_PER_THREAD: usize = 1 << 17;
-/// A GPU's batch, in hits: some tens of crowded events.
-const HITS_PER_GPU: usize = 1 << 23;
 
 /// The mini-doublet selection, made ready for one engine, config and geometry.
 #[derive(Debug, Clone)]
@@ -92,8 +87,8 @@ impl Stage for Doublets {
     }
 
     fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
-        let budget = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
-        // Even an empty event takes room, for a count on each sensor.
+        let budget = self.engine.tuning().doublets_batch;
+        // Even an empty event takes memory, for a count on each sensor.
         let weights = input.iter().map(|event| event.len() + self.terms.len() / 2);
         Ok(batches_by_weight(&self.engine, weights, budget))
     }
@@ -109,15 +104,17 @@ impl Stage for Doublets {
     fn process(&self, input: &DeviceEvents) -> Result<DevicePairs> {
         let Self { engine, config, tables, .. } = self;
         engine.expect_own(&input.hits, "the batch")?;
-        let grouped =
-            engine.step(debug_span!("group_hits"), || kernels::group_hits(input, tables))?;
+        let grouped = engine
+            .step(debug_span!("group_hits"), || kernels::group_hits(engine, input, tables))?;
         let arranged = engine.step(debug_span!("arrange_hits"), || {
-            kernels::arrange_hits(input, grouped, tables, config)
+            kernels::arrange_hits(engine, input, grouped, tables, config)
         })?;
-        let counted = engine
-            .step(debug_span!("count_pairs"), || kernels::count_pairs(&arranged, tables, config))?;
-        let ranges = engine
-            .step(debug_span!("scan_counts"), || kernels::find_ranges(&arranged, &counted))?;
+        let counted = engine.step(debug_span!("count_pairs"), || {
+            kernels::count_pairs(engine, &arranged, tables, config)
+        })?;
+        let ranges = engine.step(debug_span!("scan_counts"), || {
+            kernels::find_ranges(engine, &arranged, &counted)
+        })?;
         let event_starts = match ranges.read_status()? {
             Status::Counted(event_starts) => event_starts,
             Status::TooManyPairs => {
@@ -125,16 +122,24 @@ impl Stage for Doublets {
             }
             Status::BadHit => {
                 input.check_on_host(&self.geometry)?;
-                return Err(Error::input("the batch", "the device refused a hit that is sound"));
+                return Err(Error::input("the batch", "the device refused a hit that is valid"));
             }
         };
         let count = event_starts[input.event_count()] as usize;
         let listed = engine.step(debug_span!("list_pairs"), || {
-            kernels::list_pairs(&arranged, &counted, &ranges, count, tables, config)
+            kernels::list_pairs(
+                engine,
+                &arranged,
+                &counted,
+                &ranges.packet_starts,
+                count,
+                tables,
+                config,
+            )
         })?;
         let groups = config.groups();
         let columns = engine.step(debug_span!("describe_pairs"), || {
-            kernels::describe_pairs(input, &arranged, &listed, &groups, tables)
+            kernels::describe_pairs(engine, input, &arranged, &listed, &groups, tables)
         })?;
         Ok(DevicePairs { event_starts, module_starts: ranges.module_starts, groups, columns })
     }

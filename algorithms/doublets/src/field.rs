@@ -1,6 +1,9 @@
 //! The groups of columns that describe a pair.
 
+use hitcube_core::record::Record;
 use serde::{Deserialize, Serialize};
+
+use crate::data::columns::{Angles, Edges, Noshift, Shifted};
 
 /// A group of columns. The *anchor* is a pair's pixel hit, or its lower hit in a module
 /// without pixels, and the *outer* hit is the other one.
@@ -31,25 +34,28 @@ impl Field {
     /// The names of the group's columns of floats.
     pub fn column_names(self) -> &'static [&'static str] {
         match self {
-            Self::Angles => &["dz", "dphi", "dphichange"],
-            Self::Shifted => &["shifted_x", "shifted_y", "shifted_z"],
-            Self::Noshift => &["noshift_dphi", "noshift_dphichange"],
+            Self::Angles => Angles::NAMES,
+            Self::Shifted => Shifted::NAMES,
+            Self::Noshift => Noshift::NAMES,
             Self::Anchor => {
                 &["anchor_x", "anchor_y", "anchor_z", "anchor_r", "anchor_phi", "anchor_eta"]
             }
             Self::Outer => &["outer_x", "outer_y", "outer_z", "outer_r", "outer_phi", "outer_eta"],
-            Self::Edges => &[
-                "anchor_high_x",
-                "anchor_high_y",
-                "anchor_low_x",
-                "anchor_low_y",
-                "outer_high_x",
-                "outer_high_y",
-                "outer_low_x",
-                "outer_low_y",
-                "anchor_high_phi",
-                "anchor_low_phi",
-            ],
+            Self::Edges => Edges::NAMES,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::columns::Position;
+
+    #[test]
+    fn a_position_has_the_columns_of_its_record() {
+        for (field, start) in [(Field::Anchor, "anchor"), (Field::Outer, "outer")] {
+            let names: Vec<_> = Position::NAMES.iter().map(|it| format!("{start}_{it}")).collect();
+            assert_eq!(field.column_names(), names);
         }
     }
 }

@@ -11,7 +11,7 @@ pub const MIN_CHORD: f64 = 1e-5;
 pub const SEED_SLOPE_VARIANCE: [f64; 2] = [1e-6, 1e-4];
 pub const SEED_Q_VARIANCE: [f64; 2] = [4e-4, 0.01];
 /// Their terms in q² allow for scattering. More than is needed only costs digits, so without
-/// material the q² of the slopes is held to this.
+/// material the q² of the slopes is limited to this.
 pub const VACUUM_Q_SQUARED: f64 = 4.0;
 /// In a road of so few hits the first pass does not replace the seed's variances. Apart from
 /// scattering, they are then at most `SEED_EXCESS` times what the seed's own hits leave. Material
@@ -19,7 +19,7 @@ pub const VACUUM_Q_SQUARED: f64 = 4.0;
 pub const SHORT_ROAD_HITS: u32 = 4;
 pub const SEED_EXCESS: f64 = 4.0;
 /// Hits on fewer than three layers may say next to nothing of the curvature. If their circle
-/// leaves q a greater variance than this, the seed is straight, and the variance is held to
+/// leaves q a greater variance than this, the seed is straight, and the variance is limited to
 /// this throughout, so that the track stays one that could be. Material sees at least its root.
 pub const VAGUE_Q_VARIANCE: f64 = 9.0;
 /// Between passes, variances grow by this factor, up to their caps. A greater one would
@@ -29,7 +29,7 @@ pub const RESET_CAP: f64 = 1.0;
 pub const RESET_Q_CAP: f64 = 1e4;
 /// The cut on one hit's χ² holds from this hit of a pass on.
 pub const FIRST_CUT_HIT: u32 = 4;
-/// In a sound covariance, each parameter keeps this share of its variance when those before
+/// In a positive definite covariance, each parameter keeps this share of its variance when those before
 /// it are fixed.
 pub const MIN_PIVOT: f64 = 1e-6;
 
@@ -42,7 +42,7 @@ pub const MIN_MOMENTUM: f64 = 0.01;
 /// Three hits, or hits on two layers, may mistake one scattering for a curvature that would
 /// stop the track. So material sees at most this |q| of theirs.
 pub const BARE_ROAD_Q: f64 = 15.0;
-/// The square of the constant in the angle of multiple scattering, in GeV².
+/// The square of the constant in Highland's scattering angle, in GeV².
 pub const SCATTERING: f64 = 0.0136 * 0.0136;
 /// The variance of an energy loss for each GeV lost, in GeV.
 pub const STRAGGLING: f64 = 0.0007 * 0.0007;
@@ -51,7 +51,7 @@ pub const STRAGGLING: f64 = 0.0007 * 0.0007;
 pub const LOSS_FACTOR: f64 = 0.307_075e-3 * 0.49848;
 pub const LOSS_LOGARITHM: f64 = 8.683_980_5;
 /// The formula means nothing below this ln βγ, and soon turns negative.
-pub const LEAST_LOG_SPEED: f64 = -3.0;
+pub const MIN_LN_BETA_GAMMA: f64 = -3.0;
 /// The density effect: the ln βγ where it starts and where it turns straight, the straight
 /// line's offset, and the height of the cubic between them.
 pub const DENSITY_START: f64 = 0.4606;

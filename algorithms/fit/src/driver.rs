@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage, even_batches, halves};
+use hitcube_core::{Buffer, Engine, EngineInternals, Error, Result, Stage, even_batches, halves};
 use hitcube_primitives::Segments;
 use tracing::debug_span;
 
@@ -13,38 +13,35 @@ use crate::{
     Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
 };
 
-/// Each batch of cells takes all their tables with it, so batches are large.
-const ROADS_PER_BATCH: usize = 1 << 20;
-
 /// The track fit, made ready for one engine, config and detector.
 #[derive(Debug, Clone)]
 pub struct Fit {
     engine: Engine,
     config: Config,
     detector: Detector,
-    terms: DeviceValues,
+    params: DeviceValues,
 }
 
 impl Fit {
     /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
     pub fn new(engine: &Engine, config: &Config, detector: &Detector) -> Result<Self> {
         config.validate()?;
-        let terms = kernels::terms(config, detector);
-        let terms = match config.precision {
+        let params = kernels::pack_params(config, detector);
+        let params = match config.precision {
             Precision::F32 => DeviceValues::Single(Buffer::from_vec(
                 engine,
-                terms.iter().map(|&term| term as f32).collect(),
+                params.iter().map(|&value| value as f32).collect(),
             )?),
             Precision::F64 => {
                 engine.expect_f64()?;
-                DeviceValues::Double(Buffer::from_vec(engine, terms)?)
+                DeviceValues::Double(Buffer::from_vec(engine, params)?)
             }
         };
         Ok(Self {
             engine: engine.clone(),
             config: config.clone(),
             detector: detector.clone(),
-            terms,
+            params,
         })
     }
 
@@ -68,12 +65,7 @@ impl Fit {
         position: [&Buffer<f32>; 3],
         covariance: [&Buffer<f32>; 3],
     ) -> Result<DeviceCandidates> {
-        let floats = [alpha].into_iter().chain(position).chain(covariance).map(Buffer::cast);
-        DeviceCandidates::adopt(
-            &self.engine,
-            roads,
-            &floats.chain([layer.clone()]).collect::<Vec<_>>(),
-        )
+        DeviceCandidates::adopt(&self.engine, roads, layer, alpha, position, covariance)
     }
 
     fn check(&self, input: &Candidates) -> Result<()> {
@@ -103,7 +95,7 @@ impl Stage for Fit {
 
     fn batches(&self, input: &Candidates) -> Result<Vec<Range<usize>>> {
         self.check(input)?;
-        Ok(even_batches(&self.engine, 0..input.len(), ROADS_PER_BATCH))
+        Ok(even_batches(&self.engine, 0..input.len(), self.engine.tuning().fit_batch))
     }
 
     fn split(&self, _input: &Candidates, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
@@ -117,17 +109,17 @@ impl Stage for Fit {
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
         let Self { engine, config, .. } = self;
         engine.expect_own(&input.hits, "the batch")?;
-        let plans = engine.step(debug_span!("resolve_roads"), || {
-            kernels::resolve_roads(input, self.detector.layers().len())
+        let resolved = engine.step(debug_span!("resolve_roads"), || {
+            kernels::resolve_roads(engine, input, self.detector.layers().len())
         })?;
         engine.step(debug_span!("fit_roads"), || {
             let outcomes = Buffer::uninit(engine, input.roads)?;
-            let values = match &self.terms {
-                DeviceValues::Single(terms) => DeviceValues::Single(kernels::fit_roads(
-                    input, &plans, config, terms, &outcomes,
+            let values = match &self.params {
+                DeviceValues::Single(params) => DeviceValues::Single(kernels::fit_roads(
+                    engine, input, &resolved, config, params, &outcomes,
                 )?),
-                DeviceValues::Double(terms) => DeviceValues::Double(kernels::fit_roads(
-                    input, &plans, config, terms, &outcomes,
+                DeviceValues::Double(params) => DeviceValues::Double(kernels::fit_roads(
+                    engine, input, &resolved, config, params, &outcomes,
                 )?),
             };
             Ok(DeviceFits { outcomes, values })

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use hitcube_core::{Error, Result, batch_within};
 
+use crate::data::records::InputHit;
 use crate::{Config, Hits, Tubes};
 
 /// A core's limits, which keep a bunch's times within 30 bits and its hits within 19.
@@ -71,9 +72,10 @@ pub(crate) fn check(
 ) -> Result<()> {
     let (words, times, window) =
         (&input.words[hits.clone()], &input.times[hits.clone()], i64::from(config.window));
-    let place = |hit: usize| format!("row {}", input.rows[hits.start + hit]);
-    if let Some(hit) = words.iter().position(|&[tube, _]| tubes.get(tube).is_none()) {
-        return Err(unknown_tube(place(hit), words[hit][0]));
+    let row = |hit: usize| input.rows[hits.start + hit] as usize;
+    let place = |hit: usize| format!("row {}", row(hit));
+    if let Some(hit) = words.iter().position(|&InputHit { tube, .. }| tubes.get(tube).is_none()) {
+        return Err(unknown_tube(place(hit), words[hit].tube).at_row(row(hit)));
     }
     if times
         .iter()
@@ -83,9 +85,9 @@ pub(crate) fn check(
         return Ok(());
     }
     let (mut on_tube, mut first) = (vec![0; Tubes::MAX_ID as usize + 1], 0);
-    for (hit, &[tube, _]) in words.iter().enumerate() {
+    for (hit, &InputHit { tube, .. }) in words.iter().enumerate() {
         while times[first] + window < times[hit] {
-            on_tube[words[first][0] as usize] -= 1;
+            on_tube[words[first].tube as usize] -= 1;
             first += 1;
         }
         on_tube[tube as usize] += 1;
@@ -102,7 +104,7 @@ pub(crate) fn check(
             "more than {most} {what} lie within the {window} ns up to the time {}, which is the limit; {hint}",
             times[hit]
         );
-        return Err(Error::input(place(hit) + " (from 0)", reason));
+        return Err(Error::input(place(hit) + " (from 0)", reason).at_row(row(hit)));
     }
     Ok(())
 }

@@ -2,19 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hitcube_core::{
-    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, even_batches, halves,
-};
+use hitcube_core::{Buffer, Engine, EngineInternals, Error, Result, Stage, even_batches, halves};
 use tracing::debug_span;
 
 use crate::bunches::Span;
-use crate::kernels::{self, Found, Room, Tables};
+use crate::kernels::{self, Capacity, Found, Tables};
 use crate::layout::Layout;
 use crate::{Config, DeviceHits, DeviceTracks, Hits, Stream, Tracks, Tubes, bunches, reference};
-
-/// A thread's share of a batch, in hits, and a GPU's batch: a thousand bunches.
-const HITS_PER_THREAD: usize = 1 << 18;
-const HITS_PER_GPU: usize = 1 << 22;
 
 /// The straw-tube track finder, made ready for one engine, config and detector.
 #[derive(Debug, Clone)]
@@ -25,7 +19,7 @@ pub struct Straws {
     layout: Arc<Layout>,
     tables: Tables,
     /// What the last batch needed, as a first guess for the next.
-    room: Arc<Mutex<Room>>,
+    capacity: Arc<Mutex<Capacity>>,
 }
 
 impl Straws {
@@ -39,7 +33,7 @@ impl Straws {
             tubes: tubes.clone(),
             tables: Tables::new(engine, &layout, config)?,
             layout: Arc::new(layout),
-            room: Arc::default(),
+            capacity: Arc::default(),
         })
     }
 
@@ -65,31 +59,31 @@ impl Straws {
         DeviceHits::adopt(&self.engine, tubes, times, (self.config.clone(), self.tubes.clone()))
     }
 
-    /// Searches with the room that the last batch needed, or if the device has not so much, afresh.
+    /// Searches with the capacity that the last batch needed, or if the device has not so much, afresh.
     fn search(&self, input: &DeviceHits) -> Result<Found> {
-        let guess = || self.room.lock().unwrap_or_else(PoisonError::into_inner);
-        let room = std::mem::take(&mut *guess());
-        let found = match self.search_from(input, room) {
-            Err(Error::OutOfMemory { .. }) if !Room::default().holds(&room) => {
-                self.search_from(input, Room::default())
+        let guess = || self.capacity.lock().unwrap_or_else(PoisonError::into_inner);
+        let capacity = std::mem::take(&mut *guess());
+        let found = match self.search_from(input, capacity) {
+            Err(Error::OutOfMemory { .. }) if !Capacity::default().holds(&capacity) => {
+                self.search_from(input, Capacity::default())
             }
             found => found,
         }?;
-        *guess() = Room::default().grown_to(&found.needed);
+        *guess() = Capacity::default().grown_to(&found.needed);
         Ok(found)
     }
 
-    /// Searches with more and more room until no bunch runs out. Each try learns the true size
+    /// Searches with a growing capacity until no bunch overflows. Each try learns the true size
     /// of at least one more list, so this ends.
-    fn search_from(&self, input: &DeviceHits, mut room: Room) -> Result<Found> {
+    fn search_from(&self, input: &DeviceHits, mut capacity: Capacity) -> Result<Found> {
         loop {
             let found = self.engine.step(debug_span!("search_bunches"), || {
-                kernels::search_bunches(input, &self.tables, room)
+                kernels::search_bunches(&self.engine, input, &self.tables, capacity)
             })?;
-            if room.holds(&found.needed) {
+            if capacity.holds(&found.needed) {
                 return Ok(found);
             }
-            room = room.grown_to(&found.needed);
+            capacity = capacity.grown_to(&found.needed);
         }
     }
 }
@@ -109,7 +103,7 @@ impl Stage for Straws {
     }
 
     fn batches(&self, input: &Hits) -> Result<Vec<Span>> {
-        let usual = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
+        let usual = self.engine.tuning().straws_batch;
         Ok(even_batches(&self.engine, input.owned.clone(), usual))
     }
 
@@ -138,13 +132,13 @@ impl Stage for Straws {
             ));
         }
         let found = self.search(input)?;
-        let good =
-            engine.step(debug_span!("join_bunches"), || kernels::join_bunches(input, &found))?;
+        let good = engine
+            .step(debug_span!("join_bunches"), || kernels::join_bunches(engine, input, &found))?;
         let sizes = engine.step(debug_span!("mark_clones"), || {
-            kernels::mark_clones(input, &found, &good, config)
+            kernels::mark_clones(engine, input, &found, &good, config)
         })?;
         let records = engine.step(debug_span!("collect_tracks"), || {
-            kernels::collect_tracks(input, &found, &good, &sizes)
+            kernels::collect_tracks(engine, input, &found, &good, &sizes)
         })?;
         let (source, hits) = (input.source.clone(), input.hits.clone());
         Ok(DeviceTracks {

@@ -1,6 +1,8 @@
 //! What the search needs of the tubes: their roles, their neighbours, and patches of them.
 
-use hitcube_core::{Error, Result};
+use bytemuck::Zeroable;
+use hitcube_core::Error;
+use hitcube_core::prelude::*;
 
 use crate::data::tubes::{SECTORS, facing};
 use crate::{Config, Tube, Tubes};
@@ -14,7 +16,7 @@ pub const ROLES: u32 = 8;
 /// Double layers, and the ranges between them.
 pub const LAYERS: usize = 4;
 pub const RANGES: usize = LAYERS - 1;
-/// The members of a [`Block`].
+/// The members of a block of tubes or patches. It is also the most lanes that the kernels can use.
 pub const FAN: usize = 8;
 /// The bins of the skewlets of one range in one sector.
 pub const BINS: usize = 32;
@@ -26,12 +28,41 @@ const PARTNER_DISTANCE: f64 = 0.6;
 const ROW_TOLERANCE: f64 = 0.05;
 const SLOPE_TOLERANCE: f64 = 1e-3;
 
-/// Eight tubes or patches: their x, their y, and a tube's id or the bits of a patch's radius.
-/// One that is not there lies at the origin, with a radius that nothing is within.
-pub type Block = [[u32; FAN]; 3];
+/// Eight axial tubes. One that is not there lies at the origin, and has no hits.
+#[record]
+pub struct TubeBlock {
+    pub x: [f32; FAN],
+    pub y: [f32; FAN],
+    pub id: [u32; FAN],
+}
+
+/// Eight *patches*: circles that each enclose some tubes, or a bin of skewlets. One that is not
+/// there lies at the origin, with a radius that nothing is within.
+#[record]
+pub struct PatchBlock {
+    pub x: [f32; FAN],
+    pub y: [f32; FAN],
+    pub radius: [f32; FAN],
+}
+
+#[record]
+pub struct AxialPlace {
+    pub x: f32,
+    pub y: f32,
+}
+
+#[record]
+pub struct SkewedPlace {
+    /// The tube's position along its row.
+    pub u: f32,
+    /// The z of its ends.
+    pub low_z: f32,
+    pub high_z: f32,
+    pub sector: u32,
+}
 
 /// The plane in which the skewlets of one range and sector lie.
-#[derive(Debug, Clone, Copy, Default)]
+#[record]
 pub struct Sheet {
     pub sin: f32,
     pub cos: f32,
@@ -47,38 +78,47 @@ pub struct Sheet {
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub roles: Vec<u32>,
-    /// An axial tube's x and y. A skewed one's place along its row, the z of its ends, and its sector.
-    pub places: Vec<[f32; 4]>,
+    pub axial_places: Vec<AxialPlace>,
+    pub skewed_places: Vec<SkewedPlace>,
     /// A pivot's neighbours, or a lower tube's partners, `links_per_tube` for each id.
     pub links: Vec<u32>,
     pub links_per_tube: usize,
     /// Coarse patches, fine patches and axial tubes. Member m of block b has block 8b + m of the next level.
-    pub levels: [Vec<Block>; 3],
+    pub coarse: Vec<PatchBlock>,
+    pub fine: Vec<PatchBlock>,
+    pub axial: Vec<TubeBlock>,
     pub sheets: [[Sheet; SECTORS]; RANGES],
     /// The bins of each sheet in turn, as patches.
-    pub bins: Vec<Block>,
+    pub bins: Vec<PatchBlock>,
     pub first_bin_u: f32,
     pub bins_per_cm: f32,
 }
 
-fn block(members: impl Iterator<Item = ([f64; 2], u32)>, absent: u32) -> Block {
-    let mut block = [[0; FAN], [0; FAN], [absent; FAN]];
-    for (member, ([x, y], word)) in members.enumerate() {
-        [block[0][member], block[1][member], block[2][member]] =
-            [(x as f32).to_bits(), (y as f32).to_bits(), word];
+fn patch_block(patches: impl Iterator<Item = ([f64; 2], f32)>) -> PatchBlock {
+    let mut block = PatchBlock { radius: [NO_RADIUS; FAN], ..Zeroable::zeroed() };
+    for (member, ([x, y], radius)) in patches.enumerate() {
+        (block.x[member], block.y[member], block.radius[member]) = (x as f32, y as f32, radius);
     }
     block
 }
 
-const NO_RADIUS: u32 = (-1e6f32).to_bits();
+fn tube_block(tubes: &[&Tube], absent_id: u32) -> TubeBlock {
+    let mut block = TubeBlock { id: [absent_id; FAN], ..Zeroable::zeroed() };
+    for (member, &&Tube { centre: [x, y, _], id, .. }) in tubes.iter().enumerate() {
+        (block.x[member], block.y[member], block.id[member]) = (x as f32, y as f32, id);
+    }
+    block
+}
 
-/// The middle of `tubes`, and the bits of the distance to the farthest.
-fn patch(tubes: &[&Tube]) -> ([f64; 2], u32) {
+const NO_RADIUS: f32 = -1e6;
+
+/// The middle of `tubes`, and the distance to the farthest.
+fn patch(tubes: &[&Tube]) -> ([f64; 2], f32) {
     let middle = [0, 1].map(|axis| extent(tubes, axis)).map(|[low, high]| low.midpoint(high));
     let distance = |tube: &&Tube| {
         ((tube.centre[0] - middle[0]).powi(2) + (tube.centre[1] - middle[1]).powi(2)).sqrt()
     };
-    (middle, (tubes.iter().map(distance).fold(0.0, f64::max) as f32).to_bits())
+    (middle, tubes.iter().map(distance).fold(0.0, f64::max) as f32)
 }
 
 fn extent(tubes: &[&Tube], axis: usize) -> [f64; 2] {
@@ -107,11 +147,14 @@ impl Layout {
         let ids = tubes.all()[tubes.all().len() - 1].id as usize + 2;
         let mut layout = Self {
             roles: vec![NO_ROLE; ids],
-            places: vec![[0.0; 4]; ids],
+            axial_places: bytemuck::zeroed_vec(ids),
+            skewed_places: bytemuck::zeroed_vec(ids),
             links: Vec::new(),
             links_per_tube: 2,
-            levels: Default::default(),
-            sheets: Default::default(),
+            coarse: Vec::new(),
+            fine: Vec::new(),
+            axial: Vec::new(),
+            sheets: Zeroable::zeroed(),
             bins: Vec::new(),
             first_bin_u: 0.0,
             bins_per_cm: 1.0,
@@ -132,16 +175,11 @@ impl Layout {
         let patches = |size: usize| {
             axial
                 .chunks(size * FAN)
-                .map(|tubes| block(tubes.chunks(size).map(patch), NO_RADIUS))
+                .map(|tubes| patch_block(tubes.chunks(size).map(patch)))
                 .collect()
         };
-        let members = axial.chunks(FAN).map(|tubes| {
-            block(
-                tubes.iter().map(|tube| ([tube.centre[0], tube.centre[1]], tube.id)),
-                ids as u32 - 1,
-            )
-        });
-        layout.levels = [patches(FAN * FAN), patches(FAN), members.collect()];
+        (layout.coarse, layout.fine) = (patches(FAN * FAN), patches(FAN));
+        layout.axial = axial.chunks(FAN).map(|tubes| tube_block(tubes, ids as u32 - 1)).collect();
         Ok(layout)
     }
 
@@ -152,8 +190,8 @@ impl Layout {
         links: &mut [Vec<u32>],
     ) -> Result<()> {
         for tube in axial {
-            self.places[tube.id as usize] =
-                [tube.centre[0] as f32, tube.centre[1] as f32, 0.0, 0.0];
+            let [x, y, _] = tube.centre.map(|it| it as f32);
+            self.axial_places[tube.id as usize] = AxialPlace { x, y };
         }
         for (role, row) in (FIRST_PIVOT..).zip(config.pivot_rows) {
             let mut most_neighbours = 0;
@@ -219,7 +257,12 @@ impl Layout {
         let mut reach: f64 = 1.0;
         for tube in skewed {
             let ([u, _], [low, high]) = (tube.in_sector(), tube.ends());
-            self.places[tube.id as usize] = [u, low, high, tube.sector.into()].map(|it| it as f32);
+            self.skewed_places[tube.id as usize] = SkewedPlace {
+                u: u as f32,
+                low_z: low as f32,
+                high_z: high as f32,
+                sector: tube.sector,
+            };
             reach = reach.max(u.abs());
         }
 
@@ -230,7 +273,7 @@ impl Layout {
         {
             let ((sin, cos), mut v, mut radius) = (facing(sector), 0.0, NO_RADIUS);
             if let Some(&[(inner, slope), (outer, _)]) = layers.get(range..range + 2) {
-                (v, radius) = (inner.midpoint(outer), (width as f32 / 2.0).to_bits());
+                (v, radius) = (inner.midpoint(outer), width as f32 / 2.0);
                 let [sin, cos, v, z_per_offset, z_per_slant] =
                     [sin, cos, v, 0.5 / slope, 0.5 / slope * (outer - inner)].map(|it| it as f32);
                 self.sheets[range][sector] = Sheet { sin, cos, v, z_per_offset, z_per_slant };
@@ -240,7 +283,7 @@ impl Layout {
             self.bins.extend(
                 (0..BINS)
                     .step_by(FAN)
-                    .map(|first| block((first..first + FAN).map(bin).map(patch), NO_RADIUS)),
+                    .map(|first| patch_block((first..first + FAN).map(bin).map(patch))),
             );
         }
         Ok(())

@@ -44,17 +44,18 @@ impl Stream {
         times: &[i64],
         name_hit: impl Fn(usize) -> String,
     ) -> Result<Tracks> {
-        check_columns(tubes, times, &name_hit)?;
+        let row = |hit: usize| self.rows as usize + hit;
+        check_columns(tubes, times, self.rows as usize, &name_hit)?;
         let (length, mut latest) =
             (i64::from(self.stage.first().config().bunch_length), self.latest);
         for (hit, (&tube, &time)) in tubes.iter().zip(times).enumerate() {
             if self.stage.first().tubes().get(tube).is_none() {
-                return Err(unknown_tube(name_hit(hit), tube));
+                return Err(unknown_tube(name_hit(hit), tube).at_row(row(hit)));
             } else if time < latest - length {
                 let reason = format!(
                     "its time, {time}, is more than one bunch length ({length} ns) before the {latest} of an earlier row; sort the hits by time"
                 );
-                return Err(Error::input(name_hit(hit), reason));
+                return Err(Error::input(name_hit(hit), reason).at_row(row(hit)));
             }
             latest = latest.max(time);
         }

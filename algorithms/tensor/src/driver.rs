@@ -1,6 +1,6 @@
 //! The stage: cuts the cloud into fragments, and sequences the launches.
 
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, Stage};
+use hitcube_core::{Buffer, Engine, EngineInternals, Error, Result, Stage};
 use tracing::debug_span;
 
 use crate::data::device::DeviceValues;
@@ -10,11 +10,6 @@ use crate::{
     Config, DeviceCloud, DeviceFeatures, Features, Fragment, Precision, TYPICAL_NEIGHBOURS,
     fragments, reference, suggest_radius,
 };
-
-/// The points of a fragment on the CPU. They take about 120 MB, whatever the cloud's size.
-const CPU_FRAGMENT: usize = 1 << 20;
-/// The points of a fragment on a GPU, which take about 1 GB.
-const GPU_FRAGMENT: usize = 1 << 23;
 
 /// The neighbourhood tensors of a point cloud, made ready for one engine and config.
 #[derive(Debug, Clone)]
@@ -64,16 +59,18 @@ impl Tensor {
         coordinates: &Buffer<F::Stored>,
     ) -> Result<(Buffer<u32>, Buffer<F>)> {
         let (engine, config) = (&self.engine, &self.config);
-        let order = engine.step(debug_span!("sort_points"), || kernels::sort_points(input))?;
-        let cells = engine.step(debug_span!("find_cells"), || Cells::find(input, &order))?;
+        let order =
+            engine.step(debug_span!("sort_points"), || kernels::sort_points(engine, input))?;
+        let cells =
+            engine.step(debug_span!("find_cells"), || Cells::find(engine, input, &order))?;
         let points = engine.step(debug_span!("arrange_points"), || {
-            kernels::arrange_points::<F>(input, coordinates, &order)
+            kernels::arrange_points::<F>(engine, input, coordinates, &order)
         })?;
         let sums = engine.step(debug_span!("sum_neighbours"), || {
-            kernels::sum_neighbours::<F>(input, &points, &cells, config)
+            kernels::sum_neighbours::<F>(engine, input, &points, &cells, config)
         })?;
         engine.step(debug_span!("derive_features"), || {
-            kernels::derive_features(input, &order, &sums, config)
+            kernels::derive_features(engine, input, &order, &sums, config)
         })
     }
 }
@@ -93,7 +90,7 @@ impl Stage for Tensor {
 
     fn batches(&self, cloud: &[[f64; 3]]) -> Result<Vec<Fragment>> {
         let _span = debug_span!("cut_fragments").entered();
-        let suited = if self.engine.threads().is_some() { CPU_FRAGMENT } else { GPU_FRAGMENT };
+        let suited = self.engine.tuning().tensor_batch;
         let budget = self.engine.options().batch_size.map_or(suited, |most| most.get().min(suited));
         fragments::plan(&self.engine, cloud, self.grid(cloud), budget)
     }

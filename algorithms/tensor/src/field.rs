@@ -24,7 +24,7 @@ macro_rules! fields {
             }
 
             /// The names of its columns of floats.
-            pub fn column_names(self) -> &'static [&'static str] {
+            pub const fn column_names(self) -> &'static [&'static str] {
                 match self { $(Self::$field => &[$($column),*],)* }
             }
         }

@@ -4,20 +4,13 @@ use std::ops::Range;
 
 use hitcube_core::views::{View, expect_rows};
 use hitcube_core::{
-    Buffer, Engine, EngineExt, Error, Result, Stage, batch_budget, batch_within, batches_by_weight,
-    halves,
+    Buffer, Engine, EngineInternals, Error, Result, Stage, batch_within, batches_by_weight, halves,
 };
-use hitcube_primitives::{Pair, Segments, exclusive_scan};
+use hitcube_primitives::{Pair, Segments, SegmentsInternals, exclusive_scan};
 use tracing::debug_span;
 
 use crate::kernels::{self, Arranged, Found, Grouping};
 use crate::{Config, Detector, DeviceEvents, DeviceTracks, Events, Method, Tracks, reference};
-
-/// A thread's share of a batch, in hits: enough to hide the cost of the launches, and
-/// little enough for the batch to stay in the last-level cache.
-const HITS_PER_THREAD: usize = 1 << 18;
-/// A GPU's batch, in hits: some thousands of events, to fill it with teams.
-const HITS_PER_GPU: usize = 1 << 23;
 
 /// The triplet track finder, made ready for one engine, config and detector.
 #[derive(Debug, Clone)]
@@ -67,16 +60,16 @@ impl Triplets {
         self.engine.expect_own(events.starts(), "the events")?;
         self.engine.expect_own(module, "a column")?;
         position.iter().try_for_each(|axis| self.engine.expect_own(axis, "a column"))?;
-        let [x, y, z] = position.map(|axis| View::of(axis).to_buffer());
+        let [x, y, z] = position.map(|axis| View::of(axis).to_buffer(&self.engine));
         let batch = DeviceEvents {
             checked_for: (self.detector.clone(), self.config.method),
             events: events.clone(),
-            module: View::of(module).to_buffer()?,
+            module: View::of(module).to_buffer(&self.engine)?,
             x: x?,
             y: y?,
             z: z?,
         };
-        match kernels::first_bad_event(&batch)? {
+        match kernels::first_bad_event(&self.engine, &batch)? {
             None => Ok(batch),
             Some(event) => Err(batch.explain(event)),
         }
@@ -88,11 +81,12 @@ impl Triplets {
             |(index, event)| {
                 self.detector
                     .check(event, self.config.method, |hit| format!("event {index}, hit {hit}"))
+                    .map_err(|error| error.in_event(index))
             },
         )
     }
 
-    /// Searches with more and more room until no event runs out. A hit seeds at most
+    /// Searches with a growing history until no event overflows. A hit seeds at most
     /// one track, which takes at most one entry a step, so this ends.
     fn search(&self, input: &DeviceEvents, order: &Buffer<Pair>) -> Result<(Arranged, Found)> {
         let Self { engine, config, grouping, module_z, .. } = self;
@@ -103,10 +97,17 @@ impl Triplets {
         loop {
             // The search marks its records as used, so each try needs fresh ones.
             let arranged = engine.step(debug_span!("arrange_hits"), || {
-                kernels::arrange_hits(input, order, *grouping)
+                kernels::arrange_hits(engine, input, order, *grouping)
             })?;
             let (lists, counts) = engine.step(debug_span!("find_tracks"), || {
-                kernels::find_tracks(&arranged, config, *grouping, module_z, entries_per_hit)
+                kernels::find_tracks(
+                    engine,
+                    &arranged,
+                    config,
+                    *grouping,
+                    module_z,
+                    entries_per_hit,
+                )
             })?;
             let offsets = engine.step(debug_span!("scan_counts"), || exclusive_scan(&counts))?;
             if let Some(found) = Found::read_status(lists, entries_per_hit, offsets)? {
@@ -132,8 +133,8 @@ impl Stage for Triplets {
     }
 
     fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
-        let budget = batch_budget(&self.engine, HITS_PER_THREAD, HITS_PER_GPU);
-        // Even an empty event takes room, for its bins.
+        let budget = self.engine.tuning().triplets_batch;
+        // Even an empty event takes memory, for its bins.
         let least = self.grouping.bins_per_event() / 4;
         let weights = input.iter().map(|event| event.len().max(least));
         Ok(batches_by_weight(&self.engine, weights, budget))
@@ -163,13 +164,14 @@ impl Stage for Triplets {
             ));
         }
         let engine = &self.engine;
-        let order =
-            engine.step(debug_span!("sort_hits"), || kernels::sort_hits(input, self.grouping))?;
+        let order = engine
+            .step(debug_span!("sort_hits"), || kernels::sort_hits(engine, input, self.grouping))?;
         let (arranged, found) = self.search(input, &order)?;
-        let (hit_ends, hits) = engine
-            .step(debug_span!("collect_tracks"), || kernels::collect_tracks(&arranged, &found))?;
+        let (hit_ends, hits) = engine.step(debug_span!("collect_tracks"), || {
+            kernels::collect_tracks(engine, &arranged, &found)
+        })?;
         let fits = engine.step(debug_span!("fit_tracks"), || {
-            kernels::fit_tracks(&arranged, &found, &self.config)
+            kernels::fit_tracks(engine, &arranged, &found, &self.config)
         })?;
         Ok(DeviceTracks { event_starts: found.event_starts, hit_ends, hits, fits })
     }

@@ -5,11 +5,6 @@ use std::ops::Range;
 
 use crate::{Engine, Error, Result};
 
-/// The size of a batch that suits `engine`: `per_thread` for each core, or `per_gpu`.
-pub fn batch_budget(engine: &Engine, per_thread: usize, per_gpu: usize) -> usize {
-    engine.threads().map_or(per_gpu, |threads| threads * per_thread)
-}
-
 /// Cuts `items` into batches of equal length: at most the engine's
 /// [`batch_size`](crate::EngineOptions::batch_size), or without one `usual`.
 pub fn even_batches(engine: &Engine, items: Range<usize>, usual: usize) -> Vec<Range<usize>> {

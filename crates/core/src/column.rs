@@ -45,7 +45,7 @@ impl<T: Pod + Send + Sync> Column<T> {
         }
     }
 
-    /// The bytes of `rows`, which it must have, for [`Buffer::from_columns`](crate::Buffer::from_columns).
+    /// The bytes of `rows`, which it must have, for [`from_columns`](crate::BufferInternals::from_columns).
     pub fn lend(&self, rows: Range<usize>) -> Bytes {
         let len = size_of_val(&self[rows.clone()]);
         // SAFETY: the controller's memory is exactly these bytes, all initialised.

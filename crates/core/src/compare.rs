@@ -1,6 +1,6 @@
 //! Comparing two outputs of a stage.
 
-/// An output that can be held against another from the same input.
+/// An output that can be compared with another from the same input.
 pub trait Compare {
     /// How `self` differs from `other`.
     fn compare(&self, other: &Self) -> Comparison;
@@ -29,7 +29,8 @@ pub struct Comparison {
     /// Where the first of those is.
     pub first_difference: Option<String>,
     /// Further rows that differ from a reference in `f64`, and that it found to lie within
-    /// rounding of a cut. They do not count against agreement.
+    /// rounding of a cut. They do not count against agreement. But if they are more than ten,
+    /// and more than one row in twenty, they count as differing rows instead.
     pub marginal_rows: usize,
     /// The largest difference between floats of matching rows, as a fraction of the
     /// stage's documented tolerance.
@@ -57,9 +58,29 @@ impl Comparison {
     }
 }
 
+/// Counts marginal rows as differences if there are too many, so that a reference that excuses
+/// every row cannot hide a fault.
+pub fn bound_marginal_rows(mut comparison: Comparison) -> Comparison {
+    if comparison.marginal_rows > (comparison.rows / 20).max(10) {
+        let rows = std::mem::take(&mut comparison.marginal_rows);
+        comparison.add_difference(rows, || "the rows near a cut, of which too many differ".into());
+    }
+    comparison
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_few_rows_may_be_marginal() {
+        let agrees = |rows, marginal_rows| {
+            bound_marginal_rows(Comparison { rows, marginal_rows, ..Comparison::default() })
+                .agrees()
+        };
+        assert!(agrees(20, 10) && agrees(1000, 50));
+        assert!(!agrees(20, 11) && !agrees(1000, 51));
+    }
 
     #[test]
     fn a_lone_nan_or_a_float_past_its_tolerance_disagrees() {

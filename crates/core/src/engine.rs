@@ -4,20 +4,19 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::Pod;
 use cubecl::ir::{ElemType, FloatKind, UIntKind};
 use cubecl::prelude::*;
 use cubecl_environment::stream::StreamId;
 use cubecl_runtime::runtime::Runtime;
 
 use crate::error::catch_panic;
-use crate::lanes::MAX_LANES;
 use crate::maths::{MathLaunch, Rounding};
 use crate::team::WorkLaunch;
-use crate::{Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, InPlace, Result, self_test};
+use crate::{
+    Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, InPlace, Result, Tuning, self_test,
+};
 
-/// Two warps: a detector layer seldom has work for more, and many such cubes
-/// fit on a multiprocessor to hide each other's latency.
-const GPU_TEAM_WIDTH: usize = 64;
 /// What one axis of a grid holds on every GPU. Cubes loop over further items.
 const MAX_CUBES: usize = 65_535;
 /// Kernels index with 32 bits, and some drivers take byte offsets as signed.
@@ -89,8 +88,7 @@ struct Opened {
     options: EngineOptions,
     limits: Limits,
     rounding: Rounding,
-    team_width: usize,
-    lanes: usize,
+    tuning: Tuning,
     threads: usize,
     in_place: Option<InPlace>,
     uploaded: AtomicU64,
@@ -166,12 +164,15 @@ impl Engine {
                     && properties.supports_type(ElemType::UInt(UIntKind::U64)),
             ),
         };
+        let threads = at_most(options.threads, cube_units);
         let strict = options.math == MathMode::Strict;
         let engine = Self(Arc::new(Opened {
             rounding: Rounding::new(strict, on_cpu, rounds_correctly),
-            team_width: if on_cpu { 1 } else { GPU_TEAM_WIDTH },
-            lanes: if on_cpu { (hardware.load_width as usize / 32).clamp(8, MAX_LANES) } else { 1 },
-            threads: at_most(options.threads, cube_units),
+            tuning: match on_cpu {
+                true => Tuning::cpu(threads, hardware.load_width as usize),
+                false => Tuning::gpu(),
+            },
+            threads,
             options: options.clone(),
             in_place,
             uploaded: 0.into(),
@@ -203,7 +204,7 @@ impl Engine {
 
     /// The number of cores in use, if the device is the CPU.
     pub fn threads(&self) -> Option<usize> {
-        (self.0.team_width == 1).then_some(self.0.threads)
+        (self.device().kind == DeviceKind::Cpu).then_some(self.0.threads)
     }
 
     /// What has been moved since the engine was opened.
@@ -223,29 +224,6 @@ impl Engine {
 
     pub(crate) fn count_download(&self, bytes: usize) {
         self.0.downloaded.fetch_add(bytes as u64, Ordering::Relaxed);
-    }
-
-    /// Refuses `buffer`, which messages call `place`, if it is on another device.
-    #[doc(hidden)]
-    pub fn expect_own<T: bytemuck::Pod + Send + Sync>(
-        &self,
-        buffer: &Buffer<T>,
-        place: &str,
-    ) -> Result<()> {
-        if self.shares_device(buffer.engine()) {
-            return Ok(());
-        }
-        let (there, here) = (buffer.engine().device(), self.device());
-        Err(Error::input(place, format!("it is on another device, {there}, and not on {here}")))
-    }
-
-    /// Refuses a config whose `precision` is `f64`, if the device lacks that.
-    #[doc(hidden)]
-    pub fn expect_f64(&self) -> Result<()> {
-        let reason = || {
-            format!("is f64, which {} does not have; choose f32, or the cpu backend", self.device())
-        };
-        self.limits().f64.then_some(()).ok_or_else(|| Error::config("precision", reason()))
     }
 
     /// Waits until the device has done all that was launched.
@@ -295,16 +273,6 @@ pub trait EngineExt: Sized + sealed::Sealed {
 
     /// The shape of one launch over `items` work items.
     fn teams(&self, items: usize) -> Teams;
-
-    #[doc(hidden)]
-    /// The scratch rows to allocate for items that need `total` rows in all, and at
-    /// most `largest` each. See [`Team::scratch_row`](crate::team::Team::scratch_row).
-    fn scratch_rows(&self, total: usize, largest: usize) -> usize;
-
-    #[doc(hidden)]
-    /// Makes the launches of one step inside `span`. If the span is being
-    /// recorded, waits for them, so that it measures the device's time.
-    fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T>;
 }
 
 mod sealed {
@@ -331,11 +299,11 @@ impl EngineExt for Engine {
     }
 
     fn lanes(&self) -> usize {
-        self.0.lanes
+        self.0.tuning.lanes
     }
 
     fn team_width(&self) -> usize {
-        self.0.team_width
+        self.0.tuning.team_width
     }
 
     fn math(&self) -> MathLaunch {
@@ -357,6 +325,47 @@ impl EngineExt for Engine {
             units: CubeDim::new_1d(units),
             work: WorkLaunch::new(items as u32, tickets.into(), width),
         }
+    }
+}
+
+/// What only hitcube's own stages need from an [`Engine`]. `hitcube` does not export this trait.
+pub trait EngineInternals {
+    /// The sizes that suit the device.
+    fn tuning(&self) -> &Tuning;
+
+    /// Refuses `buffer`, which messages call `place`, if it is on another device.
+    fn expect_own<T: Pod + Send + Sync>(&self, buffer: &Buffer<T>, place: &str) -> Result<()>;
+
+    /// Refuses a config whose `precision` is `f64`, if the device lacks that.
+    fn expect_f64(&self) -> Result<()>;
+
+    /// The scratch rows to allocate for items that need `total` rows in all, and at
+    /// most `largest` each. See [`Team::scratch_row`](crate::team::Team::scratch_row).
+    fn scratch_rows(&self, total: usize, largest: usize) -> usize;
+
+    /// Makes the launches of one step inside `span`. If the span is being
+    /// recorded, waits for them, so that it measures the device's time.
+    fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T>;
+}
+
+impl EngineInternals for Engine {
+    fn tuning(&self) -> &Tuning {
+        &self.0.tuning
+    }
+
+    fn expect_own<T: Pod + Send + Sync>(&self, buffer: &Buffer<T>, place: &str) -> Result<()> {
+        if self.shares_device(buffer.engine()) {
+            return Ok(());
+        }
+        let (there, here) = (buffer.engine().device(), self.device());
+        Err(Error::input(place, format!("it is on another device, {there}, and not on {here}")))
+    }
+
+    fn expect_f64(&self) -> Result<()> {
+        let reason = || {
+            format!("is f64, which {} does not have; choose f32, or the cpu backend", self.device())
+        };
+        self.limits().f64.then_some(()).ok_or_else(|| Error::config("precision", reason()))
     }
 
     fn scratch_rows(&self, total: usize, largest: usize) -> usize {

@@ -72,7 +72,7 @@ pub fn zeros<T: Pod>(len: usize) -> Vec<T> {
     zeros
 }
 
-/// An empty vector with room for `len` values, likewise.
+/// An empty vector with capacity for `len` values, likewise.
 pub fn room<T>(len: usize) -> Vec<T> {
     #[allow(unused_mut, reason = "only Linux takes advice")]
     let mut room = Vec::with_capacity(len);

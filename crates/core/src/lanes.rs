@@ -12,6 +12,9 @@ use crate::maths::Math;
 /// The most lanes that an engine asks for. Buffers are padded to it.
 pub const MAX_LANES: usize = 16;
 
+/// The least [`abs_bits()`] of a float that is not finite.
+pub const INFINITY_BITS: u32 = f32::INFINITY.to_bits();
+
 /// A float in each lane.
 pub type Floats<N> = Vector<f32, N>;
 /// An unsigned integer in each lane.
@@ -82,6 +85,12 @@ pub fn filled<N: Size>(first: u32, end: u32) -> usize {
     min(end - first, count::<N>()) as usize
 }
 
+/// The lanes of [`rows()`] that hold a row of their own.
+#[cube]
+pub fn is_filled<N: Size>(first: u32, end: u32) -> Mask<N> {
+    rows::<N>(first, end + 1).less_than(&words::<N>(end))
+}
+
 /// Loads `values[index]` for each lane's index.
 #[cube]
 pub fn gather<T: Scalar, N: Size>(values: &[T], index: Words<N>) -> Vector<T, N> {
@@ -94,7 +103,7 @@ pub fn gather<T: Scalar, N: Size>(values: &[T], index: Words<N>) -> Vector<T, N>
 }
 
 /// Four words that are loaded as one.
-pub type Record = Vector<u32, Const<4>>;
+pub type Quad = Vector<u32, Const<4>>;
 
 /// Within each four lanes, two words of `a` from `from` in turn with the same two of `b`.
 #[cube]
@@ -110,54 +119,50 @@ fn interleave<N: Size>(a: Words<N>, b: Words<N>, #[comptime] from: usize) -> Wor
     mixed
 }
 
-/// The records of lanes `first`, `first + 4` and so on, end to end.
+/// The quads of lanes `first`, `first + 4` and so on, end to end.
 #[cube]
-fn every_fourth<N: Size>(
-    records: &[Record],
-    index: Words<N>,
-    #[comptime] first: usize,
-) -> Words<N> {
+fn every_fourth<N: Size>(quads: &[Quad], index: Words<N>, #[comptime] first: usize) -> Words<N> {
     let mut joined = words::<N>(0);
     let lanes = N::value();
     #[unroll]
     for block in 0..comptime![lanes / 4] {
-        let record = records[index.extract(comptime![4 * block + first]) as usize];
+        let quad = quads[index.extract(comptime![4 * block + first]) as usize];
         #[unroll]
         for word in 0..4usize {
-            joined.insert(comptime![4 * block + word], record.extract(word));
+            joined.insert(comptime![4 * block + word], quad.extract(word));
         }
     }
     joined
 }
 
-/// Loads `records[index]` for each lane's index, and gives their first words, their
+/// Loads `quads[index]` for each lane's index, and gives their first words, their
 /// second words, and so on. `N` must be 1 or a multiple of 4.
 #[cube]
-pub fn gather_records<N: Size>(
+pub fn gather_quads<N: Size>(
     math: &Math,
-    records: &[Record],
+    quads: &[Quad],
     index: Words<N>,
 ) -> (Words<N>, Words<N>, Words<N>, Words<N>) {
     let lanes = N::value();
     if comptime![lanes == 1] {
-        let record = records[index.extract(0usize) as usize];
+        let quad = quads[index.extract(0usize) as usize];
         (
-            words::<N>(record.extract(0usize)),
-            words::<N>(record.extract(1usize)),
-            words::<N>(record.extract(2usize)),
-            words::<N>(record.extract(3usize)),
+            words::<N>(quad.extract(0usize)),
+            words::<N>(quad.extract(1usize)),
+            words::<N>(quad.extract(2usize)),
+            words::<N>(quad.extract(3usize)),
         )
     } else {
-        // Unless each round of the transposition is veiled, LLVM melts the rounds
-        // into one and builds that from three times as many shuffles.
-        let a = math.veil::<N>(every_fourth::<N>(records, index, 0usize));
-        let b = math.veil::<N>(every_fourth::<N>(records, index, 1usize));
-        let c = math.veil::<N>(every_fourth::<N>(records, index, 2usize));
-        let d = math.veil::<N>(every_fourth::<N>(records, index, 3usize));
-        let ac_low = math.veil::<N>(interleave::<N>(a, c, 0usize));
-        let bd_low = math.veil::<N>(interleave::<N>(b, d, 0usize));
-        let ac_high = math.veil::<N>(interleave::<N>(a, c, 2usize));
-        let bd_high = math.veil::<N>(interleave::<N>(b, d, 2usize));
+        // Without an optimisation barrier after each round of the transposition, LLVM merges
+        // the rounds into one and builds that from three times as many shuffles.
+        let a = math.opaque::<N>(every_fourth::<N>(quads, index, 0usize));
+        let b = math.opaque::<N>(every_fourth::<N>(quads, index, 1usize));
+        let c = math.opaque::<N>(every_fourth::<N>(quads, index, 2usize));
+        let d = math.opaque::<N>(every_fourth::<N>(quads, index, 3usize));
+        let ac_low = math.opaque::<N>(interleave::<N>(a, c, 0usize));
+        let bd_low = math.opaque::<N>(interleave::<N>(b, d, 0usize));
+        let ac_high = math.opaque::<N>(interleave::<N>(a, c, 2usize));
+        let bd_high = math.opaque::<N>(interleave::<N>(b, d, 2usize));
         (
             interleave::<N>(ac_low, bd_low, 0usize),
             interleave::<N>(ac_low, bd_low, 2usize),
@@ -167,15 +172,16 @@ pub fn gather_records<N: Size>(
     }
 }
 
-/// The vector at `index` of a buffer that is also read a value at a time.
+/// The `N` values from `first` on, which must start a whole vector. Knowing that, LLVM makes it
+/// one load.
 #[cube]
-pub fn load<T: Scalar, N: Size>(values: &[T], index: u32) -> Vector<T, N> {
-    load_from::<T, N>(values, index * count::<N>())
+pub fn load<T: Scalar, N: Size>(values: &[T], first: u32) -> Vector<T, N> {
+    load_unaligned::<T, N>(values, first / count::<N>() * count::<N>())
 }
 
 /// The `N` values from `first` on, which need not start a whole vector.
 #[cube]
-pub fn load_from<T: Scalar, N: Size>(values: &[T], first: u32) -> Vector<T, N> {
+pub fn load_unaligned<T: Scalar, N: Size>(values: &[T], first: u32) -> Vector<T, N> {
     let first = first as usize;
     let mut loaded = Vector::<T, N>::new(values[first]);
     #[unroll]
@@ -187,8 +193,8 @@ pub fn load_from<T: Scalar, N: Size>(values: &[T], first: u32) -> Vector<T, N> {
 
 /// Stores what [`load()`] loads.
 #[cube]
-pub fn store<T: Scalar, N: Size>(values: &mut [T], index: u32, lanes: Vector<T, N>) {
-    let first = (index * count::<N>()) as usize;
+pub fn store<T: Scalar, N: Size>(values: &mut [T], first: u32, lanes: Vector<T, N>) {
+    let first = (first / count::<N>() * count::<N>()) as usize;
     #[unroll]
     for lane in 0..N::value() {
         values[first + lane] = lanes.extract(lane);
@@ -210,6 +216,13 @@ pub fn as_bits<N: Size>(mask: Mask<N>) -> u32 {
 #[cube]
 pub fn bits<N: Size>(values: Floats<N>) -> Words<N> {
     Words::<N>::reinterpret(values)
+}
+
+/// The bits of each lane's absolute value. They order as those values do, with infinity and NaN
+/// last, even on a device that assumes that no float is NaN.
+#[cube]
+pub fn abs_bits<N: Size>(values: Floats<N>) -> Words<N> {
+    bits::<N>(values) & words::<N>(0x7fff_ffff)
 }
 
 /// The float of each lane's bits.

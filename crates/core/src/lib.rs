@@ -17,21 +17,27 @@ pub mod lanes;
 mod launch;
 pub mod maths;
 mod pool;
+pub mod prelude;
+pub mod record;
 mod self_test;
 mod stage;
 pub mod team;
+mod tuning;
 pub mod views;
 
 pub use backend::{Backend, DeviceInfo, DeviceKind, InPlace};
-pub use batches::{batch_budget, batch_within, batches_by_weight, even_batches, halves};
-pub use buffer::{Buffer, HostValues, column_stride};
+pub use batches::{batch_within, batches_by_weight, even_batches, halves};
+pub use buffer::{Buffer, BufferInternals, HostValues, column_stride, guard};
 pub use choices::some_or_all;
 pub use column::Column;
-pub use compare::{Compare, Comparison};
+pub use compare::{Compare, Comparison, bound_marginal_rows};
 pub use cubecl_runtime::runtime::Runtime;
-pub use engine::{Engine, EngineExt, EngineOptions, Limits, MathMode, Teams, Transfers};
+pub use engine::{
+    Engine, EngineExt, EngineInternals, EngineOptions, Limits, MathMode, Teams, Transfers,
+};
 pub use error::{Error, Result, within};
 pub use format::FormatVersion;
 pub use pool::{DeviceUse, Pool, Pooled, Schedule};
 pub use self_test::Check;
 pub use stage::Stage;
+pub use tuning::Tuning;

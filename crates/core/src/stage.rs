@@ -29,7 +29,7 @@ pub trait Stage: Sync {
     /// Cuts `input` into batches that suit the device, in output order.
     fn batches(&self, input: &Self::Input) -> Result<Vec<Self::Batch>>;
 
-    /// Cuts a batch that the device had no room for in two, if it can be cut.
+    /// Cuts a batch that the device had too little memory for in two, if it can be cut.
     fn split(&self, input: &Self::Input, batch: &Self::Batch) -> Option<[Self::Batch; 2]>;
 
     /// Checks one batch of `input` and copies it to the device.
@@ -46,7 +46,7 @@ pub trait Stage: Sync {
     fn reference(&self, input: &Self::Input) -> Result<Self::Output>;
 
     /// Uploads, processes and downloads all of `input`, batch by batch. The three overlap,
-    /// unless the kernels take every core. A batch that the device has no room for is split and
+    /// unless the kernels take every core. A batch that does not fit the device is split and
     /// tried again.
     fn run(&self, input: &Self::Input) -> Result<Self::Output> {
         self.run_with_progress(input, |_, _| ())

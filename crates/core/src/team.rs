@@ -187,7 +187,7 @@ impl Team {
 
     /// The first row of scratch for an item that starts at `item_start`, where no item
     /// has more than `largest` rows. A thread reuses its rows, which keeps them in its
-    /// cache. Size the buffer with [`EngineExt::scratch_rows`](crate::EngineExt::scratch_rows).
+    /// cache. Size the buffer with [`scratch_rows`](crate::EngineInternals::scratch_rows).
     #[doc(hidden)]
     pub fn scratch_row(&self, item_start: u32, largest: u32) -> u32 {
         if comptime![self.width > 1] { item_start } else { UNIT_POS_X * largest }

@@ -3,11 +3,9 @@
 //! They keep each stage's layout its own: callers hand in, and get back, plain columns.
 
 use bytemuck::Pod;
-use cubecl::prelude::*;
 
-use crate::lanes::{self, Words, words};
-use crate::team::{Rows, Work};
-use crate::{Buffer, EngineExt, Error, Result, launch_with_lanes};
+use crate::Error;
+use crate::prelude::*;
 
 /// A type that the columns of results on a device have: `u32`, `f32` or `f64`.
 pub trait Element: Pod + Send + Sync + sealed::Sealed {}
@@ -50,9 +48,9 @@ impl View {
         Self { words, element, width, len, first, step, shift: 0, mask: !0 }
     }
 
-    /// The `count` bits of each word from bit `lowest` up.
-    pub fn bits(self, lowest: u32, count: u32) -> Self {
-        Self { shift: lowest, mask: u32::MAX >> (u32::BITS - count), ..self }
+    /// The `field` of each word.
+    pub fn bits(self, field: BitField) -> Self {
+        Self { shift: field.shift, mask: field.mask, ..self }
     }
 
     /// Copies the values to `to`, from its value `first` on and `step` apart.
@@ -62,34 +60,31 @@ impl View {
         let Some(last) = self.len.checked_sub(1) else { return Ok(()) };
         assert!((self.first + last * self.step) * width < self.words.len());
         assert!(size_of::<T>() == width * size_of::<u32>() && first + last * step < to.len());
-        let block = if engine.team_width() == 1 { 1 << 14 } else { 4 * engine.team_width() };
+        let block = engine.tuning().copy_block;
         for word in 0..width {
             // SAFETY: places rise with the row, and the last row's are asserted to be in range.
             unsafe {
-                launch_with_lanes!(
-                    engine,
-                    self.len.div_ceil(block),
-                    copy_column_kernel(
-                        block as u32,
-                        self.len as u32,
-                        (self.first * width + word) as u32,
-                        (self.step * width) as u32,
-                        self.shift,
-                        self.mask,
-                        (first * width + word) as u32,
-                        (step * width) as u32,
-                        self.words.arg(),
-                        to.cast::<u32>().arg(),
-                    )
-                );
+                CopyColumn {
+                    block_length: block as u32,
+                    len: self.len as u32,
+                    from_first: (self.first * width + word) as u32,
+                    from_step: (self.step * width) as u32,
+                    shift: self.shift,
+                    mask: self.mask,
+                    to_first: (first * width + word) as u32,
+                    to_step: (step * width) as u32,
+                    from: self.words.arg(),
+                    to: to.cast::<u32>().arg(),
+                }
+                .launch(engine, self.len.div_ceil(block));
             }
         }
         Ok(())
     }
 
-    /// The values in a buffer of their own.
-    pub fn to_buffer<T: Element>(&self) -> Result<Buffer<T>> {
-        let buffer = Buffer::uninit(self.words.engine(), self.len)?;
+    /// The values in a buffer of their own, which belongs to `engine`.
+    pub fn to_buffer<T: Element>(&self, engine: &Engine) -> Result<Buffer<T>> {
+        let buffer = Buffer::uninit(engine, self.len)?;
         self.copy_to(&buffer, 0, 1).map(|()| buffer)
     }
 }
@@ -101,7 +96,7 @@ pub fn named_column<T: Element>(
 ) -> Result<Buffer<T>> {
     let (place, wanted) = (format!("the column `{name}`"), std::any::type_name::<T>());
     match views.iter().find(|(own, _)| own.as_ref() == name) {
-        Some((_, view)) if view.element == wanted => view.to_buffer(),
+        Some((_, view)) if view.element == wanted => view.to_buffer(view.words.engine()),
         Some((_, view)) => {
             Err(Error::input(place, format!("it holds {}, not {wanted}", view.element)))
         }
@@ -123,7 +118,8 @@ pub fn expect_rows(rows: usize, lengths: &[usize]) -> Result<()> {
     ))
 }
 
-#[cube(launch_unchecked)]
+/// Reads `len` words of `from`, shifts and masks them, and writes them to `to`.
+#[kernel]
 fn copy_column_kernel<N: Size>(
     work: &Work,
     block_length: u32,

@@ -1,10 +1,7 @@
 //! Compaction: the positions of the flags that are set, in order.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Result, launch};
+use hitcube_core::prelude::*;
 
-use crate::block_length;
 use crate::scan::{block_count, block_starts, sum_before};
 
 /// What [`compact`] leaves on the device.
@@ -25,23 +22,21 @@ pub fn compact(flags: &Buffer<u32>) -> Result<Compacted> {
     let count = Buffer::uninit(engine, 1)?;
     // SAFETY: a position goes to the count of set flags before it, which is below `flags.len()`.
     unsafe {
-        launch!(
-            engine,
-            block_count(flags),
-            list_kept_kernel(
-                block_length(engine) as u32,
-                flags.len() as u32,
-                flags.arg(),
-                starts.arg(),
-                positions.arg(),
-                count.arg(),
-            )
-        );
+        ListKept {
+            block_length: engine.tuning().light_block as u32,
+            len: flags.len() as u32,
+            flags: flags.arg(),
+            starts: starts.arg(),
+            positions: positions.arg(),
+            count: count.arg(),
+        }
+        .launch(engine, block_count(flags));
     }
     Ok(Compacted { positions, count })
 }
 
-#[cube(launch_unchecked)]
+/// Reads `flags` and the `starts` of their blocks. Writes the kept `positions` and their `count`.
+#[kernel]
 fn list_kept_kernel(
     work: &Work,
     block_length: u32,

@@ -1,11 +1,6 @@
 //! Prefix sums: sum each block, scan the sums, then scan each block from its sum.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::team::{Rows, Team, Work};
-use hitcube_core::{Buffer, Result, launch, launch_with_lanes};
-
-use crate::block_length;
+use hitcube_core::prelude::*;
 
 /// The sum of the values before each position, and then the total, so one more
 /// than `values` holds. Sums wrap at 2³².
@@ -21,28 +16,25 @@ pub fn padded_starts(counts: &Buffer<u32>, multiple: u32) -> Result<Buffer<u32>>
     let sums = Buffer::uninit(engine, values.len() + 1)?;
     // SAFETY: rows stay below `values.len()`, `sums` has one more, and `starts` one a block.
     unsafe {
-        launch!(
-            engine,
-            block_count(values),
-            scan_blocks_kernel(
-                block_length(engine) as u32,
-                values.len() as u32,
-                slack,
-                values.arg(),
-                starts.arg(),
-                sums.arg(),
-            )
-        );
+        ScanBlocks {
+            block_length: engine.tuning().light_block as u32,
+            len: values.len() as u32,
+            slack,
+            values: values.arg(),
+            starts: starts.arg(),
+            sums: sums.arg(),
+        }
+        .launch(engine, block_count(values));
     }
     Ok(sums)
 }
 
 /// An empty array has one empty block, whose team writes the total.
 pub(crate) fn block_count(values: &Buffer<u32>) -> usize {
-    values.len().div_ceil(block_length(values.engine())).max(1)
+    values.len().div_ceil(values.engine().tuning().light_block).max(1)
 }
 
-/// The sum of the values before each block, with each value held to at most `cap`, and
+/// The sum of the values before each block, with each value clamped to `cap`, and
 /// rounded up to a multiple of `slack + 1`.
 pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32, slack: u32) -> Result<Buffer<u32>> {
     let engine = values.engine();
@@ -53,23 +45,21 @@ pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32, slack: u32) -> Result
     let totals = Buffer::uninit(engine, blocks)?;
     // SAFETY: blocks start on whole vectors, and the last vector ends in the buffer's padding.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            blocks,
-            sum_blocks_kernel(
-                block_length(engine) as u32,
-                values.len() as u32,
-                cap,
-                slack,
-                values.arg(),
-                totals.arg(),
-            )
-        );
+        SumBlocks {
+            block_length: engine.tuning().light_block as u32,
+            len: values.len() as u32,
+            cap,
+            slack,
+            values: values.arg(),
+            totals: totals.arg(),
+        }
+        .launch(engine, blocks);
     }
     exclusive_scan(&totals)
 }
 
-#[cube(launch_unchecked)]
+/// Reads `values`, and writes the sum of each block to `totals`.
+#[kernel]
 fn sum_blocks_kernel<N: Size>(
     work: &Work,
     block_length: u32,
@@ -86,7 +76,7 @@ fn sum_blocks_kernel<N: Size>(
         let mut sums = words::<N>(0);
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
-            let inside = lanes::rows::<N>(first, rows.end + 1).less_than(&words::<N>(rows.end));
+            let inside = lanes::is_filled::<N>(first, rows.end);
             let capped = min(values[(first / lanes::count::<N>()) as usize], words::<N>(cap));
             let rounded = (capped + words::<N>(slack)) & words::<N>(!slack);
             sums += select_many(inside, rounded, words::<N>(0));
@@ -111,7 +101,8 @@ pub(crate) fn sum_before(team: Team, values: &[u32], part: Rows, cap: u32, slack
     team.sum(own).before
 }
 
-#[cube(launch_unchecked)]
+/// Reads `values` and the `starts` of their blocks. Writes the running `sums`, and then the total.
+#[kernel]
 fn scan_blocks_kernel(
     work: &Work,
     block_length: u32,

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use hitcube_core::lanes::MAX_LANES;
+use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, Engine, Result, column_stride, events, host};
-use hitcube_primitives::Segments;
+use hitcube_core::{Buffer, BufferInternals, Engine, Result, column_stride, events, host, word_of};
+use hitcube_primitives::{Segments, SegmentsInternals};
 
-use super::pairs::KEY_COLUMNS;
+use super::columns::{InputHit, KEY_COLUMNS, Keys, MODULE};
 use crate::{Event, Events, Field, Geometry, Pairs};
 
 /// A batch of events on a device. The kernels check its hits.
@@ -17,7 +18,7 @@ pub struct DeviceEvents {
     /// Each event's first row, and then the total.
     pub(crate) event_starts: Vec<u32>,
     pub(crate) event_starts_on_device: Buffer<u32>,
-    /// The sensors' ids and the bits of x, y and z, as four columns.
+    /// The columns of [`InputHit`].
     pub(crate) hits: Buffer<u32>,
 }
 
@@ -43,9 +44,14 @@ impl DeviceEvents {
         expect_rows(events.rows(), &[detid.len(), x.len(), y.len(), z.len()])?;
         let (stride, event_starts) = (column_stride(events.rows()), events.starts().to_vec()?);
         // A vector may be read from any row.
-        let hits = Buffer::uninit(engine, 4 * stride + MAX_LANES)?;
-        for (number, column) in [detid.clone(), x.cast(), y.cast(), z.cast()].iter().enumerate() {
-            View::of(column).copy_to(&hits, number * stride, 1)?;
+        let hits = Buffer::uninit(engine, InputHit::WORDS as usize * stride + MAX_LANES)?;
+        for (number, column) in [
+            (word_of!(InputHit, detid), detid.clone()),
+            (word_of!(InputHit, x), x.cast()),
+            (word_of!(InputHit, y), y.cast()),
+            (word_of!(InputHit, z), z.cast()),
+        ] {
+            View::of(&column).copy_to(&hits, number * stride, 1)?;
         }
         Ok(Self {
             first_event: 0,
@@ -66,14 +72,17 @@ impl DeviceEvents {
     /// Names the first bad hit, after the kernels have found that there is one.
     pub(crate) fn check_on_host(&self, geometry: &Geometry) -> Result<()> {
         let stride = column_stride(self.hit_count());
-        self.hits.read(|columns| {
+        self.hits.read_in_place(|columns| {
             (self.first_event..).zip(self.event_starts.windows(2)).try_for_each(|(index, rows)| {
                 let column =
                     |number: usize| &columns[number * stride..][rows[0] as usize..rows[1] as usize];
-                let [x, y, z] = [1, 2, 3].map(|number| bytemuck::cast_slice(column(number)));
-                geometry.check(Event::new(column(0), x, y, z)?, |hit| {
-                    format!("event {index}, hit {hit}")
-                })
+                let [x, y, z] =
+                    [word_of!(InputHit, x), word_of!(InputHit, y), word_of!(InputHit, z)]
+                        .map(|number| bytemuck::cast_slice(column(number)));
+                let event = Event::new(column(word_of!(InputHit, detid)), x, y, z)?;
+                geometry
+                    .check(event, |hit| format!("event {index}, hit {hit}"))
+                    .map_err(|error| error.in_event(index))
             })
         })?
     }
@@ -86,7 +95,7 @@ pub struct DevicePairs {
     pub(crate) event_starts: Vec<u32>,
     pub(crate) module_starts: Buffer<u32>,
     pub(crate) groups: Vec<Field>,
-    /// [`KEY_COLUMNS`] columns of integers, and then the bits of each group's columns.
+    /// The columns of [`Keys`], and then the bits of each group's columns.
     pub(crate) columns: Buffer<u32>,
 }
 
@@ -116,10 +125,10 @@ impl DevicePairs {
         let mut views = vec![
             ("event_ends", View::of(&event_ends)),
             ("module_ends", View::strided(&self.module_starts, 1, 1, self.module_starts.len() - 1)),
-            ("module", key(0).bits(1, 31)),
-            ("lower", key(1)),
-            ("upper", key(2)),
-            ("detid", key(3)),
+            ("module", key(word_of!(Keys, module)).bits(MODULE)),
+            ("lower", key(word_of!(Keys, lower))),
+            ("upper", key(word_of!(Keys, upper))),
+            ("detid", key(word_of!(Keys, detid))),
         ];
         let names = self.groups.iter().flat_map(|group| group.column_names());
         views.extend(
@@ -133,7 +142,7 @@ impl DevicePairs {
     pub(crate) fn append_to(&self, output: &mut Pairs) -> Result<()> {
         output.expect_groups(&self.groups)?;
         let (before, stride) = (output.len(), column_stride(self.len()));
-        self.columns.read(|words| {
+        self.columns.read_in_place(|words| {
             let column = |number: usize| &words[number * stride..][..self.len()];
             output
                 .event_starts

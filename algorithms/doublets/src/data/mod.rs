@@ -1,5 +1,6 @@
 //! The stage's geometry, input and output, on the host and on the device.
 
+pub mod columns;
 pub mod device;
 pub mod geometry;
 pub mod lookup;

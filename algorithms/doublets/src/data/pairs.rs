@@ -4,16 +4,13 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use hitcube_core::{Compare, Comparison, Error, Result};
+use hitcube_core::{Compare, Comparison, Error, Result, bound_marginal_rows, word_of};
 
+use super::columns::{Angles, KEY_COLUMNS, Keys, MODULE, UPPER_IS_THE_ANCHOR};
 use crate::Field;
 
-/// Twice the module's position, plus 1 if the upper hit is the anchor; the lower hit; the
-/// upper hit; and the lower sensor's id. An event's rows rise in these.
-pub(crate) const KEY_COLUMNS: usize = 4;
-
 /// How far a device's float may be from the reference's, in cm or radians, and as a
-/// fraction of its size.
+/// fraction of its absolute value.
 const ABSOLUTE_TOLERANCE: f64 = 1e-4;
 const RELATIVE_TOLERANCE: f64 = 2e-6;
 
@@ -72,9 +69,9 @@ impl Pairs {
         module: usize,
     ) -> impl ExactSizeIterator<Item = Pair<'_>> + Clone {
         let rows = self.rows(event);
-        let modules = &self.keys[0][rows.clone()];
-        let start = modules.partition_point(|&key| key as usize / 2 < module);
-        let end = modules.partition_point(|&key| key as usize / 2 <= module);
+        let modules = &self.keys[word_of!(Keys, module)][rows.clone()];
+        let start = modules.partition_point(|&key| (MODULE.get(key) as usize) < module);
+        let end = modules.partition_point(|&key| (MODULE.get(key) as usize) <= module);
         (rows.start + start..rows.start + end).map(move |row| Pair { pairs: self, event, row })
     }
 
@@ -131,50 +128,58 @@ impl Pair<'_> {
 
     /// The position of its module in the geometry.
     pub fn module(&self) -> usize {
-        self.key()[0] as usize / 2
+        MODULE.get(self.key().module) as usize
     }
 
     /// The id of its module's lower sensor.
     pub fn detid(&self) -> u32 {
-        self.key()[3]
+        self.key().detid
     }
 
     /// The position in the event of the hit on the lower sensor.
     pub fn lower(&self) -> u32 {
-        self.key()[1]
+        self.key().lower
     }
 
     /// The position in the event of the hit on the upper sensor.
     pub fn upper(&self) -> u32 {
-        self.key()[2]
+        self.key().upper
     }
 
     /// The pixel hit, or the lower hit in a module without pixels.
     pub fn anchor(&self) -> u32 {
-        self.key()[1 + self.key()[0] as usize % 2]
+        if self.upper_is_anchor() { self.upper() } else { self.lower() }
     }
 
     /// The hit that is not the anchor.
     pub fn outer(&self) -> u32 {
-        self.key()[2 - self.key()[0] as usize % 2]
+        if self.upper_is_anchor() { self.lower() } else { self.upper() }
     }
 
-    /// The lower hit's z less the upper's, or in an endcap the same of their radii, in cm.
+    /// The lower hit's z minus the upper's, or in an endcap the same of their radii, in cm.
     pub fn dz(&self) -> f32 {
-        self.pairs.floats[0].1[self.row]
+        self.pairs.floats[word_of!(Angles, dz)].1[self.row]
     }
 
     /// The difference in azimuth from the lower hit to the upper, after the shift, in radians.
     pub fn dphi(&self) -> f32 {
-        self.pairs.floats[1].1[self.row]
+        self.pairs.floats[word_of!(Angles, dphi)].1[self.row]
     }
 
     /// The angle from the radial direction to that of the pair, in radians.
     pub fn dphichange(&self) -> f32 {
-        self.pairs.floats[2].1[self.row]
+        self.pairs.floats[word_of!(Angles, dphichange)].1[self.row]
     }
 
-    fn key(&self) -> [u32; KEY_COLUMNS] {
+    fn upper_is_anchor(&self) -> bool {
+        UPPER_IS_THE_ANCHOR.get(self.key().module) != 0
+    }
+
+    fn key(&self) -> Keys {
+        bytemuck::cast(self.key_words())
+    }
+
+    fn key_words(&self) -> [u32; KEY_COLUMNS] {
         std::array::from_fn(|column| self.pairs.keys[column][self.row])
     }
 }
@@ -220,7 +225,7 @@ impl Compare for Pairs {
                 [self, other].map(|pairs| pairs.of_event(event).peekable());
             loop {
                 let lone = match (ours.peek().copied(), theirs.peek().copied()) {
-                    (Some(a), Some(b)) => match a.key().cmp(&b.key()) {
+                    (Some(a), Some(b)) => match a.key_words().cmp(&b.key_words()) {
                         Ordering::Less => ours.next(),
                         Ordering::Greater => theirs.next(),
                         Ordering::Equal => {
@@ -242,7 +247,7 @@ impl Compare for Pairs {
                 }
             }
         }
-        comparison
+        bound_marginal_rows(comparison)
     }
 }
 

@@ -1,8 +1,10 @@
 //! What the selection needs of each module, under one config.
 
+use hitcube_core::prelude::*;
+
 use crate::{Config, Module, Placement, Side};
 
-/// The bits of a module's first word on the device.
+/// The bits of [`PackedModule::flags`].
 pub const TILTED: u32 = 1;
 pub const ENDCAP: u32 = 2;
 pub const HAS_PIXELS: u32 = 4;
@@ -13,8 +15,25 @@ pub const UPPER_SETS_BEND: u32 = 32;
 /// The pixel hit is the one that slides, so `dphi` is no longer bounded by `dphichange`.
 pub const PIXEL_SLIDES: u32 = 64;
 
-/// The records of four words that a module takes on the device.
-pub const RECORDS_PER_MODULE: u32 = 3;
+/// [`Terms`] as kernels read them.
+#[record(packed, lanes)]
+pub struct PackedModule {
+    pub flags: u32,
+    pub across_x: f32,
+    pub across_y: f32,
+    pub window: f32,
+    pub allowance_squared: f32,
+    /// The signed gap over the cosine of the tilt.
+    pub step: f32,
+    pub slope: f32,
+    pub tilt_factor: f32,
+    /// The id of the lower sensor.
+    pub detid: u32,
+    /// [`Terms::edge_offset`].
+    pub edge_x: f32,
+    pub edge_y: f32,
+    pub padding: u32,
+}
 
 /// The momentum at which [`Module::scattering`] holds, in GeV.
 const SCATTERING_MOMENTUM: f64 = 3.0;
@@ -35,7 +54,7 @@ pub struct Terms {
     /// The square of the angle allowed for scattering and the vertex's offset.
     pub allowance_squared: f64,
     /// The factor on the bend's square that allows for the length of a tilted pixel.
-    pub tilt_spread: f64,
+    pub tilt_factor: f64,
     /// The limit on |dz|.
     pub window: f64,
 }
@@ -64,7 +83,7 @@ impl Terms {
             allowance_squared: (SCATTERING_MOMENTUM * module.scattering / config.pt_cut).powi(2)
                 + (config.vertex_offset / module.lever).powi(2),
             // The original divides by the gap where the units call for its square, and so do we.
-            tilt_spread: (config.pixel_length / 2.0 * slope).powi(2)
+            tilt_factor: (config.pixel_length / 2.0 * slope).powi(2)
                 / ((1.0 + slope * slope) * module.gap),
             window: if module.pixel.is_some() { config.pixel_window } else { config.strip_window },
         }
@@ -82,8 +101,7 @@ impl Terms {
         [length * self.module.phi.cos(), length * self.module.phi.sin()]
     }
 
-    /// The module on the device, as `kernels::module::Modules` reads it.
-    pub fn records(&self, config: &Config) -> [[u32; 4]; RECORDS_PER_MODULE as usize] {
+    pub fn packed(&self, config: &Config) -> PackedModule {
         let flags = [
             (TILTED, self.module.placement == Placement::Tilted),
             (ENDCAP, self.module.placement == Placement::Endcap),
@@ -93,14 +111,21 @@ impl Terms {
             (UPPER_SETS_BEND, self.sets_bend == Side::Upper),
             (PIXEL_SLIDES, self.pixel_slides()),
         ];
-        let flags = flags.iter().map(|&(bit, is_set)| bit * u32::from(is_set)).sum();
-        let bits = |value: f64| (value as f32).to_bits();
-        let [edge_x, edge_y] = self.edge_offset(config);
-        let step = self.signed_gap * self.slope.hypot(1.0);
-        [
-            [flags, bits(self.across[0]), bits(self.across[1]), bits(self.window)],
-            [self.allowance_squared, step, self.slope, self.tilt_spread].map(bits),
-            [self.module.lower, bits(edge_x), bits(edge_y), 0],
-        ]
+        let [across_x, across_y] = self.across.map(|it| it as f32);
+        let [edge_x, edge_y] = self.edge_offset(config).map(|it| it as f32);
+        PackedModule {
+            flags: flags.iter().map(|&(bit, is_set)| bit * u32::from(is_set)).sum(),
+            across_x,
+            across_y,
+            window: self.window as f32,
+            allowance_squared: self.allowance_squared as f32,
+            step: (self.signed_gap * self.slope.hypot(1.0)) as f32,
+            slope: self.slope as f32,
+            tilt_factor: self.tilt_factor as f32,
+            detid: self.module.lower,
+            edge_x,
+            edge_y,
+            padding: 0,
+        }
     }
 }

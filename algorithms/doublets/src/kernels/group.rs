@@ -2,68 +2,64 @@
 //!
 //! Files mostly keep a sensor's hits together, so the unit here is a *run* of neighbouring
 //! rows with one id. The counts are atomic, which leaves the order of a list's runs to
-//! chance. The next step mends that.
+//! chance. The next step fixes that.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Record, words};
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch, launch_with_lanes};
+use hitcube_core::prelude::*;
 use hitcube_primitives::{padded_starts, zeros};
 
-use super::Tables;
+use super::lists::{List, Packet, SCATTERED};
+use super::tables::Tables;
 use crate::DeviceEvents;
-use crate::data::lookup::{EMPTY, SCATTER};
+use crate::data::lookup::{EMPTY, HASH_MULTIPLIER, SENSOR_IS_UPPER, SENSOR_MODULE, Slot};
 
-pub(super) type TwoWords = Vector<u32, Const<2>>;
-
-/// A packet's first row, where its list has several runs.
-pub(super) const SCATTERED: u32 = u32::MAX;
+/// Neighbouring rows of one event with one id.
+#[record(packed)]
+struct Run {
+    first_row: u32,
+    length: u32,
+    list: u32,
+    /// The hits of its list that other runs put before it.
+    offset: u32,
+}
 
 pub struct Grouped {
     /// The number of lists on lower sensors.
     pub(super) lower_lists: usize,
-    /// The first place of each list, and the end of its hits.
-    pub(super) lists: Buffer<[u32; 2]>,
-    /// Each packet's list, module and first row, and its event, or for an upper list that
-    /// plus the number of events.
-    pub(super) packets: Buffer<[u32; 4]>,
+    pub(super) lists: Buffer<List>,
+    pub(super) packets: Buffer<Packet>,
     /// The row of the hit at each place, in lists of several runs.
     pub(super) rows: Buffer<u32>,
 }
 
-pub fn group_hits(input: &DeviceEvents, tables: &Tables) -> Result<Grouped> {
-    let engine = input.hits.engine();
+pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Result<Grouped> {
     let (hits, lanes, width) = (input.hit_count(), engine.lanes(), engine.team_width());
     // The rows in which one member looks for runs.
-    let stretch = if width == 1 { 4096 } else { 4 };
+    let stretch = engine.tuning().run_block;
     let blocks = hits.div_ceil(stretch * width);
-    let lower_lists = input.event_count() * tables.module_count;
+    let lower_lists = input.event_count() * tables.modules.len();
     let lists = 2 * lower_lists + 1;
     let counts = zeros(engine, lists)?;
-    let runs = Buffer::<[u32; 4]>::uninit(engine, hits)?;
+    let runs = Buffer::<Run>::uninit(engine, hits)?;
     let run_counts = Buffer::<u32>::uninit(engine, blocks * width)?;
     // SAFETY: a stretch has at most as many runs as rows. Both hashes are shifted down to the
     // bits of their tables, whose sensors are below twice the modules, so every list is below `lists`.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            blocks,
-            count_runs_kernel(
-                stretch as u32,
-                hits as u32,
-                input.event_count() as u32,
-                tables.module_count as u32,
-                tables.bucket_shift,
-                tables.slot_shift,
-                input.event_starts_on_device.arg(),
-                input.hits.arg(),
-                tables.multipliers.arg(),
-                tables.slots.arg(),
-                counts.arg(),
-                runs.arg(),
-                run_counts.arg(),
-            )
-        );
+        CountRuns {
+            stretch_length: stretch as u32,
+            hits: hits as u32,
+            events: input.event_count() as u32,
+            modules: tables.modules.len() as u32,
+            bucket_shift: tables.bucket_shift,
+            slot_shift: tables.slot_shift,
+            event_starts: input.event_starts_on_device.arg(),
+            ids: input.hits.arg(),
+            multipliers: tables.multipliers.arg(),
+            slots: tables.slots.arg(),
+            counts: counts.arg(),
+            runs: runs.arg(),
+            run_counts: run_counts.arg(),
+        }
+        .launch(engine, blocks);
     }
     let starts = padded_starts(&counts, lanes as u32)?;
     let most_packets = (hits + (lanes - 1) * lists.min(hits)) / lanes;
@@ -72,33 +68,23 @@ pub fn group_hits(input: &DeviceEvents, tables: &Tables) -> Result<Grouped> {
     let bounds = Buffer::uninit(engine, lists)?;
     // SAFETY: a run's slots are below its list's count, and only lists with hits are padded.
     unsafe {
-        launch!(
-            engine,
-            blocks.max(lists.div_ceil(stretch * width)),
-            place_runs_kernel(
-                stretch as u32,
-                hits as u32,
-                lanes.ilog2(),
-                lists as u32,
-                tables.module_count as u32,
-                runs.arg(),
-                run_counts.arg(),
-                counts.arg(),
-                starts.arg(),
-                bounds.arg(),
-                packets.arg(),
-                rows.arg(),
-            )
-        );
+        PlaceRuns {
+            stretch_length: stretch as u32,
+            hits: hits as u32,
+            lane_bits: lanes.ilog2(),
+            list_count: lists as u32,
+            modules: tables.modules.len() as u32,
+            runs: runs.arg(),
+            run_counts: run_counts.arg(),
+            counts: counts.arg(),
+            starts: starts.arg(),
+            lists: bounds.arg(),
+            packets: packets.arg(),
+            rows: rows.arg(),
+        }
+        .launch(engine, blocks.max(lists.div_ceil(stretch * width)));
     }
     Ok(Grouped { lower_lists, lists: bounds, packets, rows })
-}
-
-/// Whether the list of faults is not empty.
-#[cube]
-pub(super) fn has_faults(lists: &[TwoWords], lower_lists: u32) -> bool {
-    let faults = lists[2 * lower_lists as usize];
-    faults.extract(0usize) != faults.extract(1usize)
 }
 
 /// The last event that starts at or before `row`.
@@ -117,8 +103,9 @@ fn event_of(event_starts: &[u32], events: u32, row: u32) -> u32 {
     low
 }
 
-/// A run takes four words: its first row, its length, its list, and its first slot in that.
-#[cube(launch_unchecked)]
+/// Reads the hits' `ids`, and finds their sensors by `multipliers` and `slots`. Writes each stretch's
+/// `runs` and `run_counts`, and adds to each list's entry in `counts`.
+#[kernel]
 fn count_runs_kernel<N: Size>(
     work: &Work,
     stretch_length: u32,
@@ -136,6 +123,7 @@ fn count_runs_kernel<N: Size>(
     run_counts: &mut [u32],
 ) {
     let team = work.team();
+    let (run, slot) = (Run::rows(0u32), Slot::rows(0u32));
     let lower_lists = events * modules;
     let mut block = work.first();
     while block < work.items {
@@ -150,40 +138,42 @@ fn count_runs_kernel<N: Size>(
             let mut last_id = !ids[start as usize];
             for row in start..end {
                 let id = ids[row as usize];
-                runs[4 * next_run as usize] = row;
+                run.first_row.set(runs, next_run, row);
                 next_run += u32::cast_from(id != last_id);
                 last_id = id;
             }
             for first in range_stepped(first_run, next_run, lanes::count::<N>()) {
-                let own = lanes::rows::<N>(first, next_run) << words::<N>(2);
-                let id = lanes::gather::<u32, N>(ids, lanes::gather::<u32, N>(&*runs, own));
-                let product = id * words::<N>(SCATTER);
-                let stirred = (product ^ (product >> words::<N>(15))) * words::<N>(SCATTER);
+                let own = lanes::rows::<N>(first, next_run);
+                let id = lanes::gather::<u32, N>(ids, run.first_row.gather::<N>(&*runs, own));
+                let product = id * words::<N>(HASH_MULTIPLIER);
+                let hash = (product ^ (product >> words::<N>(15))) * words::<N>(HASH_MULTIPLIER);
                 let multiplier =
-                    lanes::gather::<u32, N>(multipliers, stirred >> words::<N>(bucket_shift));
-                let slot = ((stirred * multiplier) >> words::<N>(slot_shift)) << words::<N>(1);
-                let sensor = lanes::gather::<u32, N>(slots, slot + words::<N>(1));
-                let is_known = lanes::gather::<u32, N>(slots, slot)
+                    lanes::gather::<u32, N>(multipliers, hash >> words::<N>(bucket_shift));
+                let found = (hash * multiplier) >> words::<N>(slot_shift);
+                let sensor = slot.sensor.gather::<N>(slots, found);
+                let is_known = slot
+                    .id
+                    .gather::<N>(slots, found)
                     .equal(&id)
                     .vec_and(sensor.not_equal(&words::<N>(EMPTY)));
                 let list = words::<N>(event * modules)
-                    + (sensor >> words::<N>(1))
-                    + (sensor & words::<N>(1)) * words::<N>(lower_lists);
-                lanes::scatter::<u32, N>(
+                    + SENSOR_MODULE.get_lanes::<N>(sensor)
+                    + SENSOR_IS_UPPER.get_lanes::<N>(sensor) * words::<N>(lower_lists);
+                run.list.scatter::<N>(
                     runs,
-                    own + words::<N>(2),
+                    own,
                     select_many(is_known, list, words::<N>(2 * lower_lists)),
                 );
             }
-            for run in first_run..next_run {
-                let at = 4 * run as usize;
+            for own in first_run..next_run {
                 let mut run_end = end;
-                if run + 1 < next_run {
-                    run_end = runs[at + 4];
+                if own + 1 < next_run {
+                    run_end = run.first_row.get(&*runs, own + 1);
                 }
-                let length = run_end - runs[at];
-                runs[at + 1] = length;
-                runs[at + 3] = counts[runs[at + 2] as usize].fetch_add(length);
+                let length = run_end - run.first_row.get(&*runs, own);
+                run.length.set(runs, own, length);
+                let offset = counts[run.list.get(&*runs, own) as usize].fetch_add(length);
+                run.offset.set(runs, own, offset);
             }
             start = end;
         }
@@ -192,7 +182,9 @@ fn count_runs_kernel<N: Size>(
     }
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `runs`, and the lists' `counts` and `starts`. Writes the `lists`, the `packets`, and the
+/// `rows` of hits in lists of several runs.
+#[kernel]
 fn place_runs_kernel(
     work: &Work,
     stretch_length: u32,
@@ -200,12 +192,12 @@ fn place_runs_kernel(
     lane_bits: u32,
     list_count: u32,
     modules: u32,
-    runs: &[Record],
+    runs: &[Packed<Run>],
     run_counts: &[u32],
     counts: &[u32],
     starts: &[u32],
-    lists: &mut [TwoWords],
-    packets: &mut [Record],
+    lists: &mut [Packed<List>],
+    packets: &mut [Packed<Packet>],
     rows: &mut [u32],
 ) {
     let team = work.team();
@@ -214,20 +206,17 @@ fn place_runs_kernel(
         let stretch = block * team.width + team.rank;
         let own = Rows::of_block(stretch, stretch_length, list_count);
         for list in own.start..own.end {
-            let mut bounds = TwoWords::new(starts[list as usize]);
-            bounds.insert(1usize, starts[list as usize] + counts[list as usize]);
-            lists[list as usize] = bounds;
+            let start = starts[list as usize];
+            List { start, end: start + counts[list as usize] }.store(lists, list);
         }
         let mut run_count = 0u32;
         if stretch * stretch_length < hits {
             run_count = run_counts[stretch as usize];
         }
         for number in 0..run_count {
-            let run = runs[(stretch * stretch_length + number) as usize];
-            let first_row = run.extract(0usize);
-            let length = run.extract(1usize);
-            let list = run.extract(2usize);
-            let first_place = starts[list as usize] + run.extract(3usize);
+            let run = Run::load(runs, stretch * stretch_length + number);
+            let (first_row, length, list) = (run.first_row, run.length, run.list);
+            let first_place = starts[list as usize] + run.offset;
             let is_alone = length == counts[list as usize];
             if !is_alone {
                 for step in 0..length {
@@ -238,14 +227,14 @@ fn place_runs_kernel(
             for packet in
                 (first_place + slack) >> lane_bits..(first_place + length + slack) >> lane_bits
             {
-                let mut entry = Record::new(list);
-                entry.insert(1usize, list % modules);
-                entry.insert(
-                    2usize,
-                    select(is_alone, first_row + (packet << lane_bits) - first_place, SCATTERED),
-                );
-                entry.insert(3usize, list / modules);
-                packets[packet as usize] = entry;
+                let own_row = first_row + (packet << lane_bits) - first_place;
+                let entry = Packet {
+                    list,
+                    module: list % modules,
+                    first_row: select(is_alone, own_row, SCATTERED),
+                    event: list / modules,
+                };
+                entry.store(packets, packet);
             }
         }
         block = work.next(block);

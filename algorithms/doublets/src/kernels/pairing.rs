@@ -1,156 +1,145 @@
 //! Tests each packet of lower hits against its module's upper hits: once to count the pairs,
 //! and again to list them.
 //!
-//! The count leaves a word of notes for each lower hit, with a bit for each of the first 32
+//! The count leaves a pass mask for each lower hit, with a bit for each of the first 32
 //! upper hits. So only a module with more is tested twice.
 
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Record, Words, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
+use hitcube_core::prelude::*;
 
-use super::group::{TwoWords, has_faults};
-use super::hits::Hits;
-use super::module::Modules;
-use super::ranges::Ranges;
+use super::arrange::Arranged;
+use super::hits::HitLanes;
+use super::lists::{List, Listed, Packet, has_faults};
 use super::selection::{Cuts, FORM_FLAGS, FORMS, cuts};
-use super::{Arranged, Tables, packets_per_block};
+use super::tables::{Modules, Tables};
 use crate::Config;
+use crate::data::terms::PackedModule;
 
-const NOTED: u32 = u32::BITS;
+const MASK_BITS: u32 = u32::BITS;
 
 pub struct Counted {
     /// The pairs of each packet.
     pub(super) pairs: Buffer<u32>,
-    notes: Buffer<u32>,
+    pass_masks: Buffer<u32>,
 }
 
-pub fn count_pairs(arranged: &Arranged, tables: &Tables, config: &Config) -> Result<Counted> {
-    let engine = arranged.hits.engine();
-    let (packets, block) = (arranged.packets.len(), packets_per_block(engine));
+pub fn count_pairs(
+    engine: &Engine,
+    arranged: &Arranged,
+    tables: &Tables,
+    config: &Config,
+) -> Result<Counted> {
+    let (packets, block) = (arranged.packets.len(), engine.tuning().packet_block);
     let counted = Counted {
         pairs: Buffer::uninit(engine, packets)?,
-        notes: Buffer::uninit(engine, packets * engine.lanes())?,
+        pass_masks: Buffer::uninit(engine, packets * engine.lanes())?,
     };
-    // SAFETY: both outputs have room for `packets`. A packet below the first upper list's
+    // SAFETY: both outputs have an entry for each of `packets`. A packet below the first upper list's
     // start has been described, and hits are read within the packets of its module.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            packets.div_ceil(block),
-            count_pairs_kernel(
-                engine.math(),
-                cuts(config),
-                block as u32,
-                packets as u32,
-                arranged.lower_lists as u32,
-                tables.modules.arg(),
-                arranged.lists.arg(),
-                arranged.packets.arg(),
-                arranged.hits.arg(),
-                counted.pairs.arg(),
-                counted.notes.arg(),
-            )
-        );
+        CountPairs {
+            cuts: cuts(config),
+            block_length: block as u32,
+            max_packets: packets as u32,
+            lower_lists: arranged.lower_lists as u32,
+            modules: tables.modules.arg(),
+            lists: arranged.lists.arg(),
+            packets: arranged.packets.arg(),
+            hits: arranged.hits.arg(),
+            pairs: counted.pairs.arg(),
+            pass_masks: counted.pass_masks.arg(),
+        }
+        .launch(engine, packets.div_ceil(block));
     }
     Ok(counted)
 }
 
 /// The places of the lower and the upper hit of each of the `count` pairs, in order.
 pub fn list_pairs(
+    engine: &Engine,
     arranged: &Arranged,
     counted: &Counted,
-    ranges: &Ranges,
+    packet_starts: &Buffer<u32>,
     count: usize,
     tables: &Tables,
     config: &Config,
-) -> Result<Buffer<[u32; 2]>> {
-    let engine = arranged.hits.engine();
-    let (packets, block) = (arranged.packets.len(), packets_per_block(engine));
+) -> Result<Buffer<Listed>> {
+    let (packets, block) = (arranged.packets.len(), engine.tuning().packet_block);
     let listed = Buffer::uninit(engine, count)?;
     // SAFETY: only packets with pairs are read, as in the count, and none writes past the
     // next one's start, which is at most `count`.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            packets.div_ceil(block),
-            list_pairs_kernel(
-                engine.math(),
-                cuts(config),
-                block as u32,
-                packets as u32,
-                arranged.lower_lists as u32,
-                tables.modules.arg(),
-                arranged.lists.arg(),
-                arranged.packets.arg(),
-                arranged.hits.arg(),
-                ranges.packet_starts.arg(),
-                counted.notes.arg(),
-                listed.arg(),
-            )
-        );
+        ListPairs {
+            cuts: cuts(config),
+            block_length: block as u32,
+            max_packets: packets as u32,
+            lower_lists: arranged.lower_lists as u32,
+            modules: tables.modules.arg(),
+            lists: arranged.lists.arg(),
+            packets: arranged.packets.arg(),
+            hits: arranged.hits.arg(),
+            packet_starts: packet_starts.arg(),
+            pass_masks: counted.pass_masks.arg(),
+            listed: listed.arg(),
+        }
+        .launch(engine, packets.div_ceil(block));
     }
     Ok(listed)
 }
 
-#[cube(launch_unchecked)]
+/// Reads the arranged `hits` of each lower packet and its module. Writes each packet's number of
+/// `pairs`, and each hit's entry in `pass_masks`.
+#[kernel]
 fn count_pairs_kernel<N: Size>(
     work: &Work,
     math: &Math,
     cuts: &Cuts,
     block_length: u32,
-    most_packets: u32,
+    max_packets: u32,
     lower_lists: u32,
-    modules: &[Record],
-    lists: &[TwoWords],
-    packets: &[Record],
-    hits: &[f32],
+    modules: &[Packed<PackedModule>],
+    lists: &[Packed<List>],
+    packets: &[Packed<Packet>],
+    hits: &[u32],
     pairs: &mut [u32],
-    notes: &mut [Words<N>],
+    pass_masks: &mut [Words<N>],
 ) {
     let team = work.team();
     let lanes = lanes::count::<N>();
-    let lower_packets = select(
-        has_faults(lists, lower_lists),
-        0u32,
-        lists[lower_lists as usize].extract(0usize) / lanes,
-    );
+    let lower_packets =
+        select(has_faults(lists, lower_lists), 0u32, List::load(lists, lower_lists).start / lanes);
     let mut block = work.first();
     while block < work.items {
-        let own = Rows::of_block(block, block_length, most_packets);
+        let own = Rows::of_block(block, block_length, max_packets);
         for packet in range_stepped(own.start + team.rank, own.end, team.width) {
             let mut total = 0u32;
             if packet < lower_packets {
-                let entry = packets[packet as usize];
-                let list = entry.extract(0usize) as usize;
-                let end = lists[list].extract(1usize);
-                let first_upper = lists[list + lower_lists as usize].extract(0usize);
-                let upper_end = lists[list + lower_lists as usize].extract(1usize);
-                let module = Modules::<N>::one(modules, entry.extract(1usize));
-                let lower = Hits::<N>::of_packet(hits, packet);
+                let entry = Packet::load(packets, packet);
+                let end = List::load(lists, entry.list).end;
+                let uppers = List::load(lists, entry.list + lower_lists);
+                let module = Modules::<N>::broadcast(math, modules, entry.module);
+                let lower = HitLanes::<N>::of_packet(math, hits, packet);
                 let mut found = words::<N>(0);
-                let mut noted = words::<N>(0);
+                let mut pass_mask = words::<N>(0);
                 let mut bit = words::<N>(1);
                 #[unroll]
                 for form in 0..comptime![FORMS.len()] {
-                    if module.flags.extract(0usize) & FORM_FLAGS == comptime![FORMS[form]] {
-                        for place in first_upper..upper_end {
-                            let upper = Hits::<N>::one(hits, place / lanes, place % lanes);
+                    if module.common(FORM_FLAGS) == comptime![FORMS[form]] {
+                        for place in uppers.start..uppers.end {
+                            let upper =
+                                HitLanes::<N>::one(math, hits, place / lanes, place % lanes);
                             let passed =
-                                cuts.pass::<N>(math, module, lower, upper, comptime![FORMS[form]]);
+                                cuts.pass::<N>(module, lower, upper, comptime![FORMS[form]]);
                             found += lanes::ones::<N>(passed);
-                            noted |= select_many(passed, bit, words::<N>(0));
+                            pass_mask |= select_many(passed, bit, words::<N>(0));
                             bit += bit;
                         }
                     }
                 }
-                let is_filled =
-                    lanes::rows::<N>(packet * lanes, end + 1).less_than(&words::<N>(end));
+                let is_filled = lanes::is_filled::<N>(packet * lanes, end);
                 total = lanes::sum::<N>(select_many(is_filled, found, words::<N>(0)));
-                notes[packet as usize] = select_many(is_filled, noted, words::<N>(0));
+                pass_masks[packet as usize] = select_many(is_filled, pass_mask, words::<N>(0));
             }
             pairs[packet as usize] = total;
         }
@@ -158,88 +147,84 @@ fn count_pairs_kernel<N: Size>(
     }
 }
 
-/// Lists the lower hit at `place` with the upper hit of each bit of `noted`, counting from
+/// Lists the lower hit at `place` with the upper hit of each bit of `pass_mask`, counting from
 /// `first_upper`. It starts at `next`, stops short of `end`, and gives the next free row.
 #[cube]
-fn list_noted(
-    listed: &mut [TwoWords],
+fn list_passed(
+    listed: &mut [Packed<Listed>],
     next: u32,
     end: u32,
     place: u32,
     first_upper: u32,
-    noted: u32,
+    pass_mask: u32,
 ) -> u32 {
     let mut row = next;
-    let mut left = noted;
+    let mut left = pass_mask;
     while left != 0 && row < end {
-        let mut pair = TwoWords::new(place);
-        pair.insert(1usize, first_upper + left.trailing_zeros());
-        listed[row as usize] = pair;
+        Listed { lower: place, upper: first_upper + left.trailing_zeros() }.store(listed, row);
         row += 1;
         left &= left - 1;
     }
     row
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `pass_masks`, and the `hits` of a crowded module. Writes each packet's pairs to `listed`,
+/// from its entry in `packet_starts`.
+#[kernel]
 fn list_pairs_kernel<N: Size>(
     work: &Work,
     math: &Math,
     cuts: &Cuts,
     block_length: u32,
-    most_packets: u32,
+    max_packets: u32,
     lower_lists: u32,
-    modules: &[Record],
-    lists: &[TwoWords],
-    packets: &[Record],
-    hits: &[f32],
+    modules: &[Packed<PackedModule>],
+    lists: &[Packed<List>],
+    packets: &[Packed<Packet>],
+    hits: &[u32],
     packet_starts: &[u32],
-    notes: &[u32],
-    listed: &mut [TwoWords],
+    pass_masks: &[u32],
+    listed: &mut [Packed<Listed>],
 ) {
     let team = work.team();
     let lanes = lanes::count::<N>();
     let mut block = work.first();
     while block < work.items {
-        let own = Rows::of_block(block, block_length, most_packets);
+        let own = Rows::of_block(block, block_length, max_packets);
         for packet in range_stepped(own.start + team.rank, own.end, team.width) {
             let rows = Rows::of_segment(packet_starts, packet);
             if rows.count() > 0 {
-                let entry = packets[packet as usize];
-                let list = entry.extract(0usize) as usize;
-                let first_upper = lists[list + lower_lists as usize].extract(0usize);
-                let upper_end = lists[list + lower_lists as usize].extract(1usize);
-                let is_crowded = upper_end - first_upper > NOTED;
-                let filled = min(lists[list].extract(1usize) - packet * lanes, lanes);
-                let has_notes = lanes::load::<u32, N>(notes, packet).not_equal(&words::<N>(0));
+                let entry = Packet::load(packets, packet);
+                let uppers = List::load(lists, entry.list + lower_lists);
+                let is_crowded = uppers.end - uppers.start > MASK_BITS;
+                let filled = min(List::load(lists, entry.list).end - packet * lanes, lanes);
+                let has_pairs =
+                    lanes::load::<u32, N>(pass_masks, packet * lanes).not_equal(&words::<N>(0));
                 let mut waiting =
-                    select(is_crowded, (1u32 << filled) - 1, lanes::as_bits::<N>(has_notes));
+                    select(is_crowded, (1u32 << filled) - 1, lanes::as_bits::<N>(has_pairs));
                 let mut next = rows.start;
                 while waiting != 0 && next < rows.end {
                     let lane = waiting.trailing_zeros();
                     let place = packet * lanes + lane;
                     waiting &= waiting - 1;
-                    next = list_noted(
+                    next = list_passed(
                         listed,
                         next,
                         rows.end,
                         place,
-                        first_upper,
-                        notes[place as usize],
+                        uppers.start,
+                        pass_masks[place as usize],
                     );
                     if is_crowded {
-                        let module = Modules::<N>::one(modules, entry.extract(1usize));
-                        let lower = Hits::<N>::one(hits, packet, lane);
-                        for from in range_stepped(first_upper + NOTED, upper_end, lanes) {
-                            let upper = Hits::<N>::of_packet(hits, from / lanes);
-                            let mut noted = 0u32;
+                        let module = Modules::<N>::broadcast(math, modules, entry.module);
+                        let lower = HitLanes::<N>::one(math, hits, packet, lane);
+                        for from in range_stepped(uppers.start + MASK_BITS, uppers.end, lanes) {
+                            let upper = HitLanes::<N>::of_packet(math, hits, from / lanes);
+                            let mut pass_mask = 0u32;
                             #[unroll]
                             for form in 0..comptime![FORMS.len()] {
-                                if module.flags.extract(0usize) & FORM_FLAGS
-                                    == comptime![FORMS[form]]
-                                {
-                                    noted = lanes::as_bits::<N>(cuts.pass::<N>(
-                                        math,
+                                if module.common(FORM_FLAGS) == comptime![FORMS[form]] {
+                                    pass_mask = lanes::as_bits::<N>(cuts.pass::<N>(
                                         module,
                                         lower,
                                         upper,
@@ -247,19 +232,19 @@ fn list_pairs_kernel<N: Size>(
                                     ));
                                 }
                             }
-                            noted &= (1u32 << min(upper_end - from, lanes)) - 1;
-                            next = list_noted(listed, next, rows.end, place, from, noted);
+                            pass_mask &= (1u32 << min(uppers.end - from, lanes)) - 1;
+                            next = list_passed(listed, next, rows.end, place, from, pass_mask);
                         }
                     }
                 }
                 // With fast maths a second test may decide otherwise. No row is left unwritten.
                 while next < rows.end {
-                    next = list_noted(
+                    next = list_passed(
                         listed,
                         next,
                         rows.end,
                         packet * lanes + filled - 1,
-                        upper_end - 1,
+                        uppers.end - 1,
                         1u32,
                     );
                 }

@@ -76,7 +76,7 @@ impl Baseline {
                 .map(|it| it as f32);
         let [allowance, spread, slope, signed_gap, ux, uy] = [
             terms.allowance_squared,
-            terms.tilt_spread,
+            terms.tilt_factor,
             terms.slope,
             terms.signed_gap,
             terms.across[0],

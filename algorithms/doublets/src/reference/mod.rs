@@ -7,6 +7,7 @@ pub use baseline::Baseline;
 use hitcube_core::Result;
 use selection::{Hit, Verdict};
 
+use crate::data::columns::{KEY_COLUMNS, Keys, MODULE, UPPER_IS_THE_ANCHOR};
 use crate::data::terms::Terms;
 use crate::{Config, Event, Events, Geometry, Pairs, Side};
 
@@ -18,7 +19,9 @@ struct BySensor {
 
 impl BySensor {
     fn new(event: Event<'_>, index: usize, geometry: &Geometry) -> Result<Self> {
-        geometry.check(event, |hit| format!("event {index}, hit {hit}"))?;
+        geometry
+            .check(event, |hit| format!("event {index}, hit {hit}"))
+            .map_err(|error| error.in_event(index))?;
         let sensors: Vec<usize> =
             event.sensor().iter().filter_map(|&id| geometry.lookup.sensor(id)).collect();
         let mut starts = vec![0; 2 * geometry.modules().len() + 1];
@@ -67,9 +70,14 @@ pub(crate) fn find_pairs(
                     pairs.marginal.insert((index, lower.position, upper.position));
                 }
                 if is_selected {
-                    let module_key =
-                        2 * module as u32 + u32::from(terms.module.anchor() == Side::Upper);
-                    let keys = [module_key, lower.position, upper.position, terms.module.lower];
+                    let upper_is_anchor = terms.module.anchor() == Side::Upper;
+                    let keys: [u32; KEY_COLUMNS] = bytemuck::cast(Keys {
+                        module: MODULE.pack(module as u32)
+                            | UPPER_IS_THE_ANCHOR.pack(upper_is_anchor.into()),
+                        lower: lower.position,
+                        upper: upper.position,
+                        detid: terms.module.lower,
+                    });
                     pairs.keys.iter_mut().zip(keys).for_each(|(column, key)| column.push(key));
                     groups.iter().for_each(|&group| {
                         shape.describe(group, lower, upper, terms, config, &mut values)

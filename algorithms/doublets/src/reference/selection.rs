@@ -131,7 +131,7 @@ pub(super) fn judge(lower: &Hit, upper: &Hit, terms: &Terms, config: &Config) ->
         };
         if module.placement == Placement::Tilted {
             shape.dphichange = stays.at.turn_outwards(shape.shifted);
-            terms.tilt_spread * bend * bend
+            terms.tilt_factor * bend * bend
         } else {
             shape.leverage = 1.0 + lower.z.abs() / depth;
             shape.dphichange = shape.dphi * shape.leverage;

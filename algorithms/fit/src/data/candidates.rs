@@ -1,8 +1,9 @@
 //! The input in host memory: the hits of each road.
 
-use hitcube_core::{Column, Error, Result};
+use hitcube_core::prelude::*;
+use hitcube_core::{Column, Error};
 
-use super::hit::Packed;
+use super::hit::PackedHit;
 use crate::{Detector, Hit, Status};
 
 /// A road's slot without a cell, and a layer without a hit.
@@ -10,10 +11,37 @@ pub(crate) const EMPTY: u32 = u32::MAX;
 
 /// Track candidates, called *roads*: lists of hits, or chains of cells. An index or a hit
 /// that is wrong fails its own road, and no other.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Candidates {
-    pub(crate) hits: Column<Packed>,
+    pub(crate) hits: Column<PackedHit>,
     pub(crate) links: Links,
+}
+
+/// Hits are compared by their bits, so candidates with a NaN equal themselves.
+impl PartialEq for Candidates {
+    fn eq(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| bytemuck::cast_slice::<_, u32>(&it.hits));
+        ours == theirs && self.links == other.links
+    }
+}
+
+/// Where a layer's parts start.
+#[record]
+pub(crate) struct LayerStarts {
+    /// The row of its first hit.
+    pub hits: u32,
+    /// The word of its sorted list in [`Cells::index`].
+    pub sorted: u32,
+    /// The word of the first [`Cell`] of its level.
+    pub cells: u32,
+}
+
+/// A position in the sorted list of each of three neighbouring layers.
+#[record]
+pub(crate) struct Cell {
+    pub inner: u32,
+    pub middle: u32,
+    pub outer: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,8 +54,7 @@ pub(crate) enum Links {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Cells {
     pub layers: usize,
-    /// For each layer and one more: where its hits start, where its sorted list starts in
-    /// this vector, and where the cells of its level do. Then those lists and cells.
+    /// [`LayerStarts`] for each layer and one more, then the sorted lists, and then the cells.
     pub index: Column<u32>,
     /// A slot for each level of each road.
     pub roads: Column<u32>,
@@ -60,7 +87,7 @@ impl Candidates {
                 format!("their lengths add up to {total}, and they have {} hits", hits.len());
             return Err(Error::input("the roads", reason));
         }
-        let hits: Vec<Packed> = hits.into_iter().map(|hit| hit.packed()).collect();
+        let hits: Vec<PackedHit> = hits.into_iter().map(|hit| hit.packed()).collect();
         Ok(Self { hits: hits.into(), links: Links::Lists(starts) })
     }
 
@@ -96,22 +123,25 @@ impl Candidates {
                 format!("{} slots are not whole roads of {}", roads.len(), cells.len()),
             ));
         }
-        let mut starts =
-            [0, 3 * (layers + 1), 3 * (layers + 1) + sorted.iter().map(Vec::len).sum::<usize>()];
-        let mut header = starts.to_vec();
-        for layer in 0..layers {
-            let lengths =
-                [hits[layer].len(), sorted[layer].len(), 3 * cells.get(layer).map_or(0, Vec::len)];
-            starts = [0, 1, 2].map(|part| starts[part] + lengths[part]);
-            header.extend(starts);
-        }
-        let too_large =
-            |_| Error::input("the roads", "their hits or cells take more than 2³² words");
-        let mut index = header
-            .into_iter()
-            .map(u32::try_from)
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(too_large)?;
+        let header_words = (layers + 1) * LayerStarts::WORDS as usize;
+        let sorted_words: usize = sorted.iter().map(Vec::len).sum();
+        let starts_of = |layer: usize| {
+            let cell_count: usize = cells.iter().take(layer).map(Vec::len).sum();
+            Some(LayerStarts {
+                hits: hits[..layer].iter().map(Vec::len).sum::<usize>().try_into().ok()?,
+                sorted: (header_words + sorted[..layer].iter().map(Vec::len).sum::<usize>())
+                    .try_into()
+                    .ok()?,
+                cells: (header_words + sorted_words + cell_count * Cell::WORDS as usize)
+                    .try_into()
+                    .ok()?,
+            })
+        };
+        let header: Vec<LayerStarts> =
+            (0..=layers).map(starts_of).collect::<Option<_>>().ok_or_else(|| {
+                Error::input("the roads", "their hits or cells take more than 2³² words")
+            })?;
+        let mut index: Vec<u32> = bytemuck::cast_slice(&header).to_vec();
         index.extend(sorted.iter().flatten().chain(cells.iter().flatten().flatten()));
         let on_layer = |(layer, hits): (u32, &Vec<Hit>)| {
             hits.iter().map(|&hit| Hit { layer, ..hit }.packed()).collect::<Vec<_>>()
@@ -174,23 +204,28 @@ impl Cells {
 
     fn resolve(&self, road: usize, mut found: impl FnMut(usize)) -> Option<()> {
         let range = |layer: usize, part: usize| {
-            self.index[3 * layer + part] as usize..self.index[3 * layer + 3 + part] as usize
+            let start = |layer| self.index[layer * LayerStarts::WORDS as usize + part] as usize;
+            start(layer)..start(layer + 1)
         };
         let mut rows = [None; Detector::MAX_LAYERS];
         for (level, &cell) in self.roads[road * self.levels()..][..self.levels()].iter().enumerate()
         {
             if cell != EMPTY {
-                let &[inner, middle, outer] =
-                    self.index[range(level, 2)].as_chunks::<3>().0.get(cell as usize)?;
+                let &[inner, middle, outer] = self.index
+                    [range(level, word_of!(LayerStarts, cells))]
+                .as_chunks::<3>()
+                .0
+                .get(cell as usize)?;
                 rows[level..level + 3].copy_from_slice(&[Some(inner), Some(middle), Some(outer)]);
             }
         }
         // Each round of look-ups is a loop of its own, so that their waits for memory overlap.
         for (layer, row) in rows[..self.layers].iter_mut().enumerate() {
             if let Some(row) = row {
-                *row = range(layer, 0)
-                    .nth(*self.index[range(layer, 1)].get(*row as usize)? as usize)?
-                    as u32;
+                *row = range(layer, word_of!(LayerStarts, hits)).nth(
+                    *self.index[range(layer, word_of!(LayerStarts, sorted))].get(*row as usize)?
+                        as usize,
+                )? as u32;
             }
         }
         rows[..self.layers].iter().flatten().for_each(|&row| found(row as usize));

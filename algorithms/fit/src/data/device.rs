@@ -2,20 +2,24 @@
 
 use std::ops::Range;
 
+use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, Engine, Result, batch_within};
-use hitcube_primitives::Segments;
+use hitcube_core::{
+    Buffer, BufferInternals, Engine, EngineInternals, Result, batch_within, word_of,
+};
+use hitcube_primitives::{Segments, SegmentsInternals};
 
 use super::candidates::Links;
-use super::fits::{Block, Values, column_names, column_step};
-use super::hit::Packed;
+use super::columns::{NDF, STATUS, column_names, column_step};
+use super::fits::{Block, Values};
+use super::hit::PackedHit;
 use crate::{Candidates, Fits};
 
 /// A batch of roads on a device. The kernels check them.
 #[derive(Debug, Clone)]
 pub struct DeviceCandidates {
     pub(crate) roads: usize,
-    pub(crate) hits: Buffer<Packed>,
+    pub(crate) hits: Buffer<PackedHit>,
     pub(crate) links: DeviceLinks,
 }
 
@@ -59,17 +63,29 @@ impl DeviceCandidates {
         Ok(Self { roads: batch.len(), hits, links })
     }
 
-    /// `columns` are the words of a [`Packed`] hit.
     pub(crate) fn adopt(
         engine: &Engine,
         roads: &Segments,
-        columns: &[Buffer<u32>],
+        layer: &Buffer<u32>,
+        alpha: &Buffer<f32>,
+        [x, y, z]: [&Buffer<f32>; 3],
+        [yy, yz, zz]: [&Buffer<f32>; 3],
     ) -> Result<Self> {
-        expect_rows(roads.rows(), &columns.iter().map(Buffer::len).collect::<Vec<_>>())?;
+        let columns: [(usize, Buffer<u32>); PackedHit::WORDS as usize] = [
+            (word_of!(PackedHit, alpha), alpha.cast()),
+            (word_of!(PackedHit, x), x.cast()),
+            (word_of!(PackedHit, y), y.cast()),
+            (word_of!(PackedHit, z), z.cast()),
+            (word_of!(PackedHit, yy), yy.cast()),
+            (word_of!(PackedHit, yz), yz.cast()),
+            (word_of!(PackedHit, zz), zz.cast()),
+            (word_of!(PackedHit, layer), layer.clone()),
+        ];
+        expect_rows(roads.rows(), &columns.each_ref().map(|(_, column)| column.len()))?;
         engine.expect_own(roads.starts(), "the roads")?;
-        let hits = Buffer::<Packed>::uninit(engine, roads.rows())?;
-        for (word, column) in columns.iter().enumerate() {
-            View::of(column).copy_to(&hits.cast::<u32>(), word, columns.len())?;
+        let hits = Buffer::<PackedHit>::uninit(engine, roads.rows())?;
+        for (word, column) in &columns {
+            View::of(column).copy_to(&hits.cast::<u32>(), *word, columns.len())?;
         }
         let (starts, longest) = (roads.starts().clone(), roads.longest().min(Candidates::MAX_HITS));
         Ok(Self { roads: roads.count(), hits, links: DeviceLinks::Lists { starts, longest } })
@@ -103,7 +119,8 @@ impl DeviceFits {
             DeviceValues::Single(values) => View::strided(values, column * step, 1, roads),
             DeviceValues::Double(values) => View::strided(values, column * step, 1, roads),
         };
-        let mut views = vec![("status", outcomes.clone().bits(0, 8)), ("ndf", outcomes.bits(8, 8))];
+        let mut views =
+            vec![("status", outcomes.clone().bits(STATUS)), ("ndf", outcomes.bits(NDF))];
         views.extend(
             column_names().iter().enumerate().map(|(column, name)| (&**name, floats(column))),
         );

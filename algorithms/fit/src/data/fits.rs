@@ -2,35 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use hitcube_core::{Compare, Comparison, HostValues};
+use hitcube_core::{Compare, Comparison, HostValues, bound_marginal_rows, word_of};
 
-use super::TILE;
+use super::columns::{
+    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, STATUS, StateColumns,
+    column_names, column_step,
+};
 use crate::Status;
-
-/// The floats of a [`State`], in the order of its fields.
-pub(crate) const STATE_COLUMNS: usize = 22;
-/// The inner, outer and beam states, and χ².
-pub(crate) const COLUMNS: usize = 3 * STATE_COLUMNS + 1;
-/// A road's *outcome* has its status in the low byte, and its ndf in the next. In the
-/// reference's, this bit marks a road that came so near a limit that `f32` may decide otherwise.
-pub(crate) const MARGINAL: u32 = 1 << 16;
-
-pub(crate) fn column_names() -> &'static [String] {
-    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let of_state = |state: &str| {
-            let parameters =
-                ["alpha", "x", "y", "z", "snp", "tgl", "qpt"].map(|name| format!("{state}_{name}"));
-            parameters
-                .into_iter()
-                .chain((0..15).map(|element| format!("{state}_c{element}")))
-                .collect::<Vec<_>>()
-        };
-        ["in", "out", "beam"].into_iter().flat_map(of_state).chain(["chi2".into()]).collect()
-    });
-    &NAMES
-}
 
 /// How far a fit in `f32` may be from one in `f64`: a parameter in standard deviations, a
 /// standard deviation as a share of itself, and χ² in itself and as a share.
@@ -47,13 +26,39 @@ pub struct State {
     /// The plane, in cm.
     pub x: f64,
     /// y and z in cm; `snp`, the sine of the angle from the frame's x axis to the track across
-    /// the beam; `tgl`, which is pz/pT; and `qpt`, the charge over pT in GeV⁻¹.
+    /// the beam; `tgl`, which is pz/pT; and `qpt`, the charge over pT in GeV⁻¹. Each also has a
+    /// method of its name, such as [`State::qpt`].
     pub parameters: [f64; 5],
     /// The lower triangle of their covariance, row by row.
     pub covariance: [f64; 15],
 }
 
 impl State {
+    /// The position along the plane and across the beam, in cm.
+    pub fn y(&self) -> f64 {
+        self.parameters[0]
+    }
+
+    /// The position along the beam, in cm.
+    pub fn z(&self) -> f64 {
+        self.parameters[1]
+    }
+
+    /// The sine of the angle from the frame's x axis to the track, across the beam.
+    pub fn snp(&self) -> f64 {
+        self.parameters[2]
+    }
+
+    /// The tangent of the dip angle: pz/pT.
+    pub fn tgl(&self) -> f64 {
+        self.parameters[3]
+    }
+
+    /// The charge over pT, in GeV⁻¹.
+    pub fn qpt(&self) -> f64 {
+        self.parameters[4]
+    }
+
     /// The parameters' standard deviations.
     pub fn sigmas(&self) -> [f64; 5] {
         [0, 2, 5, 9, 14].map(|element| self.covariance[element].sqrt())
@@ -71,12 +76,6 @@ pub(crate) enum Values {
 pub(crate) struct Block {
     pub outcomes: HostValues<u32>,
     pub values: Values,
-}
-
-/// The distance between the columns of a block of `roads`. An odd number of tiles keeps them
-/// from sharing the same few sets of a cache.
-pub(crate) fn column_step(roads: usize) -> usize {
-    (roads.div_ceil(TILE) | 1) * TILE
 }
 
 impl Block {
@@ -196,33 +195,33 @@ pub struct Fitted<'a> {
 impl Fitted<'_> {
     /// How the fit ended.
     pub fn status(&self) -> Status {
-        Status::ALL[self.block.outcomes[self.row] as usize % 256]
+        Status::ALL[STATUS.get(self.block.outcomes[self.row]) as usize]
     }
 
     /// Twice the hits, less the measured parameters; or 0 for a road that was not fitted.
     pub fn ndf(&self) -> u32 {
-        self.block.outcomes[self.row] / 256 % 256
+        NDF.get(self.block.outcomes[self.row])
     }
 
     /// The χ² of the last pass.
     pub fn chi2(&self) -> f64 {
-        self.value(COLUMNS - 1)
+        self.value(CHI2)
     }
 
     /// The state at the innermost hit, before the particle met that layer's material.
     pub fn inner(&self) -> State {
-        self.state(0)
+        self.state(INNER_STATE)
     }
 
     /// The state at the outermost hit, after the particle left that layer's material.
     pub fn outer(&self) -> State {
-        self.state(1)
+        self.state(OUTER_STATE)
     }
 
     /// The state nearest the beam line, with the origin moved to that. Its `alpha` is the
     /// momentum's azimuth, and its y and z are the impact parameters.
     pub fn beam(&self) -> State {
-        self.state(2)
+        self.state(BEAM_STATE)
     }
 
     fn value(&self, column: usize) -> f64 {
@@ -232,18 +231,19 @@ impl Fitted<'_> {
         }
     }
 
-    fn state(&self, number: usize) -> State {
-        let value = |column: usize| self.value(number * STATE_COLUMNS + column);
+    fn state(&self, first_column: usize) -> State {
+        type Columns = StateColumns<f64>;
+        let value = |column: usize| self.value(first_column + column);
         State {
-            alpha: value(0),
-            x: value(1),
-            parameters: std::array::from_fn(|index| value(2 + index)),
-            covariance: std::array::from_fn(|index| value(7 + index)),
+            alpha: value(word_of!(Columns, alpha)),
+            x: value(word_of!(Columns, x)),
+            parameters: std::array::from_fn(|index| value(word_of!(Columns, y) + index)),
+            covariance: std::array::from_fn(|index| value(word_of!(Columns, c0) + index)),
         }
     }
 
     fn is_marginal(&self) -> bool {
-        self.block.outcomes[self.row] & MARGINAL != 0
+        MARGINAL.get(self.block.outcomes[self.row]) != 0
     }
 }
 
@@ -263,8 +263,8 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
         theirs.chi2(),
         CHI2_TOLERANCE[0] + CHI2_TOLERANCE[1] * ours.chi2(),
     );
-    for number in 0..3 {
-        let (a, b) = (ours.state(number), theirs.state(number));
+    for state in [INNER_STATE, OUTER_STATE, BEAM_STATE] {
+        let (a, b) = (ours.state(state), theirs.state(state));
         // In zero field q/pT has no error, and a parameter is no finer than its last digits.
         let tolerance = |value: f64, sigma: f64| PARAMETER_TOLERANCE * sigma + 1e-6 * value.abs();
         comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
@@ -300,6 +300,6 @@ impl Compare for Fits {
                 compare_floats(ours, theirs, &mut comparison);
             }
         }
-        comparison
+        bound_marginal_rows(comparison)
     }
 }

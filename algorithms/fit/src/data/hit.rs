@@ -1,12 +1,14 @@
 //! A measured point, in its sensor's frame.
 
+use hitcube_core::prelude::*;
+
 /// A hit in its *tracking frame*: the global frame turned about z by `alpha`, so that its x
 /// axis is the sensor's outward normal. The sensor is the plane of `x`, and measures y and z.
 ///
 /// Its layout in memory may change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-// In the order of `Packed`, so that packing moves nothing.
+// In the order of `PackedHit`, so that packing moves nothing.
 #[repr(C)]
 pub struct Hit {
     /// The frame's angle.
@@ -19,13 +21,23 @@ pub struct Hit {
     pub layer: u32,
 }
 
-/// A hit as it is stored: alpha, x, y and z, and then the covariance and the layer.
-pub(crate) type Packed = [u32; 8];
+/// A [`Hit`] as kernels read it.
+#[record(packed, lanes)]
+pub(crate) struct PackedHit {
+    pub alpha: f32,
+    pub x: f32,
+    pub y: f32,
+    pub z: f32,
+    pub yy: f32,
+    pub yz: f32,
+    pub zz: f32,
+    pub layer: u32,
+}
 
 impl Hit {
-    /// The limit on the size of each coordinate, in cm.
+    /// The limit on the absolute value of each coordinate, in cm.
     pub const MAX_COORDINATE: f32 = 1e4;
-    /// The limit on the size of `alpha`.
+    /// The limit on the absolute value of `alpha`.
     pub const MAX_ALPHA: f32 = 7.0;
     /// The limits on each variance, in cm².
     pub const VARIANCES: std::ops::RangeInclusive<f32> = 1e-14..=1e4;
@@ -70,14 +82,12 @@ impl Hit {
         (self.layer, (x * x + y * y).to_bits())
     }
 
-    pub(crate) fn packed(&self) -> Packed {
-        let ([x, y, z], [yy, yz, zz]) =
-            (self.position.map(f32::to_bits), self.covariance.map(f32::to_bits));
-        [self.alpha.to_bits(), x, y, z, yy, yz, zz, self.layer]
+    pub(crate) fn packed(&self) -> PackedHit {
+        let Self { alpha, position: [x, y, z], covariance: [yy, yz, zz], layer } = *self;
+        PackedHit { alpha, x, y, z, yy, yz, zz, layer }
     }
 
-    pub(crate) fn unpacked(words: &Packed) -> Self {
-        let [alpha, x, y, z, yy, yz, zz, _] = words.map(f32::from_bits);
-        Self::new(words[7], alpha, [x, y, z], [yy, yz, zz])
+    pub(crate) fn unpacked(&PackedHit { alpha, x, y, z, yy, yz, zz, layer }: &PackedHit) -> Self {
+        Self::new(layer, alpha, [x, y, z], [yy, yz, zz])
     }
 }

@@ -1,42 +1,39 @@
-//! The Kalman update, as two measurements of one number each.
+//! The Kalman update (Frühwirth, NIM A 262 (1987) 444), as two scalar measurements.
+//!
+//! For a residual r of the parameter p, measured with variance V, H picks p out of the state.
+//! The innovation variance is S = C_pp + V, and the gain is K = C Hᵀ / S. The state moves by K r,
+//! the covariance C falls by K S Kᵀ, and χ² grows by r² / S.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask};
-use hitcube_core::maths::Number;
+use hitcube_core::prelude::*;
 
-use super::hits::{Errors, Places};
+use super::hits::Hits;
 use super::track::{Track, TrackExpand};
 use crate::Status;
 
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
     /// Takes in a hit in the lanes of `has_hit`, and gives the χ² that it adds.
-    pub fn update(
-        &mut self,
-        hit: Places<F, N>,
-        errors: Errors<F, N>,
-        has_hit: Mask<N>,
-    ) -> Number<F, N> {
+    pub fn update(&mut self, hit: Hits<F, N>, has_hit: Mask<N>) -> Number<F, N> {
         let mut residual_z = (hit.z - self.z).or_zero(has_hit);
-        let mut variance_z = errors.zz.now();
+        let mut variance_z = hit.zz.copy();
         let residual_y = (hit.y - self.y).or_zero(has_hit);
         // With correlated errors, the filter works on z - f y, whose error is independent of y's.
-        let is_correlated = has_hit.vec_and(errors.yz.abs().above(0.0f64));
+        let is_correlated = has_hit.vec_and(hit.yz.abs().greater_than(0.0f64));
         let mut f = residual_y.constant(0.0f64);
         if lanes::any::<N>(is_correlated) {
-            f = (errors.yz / errors.yy).or_zero(is_correlated);
+            f = (hit.yz / hit.yy).or_zero(is_correlated);
             residual_z -= f * residual_y;
-            variance_z -= f * errors.yz;
+            variance_z -= f * hit.yz;
             self.shear(-f);
         }
-        let old_y = self.y.now();
-        let (chi2_y, moved_z) = self.measure_y(residual_y, errors.yy, has_hit);
+        let old_y = self.y.copy();
+        let (chi2_y, moved_z) = self.measure_y(residual_y, hit.yy, has_hit);
         let (chi2_z, moved_z_again) = self.measure_z(residual_z - moved_z, variance_z, has_hit);
         self.z += moved_z + moved_z_again + f * (self.y - old_y);
         if lanes::any::<N>(is_correlated) {
             self.shear(f);
         }
-        let s = self.s.now();
+        let s = self.s.copy();
         self.check_sine(s);
         chi2_y + chi2_z
     }
@@ -51,22 +48,27 @@ impl<F: Float, N: Size> Track<F, N> {
         self.qz += f * self.qy;
     }
 
-    /// One over a residual's variance, and the share of the track's own variance that is left.
-    /// The covariances of the measured parameter are multiplied by that share: to subtract
-    /// from them would leave `f32` few digits.
-    fn weigh(
+    /// Gives 1 / S and V / S. The covariances of the measured parameter are multiplied by V / S,
+    /// since to subtract from them would leave `f32` few digits.
+    fn innovation(
         &mut self,
-        own: Number<F, N>,
+        predicted_var: Number<F, N>,
         variance: Number<F, N>,
         has_hit: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
-        let spread = own + variance;
-        self.fail(has_hit.vec_and(lanes::not::<N>(spread.above(0.0f64))), Status::NotPositive);
-        let weight = spread.recip().or_zero(has_hit);
-        (weight, (variance * weight).or_else(has_hit, weight.constant(1.0f64)))
+        let innovation_var = predicted_var + variance;
+        self.fail(
+            has_hit.vec_and(lanes::not::<N>(innovation_var.greater_than(0.0f64))),
+            Status::NotPositive,
+        );
+        let inv_innovation_var = innovation_var.recip().or_zero(has_hit);
+        (
+            inv_innovation_var,
+            has_hit.select(variance * inv_innovation_var, inv_innovation_var.constant(1.0f64)),
+        )
     }
 
-    /// Gives the χ², and the change of z, which is left to the caller.
+    /// Gives the χ², and the change of z, which the caller applies.
     fn measure_y(
         &mut self,
         residual: Number<F, N>,
@@ -74,21 +76,21 @@ impl<F: Float, N: Size> Track<F, N> {
         has_hit: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
         let (y, z, s, t, q) =
-            (self.yy.now(), self.zy.now(), self.sy.now(), self.ty.now(), self.qy.now());
-        let (weight, left) = self.weigh(y, variance, has_hit);
-        let (pull, gain_z) = (residual * weight, z * weight);
-        self.y += y * pull;
+            (self.yy.copy(), self.zy.copy(), self.sy.copy(), self.ty.copy(), self.qy.copy());
+        let (inv_innovation_var, v_over_s) = self.innovation(y, variance, has_hit);
+        let (r_over_s, gain_z) = (residual * inv_innovation_var, z * inv_innovation_var);
+        self.y += y * r_over_s;
         self.zz -= gain_z * z;
         self.sz -= gain_z * s;
         self.tz -= gain_z * t;
         self.qz -= gain_z * q;
-        self.update_slopes(s, t, q, weight, pull);
-        self.yy = y * left;
-        self.zy = z * left;
-        self.sy = s * left;
-        self.ty = t * left;
-        self.qy = q * left;
-        (residual * pull, z * pull)
+        self.update_slopes(s, t, q, inv_innovation_var, r_over_s);
+        self.yy = y * v_over_s;
+        self.zy = z * v_over_s;
+        self.sy = s * v_over_s;
+        self.ty = t * v_over_s;
+        self.qy = q * v_over_s;
+        (residual * r_over_s, z * r_over_s)
     }
 
     /// The same for z.
@@ -99,21 +101,21 @@ impl<F: Float, N: Size> Track<F, N> {
         has_hit: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
         let (y, z, s, t, q) =
-            (self.zy.now(), self.zz.now(), self.sz.now(), self.tz.now(), self.qz.now());
-        let (weight, left) = self.weigh(z, variance, has_hit);
-        let (pull, gain_y) = (residual * weight, y * weight);
-        self.y += y * pull;
+            (self.zy.copy(), self.zz.copy(), self.sz.copy(), self.tz.copy(), self.qz.copy());
+        let (inv_innovation_var, v_over_s) = self.innovation(z, variance, has_hit);
+        let (r_over_s, gain_y) = (residual * inv_innovation_var, y * inv_innovation_var);
+        self.y += y * r_over_s;
         self.yy -= gain_y * y;
         self.sy -= gain_y * s;
         self.ty -= gain_y * t;
         self.qy -= gain_y * q;
-        self.update_slopes(s, t, q, weight, pull);
-        self.zy = y * left;
-        self.zz = z * left;
-        self.sz = s * left;
-        self.tz = t * left;
-        self.qz = q * left;
-        (residual * pull, z * pull)
+        self.update_slopes(s, t, q, inv_innovation_var, r_over_s);
+        self.zy = y * v_over_s;
+        self.zz = z * v_over_s;
+        self.sz = s * v_over_s;
+        self.tz = t * v_over_s;
+        self.qz = q * v_over_s;
+        (residual * r_over_s, z * r_over_s)
     }
 
     /// `s`, `t` and `q` are their covariances with the measured parameter.
@@ -122,18 +124,18 @@ impl<F: Float, N: Size> Track<F, N> {
         s: Number<F, N>,
         t: Number<F, N>,
         q: Number<F, N>,
-        weight: Number<F, N>,
-        pull: Number<F, N>,
+        inv_innovation_var: Number<F, N>,
+        r_over_s: Number<F, N>,
     ) {
-        let (gain_s, gain_t) = (s * weight, t * weight);
-        self.s += s * pull;
-        self.t += t * pull;
-        self.q += q * pull;
+        let (gain_s, gain_t) = (s * inv_innovation_var, t * inv_innovation_var);
+        self.s += s * r_over_s;
+        self.t += t * r_over_s;
+        self.q += q * r_over_s;
         self.ss -= gain_s * s;
         self.ts -= gain_s * t;
         self.qs -= gain_s * q;
         self.tt -= gain_t * t;
         self.qt -= gain_t * q;
-        self.qq -= q * weight * q;
+        self.qq -= q * inv_innovation_var * q;
     }
 }

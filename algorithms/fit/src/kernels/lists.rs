@@ -1,13 +1,9 @@
-//! Plans from lists of hits: sorted by layer and radius, with a slot for each hole.
+//! Resolves lists of hits: sorted by layer and radius, with a slot for each hole.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
+use hitcube_core::prelude::*;
 
-use super::plan::{HOLE, OUTLINE_COLUMNS, Outline, Plans, Tiled, first_failure};
-use super::roads_per_block;
+use super::resolved::{HOLE, HeaderLanes, Resolved, Tiled, first_failure};
+use crate::data::hit::PackedHit;
 use crate::{Candidates, DeviceCandidates, Status};
 
 const MAX_HITS: u32 = Candidates::MAX_HITS as u32;
@@ -15,51 +11,49 @@ const MAX_HITS: u32 = Candidates::MAX_HITS as u32;
 const NO_LAYER: u32 = u32::MAX;
 
 pub fn resolve_lists(
+    engine: &Engine,
     input: &DeviceCandidates,
     starts: &Buffer<u32>,
     longest: usize,
     layers: usize,
-) -> Result<Plans> {
-    let engine = starts.engine();
+) -> Result<Resolved> {
     // The last slot takes the writes of lanes that have nothing to write.
-    let (plans, block) =
-        (Plans::new(engine, input.roads, longest + layers + 1)?, roads_per_block(engine));
+    let (resolved, block) =
+        (Resolved::new(engine, input.roads, longest + layers + 1)?, engine.tuning().road_block);
     // SAFETY: `starts` rises to the number of hits, and a lane without a hit reads the first
-    // word. A list of at most `longest` hits fills at most that many slots, and one for each layer.
+    // hit, or the padding. A list of at most `longest` hits fills at most that many slots, and one for each layer.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            input.roads.div_ceil(block),
-            resolve_lists_kernel(
-                engine.math(),
-                block as u32,
-                input.roads as u32,
-                layers as u32,
-                plans.columns as u32,
-                starts.arg(),
-                input.hits.arg(),
-                plans.words.arg(),
-            )
-        );
+        ResolveLists {
+            block_length: block as u32,
+            road_count: input.roads as u32,
+            layers: layers as u32,
+            slots: resolved.slots,
+            starts: starts.arg(),
+            hits: input.hits.arg(),
+            resolved: resolved.words.arg(),
+        }
+        .launch(engine, input.roads.div_ceil(block));
     }
-    Ok(plans)
+    Ok(resolved)
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `hits` of each road from its entry in `starts`. Writes the `resolved` roads.
+#[kernel]
 fn resolve_lists_kernel<N: Size>(
     work: &Work,
     math: &Math,
     block_length: u32,
     road_count: u32,
     layers: u32,
-    columns: u32,
+    slots: u32,
     starts: &[u32],
     hits: &[u32],
-    plans: &mut [u32],
+    resolved: &mut [u32],
 ) {
     let team = work.team();
+    let fields = PackedHit::rows(0u32);
     let zero = words::<N>(0);
-    let spare = words::<N>(columns - 1);
+    let spare = words::<N>(slots - 1);
     let mut layer_of = lanes::local::<Words<N>>(Candidates::MAX_HITS);
     let mut radius_of = lanes::local::<Words<N>>(Candidates::MAX_HITS);
     let mut slot_of = lanes::local::<Words<N>>(Candidates::MAX_HITS);
@@ -68,25 +62,24 @@ fn resolve_lists_kernel<N: Size>(
         let rows = Rows::of_block(block, block_length, road_count);
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
-            let at = Tiled::new(first, columns);
+            let at = Tiled::new(first, slots);
             let roads = lanes::rows::<N>(first, rows.end);
             let start = lanes::gather::<u32, N>(starts, roads);
             let listed = lanes::gather::<u32, N>(starts, roads + words::<N>(1)) - start;
             let is_too_long = listed.greater_than(&words::<N>(MAX_HITS));
-            let mut outline = Outline::<N>::empty();
-            outline.status = first_failure::<N>(zero, is_too_long, Status::TooManyHits);
-            outline.hits = select_many(is_too_long, zero, listed);
-            let longest = lanes::greatest::<N>(outline.hits) as usize;
+            let mut header = HeaderLanes::<N>::empty();
+            header.status = first_failure::<N>(zero, is_too_long, Status::TooManyHits);
+            header.hits = select_many(is_too_long, zero, listed);
+            let longest = lanes::greatest::<N>(header.hits) as usize;
 
             for hit in 0..longest {
-                let exists = words::<N>(hit as u32).less_than(&outline.hits);
-                let word =
-                    select_many(exists, (start + words::<N>(hit as u32)) << words::<N>(3), zero);
-                let x = lanes::from_bits::<N>(lanes::gather::<u32, N>(hits, word + words::<N>(1)));
-                let y = lanes::from_bits::<N>(lanes::gather::<u32, N>(hits, word + words::<N>(2)));
-                let layer = lanes::gather::<u32, N>(hits, word + words::<N>(7));
-                outline.status = first_failure::<N>(
-                    outline.status,
+                let exists = words::<N>(hit as u32).less_than(&header.hits);
+                let row = select_many(exists, start + words::<N>(hit as u32), zero);
+                let x = math.number::<f32, N>(fields.x.gather::<N>(hits, row));
+                let y = math.number::<f32, N>(fields.y.gather::<N>(hits, row));
+                let layer = fields.layer.gather::<N>(hits, row);
+                header.status = first_failure::<N>(
+                    header.status,
                     exists.vec_and(layer.greater_equal(&words::<N>(layers))),
                     Status::BadIndex,
                 );
@@ -95,7 +88,7 @@ fn resolve_lists_kernel<N: Size>(
                     layer,
                     words::<N>(NO_LAYER),
                 );
-                radius_of[hit] = lanes::bits::<N>(math.norm_squared::<f32, N>(x, y));
+                radius_of[hit] = lanes::bits::<N>((x * x + y * y).lanes);
             }
             // For now a hit's slot counts only the hits that lie inside it.
             for hit in 0..longest {
@@ -130,17 +123,17 @@ fn resolve_lists_kernel<N: Size>(
                 let slot = placed + holes;
                 let is_hole = count.equal(&zero).vec_and(placed.greater_than(&zero));
                 lanes::scatter::<u32, N>(
-                    plans,
-                    at.words::<N>(select_many(is_hole, slot + words::<N>(OUTLINE_COLUMNS), spare)),
+                    resolved,
+                    at.slot_words::<N>(select_many(is_hole, slot, spare)),
                     words::<N>(HOLE | layer),
                 );
-                outline.first_layer =
-                    select_many(placed.equal(&zero), words::<N>(layer), outline.first_layer);
-                outline.seed_inner = select_many(has_hits, outline.seed_middle, outline.seed_inner);
-                outline.seed_middle = select_many(has_hits, last_layers_slot, outline.seed_middle);
+                header.first_layer =
+                    select_many(placed.equal(&zero), words::<N>(layer), header.first_layer);
+                header.seed_inner = select_many(has_hits, header.seed_middle, header.seed_inner);
+                header.seed_middle = select_many(has_hits, last_layers_slot, header.seed_middle);
                 last_layers_slot = select_many(has_hits, slot, last_layers_slot);
-                outline.last = select_many(has_hits, slot + count - words::<N>(1), outline.last);
-                let middle_hit = outline.hits >> words::<N>(1);
+                header.last = select_many(has_hits, slot + count - words::<N>(1), header.last);
+                let middle_hit = header.hits >> words::<N>(1);
                 middle_hits_slot = select_many(
                     placed.less_equal(&middle_hit),
                     middle_hit + holes,
@@ -151,22 +144,18 @@ fn resolve_lists_kernel<N: Size>(
                 placed += count;
             }
             for hit in 0..longest {
-                let column = select_many(
-                    layer_of[hit].equal(&words::<N>(NO_LAYER)),
-                    spare,
-                    slot_of[hit] + words::<N>(OUTLINE_COLUMNS),
-                );
+                let slot =
+                    select_many(layer_of[hit].equal(&words::<N>(NO_LAYER)), spare, slot_of[hit]);
                 lanes::scatter::<u32, N>(
-                    plans,
-                    at.words::<N>(column),
+                    resolved,
+                    at.slot_words::<N>(slot),
                     start + words::<N>(hit as u32),
                 );
             }
             let has_few_layers = layers_hit.less_than(&words::<N>(3));
-            outline.seed_inner = select_many(has_few_layers, zero, outline.seed_inner);
-            outline.seed_middle =
-                select_many(has_few_layers, middle_hits_slot, outline.seed_middle);
-            outline.store(plans, at);
+            header.seed_inner = select_many(has_few_layers, zero, header.seed_inner);
+            header.seed_middle = select_many(has_few_layers, middle_hits_slot, header.seed_middle);
+            at.store_header::<N>(resolved, &mut header);
         }
         block = work.next(block);
     }

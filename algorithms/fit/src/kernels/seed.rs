@@ -1,12 +1,10 @@
 //! The first guess, from the circle through three hits. It needs no centre, and so holds
 //! for a straight track too.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask, Words, words};
-use hitcube_core::maths::{Math, Number};
+use hitcube_core::prelude::*;
 
-use super::hits::{Errors, Places};
-use super::terms::{ASSUMED_Q, BENDING, HAS_MATERIAL, MEASURES_Q, term};
+use super::hits::Hits;
+use super::params::{Params, param};
 use super::track::{Track, TrackExpand, cosine};
 use super::transport::{bending_at, turn_between};
 use crate::Status;
@@ -15,7 +13,7 @@ use crate::constants::*;
 /// The x and y of `hit` in the frame `alpha`.
 #[cube]
 fn in_frame<F: Float, N: Size>(
-    hit: Places<F, N>,
+    hit: Hits<F, N>,
     alpha: Number<F, N>,
 ) -> (Number<F, N>, Number<F, N>) {
     let (sin, cos) = turn_between::<F, N>(alpha, hit.alpha).sin_cos();
@@ -33,25 +31,26 @@ fn variance<F: Float, N: Size>(
 ) -> Number<F, N> {
     let growth = q_squared.constant(comptime![terms[1]]);
     let usual = q_squared * growth + q_squared.constant(comptime![terms[0]]);
-    usual.lesser(from_hits * SEED_EXCESS + scattered * growth).or_else(is_short, usual)
+    is_short.select(usual.clamp_max(from_hits * SEED_EXCESS + scattered * growth), usual)
 }
 
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
-    /// Starts a blank track at `inner`, which has `errors`. Its road has `hits`.
-    #[allow(clippy::too_many_arguments, reason = "a kernel's buffers cannot be bundled")]
+    /// Starts a blank track at `inner`. Its road has `hits`.
+    #[allow(clippy::too_many_arguments, reason = "each buffer is an argument")]
     pub fn seed(
         &mut self,
         math: &Math,
-        terms: &[F],
-        inner: Places<F, N>,
-        errors: Errors<F, N>,
-        middle: Places<F, N>,
-        outer: Places<F, N>,
-        has_three_layers: Mask<N>,
+        params: &[F],
+        inner: Hits<F, N>,
+        middle: Hits<F, N>,
+        outer: Hits<F, N>,
         hits: Words<N>,
         #[comptime] field_varies: bool,
     ) {
+        let config = Params::<F>::rows(0u32);
+        let has_three_layers =
+            middle.layer.not_equal(&inner.layer).vec_and(middle.layer.not_equal(&outer.layer));
         let (middle_x, middle_y) = in_frame::<F, N>(middle, inner.alpha);
         let (outer_x, outer_y) = in_frame::<F, N>(outer, inner.alpha);
         let (ux, uy, vx, vy) =
@@ -60,33 +59,33 @@ impl<F: Float, N: Size> Track<F, N> {
         let v = (vx.square() + vy.square()).sqrt();
         let w = ((outer_x - inner.x).square() + (outer_y - inner.y).square()).sqrt();
         self.fail(
-            u.below(MIN_CHORD).or(v.below(MIN_CHORD)).or(w.below(MIN_CHORD)),
+            u.less_than(MIN_CHORD).or(v.less_than(MIN_CHORD)).or(w.less_than(MIN_CHORD)),
             Status::CoincidentHits,
         );
 
-        self.bending = term::<F, N>(math, terms, BENDING);
+        self.bending = param::<F, N>(math, params, config.bending);
         if field_varies {
             let (sin, cos) = inner.alpha.sin_cos();
             let (_, _, along_beam) =
-                bending_at::<F, N>(math, terms, sin, cos, middle_x, middle_y, middle.z);
+                bending_at::<F, N>(math, params, sin, cos, middle_x, middle_y, middle.z);
             self.bending = along_beam;
         }
-        let measures_q = term::<F, N>(math, terms, MEASURES_Q).above(0.0f64);
-        let arm = u.lesser(v);
+        let measures_q = param::<F, N>(math, params, config.measures_q).greater_than(0.0f64);
+        let arm = u.clamp_max(v);
         let lever = self.bending * arm * w;
-        let is_definite =
-            has_three_layers.or((lever.square() * VAGUE_Q_VARIANCE).exceeds(errors.yy * 8.0f64));
+        let is_definite = has_three_layers
+            .or((lever.square() * VAGUE_Q_VARIANCE).greater_than(inner.yy * 8.0f64));
         let curvature =
             ((ux * vy - uy * vx) * 2.0f64 / (u * v * w)).or_zero(measures_q.vec_and(is_definite));
         let half_turn = (curvature * u * 0.5f64).at_most(1.0f64).at_least(comptime![-1.0f64]);
         let half_cosine = cosine::<F, N>(half_turn);
         self.fail(
-            lanes::not::<N>((ux * half_cosine + uy * half_turn).above(0.0f64)),
+            lanes::not::<N>((ux * half_cosine + uy * half_turn).greater_than(0.0f64)),
             Status::TurnedBack,
         );
 
-        let q =
-            (curvature / self.bending).or_else(measures_q, term::<F, N>(math, terms, ASSUMED_Q));
+        let q = measures_q
+            .select(curvature / self.bending, param::<F, N>(math, params, config.assumed_q));
         let s = (uy * half_cosine - ux * half_turn) / u;
         self.check_sine(s);
         self.alpha = inner.alpha;
@@ -96,42 +95,42 @@ impl<F: Float, N: Size> Track<F, N> {
         self.s = s;
         self.t = ((middle.z - inner.z) / u + (outer.z - middle.z) / v) * 0.5f64;
         self.q = q;
-        self.yy = errors.yy;
-        self.zz = errors.zz;
+        self.yy = inner.yy;
+        self.zz = inner.zz;
         let is_bare = lanes::not::<N>(has_three_layers).or(hits.equal(&words::<N>(3)));
-        self.most_q = q.constant(BARE_ROAD_Q).or_else(is_bare, q.constant(1e18f64));
-        self.q_cap = q.constant(RESET_Q_CAP).or_else(is_definite, q.constant(VAGUE_Q_VARIANCE));
-        self.least_q =
-            q.constant(MIN_Q).or_else(is_definite, q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
+        self.max_q = is_bare.select(q.constant(BARE_ROAD_Q), q.constant(1e18f64));
+        self.q_cap = is_definite.select(q.constant(RESET_Q_CAP), q.constant(VAGUE_Q_VARIANCE));
+        self.min_q =
+            is_definite.select(q.constant(MIN_Q), q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
 
-        let material = term::<F, N>(math, terms, HAS_MATERIAL);
-        let is_short = (hits + lanes::ones::<N>(material.above(0.0f64)))
+        let material = param::<F, N>(math, params, config.has_material);
+        let is_short = (hits + lanes::ones::<N>(material.greater_than(0.0f64)))
             .less_equal(&words::<N>(SHORT_ROAD_HITS));
         // The slope along the beam is taken over chords, which are shorter than the arcs.
         let shortfall = self.t * (curvature * w).square() * comptime![1.0f64 / 24.0];
         let scattered = q.square() * material;
-        let held = q.square().at_most(VACUUM_Q_SQUARED).greater(scattered);
+        let capped_q_squared = q.square().at_most(VACUUM_Q_SQUARED).at_least(scattered);
         self.ss = variance::<F, N>(
             SEED_SLOPE_VARIANCE,
-            held,
+            capped_q_squared,
             scattered,
-            errors.yy * 8.0f64 / arm.square(),
+            inner.yy * 8.0f64 / arm.square(),
             is_short,
         );
         self.tt = variance::<F, N>(
             SEED_SLOPE_VARIANCE,
-            held,
+            capped_q_squared,
             scattered,
-            errors.zz * 2.0f64 / arm.square() + shortfall.square(),
+            inner.zz * 2.0f64 / arm.square() + shortfall.square(),
             is_short,
         );
         let if_definite = variance::<F, N>(
             SEED_Q_VARIANCE,
             q.square(),
             scattered,
-            errors.yy * 8.0f64 / lever.square().at_least(1e-20f64),
+            inner.yy * 8.0f64 / lever.square().at_least(1e-20f64),
             is_short,
         );
-        self.qq = if_definite.or_else(is_definite, self.q_cap).or_zero(measures_q);
+        self.qq = is_definite.select(if_definite, self.q_cap).or_zero(measures_q);
     }
 }

@@ -1,14 +1,11 @@
 //! A track in each lane.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask, Words, words};
-use hitcube_core::maths::Number;
+use hitcube_core::prelude::*;
 
-use super::plan::first_failure;
+use super::resolved::first_failure;
 use crate::Status;
 use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
-
-const INFINITY_BITS: u32 = f32::INFINITY.to_bits();
+use crate::data::columns::StateColumnsLanes;
 
 /// Where a vector of roads has its results, in a buffer of whole columns.
 #[derive(CubeType, Clone, Copy)]
@@ -31,16 +28,16 @@ impl Outputs {
 #[derive(CubeType)]
 pub struct Track<F: Float, N: Size> {
     pub status: Words<N>,
-    /// The q that transport and material are reckoned with. It is set at the start of a pass,
+    /// The q that transport and material are computed with. It is set at the start of a pass,
     /// so that a few close hits cannot throw the track off.
     pub reference_q: Number<F, N>,
     /// The curvature for each unit of q, in the field that the track met last.
     pub bending: Number<F, N>,
     /// The most that a reset makes the variance of q.
     pub q_cap: Number<F, N>,
-    /// The least and the most |q| that material sees.
-    pub least_q: Number<F, N>,
-    pub most_q: Number<F, N>,
+    /// The limits on the |q| that material sees.
+    pub min_q: Number<F, N>,
+    pub max_q: Number<F, N>,
     pub alpha: Number<F, N>,
     pub x: Number<F, N>,
     pub y: Number<F, N>,
@@ -80,8 +77,8 @@ impl<F: Float, N: Size> Track<F, N> {
             reference_q: zero,
             bending: zero,
             q_cap: zero,
-            most_q: zero,
-            least_q: zero,
+            max_q: zero,
+            min_q: zero,
             alpha: zero,
             x: zero,
             y: zero,
@@ -117,7 +114,7 @@ impl<F: Float, N: Size> Track<F, N> {
     }
 
     pub fn check_sine(&mut self, sine: Number<F, N>) {
-        self.fail(sine.abs().above(MAX_SINE), Status::TooSteep);
+        self.fail(sine.abs().greater_than(MAX_SINE), Status::TooSteep);
     }
 
     /// Forgets all but a hundredth of what is known.
@@ -127,7 +124,7 @@ impl<F: Float, N: Size> Track<F, N> {
         self.zz = (self.zz.abs() * RESET_FACTOR).at_most(RESET_CAP);
         self.ss = (self.ss.abs() * RESET_FACTOR).at_most(RESET_CAP);
         self.tt = (self.tt.abs() * RESET_FACTOR).at_most(RESET_CAP);
-        self.qq = (self.qq.abs() * RESET_FACTOR).lesser(self.q_cap);
+        self.qq = (self.qq.abs() * RESET_FACTOR).clamp_max(self.q_cap);
         self.zy = zero;
         self.sy = zero;
         self.sz = zero;
@@ -140,15 +137,16 @@ impl<F: Float, N: Size> Track<F, N> {
         self.qt = zero;
     }
 
-    /// Fails the lanes whose covariance is not positive definite, by Gauss's elimination.
+    /// Fails the lanes whose covariance is not positive definite, by Gaussian elimination.
     pub fn check_positive(&mut self, measures_q: Mask<N>) {
-        let by_y = self.yy.recip();
-        let (z_y, s_y, t_y, q_y) = (self.zy * by_y, self.sy * by_y, self.ty * by_y, self.qy * by_y);
+        let inv_yy = self.yy.recip();
+        let (z_y, s_y, t_y, q_y) =
+            (self.zy * inv_yy, self.sy * inv_yy, self.ty * inv_yy, self.qy * inv_yy);
         let zz = self.zz - z_y * self.zy;
         let (sz, tz, qz) =
             (self.sz - s_y * self.zy, self.tz - t_y * self.zy, self.qz - q_y * self.zy);
-        let by_z = zz.recip();
-        let (s_z, t_z, q_z) = (sz * by_z, tz * by_z, qz * by_z);
+        let inv_zz = zz.recip();
+        let (s_z, t_z, q_z) = (sz * inv_zz, tz * inv_zz, qz * inv_zz);
         let ss = self.ss - s_y * self.sy - s_z * sz;
         let (ts, qs) = (self.ts - t_y * self.sy - t_z * sz, self.qs - q_y * self.sy - q_z * sz);
         let (t_s, q_s) = (ts / ss, qs / ss);
@@ -157,46 +155,48 @@ impl<F: Float, N: Size> Track<F, N> {
         let qq = self.qq - q_y * self.qy - q_z * qz - q_s * qs - qt / tt * qt;
         let is_positive = self
             .yy
-            .above(0.0f64)
-            .vec_and(zz.exceeds(self.zz.abs() * MIN_PIVOT))
-            .vec_and(ss.exceeds(self.ss.abs() * MIN_PIVOT))
-            .vec_and(tt.exceeds(self.tt.abs() * MIN_PIVOT))
-            .vec_and(qq.exceeds(self.qq.abs() * MIN_PIVOT).or(lanes::not::<N>(measures_q)));
+            .greater_than(0.0f64)
+            .vec_and(zz.greater_than(self.zz.abs() * MIN_PIVOT))
+            .vec_and(ss.greater_than(self.ss.abs() * MIN_PIVOT))
+            .vec_and(tt.greater_than(self.tt.abs() * MIN_PIVOT))
+            .vec_and(qq.greater_than(self.qq.abs() * MIN_PIVOT).or(lanes::not::<N>(measures_q)));
         self.fail(lanes::not::<N>(is_positive), Status::NotPositive);
     }
 
     /// Stores the state from `first_column` on, and gives the lanes in which it is not finite.
     pub fn store(&self, values: &mut [Vector<F, N>], at: Outputs, first_column: u32) -> Mask<N> {
-        let mut state = Sequence::<Number<F, N>>::new();
-        state.push(self.alpha);
-        state.push(self.x);
-        state.push(self.y);
-        state.push(self.z);
-        state.push(self.s);
-        state.push(self.t);
-        state.push(self.q);
-        state.push(self.yy);
-        state.push(self.zy);
-        state.push(self.zz);
-        state.push(self.sy);
-        state.push(self.sz);
-        state.push(self.ss);
-        state.push(self.ty);
-        state.push(self.tz);
-        state.push(self.ts);
-        state.push(self.tt);
-        state.push(self.qy);
-        state.push(self.qz);
-        state.push(self.qs);
-        state.push(self.qt);
-        state.push(self.qq);
+        let state = StateColumnsLanes::<F, N> {
+            alpha: self.alpha,
+            x: self.x,
+            y: self.y,
+            z: self.z,
+            snp: self.s,
+            tgl: self.t,
+            qpt: self.q,
+            c0: self.yy,
+            c1: self.zy,
+            c2: self.zz,
+            c3: self.sy,
+            c4: self.sz,
+            c5: self.ss,
+            c6: self.ty,
+            c7: self.tz,
+            c8: self.ts,
+            c9: self.tt,
+            c10: self.qy,
+            c11: self.qz,
+            c12: self.qs,
+            c13: self.qt,
+            c14: self.qq,
+        }
+        .in_order();
         let mut greatest = words::<N>(0);
         #[unroll]
         for column in 0..state.len() {
             let value = state.index(column);
             values[at.vector::<N>(first_column + column as u32) as usize] = value.lanes;
-            greatest = max(greatest, value.size_bits());
+            greatest = max(greatest, value.abs_bits());
         }
-        greatest.greater_equal(&words::<N>(INFINITY_BITS))
+        greatest.greater_equal(&words::<N>(lanes::INFINITY_BITS))
     }
 }

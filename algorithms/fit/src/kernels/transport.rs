@@ -2,11 +2,9 @@
 
 use std::f64::consts::PI;
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask};
-use hitcube_core::maths::{Math, Number};
+use hitcube_core::prelude::*;
 
-use super::terms::{BENDING, POLYNOMIAL, term};
+use super::params::{BX, BY, BZ, POLYNOMIALS, Params, Polynomial, param};
 use super::track::{Track, TrackExpand, cosine};
 use crate::Status;
 use crate::constants::{GAUSS_OFFSET, MAX_SINE};
@@ -15,43 +13,43 @@ use crate::constants::{GAUSS_OFFSET, MAX_SINE};
 const ROUGH_PI: f64 = std::f32::consts::PI as f64;
 const REST_OF_TURN: f64 = 2.0 * (PI - ROUGH_PI);
 
-/// `to` less `from`. Across the seam at ±π, a plain difference would lose the digits that
+/// `to` minus `from`. Across the seam at ±π, a plain difference would lose the digits that
 /// place a hit at 40 cm.
 #[cube]
 pub fn turn_between<F: Float, N: Size>(from: Number<F, N>, to: Number<F, N>) -> Number<F, N> {
     let plain = to - from;
-    let turns = to.constant(1.0f64).or_zero(plain.above(PI))
-        - to.constant(1.0f64).or_zero(plain.below(comptime![-PI]));
+    let turns = to.constant(1.0f64).or_zero(plain.greater_than(PI))
+        - to.constant(1.0f64).or_zero(plain.less_than(comptime![-PI]));
     (to - turns * ROUGH_PI) - (from + turns * ROUGH_PI) - turns * REST_OF_TURN
 }
 
 #[cube]
 fn polynomial<F: Float, N: Size>(
     math: &Math,
-    terms: &[F],
-    component: u32,
+    params: &[F],
+    #[comptime] component: u32,
     x: Number<F, N>,
     y: Number<F, N>,
     z: Number<F, N>,
 ) -> Number<F, N> {
-    let first = POLYNOMIAL + 10 * component;
-    let with_x = term::<F, N>(math, terms, first + 1)
-        + term::<F, N>(math, terms, first + 4) * x
-        + term::<F, N>(math, terms, first + 5) * y
-        + term::<F, N>(math, terms, first + 6) * z;
-    let with_y = term::<F, N>(math, terms, first + 2)
-        + term::<F, N>(math, terms, first + 7) * y
-        + term::<F, N>(math, terms, first + 8) * z;
-    let with_z = term::<F, N>(math, terms, first + 3) + term::<F, N>(math, terms, first + 9) * z;
-    (term::<F, N>(math, terms, first) + with_x * x + with_y * y + with_z * z)
-        * term::<F, N>(math, terms, BENDING)
+    let c = Polynomial::<F>::rows(comptime![POLYNOMIALS + component * Polynomial::<f64>::WORDS]);
+    let with_x = param::<F, N>(math, params, c.x)
+        + param::<F, N>(math, params, c.xx) * x
+        + param::<F, N>(math, params, c.xy) * y
+        + param::<F, N>(math, params, c.xz) * z;
+    let with_y = param::<F, N>(math, params, c.y)
+        + param::<F, N>(math, params, c.yy) * y
+        + param::<F, N>(math, params, c.yz) * z;
+    let with_z = param::<F, N>(math, params, c.z) + param::<F, N>(math, params, c.zz) * z;
+    (param::<F, N>(math, params, c.constant) + with_x * x + with_y * y + with_z * z)
+        * param::<F, N>(math, params, Params::<F>::rows(0u32).bending)
 }
 
 /// The varying field at a point, both in the frame of this sine and cosine, as curvatures for each unit of q.
 #[cube]
 pub fn bending_at<F: Float, N: Size>(
     math: &Math,
-    terms: &[F],
+    params: &[F],
     sin: Number<F, N>,
     cos: Number<F, N>,
     x: Number<F, N>,
@@ -59,12 +57,12 @@ pub fn bending_at<F: Float, N: Size>(
     z: Number<F, N>,
 ) -> (Number<F, N>, Number<F, N>, Number<F, N>) {
     let (global_x, global_y) = (x * cos - y * sin, x * sin + y * cos);
-    let bx = polynomial::<F, N>(math, terms, 0u32, global_x, global_y, z);
-    let by = polynomial::<F, N>(math, terms, 1u32, global_x, global_y, z);
+    let bx = polynomial::<F, N>(math, params, BX, global_x, global_y, z);
+    let by = polynomial::<F, N>(math, params, BY, global_x, global_y, z);
     (
         bx * cos + by * sin,
         by * cos - bx * sin,
-        polynomial::<F, N>(math, terms, 2u32, global_x, global_y, z),
+        polynomial::<F, N>(math, params, BZ, global_x, global_y, z),
     )
 }
 
@@ -99,9 +97,9 @@ fn arc_over_chord<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
         + comptime![1.0f64 / 6.0])
         * square
         + 1.0f64;
-    let is_wide = square.above(0.01f64);
+    let is_wide = square.greater_than(0.01f64);
     if lanes::any::<N>(is_wide) {
-        ratio = (sine.atan2(cosine::<F, N>(sine)) / sine).or_else(is_wide, ratio);
+        ratio = is_wide.select(sine.atan2(cosine::<F, N>(sine)) / sine, ratio);
     }
     ratio
 }
@@ -151,14 +149,15 @@ impl<F: Float, N: Size> Track<F, N> {
         let (k, c) = (self.bending * self.reference_q, cosine::<F, N>(self.s));
         let moment = self.x * self.s - self.y * c
             + k * (radius.square() - self.x.square() - self.y.square()) * 0.5f64;
-        let sine = (moment / radius.at_least(1e-6f64)).or_zero(radius.above(0.0f64));
-        let reaches = sine.abs().below(MAX_SINE);
+        let sine = (moment / radius.at_least(1e-6f64)).or_zero(radius.greater_than(0.0f64));
+        let reaches = sine.abs().less_than(MAX_SINE);
         let (u, v) = (k * self.x - self.s, k * self.y + c);
         let (to_u, to_v) = (k * radius - sine, cosine::<F, N>(sine.or_zero(reaches)));
         (self.alpha + (to_u * v - to_v * u).atan2(to_u * u + to_v * v), reaches)
     }
 
-    fn carry_covariance(&mut self, j: &Jacobian<F, N>) {
+    /// C becomes J C Jᵀ.
+    fn transport_covariance(&mut self, j: &Jacobian<F, N>) {
         // The covariances of each new parameter with the old ones.
         let (y_y, y_s) = (j.new_y(self.yy, self.sy, self.qy), j.new_y(self.sy, self.ss, self.qs));
         let (y_t, y_q) = (j.new_y(self.ty, self.ts, self.qt), j.new_y(self.qy, self.qs, self.qq));
@@ -187,29 +186,29 @@ impl<F: Float, N: Size> Track<F, N> {
     pub fn step_to_plane(
         &mut self,
         math: &Math,
-        terms: &[F],
+        params: &[F],
         to_alpha: Number<F, N>,
         to_x: Number<F, N>,
         moves: Mask<N>,
         #[comptime] field_varies: bool,
     ) {
-        let (alpha, x) = (to_alpha.or_else(moves, self.alpha), to_x.or_else(moves, self.x));
+        let (alpha, x) = (moves.select(to_alpha, self.alpha), moves.select(to_x, self.x));
         let (sin, cos) = turn_between::<F, N>(self.alpha, alpha).sin_cos();
-        let (t, c) = (self.t.now(), cosine::<F, N>(self.s));
+        let (t, c) = (self.t.copy(), cosine::<F, N>(self.s));
         let (x1, y1) = (self.x * cos + self.y * sin, self.y * cos - self.x * sin);
         let (s1, c1) = (self.s * cos - c * sin, c * cos + self.s * sin);
-        self.fail(lanes::not::<N>(c1.above(0.0f64)), Status::TurnedBack);
+        self.fail(lanes::not::<N>(c1.greater_than(0.0f64)), Status::TurnedBack);
         self.check_sine(s1);
-        let (dx, by_c1) = (x - x1, c1.recip());
+        let (dx, inv_c1) = (x - x1, c1.recip());
 
         let mut field = FieldAlong::<F, N>::none(t.constant(0.0f64));
         if field_varies {
-            let path = dx * by_c1;
+            let path = dx * inv_c1;
             let (frame_sin, frame_cos) = alpha.sin_cos();
             let (early, late) = (comptime![0.5 - GAUSS_OFFSET], comptime![0.5 + GAUSS_OFFSET]);
             let (x_a, y_a, z_a) = bending_at::<F, N>(
                 math,
-                terms,
+                params,
                 frame_sin,
                 frame_cos,
                 x1 + dx * early,
@@ -218,7 +217,7 @@ impl<F: Float, N: Size> Track<F, N> {
             );
             let (x_b, y_b, z_b) = bending_at::<F, N>(
                 math,
-                terms,
+                params,
                 frame_sin,
                 frame_cos,
                 x1 + dx * late,
@@ -231,20 +230,20 @@ impl<F: Float, N: Size> Track<F, N> {
             field.change_x = (x_b - x_a) * per_step;
             field.change_y = (y_b - y_a) * per_step;
             field.change_z = (z_b - z_a) * per_step;
-            self.bending = ((z_a + z_b) * 0.5f64).or_else(moves, self.bending);
+            self.bending = moves.select((z_a + z_b) * 0.5f64, self.bending);
         }
         let k = self.bending * self.reference_q;
         let s2 = s1 + k * dx;
         self.check_sine(s2);
         let c2 = cosine::<F, N>(s2);
-        let (by_c2, by_sum) = (c2.recip(), (c1 + c2).recip());
-        let slope = (s1 + s2) * by_sum;
+        let (inv_c2, inv_sum) = (c2.recip(), (c1 + c2).recip());
+        let slope = (s1 + s2) * inv_sum;
         let secant = (slope.square() + 1.0f64).sqrt();
         let (dy, chord) = (slope * dx, dx * secant);
         let arc = chord * arc_over_chord::<F, N>(k * chord * 0.5f64);
 
-        let (lever, by_both, turn) = (dx * c1 + s1 * dy, by_c1 * by_c2, k * arc);
-        let (y_by_s, z_by_s) = (lever * by_both, t * dy * by_both);
+        let (lever, inv_c1_c2, turn) = (dx * c1 + s1 * dy, inv_c1 * inv_c2, k * arc);
+        let (y_by_s, z_by_s) = (lever * inv_c1_c2, t * dy * inv_c1_c2);
         let (s_y, s_s, s_q) = (-k * sin, c1 / c, self.bending * dx);
         let sag = (turn.square() * comptime![1.0f64 / 5040.0] - comptime![1.0f64 / 120.0])
             * turn.square()
@@ -252,13 +251,13 @@ impl<F: Float, N: Size> Track<F, N> {
         let jacobian = Jacobian::<F, N> {
             y_y: c / c1 + y_by_s * s_y,
             y_s: y_by_s * s_s,
-            y_q: s_q * lever * (by_c2 * by_sum),
-            z_y: z_by_s * s_y - t * sin * by_c1,
+            y_q: s_q * lever * (inv_c2 * inv_sum),
+            z_y: z_by_s * s_y - t * sin * inv_c1,
             z_s: z_by_s * s_s,
             z_t: arc,
             z_q: self.bending
                 * t
-                * (s2 * chord.square() * by_c2 * 0.5f64 - turn * arc.square() * sag),
+                * (s2 * chord.square() * inv_c2 * 0.5f64 - turn * arc.square() * sag),
             s_y,
             s_s,
             s_q,
@@ -269,7 +268,7 @@ impl<F: Float, N: Size> Track<F, N> {
         self.y = y1 + (dy + jacobian.y_q * excess_q);
         self.z += t * arc + jacobian.z_q * excess_q;
         self.s = s2 + s_q * excess_q;
-        self.carry_covariance(&jacobian);
+        self.transport_covariance(&jacobian);
 
         if field_varies {
             // The field across the beam, to first order. A kick that comes late in the step has
@@ -282,7 +281,7 @@ impl<F: Float, N: Size> Track<F, N> {
                 kick * (t * (field.change_x + field.change_y * slope) - field.change_z * secant);
             let late_rise =
                 kick * (t.square() + 1.0f64) * (field.change_y - field.change_x * slope);
-            let aside = arc * (swing * 0.5f64 - late_swing * comptime![1.0f64 / 12.0]) * by_c2;
+            let aside = arc * (swing * 0.5f64 - late_swing * comptime![1.0f64 / 12.0]) * inv_c2;
             self.y += aside;
             self.z += arc * (rise * 0.5f64 - late_rise * comptime![1.0f64 / 12.0]) + t * s2 * aside;
             self.s += c2 * swing;
@@ -290,7 +289,7 @@ impl<F: Float, N: Size> Track<F, N> {
             self.q += self.q * t * across;
             self.reference_q += self.reference_q * t * across;
         }
-        let s = self.s.now();
+        let s = self.s.copy();
         self.check_sine(s);
     }
 }

@@ -8,8 +8,12 @@ mod transport;
 use track::{Outcome, Track};
 
 use crate::constants::FIRST_CUT_HIT;
+use crate::data::columns::{
+    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, STATE_COLUMNS, STATUS,
+    column_step,
+};
 use crate::data::detector::{FIRST_LAYER_SHELL, Shell};
-use crate::data::fits::{Block, COLUMNS, MARGINAL, STATE_COLUMNS, Values, column_step};
+use crate::data::fits::{Block, Values};
 use crate::{Candidates, Config, Detector, Fits, Hit, Status};
 
 /// Within this share of a cut, `f32` may decide otherwise.
@@ -40,13 +44,13 @@ pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector
             .and_then(|()| check(&hits))
             .and_then(|()| fitter.fit(&hits, &mut row));
         let outcome = match fitted {
-            Ok(ndf) => fitter.cut as u32 + 256 * ndf,
+            Ok(ndf) => STATUS.pack(fitter.cut as u32) | NDF.pack(ndf),
             Err(status) => {
                 row.fill(f64::NAN);
-                status as u32
+                STATUS.pack(status as u32)
             }
         };
-        outcomes.push(outcome + MARGINAL * u32::from(fitter.track.is_marginal));
+        outcomes.push(outcome | MARGINAL.pack(fitter.track.is_marginal.into()));
         row.into_iter()
             .enumerate()
             .for_each(|(column, value)| values[column * step + road] = value);
@@ -94,21 +98,20 @@ impl Fitter<'_> {
         self.track.seed(seed.map(|hit| &hits[hit]), hits.len() as u32, config)?;
         self.pass(hits[seed[0]].layer, hits[..seed[0]].iter().rev(), INWARD)?;
 
-        let (states, chi2) = row.as_chunks_mut::<STATE_COLUMNS>();
         self.track.reset();
         self.pass(hits[0].layer, hits.iter(), OUTWARD)?;
         self.track.check_positive(config)?;
-        states[1] = self.track.row();
+        row[OUTER_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
         self.track.reset();
-        chi2[0] = self.pass(hits[hits.len() - 1].layer, hits.iter().rev(), INWARD)?;
+        row[CHI2] = self.pass(hits[hits.len() - 1].layer, hits.iter().rev(), INWARD)?;
         self.track.check_positive(config)?;
-        states[0] = self.track.row();
+        row[INNER_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
 
         let ndf = 2 * hits.len() as u32 - config.measured_parameters();
-        self.apply_cut(chi2[0] / f64::from(ndf), config.cuts.chi2_per_ndf, Status::Chi2Cut);
+        self.apply_cut(row[CHI2] / f64::from(ndf), config.cuts.chi2_per_ndf, Status::Chi2Cut);
         self.apply_cut(self.track.p[4].abs(), config.cuts.qpt, Status::QptCut);
         self.extend_to_beam(hits[0].layer)?;
-        states[2] = self.track.row();
+        row[BEAM_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
         if row.iter().all(|&value| (value as f32).is_finite()) {
             Ok(ndf)
         } else {
@@ -141,10 +144,10 @@ impl Fitter<'_> {
             }
             layer = hit.layer;
             self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), config)?;
-            let spreads =
+            let variance_ratios =
                 [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
             self.track.is_marginal |=
-                !config.material && spreads[0].max(spreads[1]) > WIDE_IN_VACUUM;
+                !config.material && variance_ratios[0].max(variance_ratios[1]) > WIDE_IN_VACUUM;
             let added = self.track.update(hit)?;
             self.track.is_marginal |= added > WILD_CHI2;
             self.apply_cut(

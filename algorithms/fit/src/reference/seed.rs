@@ -20,7 +20,7 @@ impl Track {
     /// Starts at the first of `hits`, in its frame.
     pub fn seed(&mut self, hits: [&Hit; 3], road_hits: u32, config: &Config) -> Outcome {
         let has_three_layers = hits[0].layer != hits[1].layer && hits[1].layer != hits[2].layer;
-        self.most_q = if has_three_layers && road_hits > 3 { f64::INFINITY } else { BARE_ROAD_Q };
+        self.max_q = if has_three_layers && road_hits > 3 { f64::INFINITY } else { BARE_ROAD_Q };
         self.alpha = hits[0].alpha.into();
         let [a, b, d] = hits.map(|hit| {
             let ((sin, cos), [x, y, z]) =
@@ -74,7 +74,7 @@ impl Track {
         let of_t =
             variance(SEED_SLOPE_VARIANCE, held, 2.0 * zz / (arm * arm) + shortfall * shortfall);
         let of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness);
-        self.least_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
+        self.min_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
         self.set_variances([
             yy,
             zz,

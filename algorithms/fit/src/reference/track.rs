@@ -1,7 +1,7 @@
 //! A track's state, and what a measurement does to it.
 
 use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
-use crate::data::fits::STATE_COLUMNS;
+use crate::data::columns::STATE_COLUMNS;
 use crate::{Config, Hit, Status};
 
 pub(super) type Outcome<T = ()> = Result<T, Status>;
@@ -27,8 +27,8 @@ pub(super) struct Track {
     /// The most that a reset makes the variance of q/pT.
     pub q_cap: f64,
     /// The least and the most |q/pT| that material sees.
-    pub least_q: f64,
-    pub most_q: f64,
+    pub min_q: f64,
+    pub max_q: f64,
     pub is_marginal: bool,
 }
 

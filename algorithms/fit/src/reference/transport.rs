@@ -87,19 +87,20 @@ impl Track {
                 e.asin() / e
             };
 
-        let (lever, turn2, by_both) = (dx * (c1 + s1 * slope), (k * arc).powi(2), 1.0 / (c1 * c2));
-        let (y_by_s, z_by_s) = (lever * by_both, t * slope * dx * by_both);
-        let (by_c1, by_c2) = (c2 * by_both, c1 * by_both);
+        let (lever, turn2, inv_c1_c2) =
+            (dx * (c1 + s1 * slope), (k * arc).powi(2), 1.0 / (c1 * c2));
+        let (y_by_s, z_by_s) = (lever * inv_c1_c2, t * slope * dx * inv_c1_c2);
+        let (inv_c1, inv_c2) = (c2 * inv_c1_c2, c1 * inv_c1_c2);
         let (s_by_y, s_by_s) = (-k * sin, c1 / c);
         let sag = 1.0 / 6.0 + turn2 * (turn2 * (1.0 / 5040.0) - 1.0 / 120.0);
         // The Jacobian's rows of y, z and snp, in its columns of y, snp and qpt. But for dz/dtgl,
         // which is the arc, the rest is the identity.
         let of_y =
-            [c * by_c1 + y_by_s * s_by_y, y_by_s * s_by_s, b * dx * lever * by_c2 / (c1 + c2)];
+            [c * inv_c1 + y_by_s * s_by_y, y_by_s * s_by_s, b * dx * lever * inv_c2 / (c1 + c2)];
         let of_z = [
-            z_by_s * s_by_y - t * sin * by_c1,
+            z_by_s * s_by_y - t * sin * inv_c1,
             z_by_s * s_by_s,
-            b * t * (s2 * chord * chord * by_c2 / 2.0 - k * arc.powi(3) * sag),
+            b * t * (s2 * chord * chord * inv_c2 / 2.0 - k * arc.powi(3) * sag),
         ];
         let of_s = [s_by_y, s_by_s, b * dx];
         let apply = |[y, z, s, t, q]: [f64; 5]| {

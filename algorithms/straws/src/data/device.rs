@@ -3,11 +3,16 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, Engine, Error, Result};
+use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, word_of};
 
+use super::records::{
+    BunchEdges, InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
+};
 use crate::bunches::{self, Bunch, MAX_CORE_TIME};
-use crate::kernels::{self, Table, record};
+use crate::kernels::{self, Table};
+use crate::layout::RANGES;
 use crate::{Config, Counts, Hits, Skewlet, Track, Tracks, Tubes};
 
 /// The whole input, for its rows and times, and the position in it of a batch's first hit.
@@ -19,9 +24,8 @@ type Source = (Hits, usize);
 pub struct DeviceHits {
     pub(crate) checked_for: (Config, Tubes),
     pub(crate) source: Option<Source>,
-    pub(crate) hits: Buffer<[u32; 2]>,
-    /// Each bunch's first hit, its core's first hit, its core's end, and its end.
-    pub(crate) bunches: Buffer<[u32; 4]>,
+    pub(crate) hits: Buffer<InputHit>,
+    pub(crate) bunches: Buffer<BunchEdges>,
     /// The bunches whose tracks are wanted. The others are there for their clones.
     pub(crate) owned: Range<usize>,
     pub(crate) largest_bunch: usize,
@@ -35,15 +39,19 @@ impl DeviceHits {
         bunches: &[Bunch],
         checked_for: (Config, Tubes),
     ) -> Result<Self> {
-        let words = |Bunch { hits: own, core, .. }: &Bunch| {
-            [own.start, core.start, core.end, own.end].map(|hit| (hit - hits.start) as u32)
+        let position = |hit: usize| (hit - hits.start) as u32;
+        let edges = |Bunch { hits: own, core, .. }: &Bunch| BunchEdges {
+            start: position(own.start),
+            core_start: position(core.start),
+            core_end: position(core.end),
+            end: position(own.end),
         };
         let first_owned = bunches.iter().take_while(|bunch| !bunch.is_owned).count();
         Ok(Self {
             checked_for,
             source: Some((input.clone(), hits.start)),
             hits: Buffer::from_rows(engine, &input.words, hits.clone())?,
-            bunches: Buffer::from_vec(engine, bunches.iter().map(words).collect())?,
+            bunches: Buffer::from_vec(engine, bunches.iter().map(edges).collect())?,
             owned: first_owned..first_owned + bunches.iter().filter(|bunch| bunch.is_owned).count(),
             largest_bunch: bunches.iter().map(|bunch| bunch.hits.len()).max().unwrap_or(0),
         })
@@ -56,15 +64,23 @@ impl DeviceHits {
         checked_for: (Config, Tubes),
     ) -> Result<Self> {
         expect_rows(tubes.len(), &[tubes.len(), times.len()])?;
-        let hits = Buffer::<[u32; 2]>::uninit(engine, tubes.len())?;
-        View::of(tubes).copy_to(&hits.cast::<u32>(), 0, 2)?;
-        View::of(times).copy_to(&hits.cast::<u32>(), 1, 2)?;
+        let hits = Buffer::<InputHit>::uninit(engine, tubes.len())?;
+        View::of(tubes).copy_to(
+            &hits.cast::<u32>(),
+            word_of!(InputHit, tube),
+            InputHit::WORDS as usize,
+        )?;
+        View::of(times).copy_to(
+            &hits.cast::<u32>(),
+            word_of!(InputHit, time),
+            InputHit::WORDS as usize,
+        )?;
         let (config, detector) = &checked_for;
-        if kernels::has_bad_hit(&hits, config, detector)? {
+        if kernels::has_bad_hit(engine, &hits, config, detector)? {
             bunches::check(&read_back(&hits)?, 0..hits.len(), config, detector)?;
-            return Err(Error::input("the batch", "the device refused a hit that is sound"));
+            return Err(Error::input("the batch", "the device refused a hit that is valid"));
         }
-        let (bunches, largest_bunch) = kernels::cut_bunches(&hits, config)?;
+        let (bunches, largest_bunch) = kernels::cut_bunches(engine, &hits, config)?;
         Ok(Self {
             checked_for,
             source: None,
@@ -77,9 +93,12 @@ impl DeviceHits {
 }
 
 /// Adopted hits, on the host.
-fn read_back(hits: &Buffer<[u32; 2]>) -> Result<Hits> {
-    let entries: Vec<_> = hits.read(|hits| {
-        (0..).zip(hits).map(|(row, &[tube, time])| (i64::from(time), tube, row)).collect()
+fn read_back(hits: &Buffer<InputHit>) -> Result<Hits> {
+    let entries: Vec<_> = hits.read_in_place(|hits| {
+        (0..)
+            .zip(hits)
+            .map(|(row, &InputHit { tube, time })| (i64::from(time), tube, row))
+            .collect()
     })?;
     let is_misplaced =
         |row: usize| entries[row].0 >= MAX_CORE_TIME || entries[row] < entries[row.max(1) - 1];
@@ -87,7 +106,8 @@ fn read_back(hits: &Buffer<[u32; 2]>) -> Result<Hits> {
         Some(row) => Err(Error::input(
             format!("row {row}"),
             "hits on a device must be in order of time and then tube, with times below 2²⁹ ns",
-        )),
+        )
+        .at_row(row)),
         None => Ok(Hits::of_ordered(&entries, 0..entries.len())),
     }
 }
@@ -96,7 +116,7 @@ fn read_back(hits: &Buffer<[u32; 2]>) -> Result<Hits> {
 #[derive(Debug, Clone)]
 pub struct DeviceTracks {
     pub(crate) source: Option<Source>,
-    pub(crate) hits: Buffer<[u32; 2]>,
+    pub(crate) hits: Buffer<InputHit>,
     /// It came with the batch's status.
     pub(crate) counts: Counts,
     /// The number of words that follow, and then each track's record with its hits.
@@ -119,33 +139,34 @@ impl DeviceTracks {
     /// | `hit_ends` | `u32` | Track: where its hits end |
     /// | `hits` | `u32` | Axial hit of a track |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
-        let table = self
-            .table
-            .get_or_init(|| kernels::tabulate_tracks(&self.hits, &self.sizes, &self.records));
-        let Table { heads, hits } = table.as_ref().map_err(Error::clone)?;
-        let (step, count) = (record::HITS as usize, heads.len() / record::HITS as usize);
-        let integers = |word: u32| View::strided(heads, word as usize, step, count);
-        let floats = |word: u32| View::strided(&heads.cast::<f32>(), word as usize, step, count);
-        let mut views = vec![
-            ("pair", integers(record::PAIR)),
-            ("inner_pivot", integers(record::INNER_PIVOT)),
-            ("outer_pivot", integers(record::OUTER_PIVOT)),
-            ("t0", integers(record::SPAN_BEFORE)),
-            ("t1", integers(record::SPAN_AFTER)),
-            ("phi", floats(record::PHI)),
-            ("k", floats(record::CURVATURE)),
-            ("hit_ends", integers(record::HIT_COUNT)),
+        let table = self.table.get_or_init(|| {
+            kernels::tabulate_tracks(self.records.engine(), &self.hits, &self.sizes, &self.records)
+        });
+        let Table { rows, hits } = table.as_ref().map_err(Error::clone)?;
+        let (step, count) = (TableRow::WORDS as usize, rows.len() / TableRow::WORDS as usize);
+        let integers = |word: usize| View::strided(rows, word, step, count);
+        let floats = |word: usize| View::strided(&rows.cast::<f32>(), word, step, count);
+        let views = [
+            ("pair", integers(word_of!(TableRow, pair))),
+            ("inner_pivot", integers(word_of!(TableRow, inner_pivot))),
+            ("outer_pivot", integers(word_of!(TableRow, outer_pivot))),
+            ("t0", integers(word_of!(TableRow, t0))),
+            ("t1", integers(word_of!(TableRow, t1))),
+            ("phi", floats(word_of!(TableRow, phi))),
+            ("k", floats(word_of!(TableRow, k))),
+            ("hit_ends", integers(word_of!(TableRow, hit_end))),
             ("hits", View::of(hits)),
         ];
-        let names = [
-            ["skewlet0_x", "skewlet0_y", "skewlet0_z"],
-            ["skewlet1_x", "skewlet1_y", "skewlet1_z"],
-            ["skewlet2_x", "skewlet2_y", "skewlet2_z"],
+        let mut views = Vec::from(views.map(|(name, view)| (name.to_owned(), view)));
+        let axes = [
+            ("x", word_of!(TableRow, skewlet_x)),
+            ("y", word_of!(TableRow, skewlet_y)),
+            ("z", word_of!(TableRow, skewlet_z)),
         ];
-        for (range, names) in (0..).zip(names) {
-            let position =
-                record::SKEWLETS + range * record::SKEWLET_WORDS + record::SKEWLET_POSITION;
-            views.extend(names.into_iter().zip((position..).map(floats)));
+        for range in 0..RANGES {
+            views.extend(
+                axes.map(|(axis, word)| (format!("skewlet{range}_{axis}"), floats(word + range))),
+            );
         }
         named_column(&views, name)
     }
@@ -153,42 +174,51 @@ impl DeviceTracks {
     pub(crate) fn append_to(&self, output: &mut Tracks) -> Result<()> {
         let source =
             self.source.clone().map_or_else(|| read_back(&self.hits).map(|hits| (hits, 0)), Ok)?;
-        self.records.read(|words| {
+        self.records.read_in_place(|words| {
             let mut left = &words[1..=words[0] as usize];
             while !left.is_empty() {
-                let (own, rest) =
-                    left.split_at((record::HITS + left[record::HIT_COUNT as usize]) as usize);
-                output.tracks.push(Self::track(&source, own));
+                let (head, rest) = left.split_at(TrackHead::WORDS as usize);
+                let (skewlets, rest) = rest.split_at((TRACK_HITS - TrackHead::WORDS) as usize);
+                let head: TrackHead = bytemuck::cast_slice(head)[0];
+                let (axial, rest) = rest.split_at(head.hit_count as usize);
+                output.tracks.push(Self::track(
+                    &source,
+                    head,
+                    bytemuck::cast_slice(skewlets),
+                    axial,
+                ));
                 left = rest;
             }
             output.counts += self.counts;
         })
     }
 
-    fn track((hits, first): &Source, record: &[u32]) -> Track {
-        let (word, row) =
-            (|at: u32| record[at as usize], |hit: u32| hits.rows[first + hit as usize]);
-        let pivot_time = hits.times[first + word(record::INNER_PIVOT) as usize];
-        let skewlet = |range: u32| {
-            let at = record::SKEWLETS + range * record::SKEWLET_WORDS;
-            (word(at) != record::NO_SKEWLET).then(|| Skewlet {
+    fn track(
+        (hits, first): &Source,
+        head: TrackHead,
+        skewlets: &[SkewletRecord],
+        axial: &[u32],
+    ) -> Track {
+        let row = |hit: u32| hits.rows[first + hit as usize];
+        let pivot_time = hits.times[first + head.inner_pivot as usize];
+        let skewlet = |(range, it): (u32, &SkewletRecord)| {
+            (it.inner_lower != NO_SKEWLET).then(|| Skewlet {
                 range,
-                hits: [0, 1, 2, 3].map(|hit| row(word(at + hit))),
-                position: [0, 1, 2]
-                    .map(|axis| f32::from_bits(word(at + record::SKEWLET_POSITION + axis))),
+                hits: [it.inner_lower, it.inner_upper, it.outer_lower, it.outer_upper].map(row),
+                position: [it.x, it.y, it.z],
             })
         };
         Track {
-            pair: word(record::PAIR),
-            pivots: [record::INNER_PIVOT, record::OUTER_PIVOT].map(|at| row(word(at))),
-            phi: f32::from_bits(word(record::PHI)),
-            k: f32::from_bits(word(record::CURVATURE)),
+            pair: head.pair,
+            pivots: [head.inner_pivot, head.outer_pivot].map(row),
+            phi: head.phi,
+            k: head.curvature,
             span: [
-                pivot_time - i64::from(word(record::SPAN_BEFORE)),
-                pivot_time + i64::from(word(record::SPAN_AFTER)),
+                pivot_time - i64::from(head.span_before),
+                pivot_time + i64::from(head.span_after),
             ],
-            hits: record[record::HITS as usize..].iter().map(|&hit| row(hit)).collect(),
-            skewlets: (0..3).filter_map(skewlet).collect(),
+            hits: axial.iter().map(|&hit| row(hit)).collect(),
+            skewlets: (0..).zip(skewlets).filter_map(skewlet).collect(),
         }
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use hitcube_core::{Column, Error, Result};
 
+use super::records::InputHit;
+
 /// A hit's time, tube and row, by which hits are ordered.
 pub(crate) type Entry = (i64, u32, u64);
 
@@ -13,8 +15,8 @@ pub(crate) type Entry = (i64, u32, u64);
 pub struct Hits {
     pub(crate) times: Arc<Vec<i64>>,
     pub(crate) rows: Arc<Vec<u64>>,
-    /// Each hit's tube and the low word of its time, as the device takes them.
-    pub(crate) words: Column<[u32; 2]>,
+    /// The hits as the device takes them.
+    pub(crate) words: Column<InputHit>,
     /// The hits whose tracks are wanted. The others are only there for those.
     pub(crate) owned: Range<usize>,
 }
@@ -22,6 +24,7 @@ pub struct Hits {
 pub(crate) fn check_columns(
     tubes: &[u32],
     times: &[i64],
+    first_row: usize,
     name_hit: impl Fn(usize) -> String,
 ) -> Result<()> {
     if tubes.len() != times.len() {
@@ -33,13 +36,14 @@ pub(crate) fn check_columns(
         Some(hit) => Err(Error::input(
             name_hit(hit),
             format!("the time is {}, and the limit is ±{}", times[hit], Hits::MAX_TIME),
-        )),
+        )
+        .at_row(first_row + hit)),
         None => Ok(()),
     }
 }
 
 impl Hits {
-    /// The limit on the size of a time, in ns: 146 years.
+    /// The limit on the absolute value of a time, in ns: 146 years.
     pub const MAX_TIME: i64 = 1 << 62;
     /// The most hits within one [`window`](crate::Config::window), since the work on them grows
     /// with their square and more.
@@ -50,7 +54,7 @@ impl Hits {
 
     /// A whole stream, in any order. A hit is known by its *row*, its position in these columns.
     pub fn new(tubes: &[u32], times: &[i64]) -> Result<Self> {
-        check_columns(tubes, times, |row| format!("row {row}"))?;
+        check_columns(tubes, times, 0, |row| format!("row {row}"))?;
         let mut entries: Vec<Entry> = (0..)
             .zip(tubes.iter().zip(times))
             .map(|(row, (&tube, &time))| (time, tube, row))
@@ -63,7 +67,10 @@ impl Hits {
         Self {
             times: Arc::new(entries.iter().map(|entry| entry.0).collect()),
             rows: Arc::new(entries.iter().map(|entry| entry.2).collect()),
-            words: entries.iter().map(|&(time, tube, _)| [tube, time as u32]).collect(),
+            words: entries
+                .iter()
+                .map(|&(time, tube, _)| InputHit { tube, time: time as u32 })
+                .collect(),
             owned,
         }
     }

@@ -2,5 +2,6 @@
 
 pub mod device;
 pub mod hits;
+pub mod records;
 pub mod tracks;
 pub mod tubes;

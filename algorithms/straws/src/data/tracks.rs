@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use hitcube_core::{Compare, Comparison};
 
+use super::records::StepCounts;
+
 /// Strict devices agree to the bit; the rest allows for flushed subnormals.
 const RELATIVE_TOLERANCE: f64 = 1e-6;
 const ABSOLUTE_TOLERANCE: f64 = 1e-12;
@@ -60,10 +62,19 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub(crate) const WORDS: usize = 15;
+    pub(crate) fn of_bunch(counts: &StepCounts) -> Self {
+        Self {
+            triplets: counts.triplets.map(u64::from),
+            half_skewlets: counts.half_skewlets.map(u64::from),
+            skewlet_pairs: counts.skewlet_pairs.into(),
+            skewlets: counts.skewlets.map(u64::from),
+            candidates: counts.candidates.map(u64::from),
+            good: counts.good.into(),
+        }
+    }
 
     /// Its numbers, in the order of its fields.
-    pub(crate) fn numbers(&mut self) -> impl Iterator<Item = &mut u64> {
+    fn numbers(&mut self) -> impl Iterator<Item = &mut u64> {
         let Self { triplets, half_skewlets, skewlet_pairs, skewlets, candidates, good } = self;
         triplets
             .iter_mut()

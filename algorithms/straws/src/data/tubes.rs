@@ -91,9 +91,10 @@ impl Tubes {
 
     /// A detector of `tubes`, in any order. No two may share an id.
     pub fn new(mut tubes: Vec<Tube>) -> Result<Self> {
-        for tube in &tubes {
-            tube.validate()
-                .map_err(|cause| Error::input(format!("tube {}", tube.id), cause.to_string()))?;
+        for (row, tube) in tubes.iter().enumerate() {
+            tube.validate().map_err(|cause| {
+                Error::input(format!("tube {}", tube.id), cause.to_string()).at_row(row)
+            })?;
         }
         tubes.sort_by_key(|tube| tube.id);
         if let Some(same) = tubes.windows(2).find(|pair| pair[0].id == pair[1].id) {

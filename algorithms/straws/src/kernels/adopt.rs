@@ -1,12 +1,10 @@
 //! What `bunches` does on the host, for hits that never were there: checking and cutting.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Result, launch, launch_with_lanes};
-use hitcube_primitives::{block_length, survey};
+use hitcube_core::prelude::*;
+use hitcube_primitives::reduce;
 
 use crate::bunches::{FEW_IN_WINDOW, MAX_CORE_TIME};
+use crate::data::records::{BunchEdges, InputHit};
 use crate::{Config, Hits, Tubes};
 
 const MAX_TIME: u32 = MAX_CORE_TIME as u32;
@@ -15,36 +13,38 @@ const MAX_IN_WINDOW: u32 = Hits::MAX_IN_WINDOW as u32;
 const MAX_ON_TUBE: u32 = Hits::MAX_ON_TUBE as u32;
 const LEAST_CORE: usize = 256;
 
-pub fn has_bad_hit(hits: &Buffer<[u32; 2]>, config: &Config, tubes: &Tubes) -> Result<bool> {
-    let (engine, block) = (hits.engine(), block_length(hits.engine()));
+pub fn has_bad_hit(
+    engine: &Engine,
+    hits: &Buffer<InputHit>,
+    config: &Config,
+    tubes: &Tubes,
+) -> Result<bool> {
+    let block = engine.tuning().light_block;
     let mut known = vec![0u32; tubes.all().last().map_or(0, |tube| tube.id as usize) / 32 + 2];
     tubes.all().iter().for_each(|tube| known[tube.id as usize / 32] |= 1 << (tube.id % 32));
     let known = Buffer::from_vec(engine, known)?;
     let faults = Buffer::uninit(engine, hits.len().div_ceil(block))?;
-    // SAFETY: rows are held to those of `hits`, and a tube's word to the last of `known`, which is 0.
+    // SAFETY: rows are clamped to those of `hits`, and a tube's word to the last of `known`, which is 0.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            faults.len(),
-            check_stream_kernel(
-                block as u32,
-                hits.len() as u32,
-                config.window,
-                known.len() as u32 - 1,
-                hits.arg(),
-                known.arg(),
-                faults.arg()
-            )
-        );
+        CheckStream {
+            block_length: block as u32,
+            len: hits.len() as u32,
+            window: config.window,
+            last_word: known.len() as u32 - 1,
+            hits: hits.arg(),
+            known: known.arg(),
+            faults: faults.arg(),
+        }
+        .launch(engine, faults.len());
     }
-    Ok(survey(&faults)?.greatest > 0)
+    Ok(reduce(&faults)?.greatest > 0)
 }
 
 /// The tube and the time of the hits `back` rows before `row`, or of the first hit.
 #[cube]
 fn earlier<N: Size>(hits: &[u32], row: Words<N>, back: u32) -> (Words<N>, Words<N>) {
-    let word = (row - min(row, words::<N>(back))) << words::<N>(1);
-    (lanes::gather::<u32, N>(hits, word), lanes::gather::<u32, N>(hits, word + words::<N>(1)))
+    let (hit, earlier_row) = (InputHit::rows(0u32), row - min(row, words::<N>(back)));
+    (hit.tube.gather::<N>(hits, earlier_row), hit.time.gather::<N>(hits, earlier_row))
 }
 
 /// 1 where there is a hit `back` rows before `row`, and it is not before the time `from`.
@@ -54,7 +54,9 @@ fn reaches<N: Size>(hits: &[u32], row: Words<N>, back: u32, from: Words<N>) -> W
     lanes::ones::<N>(row.greater_equal(&words::<N>(back)).vec_and(time.greater_equal(&from)))
 }
 
-#[cube(launch_unchecked)]
+/// Reads `hits`, and `known`, which has a bit for each tube. Writes 1 to `faults` for each block
+/// with a bad hit, and 0 for the others.
+#[kernel]
 fn check_stream_kernel<N: Size>(
     work: &Work,
     block_length: u32,
@@ -104,26 +106,27 @@ fn check_stream_kernel<N: Size>(
 }
 
 /// The bunches of hits that have been checked, and the most hits that one has.
-pub fn cut_bunches(hits: &Buffer<[u32; 2]>, config: &Config) -> Result<(Buffer<[u32; 4]>, usize)> {
-    let (engine, core) = (hits.engine(), LEAST_CORE.max(config.min_bunch_hits as usize));
+pub fn cut_bunches(
+    engine: &Engine,
+    hits: &Buffer<InputHit>,
+    config: &Config,
+) -> Result<(Buffer<BunchEdges>, usize)> {
+    let core = LEAST_CORE.max(config.min_bunch_hits as usize);
     let count = hits.len().div_ceil(core);
     let (bunches, lengths) = (Buffer::uninit(engine, count)?, Buffer::uninit(engine, count)?);
     // SAFETY: each core has a hit, and the searches stay within `hits`.
     unsafe {
-        launch!(
-            engine,
-            count,
-            cut_bunches_kernel(
-                core as u32,
-                hits.len() as u32,
-                2 * config.window,
-                hits.arg(),
-                bunches.arg(),
-                lengths.arg()
-            )
-        );
+        CutBunches {
+            core_length: core as u32,
+            len: hits.len() as u32,
+            margin: 2 * config.window,
+            hits: hits.arg(),
+            bunches: bunches.arg(),
+            lengths: lengths.arg(),
+        }
+        .launch(engine, count);
     }
-    Ok((bunches, survey(&lengths)?.greatest as usize))
+    Ok((bunches, reduce(&lengths)?.greatest as usize))
 }
 
 /// The number of hits before the time `limit`.
@@ -133,37 +136,35 @@ fn hits_before(hits: &[u32], len: u32, limit: u32) -> u32 {
     let mut high = len;
     while low < high {
         let middle = (low + high) / 2;
-        let is_before = hits[2 * middle as usize + 1] < limit;
+        let is_before = InputHit::rows(0u32).time.get(hits, middle) < limit;
         low = select(is_before, middle + 1, low);
         high = select(is_before, high, middle);
     }
     low
 }
 
-#[cube(launch_unchecked)]
+/// Reads the times of `hits`. Writes the `bunches` and their `lengths`.
+#[kernel]
 fn cut_bunches_kernel(
     work: &Work,
     core_length: u32,
     len: u32,
     margin: u32,
     hits: &[u32],
-    bunches: &mut [u32],
+    bunches: &mut [Packed<BunchEdges>],
     lengths: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, time) = (work.team(), InputHit::rows(0u32).time);
     let mut bunch = work.first();
     while bunch < work.items {
         if team.rank == 0 {
             let core = Rows::of_block(bunch, core_length, len);
             let (first_time, last_time) =
-                (hits[2 * core.start as usize + 1], hits[2 * core.end as usize - 1]);
+                (time.get(hits, core.start), time.get(hits, core.end - 1));
             let start = hits_before(hits, len, first_time - min(first_time, margin));
             let end = hits_before(hits, len, last_time + margin + 1);
-            let at = 4 * bunch as usize;
-            bunches[at] = start;
-            bunches[at + 1] = core.start;
-            bunches[at + 2] = core.end;
-            bunches[at + 3] = end;
+            BunchEdges { start, core_start: core.start, core_end: core.end, end }
+                .store(bunches, bunch);
             lengths[bunch as usize] = end - start;
         }
         bunch = work.next(bunch);

@@ -1,55 +1,55 @@
 //! The axial hits on a road.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::maths::Math;
+use hitcube_core::prelude::*;
 
 use super::group::{Bunch, NO_HIT};
+use super::memory::OnRoadFields;
 use super::road::Road;
-use super::room::Columns;
-use super::tables::{BLOCK_WORDS, MEMBERS, Setup};
+use super::tables::{MEMBERS, Setup};
+use crate::layout::{PatchBlock, TubeBlock};
 
-/// The columns of a member's road.
-pub const FOUND: u32 = 0;
-const FOUND_TIME: u32 = 1;
-
-/// Lists the tubes on `road` that there is room for, and gives the number of all.
+/// Lists the tubes on `road` that fit its `capacity`, and gives the number of all.
 #[cube]
 pub fn list_tubes<N: Size>(
     math: &Math,
     setup: &Setup,
     road: &Road<N>,
-    list: Columns,
+    list: OnRoadFields,
+    capacity: u32,
     tables: &[u32],
     memory: &mut [u32],
 ) -> u32 {
-    let (fine_blocks, tube_blocks) =
-        ((setup.axial - setup.fine) / BLOCK_WORDS, (setup.bins - setup.axial) / BLOCK_WORDS);
+    let (coarse_patches, fine_patches) =
+        (PatchBlock::rows(setup.coarse), PatchBlock::rows(setup.fine));
+    let tubes = TubeBlock::rows(setup.axial);
     let mut crossed = 0u32;
-    for top in 0..(setup.fine - setup.coarse) / BLOCK_WORDS {
-        let mut coarse = (1u32 << min(fine_blocks - top * MEMBERS, MEMBERS)) - 1;
+    for top in 0..setup.coarse_blocks {
+        let mut coarse = (1u32 << min(setup.fine_blocks - top * MEMBERS, MEMBERS)) - 1;
         if setup.tests_all_tubes == 0 {
-            coarse = road.members(math, tables, setup.coarse + top * BLOCK_WORDS, true);
+            coarse = road.patches_in(math, coarse_patches, tables, top);
         }
         while coarse != 0 {
             let middle = top * MEMBERS + coarse.trailing_zeros();
             coarse &= coarse - 1;
-            let mut fine = (1u32 << min(tube_blocks - middle * MEMBERS, MEMBERS)) - 1;
+            let mut fine = (1u32 << min(setup.axial_blocks - middle * MEMBERS, MEMBERS)) - 1;
             if setup.tests_all_tubes == 0 {
-                fine = road.members(math, tables, setup.fine + middle * BLOCK_WORDS, true);
+                fine = road.patches_in(math, fine_patches, tables, middle);
             }
             while fine != 0 {
-                let block = setup.axial + (middle * MEMBERS + fine.trailing_zeros()) * BLOCK_WORDS;
+                let block = middle * MEMBERS + fine.trailing_zeros();
                 fine &= fine - 1;
-                let mut left = road.members(math, tables, block, false);
+                let mut left = road.tubes_in(math, tubes, tables, block);
                 let total = crossed + left.count_ones();
-                // Four are written whether they are there or not, since a branch for each is dearer.
+                // Four are written whether they are there or not, since a branch for each costs more.
                 while crossed < total {
                     #[unroll]
                     for ahead in 0..4u32 {
                         let member = (left | (1u32 << (MEMBERS - 1))).trailing_zeros();
-                        memory[list.at(FOUND, min(crossed + ahead, list.rows - 1))] =
-                            tables[(block + 2 * MEMBERS + member) as usize];
+                        list.found.set(
+                            memory,
+                            min(crossed + ahead, capacity - 1),
+                            tubes.id.at(member).get(tables, block),
+                        );
                         left &= left - 1;
                     }
                     crossed = min(crossed + 4, total);
@@ -70,14 +70,14 @@ pub fn pick_hits<N: Size>(
     counters: &[Atomic<u32>],
     memory: &mut [u32],
 ) -> u32 {
-    let list = bunch.memory.roads;
+    let list = bunch.memory.road;
     let mut earliest = words::<N>(NO_HIT);
     let mut latest = words::<N>(0);
     for row in range_stepped(0, tubes, lanes::count::<N>()) {
-        let is_filled = lanes::rows::<N>(row, tubes + 1).less_than(&words::<N>(tubes));
+        let is_filled = lanes::is_filled::<N>(row, tubes);
         let own = select_many(
             is_filled,
-            list.load::<N>(&*memory, FOUND, row),
+            list.found.load::<N>(&*memory, row),
             words::<N>(setup.tubes - 1),
         );
         let (hit, time) = bunch.pick::<N>(
@@ -88,8 +88,8 @@ pub fn pick_hits<N: Size>(
             words::<N>(road.first_time),
             words::<N>(road.last_time),
         );
-        list.store::<N>(memory, FOUND, row, hit);
-        list.store::<N>(memory, FOUND_TIME, row, time);
+        list.found.store::<N>(memory, row, hit);
+        list.time.store::<N>(memory, row, time);
         earliest = min(earliest, select_many(hit.equal(&words::<N>(NO_HIT)), hit, time));
         latest = max(latest, time);
     }
@@ -100,8 +100,9 @@ pub fn pick_hits<N: Size>(
     }
     let mut count = 0u32;
     for row in 0..tubes {
-        let time = memory[list.at(FOUND_TIME, row)];
-        memory[list.at(FOUND, count)] = memory[list.at(FOUND, row)];
+        let time = list.time.get(&*memory, row);
+        let hit = list.found.get(&*memory, row);
+        list.found.set(memory, count, hit);
         count += u32::cast_from(time >= start && time - start <= setup.time_spread);
     }
     count
@@ -109,15 +110,15 @@ pub fn pick_hits<N: Size>(
 
 /// The earliest time from which the time spread holds the most of the hits.
 #[cube]
-fn fullest_start<N: Size>(setup: &Setup, list: Columns, tubes: u32, memory: &[u32]) -> u32 {
+fn fullest_start<N: Size>(setup: &Setup, list: OnRoadFields, tubes: u32, memory: &[u32]) -> u32 {
     let mut most = words::<N>(0);
     let mut best = words::<N>(NO_HIT);
     for row in range_stepped(0, tubes, lanes::count::<N>()) {
-        let start = list.load::<N>(memory, FOUND_TIME, row);
+        let start = list.time.load::<N>(memory, row);
         let mut count = words::<N>(0);
         for other in 0..tubes {
             count += lanes::ones::<N>(
-                (list.spread::<N>(memory, FOUND_TIME, other) - start)
+                (list.time.broadcast::<N>(memory, other) - start)
                     .less_equal(&words::<N>(setup.time_spread)),
             );
         }

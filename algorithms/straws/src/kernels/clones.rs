@@ -1,58 +1,56 @@
 //! Clone removal across the bunches. A track's fate rests on the better tracks alone, dropped
 //! or not, so all are decided side by side.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Record, floats, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, column_stride, launch, launch_with_lanes};
+use hitcube_core::column_stride;
+use hitcube_core::prelude::*;
 
-use super::room::Columns;
-use super::{Found, lanes_for, record};
+use super::search::Found;
+use crate::data::records::{BunchEdges, FOUND_HITS, FoundHead, InputHit, TRACK_HITS};
 use crate::{Config, DeviceHits};
 
-/// The columns of the good tracks. A *signature* has a bit for each hit, by its hash, in two
-/// words. Tracks that share few bits share few hits.
-const ADDRESS: u32 = 0;
-const PIVOT: u32 = 1;
-const RANK: u32 = 2;
-const SIGNATURE: u32 = 3;
-const COLUMNS: usize = 5;
+/// The columns of the good tracks.
+#[record]
+pub struct GoodTrack {
+    /// Where its record is.
+    pub address: u32,
+    pivot: u32,
+    rank: u32,
+    /// A *signature* has a bit for each hit, by its hash. Tracks that share few bits share few hits.
+    signature_low: u32,
+    signature_high: u32,
+}
 
 /// The good tracks of all bunches, in order.
 pub struct Good {
     pub(super) count: usize,
-    /// It starts with the addresses of their records.
+    /// The columns of [`GoodTrack`], [`column_stride`] apart.
     pub(super) columns: Buffer<u32>,
     track_starts: Buffer<u32>,
 }
 
-pub fn join_bunches(input: &DeviceHits, found: &Found) -> Result<Good> {
-    let engine = input.hits.engine();
+pub fn join_bunches(engine: &Engine, input: &DeviceHits, found: &Found) -> Result<Good> {
     let count = found.track_starts[input.bunches.len()] as usize;
     let good = Good {
         count,
-        columns: Buffer::uninit(engine, COLUMNS * column_stride(count))?,
+        columns: Buffer::uninit(engine, GoodTrack::WORDS as usize * column_stride(count))?,
         track_starts: Buffer::from_slice(engine, &found.track_starts)?,
     };
-    // SAFETY: no bunch ran out of room, so each has as many whole records as its status says.
+    // SAFETY: no bunch overflowed, so each has as many whole records as its status says.
     unsafe {
-        launch!(
-            engine,
-            input.bunches.len(),
-            join_bunches_kernel(
-                found.stride as u32,
-                column_stride(count) as u32,
-                good.track_starts.arg(),
-                found.records.arg(),
-                good.columns.arg(),
-            )
-        );
+        JoinBunches {
+            record_stride: found.stride as u32,
+            rows: column_stride(count) as u32,
+            track_starts: good.track_starts.arg(),
+            records: found.records.arg(),
+            good: good.columns.arg(),
+        }
+        .launch(engine, input.bunches.len());
     }
     Ok(good)
 }
 
-#[cube(launch_unchecked)]
+/// Reads each bunch's `records`, and writes the columns of `good` from its entry in `track_starts`.
+#[kernel]
 fn join_bunches_kernel(
     work: &Work,
     record_stride: u32,
@@ -62,7 +60,7 @@ fn join_bunches_kernel(
     good: &mut [u32],
 ) {
     let team = work.team();
-    let columns = Columns { start: 0, rows };
+    let columns = GoodTrack::columns(0u32, rows);
     let mut bunch = work.first();
     while bunch < work.items {
         let tracks = Rows::of_segment(track_starts, bunch);
@@ -70,54 +68,48 @@ fn join_bunches_kernel(
             let address = records[(bunch * record_stride + track - tracks.start) as usize];
             let mut low = 0u32;
             let mut high = 0u32;
-            for hit in 0..records[(address + record::HIT_COUNT) as usize] {
-                let hash =
-                    (records[(address + record::HITS + hit) as usize] * 0x9e37_79b1u32) >> 26;
+            for hit in 0..FoundHead::rows(address).hit_count.get(records, 0u32) {
+                let hash = (records[(address + FOUND_HITS + hit) as usize] * 0x9e37_79b1u32) >> 26;
                 low |= (1 - hash / 32) << (hash % 32);
                 high |= (hash / 32) << (hash % 32);
             }
-            good[columns.at(ADDRESS, track)] = address;
-            good[columns.at(PIVOT, track)] = records[(address + record::INNER_PIVOT) as usize];
-            good[columns.at(RANK, track)] = records[(address + record::RANK) as usize];
-            good[columns.at(SIGNATURE, track)] = low;
-            good[columns.at(SIGNATURE + 1, track)] = high;
+            columns.address.set(good, track, address);
+            columns.pivot.set(good, track, FoundHead::rows(address).inner_pivot.get(records, 0u32));
+            columns.rank.set(good, track, FoundHead::rows(address).rank.get(records, 0u32));
+            columns.signature_low.set(good, track, low);
+            columns.signature_high.set(good, track, high);
         }
         bunch = work.next(bunch);
     }
 }
 
-/// The words of each good track's record, or 0 for a clone and for one that is not owned.
+/// The words of each good track's final record, or 0 for a clone and for one that is not owned.
 pub fn mark_clones(
+    engine: &Engine,
     input: &DeviceHits,
     found: &Found,
     good: &Good,
     config: &Config,
 ) -> Result<Buffer<u32>> {
-    let engine = input.hits.engine();
     let sizes = Buffer::uninit(engine, good.count)?;
     // SAFETY: tracks stay below their count, but for masked lanes within the columns' padding.
     // Their addresses are those of whole records, whose hits are the batch's.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            lanes_for(engine),
-            input.bunches.len(),
-            mark_clones_kernel(
-                engine.math(),
-                input.owned.start as u32,
-                input.owned.end as u32,
-                good.count as u32,
-                column_stride(good.count) as u32,
-                2 * config.window,
-                config.selection.clone_share,
-                input.hits.arg(),
-                input.bunches.arg(),
-                good.track_starts.arg(),
-                found.records.arg(),
-                good.columns.arg(),
-                sizes.arg(),
-            )
-        );
+        MarkClones {
+            first_owned: input.owned.start as u32,
+            owned_end: input.owned.end as u32,
+            count: good.count as u32,
+            rows: column_stride(good.count) as u32,
+            reach: 2 * config.window,
+            clone_share: config.selection.clone_share,
+            input: input.hits.arg(),
+            bunches: input.bunches.arg(),
+            track_starts: good.track_starts.arg(),
+            records: found.records.arg(),
+            good: good.columns.arg(),
+            sizes: sizes.arg(),
+        }
+        .launch_with_lanes(engine, input.bunches.len(), engine.tuning().straw_lanes);
     }
     Ok(sizes)
 }
@@ -125,19 +117,26 @@ pub fn mark_clones(
 /// The time of a track's pivot, from the start of the bunch with these `edges`. Outside the bunch
 /// it is before or after all within, since times are only known to 32 bits.
 #[cube]
-fn pivot_time(edges: Record, input: &[u32], good: &[u32], columns: Columns, track: u32) -> u32 {
-    let (pivot, first) = (good[columns.at(PIVOT, track)], edges.extract(0usize));
-    let time = input[2 * pivot as usize + 1] - input[2 * first as usize + 1] + (1u32 << 30);
-    select(pivot < first, 0u32, select(pivot < edges.extract(3usize), time, 0xffff_ffffu32))
+fn pivot_time(
+    edges: BunchEdges,
+    input: &[u32],
+    good: &[u32],
+    columns: GoodTrackFields,
+    track: u32,
+) -> u32 {
+    let (pivot, first) = (columns.pivot.get(good, track), edges.start);
+    let times = InputHit::rows(0u32).time;
+    let time = times.get(input, pivot) - times.get(input, first) + (1u32 << 30);
+    select(pivot < first, 0u32, select(pivot < edges.end, time, 0xffff_ffffu32))
 }
 
 /// The first of `count` tracks whose pivot is at `time` or later.
 #[cube]
 fn first_from(
-    edges: Record,
+    edges: BunchEdges,
     input: &[u32],
     good: &[u32],
-    columns: Columns,
+    columns: GoodTrackFields,
     count: u32,
     time: u32,
 ) -> u32 {
@@ -156,24 +155,26 @@ fn first_from(
 
 #[cube]
 fn shared_hits<N: Size>(records: &[u32], own: u32, other: u32) -> u32 {
-    let (start, other_start) = (own + record::HITS, other + record::HITS);
-    let end = start + records[(own + record::HIT_COUNT) as usize];
+    let (start, other_start) = (own + FOUND_HITS, other + FOUND_HITS);
+    let end = start + FoundHead::rows(own).hit_count.get(records, 0u32);
     let mut shared = words::<N>(0);
     for first in range_stepped(start, end, lanes::count::<N>()) {
-        let is_filled = lanes::rows::<N>(first, end + 1).less_than(&words::<N>(end));
+        let is_filled = lanes::is_filled::<N>(first, end);
         let hits = select_many(
             is_filled,
             lanes::gather::<u32, N>(records, lanes::rows::<N>(first, end)),
             words::<N>(0xffff_ffff),
         );
-        for at in other_start..other_start + records[(other + record::HIT_COUNT) as usize] {
+        for at in other_start..other_start + FoundHead::rows(other).hit_count.get(records, 0u32) {
             shared += lanes::ones::<N>(hits.equal(&words::<N>(records[at as usize])));
         }
     }
     lanes::sum::<N>(shared)
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `good` tracks, their `records` and their pivots' times in `input`. Writes `sizes`.
+/// `reach` is how far apart in time the pivots of two clones can be.
+#[kernel]
 fn mark_clones_kernel<N: Size>(
     work: &Work,
     math: &Math,
@@ -184,18 +185,18 @@ fn mark_clones_kernel<N: Size>(
     reach: u32,
     clone_share: f32,
     input: &[u32],
-    bunches: &[Record],
+    bunches: &[Packed<BunchEdges>],
     track_starts: &[u32],
     records: &[u32],
     good: &[u32],
     sizes: &mut [u32],
 ) {
     let team = work.team();
-    let (columns, lanes) = (Columns { start: 0, rows }, lanes::count::<N>());
+    let (columns, lanes) = (GoodTrack::columns(0u32, rows), lanes::count::<N>());
     let mut bunch = work.first();
     while bunch < work.items {
         let (edges, own) =
-            (bunches[bunch as usize], team.share(Rows::of_segment(track_starts, bunch)));
+            (BunchEdges::load(bunches, bunch), team.share(Rows::of_segment(track_starts, bunch)));
         let mut start = 0u32;
         if own.start < own.end {
             start = first_from(
@@ -216,42 +217,40 @@ fn mark_clones_kernel<N: Size>(
             while end < count && pivot_time(edges, input, good, columns, end) <= time + reach {
                 end += 1;
             }
-            let address = good[columns.at(ADDRESS, track)];
-            let hits = records[(address + record::HIT_COUNT) as usize];
-            let too_many = u32::cast_from(
-                math.scale::<f32, N>(floats::<N>(f32::cast_from(hits)), clone_share)
-                    .extract(0usize)
-                    .ceil(),
-            );
+            let address = columns.address.get(good, track);
+            let hits = FoundHead::rows(address).hit_count.get(records, 0u32);
+            let share = math.splat::<f32, N>(f32::cast_from(hits)) * clone_share;
+            let too_many = u32::cast_from(share.lanes.extract(0usize).ceil());
             let (low, high) =
-                (good[columns.at(SIGNATURE, track)], good[columns.at(SIGNATURE + 1, track)]);
-            let hidden = hits - low.count_ones() - high.count_ones();
+                (columns.signature_low.get(good, track), columns.signature_high.get(good, track));
+            let collisions = hits - low.count_ones() - high.count_ones();
 
             let mut is_kept = bunch >= first_owned && bunch < owned_end;
             let mut row = start / lanes * lanes;
             while is_kept && row < end {
                 let others = words::<N>(row) + lanes::rows::<N>(0u32, lanes);
                 // Of equal ranks the earlier is the better.
-                let rank = columns.load::<N>(good, RANK, row)
+                let rank = columns.rank.load::<N>(good, row)
                     + lanes::ones::<N>(others.less_than(&words::<N>(track)));
-                let bits = (columns.load::<N>(good, SIGNATURE, row) & words::<N>(low)).count_ones()
-                    + (columns.load::<N>(good, SIGNATURE + 1, row) & words::<N>(high)).count_ones();
+                let bits = (columns.signature_low.load::<N>(good, row) & words::<N>(low))
+                    .count_ones()
+                    + (columns.signature_high.load::<N>(good, row) & words::<N>(high)).count_ones();
                 let may_drop = rank
-                    .greater_than(&columns.spread::<N>(good, RANK, track))
+                    .greater_than(&columns.rank.broadcast::<N>(good, track))
                     .vec_and(others.less_than(&words::<N>(end)))
-                    .vec_and((bits + words::<N>(hidden)).greater_equal(&words::<N>(too_many)));
+                    .vec_and((bits + words::<N>(collisions)).greater_equal(&words::<N>(too_many)));
                 let mut left = lanes::as_bits::<N>(may_drop);
                 while is_kept && left != 0 {
                     is_kept = shared_hits::<N>(
                         records,
                         address,
-                        good[columns.at(ADDRESS, row + left.trailing_zeros())],
+                        columns.address.get(good, row + left.trailing_zeros()),
                     ) < too_many;
                     left &= left - 1;
                 }
                 row += lanes;
             }
-            sizes[track as usize] = select(is_kept, record::HITS + hits, 0u32);
+            sizes[track as usize] = select(is_kept, TRACK_HITS + hits, 0u32);
         }
         bunch = work.next(bunch);
     }

@@ -1,62 +1,64 @@
 //! Joins the records of the tracks that are left, with their azimuths and their hits in order.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, from_bits, words};
-use hitcube_core::maths::Math;
-use hitcube_core::maths::trigonometry::atan2;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
-use hitcube_primitives::{block_length, exclusive_scan};
+use hitcube_core::column_stride;
+use hitcube_core::prelude::*;
+use hitcube_primitives::exclusive_scan;
 
-use super::clones::Good;
-use super::{Found, lanes_for, record};
+use super::clones::{Good, GoodTrack};
+use super::search::Found;
 use crate::DeviceHits;
+use crate::data::records::{
+    FOUND_HITS, FoundHead, InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TrackHead,
+};
 
 /// The number of words that follow, and then the records.
 pub fn collect_tracks(
+    engine: &Engine,
     input: &DeviceHits,
     found: &Found,
     good: &Good,
     sizes: &Buffer<u32>,
 ) -> Result<Buffer<u32>> {
-    let engine = sizes.engine();
-    let (starts, block) = (exclusive_scan(sizes)?, block_length(engine) / 32);
+    let (starts, block) = (exclusive_scan(sizes)?, engine.tuning().heavy_block);
     let collected = Buffer::uninit(engine, 1 + found.record_words)?;
-    // SAFETY: the sizes are those of owned records, which have `record_words` in all. A track has
+    // SAFETY: the sizes are those of owned records, which have at most `record_words` in all. A track has
     // one hit on a tube, so the ranks of its hits differ.
     unsafe {
-        launch_with_lanes!(
+        CollectTracks {
+            block_length: block as u32,
+            count: good.count as u32,
+            input: input.hits.arg(),
+            records: found.records.arg(),
+            good_rows: column_stride(good.count) as u32,
+            good: good.columns.arg(),
+            starts: starts.arg(),
+            collected: collected.arg(),
+        }
+        .launch_with_lanes(
             engine,
-            lanes_for(engine),
             good.count.div_ceil(block).max(1),
-            collect_tracks_kernel(
-                engine.math(),
-                block as u32,
-                good.count as u32,
-                input.hits.arg(),
-                found.records.arg(),
-                good.columns.arg(),
-                starts.arg(),
-                collected.arg(),
-            )
+            engine.tuning().straw_lanes,
         );
     }
     Ok(collected)
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `records` of the `good` tracks, and their tubes in `input`. Writes each track that has
+/// words in `starts` to `collected`.
+#[kernel]
 fn collect_tracks_kernel<N: Size>(
     work: &Work,
     math: &Math,
     block_length: u32,
     count: u32,
+    good_rows: u32,
     input: &[u32],
     records: &[u32],
-    addresses: &[u32],
+    good: &[u32],
     starts: &[u32],
     collected: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, tube) = (work.team(), InputHit::rows(0u32).tube);
     let mut block = work.first();
     while block < work.items {
         if block == 0 && team.rank == 0 {
@@ -66,25 +68,40 @@ fn collect_tracks_kernel<N: Size>(
         for track in range_stepped(tracks.start + team.rank, tracks.end, team.width) {
             let words_of_track = Rows::of_segment(starts, track);
             if words_of_track.count() > 0 {
-                let (from, to) = (addresses[track as usize], 1 + words_of_track.start);
-                for word in 0..record::HITS {
-                    collected[(to + word) as usize] = records[(from + word) as usize];
+                let from = GoodTrack::columns(0u32, good_rows).address.get(good, track);
+                let (found, to) =
+                    (FoundHead::rows(from).get(records, 0u32), 1 + words_of_track.start);
+                let phi = math
+                    .splat::<f32, N>(found.direction_y)
+                    .atan2(math.splat::<f32, N>(found.direction_x));
+                let head = TrackHead {
+                    inner_pivot: found.inner_pivot,
+                    outer_pivot: found.outer_pivot,
+                    pair: found.pair,
+                    phi: phi.lanes.extract(0usize),
+                    curvature: found.curvature,
+                    span_before: found.span_before,
+                    span_after: found.span_after,
+                    hit_count: found.hit_count,
+                };
+                TrackHead::rows(to).set(collected, 0u32, head);
+                let skewlets = SkewletRecord::rows(from + FoundHead::WORDS);
+                let copies = SkewletRecord::rows(to + TrackHead::WORDS);
+                for range in 0..3u32 {
+                    copies.inner_lower.set(collected, range, NO_SKEWLET);
+                    if skewlets.inner_lower.get(records, range) != NO_SKEWLET {
+                        copies.set(collected, range, skewlets.get(records, range));
+                    }
                 }
-                let x = from_bits::<N>(words::<N>(records[(from + record::DIRECTION) as usize]));
-                let y =
-                    from_bits::<N>(words::<N>(records[(from + record::DIRECTION + 1) as usize]));
-                collected[(to + record::PHI) as usize] =
-                    u32::reinterpret(atan2::<N>(math, y, x).extract(0usize));
 
-                let (start, end) = (from + record::HITS, from + words_of_track.count());
+                let (start, end) = (from + FOUND_HITS, from + FOUND_HITS + found.hit_count);
                 for first in range_stepped(start, end, lanes::count::<N>()) {
                     let hits = lanes::gather::<u32, N>(records, lanes::rows::<N>(first, end));
-                    let tubes = lanes::gather::<u32, N>(input, hits + hits);
-                    let mut places = words::<N>(to + record::HITS);
+                    let tubes = tube.gather::<N>(input, hits);
+                    let mut places = words::<N>(to + TRACK_HITS);
                     for other in start..end {
                         places += lanes::ones::<N>(
-                            words::<N>(input[2 * records[other as usize] as usize])
-                                .less_than(&tubes),
+                            tube.broadcast::<N>(input, records[other as usize]).less_than(&tubes),
                         );
                     }
                     lanes::scatter::<u32, N>(collected, places, hits);

@@ -1,11 +1,10 @@
 //! Groups a bunch's hits by tube, as chains, and lists those of each role in order.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask, Words, words};
-use hitcube_core::team::{Rows, Team};
+use hitcube_core::prelude::*;
 
-use super::room::{ENTRY, ENTRY_HIT, Memory, PREVIOUS, TIME};
+use super::memory::Memory;
 use super::tables::{ALL_BINS, Setup};
+use crate::data::records::InputHit;
 use crate::layout::{FIRST_LOWER, NO_ROLE, ROLES};
 
 /// The end of a chain, and what a pick gives without a hit.
@@ -29,7 +28,7 @@ pub struct Bunch {
 impl Bunch {
     /// The tubes of hits.
     pub fn tubes<N: Size>(&self, input: &[u32], hits: Words<N>) -> Words<N> {
-        lanes::gather::<u32, N>(input, (words::<N>(self.first) + hits) << words::<N>(1))
+        InputHit::rows(0u32).tube.gather::<N>(input, words::<N>(self.first) + hits)
     }
 
     pub fn in_core<N: Size>(&self, hits: Words<N>) -> Mask<N> {
@@ -60,7 +59,7 @@ impl Bunch {
         while lanes::any::<N>(next.not_equal(&none)) {
             let goes_on = next.not_equal(&none);
             let hit = select_many(goes_on, next, words::<N>(0));
-            let time = self.memory.hits.gather::<N>(memory, TIME, hit);
+            let time = self.memory.hits.time.gather::<N>(memory, hit);
             let offset = max(time + time, first + last) - min(time + time, first + last);
             let agrees = (max(time, last) - min(time, first)).less_equal(&words::<N>(setup.window));
             let is_better = goes_on.vec_and(agrees).vec_and(
@@ -71,26 +70,39 @@ impl Bunch {
             best = select_many(is_better, hit, best);
             best_time = select_many(is_better, time, best_time);
             least_offset = select_many(is_better, offset, least_offset);
-            next = select_many(goes_on, self.memory.hits.gather::<N>(memory, PREVIOUS, hit), none);
+            next = select_many(goes_on, self.memory.hits.previous.gather::<N>(memory, hit), none);
         }
         (best, best_time)
     }
 }
 
-/// Where each role's entries start and end.
+/// The entries of one role.
+#[record]
+struct List {
+    start: u32,
+    end: u32,
+    /// The next that this member fills.
+    next: u32,
+}
+
+/// A [`List`] for each role.
 #[derive(CubeType)]
 pub struct Lists {
-    bounds: Box<[u32]>,
+    words: Box<[u32]>,
 }
 
 #[cube]
 impl Lists {
     pub fn new() -> Lists {
-        Lists { bounds: lanes::local::<u32>(comptime![3 * ROLES as usize]) }
+        Lists { words: lanes::local::<u32>(comptime![(List::WORDS * ROLES) as usize]) }
     }
 
     pub fn of(&self, role: u32) -> Rows {
-        Rows { start: self.bounds[role as usize], end: self.bounds[(ROLES + role) as usize] }
+        let list = List::columns(0u32, ROLES);
+        Rows {
+            start: self.words[list.start.index(role) as usize],
+            end: self.words[list.end.index(role) as usize],
+        }
     }
 }
 
@@ -119,38 +131,44 @@ pub fn group_hits(
             0u32,
         ));
     }
-    let next = 2 * ROLES as usize;
-    for role in 0..ROLES as usize {
-        lists.bounds[next + role] = 0;
+    let (given, list) = (InputHit::rows(0u32), List::columns(0u32, ROLES));
+    for role in 0..ROLES {
+        lists.words[list.next.index(role) as usize] = 0;
     }
     team.sync();
 
     let own = team.share(Rows { start: 0, end: bunch.hits });
-    let start_time = input[2 * bunch.first as usize + 1] - FIRST_TIME;
+    let start_time = given.time.get(input, bunch.first) - FIRST_TIME;
     for hit in own.start..own.end {
-        let tube = input[2 * (bunch.first + hit) as usize];
+        let tube = given.tube.get(input, bunch.first + hit);
         let role = tables[(setup.roles + tube) as usize];
-        memory[bunch.memory.hits.at(TIME, hit)] =
-            input[2 * (bunch.first + hit) as usize + 1] - start_time;
-        memory[bunch.memory.hits.at(PREVIOUS, hit)] =
-            counters[(bunch.counters + tube) as usize].exchange(hit);
-        lists.bounds[next + role as usize] += entries_per_hit(role);
+        bunch.memory.hits.time.set(
+            memory,
+            hit,
+            given.time.get(input, bunch.first + hit) - start_time,
+        );
+        bunch.memory.hits.previous.set(
+            memory,
+            hit,
+            counters[(bunch.counters + tube) as usize].exchange(hit),
+        );
+        lists.words[list.next.index(role) as usize] += entries_per_hit(role);
     }
     // Hits without a role all write to entry 0, which no list has.
     let mut start = 16u32;
-    for role in 1..ROLES as usize {
-        let sum = team.sum(lists.bounds[next + role]);
-        lists.bounds[role] = start;
-        lists.bounds[ROLES as usize + role] = start + sum.total;
-        lists.bounds[next + role] = start + sum.before;
+    for role in 1..ROLES {
+        let sum = team.sum(lists.words[list.next.index(role) as usize]);
+        lists.words[list.start.index(role) as usize] = start;
+        lists.words[list.end.index(role) as usize] = start + sum.total;
+        lists.words[list.next.index(role) as usize] = start + sum.before;
         start += sum.total.div_ceil(16) * 16;
     }
     for hit in own.start..own.end {
-        let role = tables[(setup.roles + input[2 * (bunch.first + hit) as usize]) as usize];
-        let entry = lists.bounds[next + role as usize];
-        lists.bounds[next + role as usize] = entry + entries_per_hit(role);
-        memory[bunch.memory.hits.at(ENTRY, hit)] = entry;
-        memory[bunch.memory.entries.at(ENTRY_HIT, entry)] = hit;
+        let role = tables[(setup.roles + given.tube.get(input, bunch.first + hit)) as usize];
+        let entry = lists.words[list.next.index(role) as usize];
+        lists.words[list.next.index(role) as usize] = entry + entries_per_hit(role);
+        bunch.memory.hits.entry.set(memory, hit, entry);
+        bunch.memory.entries.hit.set(memory, entry, hit);
     }
     team.sync();
 }

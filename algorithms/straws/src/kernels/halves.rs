@@ -1,31 +1,24 @@
 //! Half-skewlets: a hit in the lower row of a double layer, with one on a tube that it touches.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, bits, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Team};
+use hitcube_core::prelude::*;
 
 use super::group::{Bunch, NO_HIT};
-use super::room::{
-    Columns, ENTRY_HIT, ENTRY_TIME, FIRST_TIME, HIGH_Z, LAST_TIME, LOW_Z, NEVER, SHEET, TIME, U,
-    UPPER_HIT,
-};
+use super::memory::NEVER;
 use super::tables::{SECTORS, Setup};
+use crate::layout::SkewedPlace;
 
-/// Stores a value for each of the lanes' two entries, which stand side by side from `row`.
+/// Stores each lane's value in every second row from `row`, since a hit's two entries stand side by side.
 #[cube]
-fn store_both<N: Size>(
-    entries: Columns,
+fn store_alternate<T: Scalar, N: Size>(
+    column: Field<T, u32>,
     memory: &mut [u32],
-    column: u32,
     row: u32,
-    side: u32,
-    values: Words<N>,
+    values: Vector<T, N>,
 ) {
-    let start = entries.at(column, row + side);
+    let start = column.index(row) as usize;
     #[unroll]
     for lane in 0..N::value() {
-        memory[start + 2 * lane] = values.extract(lane);
+        memory[start + 2 * lane] = u32::reinterpret(values.extract(lane));
     }
 }
 
@@ -44,7 +37,8 @@ pub fn make_halves<N: Size>(
     counters: &[Atomic<u32>],
     memory: &mut [u32],
 ) -> u32 {
-    let entries = bunch.memory.entries;
+    let (entries, halves) = (bunch.memory.entries, bunch.memory.halves);
+    let place = SkewedPlace::rows(setup.skewed_places);
     let mut counted = words::<N>(0);
     for row in
         range_stepped(list.start + 2 * team.first_row::<N>(), list.end, 2 * team.stride::<N>())
@@ -52,9 +46,9 @@ pub fn make_halves<N: Size>(
         let rows = words::<N>(row) + (lanes::rows::<N>(0u32, lanes::count::<N>()) << words::<N>(1));
         let is_filled = rows.less_than(&words::<N>(list.end));
         let lower =
-            entries.gather::<N>(&*memory, ENTRY_HIT, select_many(is_filled, rows, words::<N>(row)));
+            entries.hit.gather::<N>(&*memory, select_many(is_filled, rows, words::<N>(row)));
         let (tube, time) =
-            (bunch.tubes::<N>(input, lower), bunch.memory.hits.gather::<N>(&*memory, TIME, lower));
+            (bunch.tubes::<N>(input, lower), bunch.memory.hits.time.gather::<N>(&*memory, lower));
         let mut earlier = words::<N>(NO_HIT);
         let mut later = words::<N>(NO_HIT);
         for link in 0..2u32 {
@@ -75,41 +69,30 @@ pub fn make_halves<N: Size>(
             let upper = select_many(is_hit, picked, lower);
             let (other, other_time) = (
                 bunch.tubes::<N>(input, upper),
-                bunch.memory.hits.gather::<N>(&*memory, TIME, upper),
+                bunch.memory.hits.time.gather::<N>(&*memory, upper),
             );
-            let u = math.scale::<f32, N>(
-                setup.place::<N>(tables, tube, 0u32) + setup.place::<N>(tables, other, 0u32),
-                0.5f32,
-            );
+            let u = math.number::<f32, N>(
+                place.u.gather::<N>(tables, tube) + place.u.gather::<N>(tables, other),
+            ) * 0.5f32;
             let low =
-                max(setup.place::<N>(tables, tube, 1u32), setup.place::<N>(tables, other, 1u32));
-            let high =
-                min(setup.place::<N>(tables, tube, 2u32), setup.place::<N>(tables, other, 2u32));
+                max(place.low_z.gather::<N>(tables, tube), place.low_z.gather::<N>(tables, other));
+            let high = min(
+                place.high_z.gather::<N>(tables, tube),
+                place.high_z.gather::<N>(tables, other),
+            );
             let exists = is_hit.vec_and(low.less_equal(&high));
-            store_both::<N>(entries, memory, ENTRY_HIT, row, side, lower);
-            store_both::<N>(entries, memory, UPPER_HIT, row, side, upper);
-            store_both::<N>(entries, memory, ENTRY_TIME, row, side, time);
-            store_both::<N>(entries, memory, FIRST_TIME, row, side, min(time, other_time));
-            store_both::<N>(
-                entries,
-                memory,
-                LAST_TIME,
-                row,
-                side,
-                select_many(exists, max(time, other_time), words::<N>(NEVER)),
-            );
-            store_both::<N>(entries, memory, U, row, side, bits::<N>(u));
-            store_both::<N>(entries, memory, LOW_Z, row, side, bits::<N>(low));
-            store_both::<N>(entries, memory, HIGH_Z, row, side, bits::<N>(high));
-            store_both::<N>(
-                entries,
-                memory,
-                SHEET,
-                row,
-                side,
-                words::<N>(layer * SECTORS)
-                    + Words::<N>::cast_from(setup.place::<N>(tables, tube, 3u32)),
-            );
+            let last_time = select_many(exists, max(time, other_time), words::<N>(NEVER));
+            let sheet = words::<N>(layer * SECTORS) + place.sector.gather::<N>(tables, tube);
+            let at = row + side;
+            store_alternate::<u32, N>(entries.hit, memory, at, lower);
+            store_alternate::<u32, N>(entries.time, memory, at, time);
+            store_alternate::<u32, N>(entries.first_time, memory, at, min(time, other_time));
+            store_alternate::<u32, N>(entries.last_time, memory, at, last_time);
+            store_alternate::<u32, N>(halves.upper_hit, memory, at, upper);
+            store_alternate::<f32, N>(halves.u, memory, at, u.lanes);
+            store_alternate::<f32, N>(halves.low_z, memory, at, low);
+            store_alternate::<f32, N>(halves.high_z, memory, at, high);
+            store_alternate::<u32, N>(halves.sheet, memory, at, sheet);
             counted += lanes::ones::<N>(exists.vec_and(bunch.in_core::<N>(lower)));
         }
     }

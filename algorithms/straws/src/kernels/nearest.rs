@@ -1,21 +1,16 @@
 //! The skewlet nearest a road in each range, and the z that it measures.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, floats, from_bits, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::Rows;
+use hitcube_core::prelude::*;
 
 use super::axial::least_where;
 use super::group::Bunch;
 use super::road::Road;
-use super::room::*;
 use super::skewlets::crossing;
-use super::tables::{
-    BINS_PER_SHEET, BLOCK_WORDS, COS, MEMBERS, SECTORS, SIN, Setup, Z_PER_SLANT, of_sheet,
-};
+use super::tables::{BINS_PER_SHEET, MEMBERS, SECTORS, SHEETS, Setup};
 use crate::config::{MAX_SLANT, MIN_OUTWARD, PATCH_SLACK, STEPS_PER_CM};
+use crate::data::records::{NO_SKEWLET, SkewletRecord};
+use crate::layout::{PatchBlock, Sheet};
 
-pub const NO_SKEWLET: u32 = u32::MAX;
 /// An entry's number has fewer bits than this.
 const ENTRY_BITS: u32 = 24;
 
@@ -32,37 +27,36 @@ fn rows_to_test<N: Size>(
 ) -> Rows {
     let (starts, first_bin) = (bunch.memory.bin_starts, sheet * BINS_PER_SHEET);
     let mut rows = Rows {
-        start: memory[starts.at(0u32, first_bin)],
-        end: memory[starts.at(0u32, first_bin + BINS_PER_SHEET)],
+        start: starts.get(memory, first_bin),
+        end: starts.get(memory, first_bin + BINS_PER_SHEET),
     };
     if setup.tests_all_skewlets == 0 && rows.start < rows.end {
-        let first_block = setup.bins + first_bin / MEMBERS * BLOCK_WORDS;
+        let (patches, first_block) = (PatchBlock::rows(setup.bins), first_bin / MEMBERS);
         // A sheet is straight, so if both its ends are behind the origin, all of it is.
         let mut is_ahead = false;
         #[unroll]
         for end in 0..2u32 {
-            let at = (first_block
-                + end * ((BINS_PER_SHEET / MEMBERS - 1) * BLOCK_WORDS + MEMBERS - 1))
-                as usize;
-            let ahead = road.ahead(
+            let (block, member) =
+                (first_block + end * (BINS_PER_SHEET / MEMBERS - 1), end * (MEMBERS - 1));
+            let centre = Vec2::<N>::of(
                 math,
-                from_bits::<N>(words::<N>(tables[at])),
-                from_bits::<N>(words::<N>(tables[at + MEMBERS as usize])),
+                patches.x.at(member).broadcast::<N>(tables, block),
+                patches.y.at(member).broadcast::<N>(tables, block),
             );
-            is_ahead |= ahead.extract(0usize) + f32::reinterpret(tables[at + 2 * MEMBERS as usize])
-                > -PATCH_SLACK;
+            let radius = patches.radius.at(member).get(tables, block);
+            is_ahead |= road.ahead(centre).lanes.extract(0usize) + radius > -PATCH_SLACK;
         }
         let mut bins = 0u32;
         if is_ahead {
             for block in 0..BINS_PER_SHEET / MEMBERS {
-                bins |= road.members(math, tables, first_block + block * BLOCK_WORDS, true)
+                bins |= road.patches_in(math, patches, tables, first_block + block)
                     << (block * MEMBERS);
             }
         }
         rows.end = rows.start;
         if bins != 0 {
-            rows.start = memory[starts.at(0u32, first_bin + bins.trailing_zeros())];
-            rows.end = memory[starts.at(0u32, first_bin + 32 - bins.leading_zeros())];
+            rows.start = starts.get(memory, first_bin + bins.trailing_zeros());
+            rows.end = starts.get(memory, first_bin + 32 - bins.leading_zeros());
         }
     }
     rows
@@ -91,32 +85,31 @@ pub fn nearest_skewlet<N: Size>(
             lanes,
         ) {
             let own = words::<N>(row) + lanes::rows::<N>(0u32, lanes);
-            let (x, y) = (
-                skewlets.load_floats::<N>(memory, X, row),
-                skewlets.load_floats::<N>(memory, Y, row),
+            let position = Vec2::<N>::of(
+                math,
+                skewlets.x.load::<N>(memory, row),
+                skewlets.y.load::<N>(memory, row),
             );
             let qualifies = (own - words::<N>(rows.start))
                 .less_than(&words::<N>(rows.count()))
                 .vec_and(
                     skewlets
-                        .load::<N>(memory, FIRST_TIME, row)
+                        .first_time
+                        .load::<N>(memory, row)
                         .greater_equal(&words::<N>(road.last_time - setup.window)),
                 )
                 .vec_and(
                     skewlets
-                        .load::<N>(memory, LAST_TIME, row)
+                        .last_time
+                        .load::<N>(memory, row)
                         .less_equal(&words::<N>(road.first_time + setup.window)),
                 )
-                .vec_and(road.holds(math, x, y));
-            let steps = select_many(
-                qualifies,
-                math.scale::<f32, N>(road.distance(math, x, y), STEPS_PER_CM),
-                floats::<N>(0.0),
-            );
+                .vec_and(road.contains(position));
+            let steps = (road.distance(position) * STEPS_PER_CM).or_zero(qualifies).lanes;
             let key = (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(steps))
                 << words::<N>(ENTRY_BITS))
-                | skewlets.load::<N>(memory, INNER_HALF, row);
-            let outer = skewlets.load::<N>(memory, OUTER_HALF, row);
+                | skewlets.inner.load::<N>(memory, row);
+            let outer = skewlets.outer.load::<N>(memory, row);
             let is_better = qualifies.vec_and(
                 key.less_than(&best_key)
                     .or(key.equal(&best_key).vec_and(outer.less_than(&best_outer))),
@@ -135,45 +128,50 @@ pub fn nearest_skewlet<N: Size>(
     )
 }
 
-/// Writes the hits and the position of the skewlet in `row` to `records`, from `at`.
+/// The hits and the position of the skewlet in `row`.
 #[cube]
-pub fn write_skewlet<N: Size>(
+pub fn describe_skewlet<N: Size>(
     math: &Math,
     bunch: &Bunch,
     road: &Road<N>,
     row: u32,
     tables: &[u32],
     memory: &[u32],
-    records: &mut [u32],
-    at: usize,
-) {
-    let (entries, skewlets) = (bunch.memory.entries, bunch.memory.skewlets);
-    let (inner, outer) =
-        (memory[skewlets.at(INNER_HALF, row)], memory[skewlets.at(OUTER_HALF, row)]);
-    let (x, y, sheet) = (
-        skewlets.spread_float::<N>(memory, X, row),
-        skewlets.spread_float::<N>(memory, Y, row),
-        entries.spread::<N>(memory, SHEET, inner),
+) -> SkewletRecord {
+    let (entries, halves, sheets) =
+        (bunch.memory.entries, bunch.memory.halves, Sheet::rows(SHEETS));
+    let skewlet = bunch.memory.skewlets.get(memory, row);
+    let (inner, outer, sheet) =
+        (skewlet.inner, skewlet.outer, halves.sheet.get(memory, skewlet.inner));
+    let (_, z) = crossing::<N>(
+        math,
+        halves,
+        tables,
+        memory,
+        words::<N>(sheet),
+        words::<N>(inner),
+        words::<N>(outer),
     );
-    let (_, z) =
-        crossing::<N>(math, entries, tables, memory, sheet, words::<N>(inner), words::<N>(outer));
     // A slanted track meets the two double layers at different places along their rows.
-    let (dx, dy) = (
-        road.direction_x - math.mul::<f32, N>(road.curvature, y),
-        road.direction_y + math.mul::<f32, N>(road.curvature, x),
+    let tangent = Vec2::<N> {
+        x: road.direction.x - road.curvature * skewlet.y,
+        y: road.direction.y + road.curvature * skewlet.x,
+    };
+    let normal = Vec2::<N>::of(
+        math,
+        sheets.cos.broadcast::<N>(tables, sheet),
+        sheets.sin.broadcast::<N>(tables, sheet),
     );
-    let (sin, cos) = (of_sheet::<N>(tables, sheet, SIN), of_sheet::<N>(tables, sheet, COS));
-    let slant = math.div::<f32, N>(
-        math.cross::<f32, N>(cos, sin, dx, dy),
-        max(math.dot::<f32, N>(cos, sin, dx, dy), floats::<N>(MIN_OUTWARD)),
-    );
-    let held = min(max(slant, floats::<N>(-MAX_SLANT)), floats::<N>(MAX_SLANT));
-    let corrected = z - math.mul::<f32, N>(held, of_sheet::<N>(tables, sheet, Z_PER_SLANT));
-    records[at] = bunch.first + memory[entries.at(ENTRY_HIT, inner)];
-    records[at + 1] = bunch.first + memory[entries.at(UPPER_HIT, inner)];
-    records[at + 2] = bunch.first + memory[entries.at(ENTRY_HIT, outer)];
-    records[at + 3] = bunch.first + memory[entries.at(UPPER_HIT, outer)];
-    records[at + 4] = memory[skewlets.at(X, row)];
-    records[at + 5] = memory[skewlets.at(Y, row)];
-    records[at + 6] = u32::reinterpret(corrected.extract(0usize));
+    let slant = normal.cross(tangent) / normal.dot(tangent).max(MIN_OUTWARD);
+    let corrected_z =
+        z - slant.max(-MAX_SLANT).min(MAX_SLANT) * sheets.z_per_slant.get(tables, sheet);
+    SkewletRecord {
+        inner_lower: bunch.first + entries.hit.get(memory, inner),
+        inner_upper: bunch.first + halves.upper_hit.get(memory, inner),
+        outer_lower: bunch.first + entries.hit.get(memory, outer),
+        outer_upper: bunch.first + halves.upper_hit.get(memory, outer),
+        x: skewlet.x,
+        y: skewlet.y,
+        z: corrected_z.lanes.extract(0usize),
+    }
 }

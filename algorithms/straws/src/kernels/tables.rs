@@ -1,43 +1,42 @@
 //! The layout and the cuts, as one buffer of words.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Floats, Words, from_bits, words};
-use hitcube_core::{Buffer, Engine, Result};
+use hitcube_core::prelude::*;
 
-use crate::layout::{BINS, Block, FAN, Layout, RANGES};
+use crate::layout::{BINS, FAN, Layout, RANGES};
 use crate::{Config, SkewletSearch, TubeSearch};
 
-/// Three words each, one for each pair of pivot rows.
-pub const MIN_COSINE: u32 = 0;
-pub const MIN_HITS: u32 = 3;
-pub const MIN_COVERAGE: u32 = 6;
-pub const MIN_SKEWLETS: u32 = 9;
-/// The fields of each `Sheet` in turn.
-const SHEETS: u32 = 12;
-const SHEET_WORDS: u32 = 5;
-pub const SIN: u32 = 0;
-pub const COS: u32 = 1;
-pub const V: u32 = 2;
-pub const Z_PER_OFFSET: u32 = 3;
-pub const Z_PER_SLANT: u32 = 4;
+/// The cuts on the candidates of one pair of pivot rows. The buffer starts with those of each pair.
+#[record]
+pub struct PairCuts {
+    pub min_cosine: f32,
+    pub min_hits: u32,
+    pub min_coverage: f32,
+    pub min_skewlets: u32,
+}
 
+/// The word at which the sheets start.
+pub const SHEETS: u32 = 3 * PairCuts::WORDS;
 pub const SECTORS: u32 = crate::data::tubes::SECTORS as u32;
 pub const BINS_PER_SHEET: u32 = BINS as u32;
 pub const ALL_BINS: u32 = RANGES as u32 * SECTORS * BINS_PER_SHEET;
 pub const MEMBERS: u32 = FAN as u32;
-pub const BLOCK_WORDS: u32 = 3 * MEMBERS;
 
-/// Where the tables start in the buffer, and the config's single values.
+/// The words at which the other tables of the [`Layout`] start, their sizes, and the config's
+/// single values.
 #[derive(CubeType, CubeLaunch, Debug, Clone)]
 pub struct Setup {
     pub tubes: u32,
     pub roles: u32,
-    pub places: u32,
+    pub axial_places: u32,
+    pub skewed_places: u32,
     pub links: u32,
     pub links_per_tube: u32,
     pub coarse: u32,
+    pub coarse_blocks: u32,
     pub fine: u32,
+    pub fine_blocks: u32,
     pub axial: u32,
+    pub axial_blocks: u32,
     pub bins: u32,
     pub first_bin_u: f32,
     pub bins_per_cm: f32,
@@ -60,38 +59,34 @@ pub struct Tables {
 impl Tables {
     pub fn new(engine: &Engine, layout: &Layout, config: &Config) -> Result<Self> {
         let selection = &config.selection;
-        let by_pair = [
-            config.min_cosines().map(f32::to_bits),
-            selection.min_hits,
-            selection.min_coverage.map(f32::to_bits),
-            selection.min_skewlets,
-        ];
-        let mut words = by_pair.as_flattened().to_vec();
-        let sheets = layout.sheets.as_flattened().iter();
-        words.extend(
-            sheets
-                .flat_map(|it| [it.sin, it.cos, it.v, it.z_per_offset, it.z_per_slant])
-                .map(f32::to_bits),
-        );
+        let cuts: [PairCuts; 3] = std::array::from_fn(|pair| PairCuts {
+            min_cosine: config.min_cosines()[pair],
+            min_hits: selection.min_hits[pair],
+            min_coverage: selection.min_coverage[pair],
+            min_skewlets: selection.min_skewlets[pair],
+        });
+        let mut words: Vec<u32> =
+            [bytemuck::cast_slice(&cuts), bytemuck::cast_slice(&layout.sheets)].concat();
+        // Each table starts on a whole vector.
         let mut add = |table: &[u32]| {
             words.resize(words.len().next_multiple_of(FAN), 0);
             words.extend(table);
             (words.len() - table.len()) as u32
         };
-        // The levels stand end to end, so each one's start tells the size of the last.
-        let blocks: [&[Block]; 4] =
-            [&layout.levels[0], &layout.levels[1], &layout.levels[2], &layout.bins];
-        let [coarse, fine, axial, bins] = blocks.map(|blocks| add(bytemuck::cast_slice(blocks)));
         let setup = Setup {
             tubes: layout.roles.len() as u32,
+            coarse: add(bytemuck::cast_slice(&layout.coarse)),
+            coarse_blocks: layout.coarse.len() as u32,
+            fine: add(bytemuck::cast_slice(&layout.fine)),
+            fine_blocks: layout.fine.len() as u32,
+            axial: add(bytemuck::cast_slice(&layout.axial)),
+            axial_blocks: layout.axial.len() as u32,
+            bins: add(bytemuck::cast_slice(&layout.bins)),
             roles: add(&layout.roles),
-            places: add(bytemuck::cast_slice(&layout.places)),
+            axial_places: add(bytemuck::cast_slice(&layout.axial_places)),
+            skewed_places: add(bytemuck::cast_slice(&layout.skewed_places)),
             links: add(&layout.links),
             links_per_tube: layout.links_per_tube as u32,
-            coarse,
-            fine,
-            axial,
-            bins,
             first_bin_u: layout.first_bin_u,
             bins_per_cm: layout.bins_per_cm,
             window: config.window,
@@ -108,40 +103,36 @@ impl Tables {
 
     pub(super) fn setup_arg(&self) -> SetupLaunch {
         let it = &self.setup;
-        SetupLaunch::new(
-            it.tubes,
-            it.roles,
-            it.places,
-            it.links,
-            it.links_per_tube,
-            it.coarse,
-            it.fine,
-            it.axial,
-            it.bins,
-            it.first_bin_u,
-            it.bins_per_cm,
-            it.window,
-            it.time_spread,
-            it.miss_penalty,
-            it.road_width,
-            it.max_skewlet_offset,
-            it.skewlet_margin,
-            it.tests_all_tubes,
-            it.tests_all_skewlets,
-        )
+        SetupLaunch {
+            tubes: it.tubes,
+            roles: it.roles,
+            axial_places: it.axial_places,
+            skewed_places: it.skewed_places,
+            links: it.links,
+            links_per_tube: it.links_per_tube,
+            coarse: it.coarse,
+            coarse_blocks: it.coarse_blocks,
+            fine: it.fine,
+            fine_blocks: it.fine_blocks,
+            axial: it.axial,
+            axial_blocks: it.axial_blocks,
+            bins: it.bins,
+            first_bin_u: it.first_bin_u,
+            bins_per_cm: it.bins_per_cm,
+            window: it.window,
+            time_spread: it.time_spread,
+            miss_penalty: it.miss_penalty,
+            road_width: it.road_width,
+            max_skewlet_offset: it.max_skewlet_offset,
+            skewlet_margin: it.skewlet_margin,
+            tests_all_tubes: it.tests_all_tubes,
+            tests_all_skewlets: it.tests_all_skewlets,
+        }
     }
 }
 
 #[cube]
 impl Setup {
-    /// One of the four words of each lane's tube in `Layout::places`.
-    pub fn place<N: Size>(&self, tables: &[u32], tubes: Words<N>, word: u32) -> Floats<N> {
-        from_bits::<N>(lanes::gather::<u32, N>(
-            tables,
-            words::<N>(self.places + word) + (tubes << words::<N>(2)),
-        ))
-    }
-
     /// One of the links of each lane's tube.
     pub fn link<N: Size>(&self, tables: &[u32], tubes: Words<N>, number: u32) -> Words<N> {
         lanes::gather::<u32, N>(
@@ -149,13 +140,4 @@ impl Setup {
             words::<N>(self.links + number) + tubes * words::<N>(self.links_per_tube),
         )
     }
-}
-
-/// One of the fields of each lane's sheet.
-#[cube]
-pub fn of_sheet<N: Size>(tables: &[u32], sheets: Words<N>, field: u32) -> Floats<N> {
-    from_bits::<N>(lanes::gather::<u32, N>(
-        tables,
-        words::<N>(SHEETS + field) + sheets * words::<N>(SHEET_WORDS),
-    ))
 }

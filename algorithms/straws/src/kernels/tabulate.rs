@@ -1,55 +1,50 @@
 //! Turns the tracks' records, whose lengths differ, into a table for a caller's kernels.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Result, launch};
-use hitcube_primitives::{block_length, compact, exclusive_scan};
+use hitcube_core::prelude::*;
+use hitcube_primitives::{compact, exclusive_scan, reduce};
 
-use super::record;
+use crate::data::records::{InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TableRow, TrackHead};
 
 /// The tracks of a batch.
 #[derive(Debug, Clone)]
 pub struct Table {
-    /// The words of each record up to its hits. The span is in times, the count of hits is where
-    /// they end, and a missing skewlet's floats are NaN.
-    pub heads: Buffer<u32>,
+    /// A [`TableRow`] for each track.
+    pub rows: Buffer<u32>,
     pub hits: Buffer<u32>,
 }
 
 /// `sizes` has the words of each good track's record, or 0 for a clone.
 pub fn tabulate_tracks(
-    input: &Buffer<[u32; 2]>,
+    engine: &Engine,
+    input: &Buffer<InputHit>,
     sizes: &Buffer<u32>,
     records: &Buffer<u32>,
 ) -> Result<Table> {
-    let (engine, kept, starts) = (sizes.engine(), compact(sizes)?, exclusive_scan(sizes)?);
+    let (kept, starts) = (compact(sizes)?, exclusive_scan(sizes)?);
     let count = kept.count.read(|count| count[0] as usize)?;
-    let (words, block) =
-        (hitcube_primitives::survey(sizes)?.sum as usize, block_length(engine) / 32);
-    let heads = Buffer::uninit(engine, count * record::HITS as usize)?;
-    let hits = Buffer::uninit(engine, words - heads.len())?;
-    // SAFETY: each kept track has a record of its size, which is its head and then its hits.
+    let (words, block) = (reduce(sizes)?.sum as usize, engine.tuning().heavy_block);
+    let rows = Buffer::uninit(engine, count * TableRow::WORDS as usize)?;
+    let hits = Buffer::uninit(engine, words - count * TRACK_HITS as usize)?;
+    // SAFETY: each kept track has a record of its size, which is its head, its skewlets and its hits.
     unsafe {
-        launch!(
-            engine,
-            count.div_ceil(block),
-            tabulate_tracks_kernel(
-                block as u32,
-                count as u32,
-                f32::NAN.to_bits(),
-                input.arg(),
-                kept.positions.arg(),
-                starts.arg(),
-                records.arg(),
-                heads.arg(),
-                hits.arg()
-            )
-        );
+        TabulateTracks {
+            block_length: block as u32,
+            count: count as u32,
+            nan_bits: f32::NAN.to_bits(),
+            input: input.arg(),
+            kept: kept.positions.arg(),
+            starts: starts.arg(),
+            records: records.arg(),
+            rows: rows.arg(),
+            hits: hits.arg(),
+        }
+        .launch(engine, count.div_ceil(block));
     }
-    Ok(Table { heads, hits })
+    Ok(Table { rows, hits })
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `records` of the `kept` tracks, and their pivots' times in `input`. Writes `rows` and `hits`.
+#[kernel]
 fn tabulate_tracks_kernel(
     work: &Work,
     block_length: u32,
@@ -59,36 +54,43 @@ fn tabulate_tracks_kernel(
     kept: &[u32],
     starts: &[u32],
     records: &[u32],
-    heads: &mut [u32],
+    rows: &mut [u32],
     hits: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, row) = (work.team(), TableRow::rows(0u32));
     let mut block = work.first();
     while block < work.items {
         let tracks = Rows::of_block(block, block_length, count);
         for track in range_stepped(tracks.start + team.rank, tracks.end, team.width) {
             let own = Rows::of_segment(starts, kept[track as usize]);
-            let (from, head) = (1 + own.start, track * record::HITS);
-            for word in 0..record::HITS {
-                heads[(head + word) as usize] = records[(from + word) as usize];
-            }
-            let time = input[2 * records[(from + record::INNER_PIVOT) as usize] as usize + 1];
-            heads[(head + record::SPAN_BEFORE) as usize] =
-                time - records[(from + record::SPAN_BEFORE) as usize];
-            heads[(head + record::SPAN_AFTER) as usize] =
-                time + records[(from + record::SPAN_AFTER) as usize];
-            heads[(head + record::HIT_COUNT) as usize] = own.end - head - record::HITS;
+            let from = 1 + own.start;
+            let head = TrackHead::rows(from).get(records, 0u32);
+            let time = InputHit::rows(0u32).time.get(input, head.inner_pivot);
+            let first_hit = own.start - track * TRACK_HITS;
+            row.pair.set(rows, track, head.pair);
+            row.inner_pivot.set(rows, track, head.inner_pivot);
+            row.outer_pivot.set(rows, track, head.outer_pivot);
+            row.t0.set(rows, track, time - head.span_before);
+            row.t1.set(rows, track, time + head.span_after);
+            row.phi.set(rows, track, head.phi);
+            row.k.set(rows, track, head.curvature);
+            row.hit_end.set(rows, track, first_hit + head.hit_count);
+            let skewlets = SkewletRecord::rows(from + TrackHead::WORDS);
             for range in 0..3u32 {
-                let skewlet = record::SKEWLETS + range * record::SKEWLET_WORDS;
-                if records[(from + skewlet) as usize] == record::NO_SKEWLET {
-                    for word in record::SKEWLET_POSITION..record::SKEWLET_WORDS {
-                        heads[(head + skewlet + word) as usize] = nan_bits;
-                    }
+                let mut x = f32::reinterpret(nan_bits);
+                let mut y = f32::reinterpret(nan_bits);
+                let mut z = f32::reinterpret(nan_bits);
+                if skewlets.inner_lower.get(records, range) != NO_SKEWLET {
+                    x = skewlets.x.get(records, range);
+                    y = skewlets.y.get(records, range);
+                    z = skewlets.z.get(records, range);
                 }
+                row.skewlet_x.at(range).set(rows, track, x);
+                row.skewlet_y.at(range).set(rows, track, y);
+                row.skewlet_z.at(range).set(rows, track, z);
             }
-            for hit in 0..own.count() - record::HITS {
-                hits[(own.start - head + hit) as usize] =
-                    records[(from + record::HITS + hit) as usize];
+            for hit in 0..head.hit_count {
+                hits[(first_hit + hit) as usize] = records[(from + TRACK_HITS + hit) as usize];
             }
         }
         block = work.next(block);

@@ -3,7 +3,7 @@
 use super::{Grouped, TimeSpan};
 use crate::TubeSearch;
 use crate::config::PATCH_SLACK;
-use crate::layout::{Block, FAN};
+use crate::layout::{FAN, Layout, PatchBlock, TubeBlock};
 
 pub(super) struct Road {
     /// At the origin.
@@ -35,10 +35,10 @@ impl Road {
     }
 
     /// The members of a block of patches that may have a point on the road.
-    pub fn patches<'a>(&'a self, block: &'a Block) -> impl Iterator<Item = usize> + 'a {
+    pub fn patches<'a>(&'a self, block: &'a PatchBlock) -> impl Iterator<Item = usize> + 'a {
         let (bend, limit) = (self.curvature.abs(), self.width + PATCH_SLACK);
         (0..FAN).filter(move |&member| {
-            let [x, y, radius] = [0, 1, 2].map(|column| f32::from_bits(block[column][member]));
+            let [x, y, radius] = [block.x[member], block.y[member], block.radius[member]];
             let (distance, ahead) = self.locate(x, y);
             distance < limit + radius * (1.0 + bend * (self.width + 0.5 * radius))
                 && ahead + radius > -PATCH_SLACK
@@ -46,9 +46,9 @@ impl Road {
     }
 
     /// Whether either end of a straight row of patches is ahead of the origin.
-    pub fn may_reach(&self, row: &[Block]) -> bool {
+    pub fn may_reach(&self, row: &[PatchBlock]) -> bool {
         [(&row[0], 0), (&row[row.len() - 1], FAN - 1)].into_iter().any(|(block, member)| {
-            let [x, y, radius] = [0, 1, 2].map(|column| f32::from_bits(block[column][member]));
+            let [x, y, radius] = [block.x[member], block.y[member], block.radius[member]];
             self.locate(x, y).1 + radius > -PATCH_SLACK
         })
     }
@@ -56,11 +56,9 @@ impl Road {
     /// Puts the road's hits in `found`, and gives the number of its tubes.
     pub fn axial_hits(&self, hits: &Grouped, span: TimeSpan, found: &mut Vec<u32>) -> u32 {
         found.clear();
-        let ([coarse, fine, tubes], mut crossed) = (&hits.layout.levels, 0);
-        let mut visit = |[x, y, ids]: &Block| {
-            for member in (0..FAN).filter(|&member| {
-                self.distance(f32::from_bits(x[member]), f32::from_bits(y[member])).is_some()
-            }) {
+        let (Layout { coarse, fine, axial: tubes, .. }, mut crossed) = (hits.layout, 0);
+        let mut visit = |TubeBlock { x, y, id: ids }: &TubeBlock| {
+            for member in (0..FAN).filter(|&member| self.distance(x[member], y[member]).is_some()) {
                 crossed += 1;
                 found.extend(hits.pick(ids[member], span));
             }

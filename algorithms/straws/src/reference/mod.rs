@@ -11,7 +11,7 @@ use skewlets::Skewlets;
 
 use crate::bunches::Bunch;
 use crate::config::{HIT_CREDIT, RANK_BASE};
-use crate::layout::{Layout, ROLES};
+use crate::layout::{AxialPlace, Layout, ROLES, SkewedPlace};
 use crate::{Config, Counts, Hits, Track, Tracks};
 
 /// The first and last time of some hits, from the start of their bunch.
@@ -44,8 +44,7 @@ struct Grouped<'a> {
 impl<'a> Grouped<'a> {
     fn new(input: &Hits, bunch: &Bunch, config: &'a Config, layout: &'a Layout) -> Self {
         let first = bunch.hits.start;
-        let tubes: Vec<u32> =
-            input.words[bunch.hits.clone()].iter().map(|&[tube, _]| tube).collect();
+        let tubes: Vec<u32> = input.words[bunch.hits.clone()].iter().map(|hit| hit.tube).collect();
         let times: Vec<i32> = input.times[bunch.hits.clone()]
             .iter()
             .map(|time| (time - input.times[first]) as i32)
@@ -79,8 +78,12 @@ impl<'a> Grouped<'a> {
             [..self.layout.links_per_tube]
     }
 
-    fn place(&self, hit: u32) -> [f32; 4] {
-        self.layout.places[self.tubes[hit as usize] as usize]
+    fn axial_place(&self, hit: u32) -> AxialPlace {
+        self.layout.axial_places[self.tubes[hit as usize] as usize]
+    }
+
+    fn skewed_place(&self, hit: u32) -> SkewedPlace {
+        self.layout.skewed_places[self.tubes[hit as usize] as usize]
     }
 
     /// The hit of `tube` that agrees in time with `span`, and is nearest its middle.
@@ -133,7 +136,7 @@ pub(crate) fn find_tracks(
     }
     let mut tracks = clones::without_clones(good, config);
     for track in &mut tracks {
-        track.hits.sort_unstable_by_key(|&hit| input.words[hit as usize][0]);
+        track.hits.sort_unstable_by_key(|&hit| input.words[hit as usize].tube);
         let all_hits = track
             .hits
             .iter_mut()

@@ -39,17 +39,17 @@ fn halves(hits: &Grouped, layer: usize) -> Vec<Half> {
     for &lower in &hits.by_role[FIRST_LOWER as usize + layer] {
         let [a, b] = [0, 1].map(|link| hits.pick(hits.links(lower)[link], hits.instant(lower)));
         for upper in [a.min(b), a.max(b)].into_iter().flatten() {
-            let ([u, low, high, sector], other) = (hits.place(lower), hits.place(upper));
+            let (own, other) = (hits.skewed_place(lower), hits.skewed_place(upper));
             let (ends, span) = (
-                [low.max(other[1]), high.min(other[2])],
+                [own.low_z.max(other.low_z), own.high_z.min(other.high_z)],
                 hits.instant(lower).with(hits.instant(upper)),
             );
             if ends[0] <= ends[1] {
                 halves.push(Half {
                     hits: [lower, upper],
-                    u: 0.5 * (u + other[0]),
+                    u: 0.5 * (own.u + other.u),
                     ends,
-                    sector: sector as usize,
+                    sector: own.sector as usize,
                     span,
                 });
             }

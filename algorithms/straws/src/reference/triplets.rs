@@ -3,6 +3,7 @@
 use super::{Grouped, TimeSpan};
 use crate::Counts;
 use crate::config::PAIRS;
+use crate::layout::AxialPlace;
 use crate::layout::FIRST_PIVOT;
 
 #[derive(Debug, Clone, Copy)]
@@ -20,9 +21,10 @@ pub(super) struct Candidate {
 }
 
 fn triplet(hits: &Grouped, pivot: u32) -> Option<Triplet> {
-    let ([mut x, mut y, ..], mut span, mut tubes) = (hits.place(pivot), hits.instant(pivot), 1);
+    let (AxialPlace { mut x, mut y }, mut span, mut tubes) =
+        (hits.axial_place(pivot), hits.instant(pivot), 1);
     for hit in hits.links(pivot).iter().filter_map(|&tube| hits.pick(tube, hits.instant(pivot))) {
-        (x, y) = (x + hits.place(hit)[0], y + hits.place(hit)[1]);
+        (x, y) = (x + hits.axial_place(hit).x, y + hits.axial_place(hit).y);
         (span, tubes) = (span.with(hits.instant(hit)), tubes + 1);
     }
     let [x, y] = [x, y].map(|sum| sum / tubes as f32);

@@ -3,23 +3,28 @@
 use std::ops::Range;
 
 use half::f16;
+use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, Engine, Error, Result, host};
+use hitcube_core::{
+    Buffer, BufferInternals, Engine, EngineInternals, Error, Result, host, word_of,
+};
 use hitcube_primitives::extent;
 
 use crate::field::FieldSet;
 use crate::fragments::MARGIN;
 use crate::grid::{Bounds, CELL_STEPS};
+use crate::kernels::layouts::Steps;
 use crate::{Features, Fragment, Precision, Values, kernels};
+
+const STEP_COLUMNS: usize = Steps::WORDS as usize;
 
 /// A fragment of a cloud on a device.
 #[derive(Debug, Clone)]
 pub struct DeviceCloud {
     pub(crate) fragment: Fragment,
-    /// The low words of the steps in x, y and z from the edge of the fragment's keys,
-    /// and then the high words: six columns of `column` words.
+    /// The columns of [`Steps`], `stride` apart.
     pub(crate) steps: Buffer<u32>,
-    pub(crate) column: usize,
+    pub(crate) stride: usize,
     /// The coordinates themselves, in three such columns, for `f64`.
     pub(crate) exact: Option<Buffer<f64>>,
 }
@@ -35,10 +40,10 @@ impl DeviceCloud {
         if fragment.cloud_len != cloud.len() {
             return Err(mismatch());
         }
-        let column = fragment.len().next_multiple_of(hitcube_core::lanes::MAX_LANES);
-        let (steps, all_inside) = Buffer::filled(engine, 6 * column, |steps| {
-            let mut columns: Vec<&mut [u32]> = steps.chunks_mut(column.max(1)).collect();
-            columns.resize_with(6, Default::default);
+        let stride = fragment.len().next_multiple_of(hitcube_core::lanes::MAX_LANES);
+        let (steps, all_inside) = Buffer::filled(engine, STEP_COLUMNS * stride, |steps| {
+            let mut columns: Vec<&mut [u32]> = steps.chunks_mut(stride.max(1)).collect();
+            columns.resize_with(STEP_COLUMNS, Default::default);
             let job = |positions: Range<usize>| {
                 let part = std::array::from_fn(|word| {
                     columns[word].split_off_mut(..positions.len()).unwrap_or_default()
@@ -53,39 +58,43 @@ impl DeviceCloud {
             return Err(mismatch());
         }
         let coordinate = |at: usize| {
-            if at % column < fragment.len() {
-                cloud[fragment.row(at % column)][at / column]
+            if at % stride < fragment.len() {
+                cloud[fragment.row(at % stride)][at / stride]
             } else {
                 0.0
             }
         };
         let exact =
-            exact.then(|| Buffer::from_vec(engine, (0..3 * column).map(coordinate).collect()));
-        Ok(Self { fragment: fragment.clone(), steps, column, exact: exact.transpose()? })
+            exact.then(|| Buffer::from_vec(engine, (0..3 * stride).map(coordinate).collect()));
+        Ok(Self { fragment: fragment.clone(), steps, stride, exact: exact.transpose()? })
     }
 
     pub(crate) fn adopt(engine: &Engine, position: [&Buffer<f32>; 3], radius: f64) -> Result<Self> {
         let (len, mut bounds) = (position[0].len(), Bounds::default());
         expect_rows(len, &position.map(Buffer::len))?;
+        position.iter().try_for_each(|axis| engine.expect_own(axis, "a column"))?;
+        // The caller may change its buffers between the check and their use.
+        let [x, y, z] = position.map(|axis| View::of(axis).to_buffer::<f32>(engine));
+        let position = [&x?, &y?, &z?];
         for (axis, coordinates) in position.into_iter().enumerate() {
-            engine.expect_own(coordinates, "a column")?;
             let ends = if len == 0 { [0.0; 2] } else { extent(coordinates)?.map(f64::from) };
             if !ends.iter().all(|end| end.is_finite()) {
-                let row =
-                    coordinates.read(|all| all.iter().take_while(|it| it.is_finite()).count())?;
+                let row = coordinates
+                    .read_in_place(|all| all.iter().take_while(|it| it.is_finite()).count())?;
                 return Err(Error::input(
                     format!("point {row}"),
                     "the coordinates of a cloud on a device must be finite",
-                ));
+                )
+                .at_row(row));
             }
             [bounds.low[axis], bounds.high[axis]] = ends;
         }
-        let (fragment, column) = (
+        let (fragment, stride) = (
             Fragment::of_bounds(len, bounds, radius)?,
             len.next_multiple_of(hitcube_core::lanes::MAX_LANES),
         );
-        let steps = kernels::place_on_lattice(engine, position, &fragment, column)?;
-        Ok(Self { fragment, steps, column, exact: None })
+        let steps = kernels::place_on_lattice(engine, position, &fragment, stride)?;
+        Ok(Self { fragment, steps, stride, exact: None })
     }
 }
 
@@ -94,7 +103,7 @@ fn fill_steps(
     cloud: &[[f64; 3]],
     fragment: &Fragment,
     positions: Range<usize>,
-    columns: [&mut [u32]; 6],
+    columns: [&mut [u32]; STEP_COLUMNS],
 ) -> bool {
     let corner = fragment.corner().map(|cell| cell * CELL_STEPS);
     let ends = fragment.sides().map(|side| (side - 1.0) * CELL_STEPS);
@@ -106,7 +115,8 @@ fn fill_steps(
                 + f64::from(MARGIN) * CELL_STEPS;
             inside &= (from_edge >= CELL_STEPS) & (from_edge < ends[axis]);
             let whole = from_edge as i64;
-            (columns[axis][at], columns[3 + axis][at]) = (whole as u32, (whole >> 32) as u32);
+            columns[word_of!(Steps, low) + axis][at] = whole as u32;
+            columns[word_of!(Steps, high) + axis][at] = (whole >> 32) as u32;
         }
     }
     inside
@@ -149,12 +159,12 @@ impl DeviceFeatures {
     }
 
     pub(crate) fn store_in(&self, output: &mut Features) -> Result<()> {
-        self.neighbours.read(|counts| match &self.values {
+        self.neighbours.read_in_place(|counts| match &self.values {
             DeviceValues::F32(values) => {
-                values.read(|values| self.store_rows(counts, values, output))
+                values.read_in_place(|values| self.store_rows(counts, values, output))
             }
             DeviceValues::F64(values) => {
-                values.read(|values| self.store_rows(counts, values, output))
+                values.read_in_place(|values| self.store_rows(counts, values, output))
             }
         })?
     }
@@ -173,19 +183,19 @@ impl DeviceFeatures {
             }
         }
         let width = self.fields.width();
-        self.spread(counts, 1, &mut output.neighbours, |count| count);
+        self.scatter_rows(counts, 1, &mut output.neighbours, |count| count);
         match &mut output.values {
             Values::F16(all) => {
-                self.spread(values, width, all, |value| f16::from_f32(value.into() as f32))
+                self.scatter_rows(values, width, all, |value| f16::from_f32(value.into() as f32))
             }
-            Values::F32(all) => self.spread(values, width, all, |value| value.into() as f32),
-            Values::F64(all) => self.spread(values, width, all, T::into),
+            Values::F32(all) => self.scatter_rows(values, width, all, |value| value.into() as f32),
+            Values::F64(all) => self.scatter_rows(values, width, all, T::into),
         }
     }
 
     /// Copies each point's `width` values to its row in the cloud. Rows rise, so each
     /// thread has a stretch of `all` to itself.
-    fn spread<T: Copy + Sync, U: Send>(
+    fn scatter_rows<T: Copy + Sync, U: Send>(
         &self,
         values: &[T],
         width: usize,

@@ -1,61 +1,62 @@
 //! Copies the coordinates into the order of their cells.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Result, launch};
-use hitcube_primitives::block_length;
+use hitcube_core::prelude::*;
+use hitcube_primitives::KeyValue;
 
-use super::Real;
+use super::layouts::Point;
+use super::real::Real;
 use super::sort::Order;
 use crate::DeviceCloud;
 
 /// Gives x, y and z for each place.
 pub fn arrange_points<F: Real>(
+    engine: &Engine,
     input: &DeviceCloud,
     coordinates: &Buffer<F::Stored>,
     order: &Order,
 ) -> Result<Buffer<F::Stored>> {
-    let engine = coordinates.engine();
-    let (len, block) = (input.fragment.len(), block_length(engine));
-    let points = Buffer::uninit(engine, 3 * len)?;
+    let (len, block) = (input.fragment.len(), engine.tuning().light_block);
+    let points = Buffer::uninit(engine, Point::<u32>::WORDS as usize * len)?;
     // SAFETY: the order holds positions below `len`, and `coordinates` has three columns of those.
     unsafe {
-        launch!(
-            engine,
-            len.div_ceil(block),
-            arrange_points_kernel::<F::Coordinate>(
-                block as u32,
-                len as u32,
-                input.column as u32,
-                order.pairs.arg(),
-                coordinates.arg(),
-                points.arg(),
-            )
-        );
+        ArrangePoints {
+            block_length: block as u32,
+            len: len as u32,
+            stride: input.stride as u32,
+            pairs: order.pairs.arg(),
+            coordinates: coordinates.arg(),
+            points: points.arg(),
+        }
+        .launch::<F::Coordinate>(engine, len.div_ceil(block));
     }
     Ok(points)
 }
 
-#[cube(launch_unchecked)]
+/// Reads the columns of `coordinates` in the order of `pairs`, and writes `points`.
+#[kernel]
 fn arrange_points_kernel<C: Numeric>(
     work: &Work,
     block_length: u32,
     len: u32,
-    column: u32,
+    stride: u32,
     pairs: &[u32],
     coordinates: &[C],
     points: &mut [C],
 ) {
     let team = work.team();
+    let (given, arranged) = (Point::<C>::columns(0u32, stride), Point::<C>::rows(0u32));
     let mut block = work.first();
     while block < work.items {
         let places = Rows::of_block(block, block_length, len);
         for place in range_stepped(places.start + team.rank, places.end, team.width) {
-            let position = pairs[2 * place as usize + 1];
+            let position = KeyValue::rows(0u32).value.get(pairs, place);
             #[unroll]
             for axis in 0..3u32 {
-                points[(3 * place + axis) as usize] =
-                    coordinates[(position + column * axis) as usize];
+                arranged.position.at(axis).set(
+                    points,
+                    place,
+                    given.position.at(axis).get(coordinates, position),
+                );
             }
         }
         block = work.next(block);

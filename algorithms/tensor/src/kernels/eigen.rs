@@ -1,128 +1,126 @@
 //! The eigenvalues and eigenvectors of a symmetric 3 by 3 matrix in each lane, by cyclic
 //! Jacobi rotations. A closed form would be a thousand times less exact in `f32`.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes;
-use hitcube_core::maths::Math;
+use hitcube_core::prelude::*;
 
-use super::splat;
+use super::array::Numbers;
+use super::moments::{COMPONENTS, component};
+
+/// The positions of the eigenvalues, by falling value.
+pub const LARGEST: usize = 0;
+pub const MIDDLE: usize = 1;
+pub const SMALLEST: usize = 2;
 
 #[derive(CubeType)]
 pub struct Eigen<F: Float, N: Size> {
     /// Falling, and none below 0.
-    pub values: Array<Vector<F, N>>,
+    values: Numbers<F, N>,
     /// Component `axis` of vector `index` is at `3 * index + axis`.
-    pub vectors: Array<Vector<F, N>>,
+    vectors: Numbers<F, N>,
 }
 
-/// Turns `values[a]` and `values[b]` by the angle of `cosine` and `sine`.
+/// Rotates elements `a` and `b` by the angle of `cos` and `sin`.
 #[cube]
-fn turn<F: Float, N: Size>(
-    math: &Math,
-    values: &mut Array<Vector<F, N>>,
+fn rotate_pair<F: Float, N: Size>(
+    values: &mut Numbers<F, N>,
     #[comptime] a: usize,
     #[comptime] b: usize,
-    cosine: Vector<F, N>,
-    sine: Vector<F, N>,
+    cos: Number<F, N>,
+    sin: Number<F, N>,
 ) {
-    let (first, second) = (values[a], values[b]);
-    values[a] = math.mul::<F, N>(cosine, first) - math.mul::<F, N>(sine, second);
-    values[b] = math.mul::<F, N>(sine, first) + math.mul::<F, N>(cosine, second);
-}
-
-#[cube]
-fn swap_where<F: Float, N: Size>(
-    values: &mut Array<Vector<F, N>>,
-    #[comptime] a: usize,
-    #[comptime] b: usize,
-    swaps: Vector<bool, N>,
-) {
-    let (first, second) = (values[a], values[b]);
-    values[a] = select_many(swaps, second, first);
-    values[b] = select_many(swaps, first, second);
+    let (first, second) = (values.get(a), values.get(b));
+    values.set(a, cos * first - sin * second);
+    values.set(b, sin * first + cos * second);
 }
 
 #[cube]
 impl<F: Float, N: Size> Eigen<F, N> {
-    /// Solves the matrix whose components are xx, xy, yy, xz, yz, zz. Without
-    /// `with_vectors`, the vectors mean nothing.
+    /// Solves the `matrix` of the six [`COMPONENTS`]. Without `with_vectors`, the vectors mean nothing.
     pub fn of(
         math: &Math,
-        matrix: &Array<Vector<F, N>>,
+        matrix: &Numbers<F, N>,
         sweeps: u32,
         negligible: F,
         with_vectors: bool,
     ) -> Eigen<F, N> {
-        let mut largest = splat::<F, N>(1e-30f32);
+        let mut largest = math.splat::<F, N>(F::new(1e-30f32));
         #[unroll]
-        for component in 0..6usize {
-            largest = max(largest, matrix[component].abs());
+        for index in 0..comptime![COMPONENTS.len()] {
+            largest = largest.max(matrix.get(index).abs());
         }
-        let shrink = math.recip::<F, N>(largest);
-        let mut eigen = Eigen::<F, N> { values: Array::new(3usize), vectors: Array::new(9usize) };
-        // The entry of the two axes other than its index.
-        let mut across = Array::<Vector<F, N>>::new(3usize);
+        let inv_largest = largest.recip();
+        let mut eigen = Eigen::<F, N> {
+            values: Numbers::<F, N>::zeros(math, 3usize),
+            vectors: Numbers::<F, N>::zeros(math, 9usize),
+        };
+        // Element k is the entry of the two axes other than k.
+        let mut off_diagonal = Numbers::<F, N>::zeros(math, 3usize);
         #[unroll]
         for axis in 0..3usize {
-            eigen.values[axis] = math.mul::<F, N>(matrix[comptime![axis * (axis + 3) / 2]], shrink);
-            across[axis] = math.mul::<F, N>(matrix[comptime![[4usize, 3, 1][axis]]], shrink);
-            eigen.vectors[comptime![4 * axis]] = splat::<F, N>(1.0f32);
+            let others = comptime![component((axis + 1) % 3, (axis + 2) % 3)];
+            eigen.values.set(axis, matrix.get(comptime![component(axis, axis)]) * inv_largest);
+            off_diagonal.set(axis, matrix.get(others) * inv_largest);
+            eigen.vectors.set(comptime![3 * axis + axis], largest.constant(1.0f64));
         }
+        let tolerance = math.splat::<F, N>(negligible);
         for _ in 0..sweeps {
-            eigen.rotate(math, &mut across, negligible, with_vectors, 0usize, 1usize);
-            eigen.rotate(math, &mut across, negligible, with_vectors, 0usize, 2usize);
-            eigen.rotate(math, &mut across, negligible, with_vectors, 1usize, 2usize);
+            eigen.rotate(&mut off_diagonal, tolerance, with_vectors, 0usize, 1usize);
+            eigen.rotate(&mut off_diagonal, tolerance, with_vectors, 0usize, 2usize);
+            eigen.rotate(&mut off_diagonal, tolerance, with_vectors, 1usize, 2usize);
         }
         #[unroll]
         for index in 0..3usize {
-            eigen.values[index] =
-                max(math.mul::<F, N>(eigen.values[index], largest), splat::<F, N>(0.0f32));
+            let value = (eigen.value(index) * largest).max(0.0f32);
+            eigen.values.set(index, value);
         }
-        eigen.order(0usize, 1usize);
-        eigen.order(1usize, 2usize);
-        eigen.order(0usize, 1usize);
+        eigen.order(LARGEST, MIDDLE);
+        eigen.order(MIDDLE, SMALLEST);
+        eigen.order(LARGEST, MIDDLE);
         eigen
+    }
+
+    pub fn value(&self, #[comptime] index: usize) -> Number<F, N> {
+        self.values.get(index)
+    }
+
+    /// The component along `axis` of vector `index`.
+    pub fn vector(&self, #[comptime] index: usize, #[comptime] axis: usize) -> Number<F, N> {
+        self.vectors.get(comptime![3 * index + axis])
     }
 
     /// Makes the entry of axes `i` and `j` zero.
     fn rotate(
         &mut self,
-        math: &Math,
-        across: &mut Array<Vector<F, N>>,
-        negligible: F,
+        off_diagonal: &mut Numbers<F, N>,
+        tolerance: Number<F, N>,
         with_vectors: bool,
         #[comptime] i: usize,
         #[comptime] j: usize,
     ) {
-        let (zero, one) = (splat::<F, N>(0.0f32), splat::<F, N>(1.0f32));
-        let entry = across[comptime![3 - i - j]];
-        let turns = entry.abs().greater_than(&Vector::<F, N>::new(negligible));
-        across[comptime![3 - i - j]] = zero;
-        // Most matrices are done a sweep early. A lane that does not turn keeps its values.
-        if lanes::any::<N>(turns) {
-            let half_gap = math.mul::<F, N>(self.values[j] - self.values[i], splat::<F, N>(0.5f32));
-            let divisor =
-                half_gap.abs() + math.sqrt::<F, N>(math.norm_squared::<F, N>(half_gap, entry));
-            let signed = select_many(half_gap.less_than(&zero), -entry, entry);
-            let tangent = math
-                .div::<F, N>(select_many(turns, signed, zero), select_many(turns, divisor, one));
-            let cosine =
-                math.recip::<F, N>(math.sqrt::<F, N>(one + math.mul::<F, N>(tangent, tangent)));
-            let sine = math.mul::<F, N>(tangent, cosine);
-            let moved = math.mul::<F, N>(tangent, entry);
-            self.values[i] -= moved;
-            self.values[j] += moved;
-            turn::<F, N>(math, across, j, i, cosine, sine);
+        let entry = off_diagonal.get(comptime![3 - i - j]);
+        let rotates = entry.abs().greater_than(tolerance);
+        off_diagonal.set(comptime![3 - i - j], entry.constant(0.0f64));
+        // Most matrices are done a sweep early. A lane that does not rotate keeps its values.
+        if lanes::any::<N>(rotates) {
+            let half_gap = (self.value(j) - self.value(i)) * 0.5f32;
+            let divisor = half_gap.abs() + (half_gap.square() + entry.square()).sqrt();
+            let signed = half_gap.less_than(0.0f32).select(-entry, entry);
+            let tan = signed.or_zero(rotates) / rotates.select(divisor, entry.constant(1.0f64));
+            let cos = (tan.square() + 1.0f32).sqrt().recip();
+            let (sin, shift) = (tan * cos, tan * entry);
+            let (new_i, new_j) = (self.value(i) - shift, self.value(j) + shift);
+            self.values.set(i, new_i);
+            self.values.set(j, new_j);
+            rotate_pair::<F, N>(off_diagonal, j, i, cos, sin);
             if with_vectors {
                 #[unroll]
                 for axis in 0..3usize {
-                    turn::<F, N>(
-                        math,
+                    rotate_pair::<F, N>(
                         &mut self.vectors,
                         comptime![3 * i + axis],
                         comptime![3 * j + axis],
-                        cosine,
-                        sine,
+                        cos,
+                        sin,
                     );
                 }
             }
@@ -131,37 +129,31 @@ impl<F: Float, N: Size> Eigen<F, N> {
 
     /// Puts the greater of values `i` and `j` first, with its vector.
     fn order(&mut self, #[comptime] i: usize, #[comptime] j: usize) {
-        let swaps = self.values[i].less_than(&self.values[j]);
-        swap_where::<F, N>(&mut self.values, i, j, swaps);
+        let swaps = self.value(i).less_than(self.value(j));
+        self.values.swap_where(i, j, swaps);
         #[unroll]
         for axis in 0..3usize {
-            swap_where::<F, N>(
-                &mut self.vectors,
-                comptime![3 * i + axis],
-                comptime![3 * j + axis],
-                swaps,
-            );
+            self.vectors.swap_where(comptime![3 * i + axis], comptime![3 * j + axis], swaps);
         }
     }
 
-    /// Turns vector `index` round in the lanes where `flips` holds.
-    pub fn flip(&mut self, #[comptime] index: usize, flips: Vector<bool, N>) {
+    /// Negates vector `index` in the lanes of `flips`.
+    pub fn flip(&mut self, #[comptime] index: usize, flips: Mask<N>) {
         #[unroll]
         for axis in 0..3usize {
-            let component = self.vectors[comptime![3 * index + axis]];
-            self.vectors[comptime![3 * index + axis]] = select_many(flips, -component, component);
+            let component = self.vector(index, axis);
+            self.vectors.set(comptime![3 * index + axis], flips.select(-component, component));
         }
     }
 
-    /// Turns vector `index` so that its last component other than zero is positive.
-    pub fn turn_up(&mut self, #[comptime] index: usize) {
-        let zero = splat::<F, N>(0.0f32);
-        let mut leading = self.vectors[comptime![3 * index]];
+    /// Orients vector `index` so that its last component other than zero is positive.
+    pub fn orient_upwards(&mut self, #[comptime] index: usize) {
+        let mut leading = self.vector(index, 0usize);
         #[unroll]
         for axis in 1..3usize {
-            let component = self.vectors[comptime![3 * index + axis]];
-            leading = select_many(component.equal(&zero), leading, component);
+            let component = self.vector(index, axis);
+            leading = component.equal(0.0f32).select(leading, component);
         }
-        self.flip(index, leading.less_than(&zero));
+        self.flip(index, leading.less_than(0.0f32));
     }
 }

@@ -1,28 +1,26 @@
 //! [`Grid::steps`](crate::grid::Grid::steps) in exact integers, for points that never were on the host.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Engine, Result, launch_with_lanes};
-use hitcube_primitives::block_length;
+use hitcube_core::prelude::*;
 
+use super::layouts::Steps;
 use crate::Fragment;
 use crate::fragments::MARGIN;
 use crate::grid::CELL_STEPS;
 
-/// An `f32` is its mantissa times two to the power of its exponent's bits less this.
+/// An `f32` is its mantissa times two to the power of its exponent's bits minus this.
 const BIAS: i32 = 150;
 /// Added to each power of two, so that none is negative.
 const LIFT: u32 = 512;
 
-/// The six columns of [`DeviceCloud`](crate::DeviceCloud), of `column` words each.
+/// The columns of [`Steps`], `stride` apart.
 pub fn place_on_lattice(
     engine: &Engine,
     position: [&Buffer<f32>; 3],
     fragment: &Fragment,
-    column: usize,
+    stride: usize,
 ) -> Result<Buffer<u32>> {
-    let (steps, block) = (Buffer::uninit(engine, 6 * column)?, block_length(engine));
+    let (steps, block) =
+        (Buffer::uninit(engine, Steps::WORDS as usize * stride)?, engine.tuning().light_block);
     let (scale, power) = fragment.grid.scale();
     let wrapped = |steps: f64| (steps % 2f64.powi(64)) as i128 as u64;
     for (axis, coordinates) in position.into_iter().enumerate() {
@@ -30,22 +28,19 @@ pub fn place_on_lattice(
         let edge = wrapped(fragment.grid.origin[axis]).wrapping_add(wrapped(edge));
         // SAFETY: the coordinates have the fragment's rows, and a column has at least as many.
         unsafe {
-            launch_with_lanes!(
-                engine,
-                fragment.len().div_ceil(block),
-                place_on_lattice_kernel(
-                    block as u32,
-                    fragment.len() as u32,
-                    scale,
-                    LIFT.wrapping_add_signed(power - BIAS),
-                    edge as u32,
-                    (edge >> 32) as u32,
-                    (axis * column) as u32,
-                    ((3 + axis) * column) as u32,
-                    coordinates.arg(),
-                    steps.arg(),
-                )
-            );
+            PlaceOnLattice {
+                block_length: block as u32,
+                len: fragment.len() as u32,
+                scale,
+                scale_power: LIFT.wrapping_add_signed(power - BIAS),
+                edge_low: edge as u32,
+                edge_high: (edge >> 32) as u32,
+                stride: stride as u32,
+                axis: axis as u32,
+                coordinates: coordinates.arg(),
+                steps: steps.arg(),
+            }
+            .launch(engine, fragment.len().div_ceil(block));
         }
     }
     Ok(steps)
@@ -63,7 +58,8 @@ fn shifted<N: Size>(value: Words<N>, power: Words<N>) -> Words<N> {
     )
 }
 
-#[cube(launch_unchecked)]
+/// Reads the bits of the `coordinates` along one `axis`, and writes that axis of `steps`.
+#[kernel]
 fn place_on_lattice_kernel<N: Size>(
     work: &Work,
     block_length: u32,
@@ -72,12 +68,12 @@ fn place_on_lattice_kernel<N: Size>(
     scale_power: u32,
     edge_low: u32,
     edge_high: u32,
-    low_column: u32,
-    high_column: u32,
+    stride: u32,
+    axis: u32,
     coordinates: &[u32],
     steps: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, columns) = (work.team(), Steps::columns(0u32, stride));
     let (none, one, half, word) = (words::<N>(0), words::<N>(1), words::<N>(16), words::<N>(32));
     let (scale_low, scale_high) = (words::<N>(scale & 0xffff), words::<N>(scale >> 16));
     let mut block = work.first();
@@ -104,14 +100,10 @@ fn place_on_lattice_kernel<N: Size>(
             let signed_low = select_many(is_negative, none - low, low);
             let signed_high = select_many(is_negative, none - high - min(low, one), high);
             let borrow = lanes::ones::<N>(signed_low.less_than(&words::<N>(edge_low)));
-            lanes::scatter::<u32, N>(
+            columns.low.at(axis).scatter::<N>(steps, row, signed_low - words::<N>(edge_low));
+            columns.high.at(axis).scatter::<N>(
                 steps,
-                row + words::<N>(low_column),
-                signed_low - words::<N>(edge_low),
-            );
-            lanes::scatter::<u32, N>(
-                steps,
-                row + words::<N>(high_column),
+                row,
                 signed_high - words::<N>(edge_high) - borrow,
             );
         }

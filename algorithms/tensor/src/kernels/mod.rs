@@ -5,75 +5,22 @@
 //! is its position in that order.
 
 mod arrange;
+mod array;
 mod cells;
 mod eigen;
 mod features;
 mod lattice;
+pub mod layouts;
 pub mod moments;
+mod real;
+mod row;
 mod sort;
 mod sums;
-
-use cubecl::prelude::*;
-use hitcube_core::lanes::splat;
 
 pub use arrange::arrange_points;
 pub use cells::Cells;
 pub use features::derive_features;
 pub use lattice::place_on_lattice;
+pub use real::Real;
 pub use sort::sort_points;
 pub use sums::sum_neighbours;
-
-use crate::grid::{RADIUS_STEPS, STRETCH, STRETCH_F64};
-
-/// A float that the stage computes in.
-pub trait Real:
-    Float + LaunchArg<RuntimeArg = Self> + bytemuck::Pod + num_traits::Float + Into<f64>
-{
-    /// A coordinate as it is uploaded.
-    type Stored: bytemuck::Pod + Send + Sync;
-    /// The same bits, as the type whose differences are taken.
-    type Coordinate: Numeric;
-    /// The factor on the radius's square.
-    const STRETCH: f64;
-    /// The sweeps of the eigen solver, and the size below which it leaves an entry be.
-    const SWEEPS: u32;
-    const NEGLIGIBLE: f64;
-
-    /// `radius` in the unit of [`Real::Coordinate`].
-    fn reach(radius: f64) -> f64;
-
-    fn rounded(value: f64) -> Self;
-}
-
-impl Real for f32 {
-    /// The low word of the steps. A difference wraps to the right value within eight cells.
-    type Stored = u32;
-    type Coordinate = i32;
-    const STRETCH: f64 = STRETCH;
-    const SWEEPS: u32 = 4;
-    const NEGLIGIBLE: f64 = 1e-10;
-
-    fn reach(_radius: f64) -> f64 {
-        RADIUS_STEPS
-    }
-
-    fn rounded(value: f64) -> Self {
-        value as f32
-    }
-}
-
-impl Real for f64 {
-    type Stored = f64;
-    type Coordinate = f64;
-    const STRETCH: f64 = STRETCH_F64;
-    const SWEEPS: u32 = 6;
-    const NEGLIGIBLE: f64 = 1e-20;
-
-    fn reach(radius: f64) -> f64 {
-        radius
-    }
-
-    fn rounded(value: f64) -> Self {
-        value
-    }
-}

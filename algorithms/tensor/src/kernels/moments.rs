@@ -1,61 +1,65 @@
 //! The running sums over the neighbours of one point in each lane.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Mask, Words, words};
-use hitcube_core::maths::Math;
+use hitcube_core::prelude::*;
 
-use super::splat;
+use super::array::Numbers;
+use super::layouts::{X, Y, Z};
 
-/// Nearer than this share of the radius, squared, a neighbour has no direction.
+/// Nearer than this fraction of the radius, squared, a neighbour has no direction.
 pub const COINCIDENT: f32 = 1e-12;
 
-/// The neighbours that are summed before their sums are set aside. The rounding errors of
+/// The neighbours that are summed before their sums move to the partial sums. The rounding errors of
 /// thousands of equal terms, as in a pile of points, would otherwise add up.
 pub const BATCH: u32 = 256;
 
 /// The axes of the tensor's components.
 pub const COMPONENTS: [(usize, usize); 6] = [(0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2)];
+
+/// The position in [`COMPONENTS`] of the entry of two axes.
+pub fn component(a: usize, b: usize) -> usize {
+    COMPONENTS.iter().position(|&axes| axes == (a.min(b), a.max(b))).expect("axes are below 3")
+}
+
 /// The sums are the six second moments, the three first, and the weight.
 pub const SUMS: usize = 10;
 pub const FIRST: usize = 6;
 pub const WEIGHT: usize = 9;
 
 #[derive(CubeType, CubeLaunch)]
-pub struct Weighing {
+pub struct Weighting {
     /// 0 for none, or the spline's power.
-    power: u32,
-    reach: f32,
-    first: f32,
-    second: f32,
-    third: f32,
-    is_inverse: u32,
+    pub power: u32,
+    pub reach: f32,
+    pub first: f32,
+    pub second: f32,
+    pub third: f32,
+    pub is_inverse: u32,
 }
 
 /// A neighbour's weight, from its squared distance in squared radii.
 #[cube]
 fn weight_of<F: Float, N: Size>(
     math: &Math,
-    weighing: &Weighing,
-    squared: Vector<F, N>,
-) -> Vector<F, N> {
-    let zero = splat::<F, N>(0.0f32);
-    let one = splat::<F, N>(1.0f32);
-    let mut weight = max(one - squared, zero);
-    if weighing.is_inverse != 0 {
-        let least = splat::<F, N>(COINCIDENT);
-        weight =
-            select_many(squared.less_than(&least), zero, math.recip::<F, N>(max(squared, least)));
-    } else if weighing.power != 0 {
-        let reach = Vector::<F, N>::cast_from(weighing.reach);
-        let left = reach - math.mul::<F, N>(reach, math.sqrt::<F, N>(squared));
-        let (a, b, c) = (max(left, zero), max(left - one, zero), max(left - one - one, zero));
-        let mut first = Vector::<F, N>::cast_from(weighing.first);
-        let mut second = Vector::<F, N>::cast_from(weighing.second);
-        let mut third = Vector::<F, N>::cast_from(weighing.third);
-        for _ in 0..weighing.power {
-            first = math.mul::<F, N>(first, a);
-            second = math.mul::<F, N>(second, b);
-            third = math.mul::<F, N>(third, c);
+    weighting: &Weighting,
+    squared: Number<F, N>,
+) -> Number<F, N> {
+    let mut weight = (squared.constant(1.0f64) - squared).max(0.0f32);
+    if weighting.is_inverse != 0 {
+        weight = squared
+            .less_than(COINCIDENT)
+            .select(squared.constant(0.0f64), squared.max(COINCIDENT).recip());
+    } else if weighting.power != 0 {
+        let reach = math.splat::<F, N>(F::cast_from(weighting.reach));
+        let left = reach - reach * squared.sqrt();
+        let (a, b, c) =
+            (left.max(0.0f32), (left - 1.0f32).max(0.0f32), (left - 1.0f32 - 1.0f32).max(0.0f32));
+        let mut first = math.splat::<F, N>(F::cast_from(weighting.first));
+        let mut second = math.splat::<F, N>(F::cast_from(weighting.second));
+        let mut third = math.splat::<F, N>(F::cast_from(weighting.third));
+        for _ in 0..weighting.power {
+            first *= a;
+            second *= b;
+            third *= c;
         }
         weight = first + second + third;
     }
@@ -65,28 +69,24 @@ fn weight_of<F: Float, N: Size>(
 #[derive(CubeType)]
 pub struct Moments<F: Float, N: Size> {
     pub count: Words<N>,
-    recent: Array<Vector<F, N>>,
-    banked: Array<Vector<F, N>>,
+    /// The sums of the current batch.
+    recent: Numbers<F, N>,
+    /// The sums of all earlier batches.
+    partial: Numbers<F, N>,
 }
 
 #[cube]
 impl<F: Float, N: Size> Moments<F, N> {
-    pub fn new() -> Moments<F, N> {
-        let mut moments = Moments::<F, N> {
+    pub fn new(math: &Math) -> Moments<F, N> {
+        Moments::<F, N> {
             count: words::<N>(0),
-            recent: Array::new(SUMS),
-            banked: Array::new(SUMS),
-        };
-        #[unroll]
-        for sum in 0..SUMS {
-            moments.recent[sum] = splat::<F, N>(0.0f32);
-            moments.banked[sum] = splat::<F, N>(0.0f32);
+            recent: Numbers::<F, N>::zeros(math, SUMS),
+            partial: Numbers::<F, N>::zeros(math, SUMS),
         }
-        moments
     }
 
     /// The candidates that can be tried before one of the `active` lanes may fill its batch.
-    pub fn room(&self, active: Mask<N>) -> u32 {
+    pub fn free_slots(&self, active: Mask<N>) -> u32 {
         BATCH
             - lanes::greatest::<N>(select_many(
                 active,
@@ -95,60 +95,64 @@ impl<F: Float, N: Size> Moments<F, N> {
             ))
     }
 
-    /// Sets aside the sums of the lanes whose batch is full. Doing so twice changes nothing.
-    pub fn bank_full_lanes(&mut self) {
+    /// Moves the recent sums of the lanes whose batch is full to the partial sums. Doing so twice changes nothing.
+    pub fn flush_full_lanes(&mut self) {
         let is_full = (self.count & words::<N>(BATCH - 1))
             .equal(&words::<N>(0))
             .vec_and(self.count.not_equal(&words::<N>(0)));
         if lanes::any::<N>(is_full) {
-            let zero = splat::<F, N>(0.0f32);
             #[unroll]
             for sum in 0..SUMS {
-                self.banked[sum] += select_many(is_full, self.recent[sum], zero);
-                self.recent[sum] = select_many(is_full, zero, self.recent[sum]);
+                let recent = self.recent.get(sum);
+                self.partial.increase(sum, recent.or_zero(is_full));
+                self.recent.set(sum, is_full.select(recent.constant(0.0f64), recent));
             }
         }
     }
 
-    /// Adds a candidate in the lanes where its squared distance is within `reach`.
+    /// Adds a candidate at `offset` in the lanes where its squared distance is within `reach`.
     pub fn add(
         &mut self,
         math: &Math,
-        weighing: &Weighing,
-        offset: (Vector<F, N>, Vector<F, N>, Vector<F, N>),
-        reach: Vector<F, N>,
-        per_area: F,
+        weighting: &Weighting,
+        offset: &Sequence<Number<F, N>>,
+        reach: Number<F, N>,
+        inv_area: Number<F, N>,
         #[comptime] weighted: bool,
     ) {
-        let zero = splat::<F, N>(0.0f32);
-        let (dx, dy, dz) = offset;
-        let squared = math.norm_squared::<F, N>(dx, dy) + math.mul::<F, N>(dz, dz);
-        let near = squared.less_equal(&reach);
+        let squared = offset.index(X as usize).square()
+            + offset.index(Y as usize).square()
+            + offset.index(Z as usize).square();
+        let near = squared.less_equal(reach);
         self.count += lanes::ones::<N>(near);
-        let mut wx = select_many(near, dx, zero);
-        let mut wy = select_many(near, dy, zero);
-        let mut wz = select_many(near, dz, zero);
+        let mut weighted_offset = Sequence::<Number<F, N>>::new();
         if comptime![weighted] {
-            let within = math.scale::<F, N>(select_many(near, squared, zero), per_area);
-            let weight = select_many(near, weight_of::<F, N>(math, weighing, within), zero);
-            self.recent[WEIGHT] += weight;
-            wx = math.mul::<F, N>(weight, dx);
-            wy = math.mul::<F, N>(weight, dy);
-            wz = math.mul::<F, N>(weight, dz);
+            let weight =
+                weight_of::<F, N>(math, weighting, squared.or_zero(near) * inv_area).or_zero(near);
+            self.recent.increase(WEIGHT, weight);
+            #[unroll]
+            for axis in 0..3usize {
+                weighted_offset.push(weight * offset.index(axis).copy());
+            }
+        } else {
+            #[unroll]
+            for axis in 0..3usize {
+                weighted_offset.push(offset.index(axis).or_zero(near));
+            }
         }
-        self.recent[0] += math.mul::<F, N>(wx, dx);
-        self.recent[1] += math.mul::<F, N>(wx, dy);
-        self.recent[2] += math.mul::<F, N>(wy, dy);
-        self.recent[3] += math.mul::<F, N>(wx, dz);
-        self.recent[4] += math.mul::<F, N>(wy, dz);
-        self.recent[5] += math.mul::<F, N>(wz, dz);
-        self.recent[FIRST] += wx;
-        self.recent[comptime![FIRST + 1]] += wy;
-        self.recent[comptime![FIRST + 2]] += wz;
+        #[unroll]
+        for index in 0..comptime![COMPONENTS.len()] {
+            let left = weighted_offset.index(comptime![COMPONENTS[index].0]).copy();
+            self.recent.increase(index, left * offset.index(comptime![COMPONENTS[index].1]).copy());
+        }
+        #[unroll]
+        for axis in 0..3usize {
+            self.recent.increase(comptime![FIRST + axis], weighted_offset.index(axis).copy());
+        }
     }
 
-    fn sum(&self, #[comptime] sum: usize) -> Vector<F, N> {
-        self.banked[sum] + self.recent[sum]
+    fn sum(&self, #[comptime] sum: usize) -> Number<F, N> {
+        self.partial.get(sum) + self.recent.get(sum)
     }
 
     /// The six components, in the square of the coordinates' unit.
@@ -157,29 +161,22 @@ impl<F: Float, N: Size> Moments<F, N> {
         math: &Math,
         about_centroid: bool,
         #[comptime] weighted: bool,
-    ) -> Array<Vector<F, N>> {
-        let zero = splat::<F, N>(0.0f32);
+    ) -> Numbers<F, N> {
         let total = if comptime![weighted] {
             self.sum(WEIGHT)
         } else {
-            Vector::<F, N>::cast_from(self.count)
+            math.number::<F, N>(Vector::<F, N>::cast_from(self.count))
         };
         // Only weights by direction can all be zero, and then so are the sums.
-        let share = math.recip::<F, N>(select_many(
-            total.greater_than(&zero),
-            total,
-            splat::<F, N>(1.0f32),
-        ));
-        let shift = select(about_centroid, share, zero);
-        let mut tensor = Array::<Vector<F, N>>::new(6usize);
+        let inv_total = total.greater_than(0.0f32).select(total, total.constant(1.0f64)).recip();
+        let to_mean =
+            total.with(select(about_centroid, inv_total.lanes, total.constant(0.0f64).lanes));
+        let mut tensor = Numbers::<F, N>::zeros(math, comptime![COMPONENTS.len()]);
         #[unroll]
-        for component in 0..6usize {
-            let first =
-                math.mul::<F, N>(self.sum(comptime![FIRST + COMPONENTS[component].0]), shift);
-            let second =
-                math.mul::<F, N>(self.sum(comptime![FIRST + COMPONENTS[component].1]), shift);
-            tensor[component] =
-                math.mul::<F, N>(self.sum(component), share) - math.mul::<F, N>(first, second);
+        for index in 0..comptime![COMPONENTS.len()] {
+            let first = self.sum(comptime![FIRST + COMPONENTS[index].0]) * to_mean;
+            let second = self.sum(comptime![FIRST + COMPONENTS[index].1]) * to_mean;
+            tensor.set(index, self.sum(index) * inv_total - first * second);
         }
         tensor
     }

@@ -1,11 +1,9 @@
 //! Gives each point the key of its cell, and sorts by it. A cell's points keep their order.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, Result, launch_with_lanes};
-use hitcube_primitives::{Pair, block_length, sort};
+use hitcube_core::prelude::*;
+use hitcube_primitives::{KeyValue, Pair, sort};
 
+use super::layouts::{Steps, X, Y, Z};
 use crate::DeviceCloud;
 use crate::grid::CELL_BITS;
 
@@ -17,29 +15,25 @@ pub struct Order {
     pub has_x: bool,
 }
 
-pub fn sort_points(input: &DeviceCloud) -> Result<Order> {
-    let engine = input.steps.engine();
-    let (len, block) = (input.fragment.len(), block_length(engine));
+pub fn sort_points(engine: &Engine, input: &DeviceCloud) -> Result<Order> {
+    let (len, block) = (input.fragment.len(), engine.tuning().light_block);
     let [x_side, y_side, z_side] = input.fragment.sides().map(|side| side as u64);
     let rows = y_side * z_side;
     let sort_by = |pairs: Buffer<Pair>, first: bool, x_factor: u32, row_factor: u64, keys: u64| {
         // SAFETY: positions are below `len`, whether new or from an earlier sort.
         unsafe {
-            launch_with_lanes!(
-                engine,
-                len.div_ceil(block),
-                make_cell_keys_kernel(
-                    block as u32,
-                    len as u32,
-                    input.column as u32,
-                    y_side as u32,
-                    x_factor,
-                    row_factor as u32,
-                    u32::from(first),
-                    input.steps.arg(),
-                    pairs.arg(),
-                )
-            );
+            MakeCellKeys {
+                block_length: block as u32,
+                len: len as u32,
+                stride: input.stride as u32,
+                y_side: y_side as u32,
+                x_factor,
+                row_factor: row_factor as u32,
+                is_first_sort: u32::from(first),
+                steps: input.steps.arg(),
+                pairs: pairs.arg(),
+            }
+            .launch(engine, len.div_ceil(block));
         }
         sort(&pairs, keys.next_power_of_two().ilog2())
     };
@@ -58,21 +52,24 @@ pub fn sort_points(input: &DeviceCloud) -> Result<Order> {
 #[cube]
 pub fn cells_along<N: Size>(
     steps: &[u32],
-    column: u32,
+    stride: u32,
     positions: Words<N>,
     #[comptime] axis: u32,
 ) -> Words<N> {
-    let low = lanes::gather::<u32, N>(steps, positions + words::<N>(column * axis));
-    let high = lanes::gather::<u32, N>(steps, positions + words::<N>(column * comptime![3 + axis]));
+    let columns = Steps::columns(0u32, stride);
+    let low = columns.low.at(axis).gather::<N>(steps, positions);
+    let high = columns.high.at(axis).gather::<N>(steps, positions);
     (high << words::<N>(32 - CELL_BITS)) | (low >> words::<N>(CELL_BITS))
 }
 
-#[cube(launch_unchecked)]
+/// Reads `steps`, and writes each point's key to `pairs`. Before the first sort it also writes the
+/// positions. After it, it reads them.
+#[kernel]
 fn make_cell_keys_kernel<N: Size>(
     work: &Work,
     block_length: u32,
     len: u32,
-    column: u32,
+    stride: u32,
     y_side: u32,
     x_factor: u32,
     row_factor: u32,
@@ -80,7 +77,7 @@ fn make_cell_keys_kernel<N: Size>(
     steps: &[u32],
     pairs: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, pair) = (work.team(), KeyValue::rows(0u32));
     let mut block = work.first();
     while block < work.items {
         let places = Rows::of_block(block, block_length, len);
@@ -88,17 +85,16 @@ fn make_cell_keys_kernel<N: Size>(
             range_stepped(places.start + team.first_row::<N>(), places.end, team.stride::<N>())
         {
             let place = lanes::rows::<N>(first, places.end);
-            let at = place + place;
             let mut position = place;
             if is_first_sort == 0 {
-                position = lanes::gather::<u32, N>(&*pairs, at + words::<N>(1));
+                position = pair.value.gather::<N>(&*pairs, place);
             }
-            let row = cells_along::<N>(steps, column, position, 2u32) * words::<N>(y_side)
-                + cells_along::<N>(steps, column, position, 1u32);
+            let row = cells_along::<N>(steps, stride, position, Z) * words::<N>(y_side)
+                + cells_along::<N>(steps, stride, position, Y);
             let key = row * words::<N>(row_factor)
-                + cells_along::<N>(steps, column, position, 0u32) * words::<N>(x_factor);
-            lanes::scatter::<u32, N>(pairs, at, key);
-            lanes::scatter::<u32, N>(pairs, at + words::<N>(1), position);
+                + cells_along::<N>(steps, stride, position, X) * words::<N>(x_factor);
+            pair.key.scatter::<N>(pairs, place, key);
+            pair.value.scatter::<N>(pairs, place, position);
         }
         block = work.next(block);
     }

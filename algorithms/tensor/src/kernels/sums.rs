@@ -4,19 +4,14 @@
 //! neighbours in the order of their places and zero for all else, so its sums are the same
 //! to the bit whatever points share its vector.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
+use hitcube_core::prelude::*;
 
-use super::cells::{Cell, RUNS, Run};
-use super::moments::{Moments, Weighing, WeighingLaunch};
-use super::{Cells, Real, splat};
+use super::cells::{Cells, RUNS};
+use super::layouts::{Cell, Point, Run};
+use super::moments::{COMPONENTS, Moments, Weighting, WeightingLaunch};
+use super::real::Real;
 use crate::{Centre, Config, DeviceCloud, Weight};
 
-/// The points of a work item for each lane of a team: few, since a crowded place is slow.
-const ROUNDS: usize = 32;
 /// The cells along x, after the first, whose points are summed together.
 const MAX_SPAN: u32 = 2;
 
@@ -28,66 +23,61 @@ pub struct Sums<F> {
 }
 
 pub fn sum_neighbours<F: Real>(
+    engine: &Engine,
     input: &DeviceCloud,
     points: &Buffer<F::Stored>,
     cells: &Cells,
     config: &Config,
 ) -> Result<Sums<F>> {
-    let engine = points.engine();
     let len = input.fragment.len();
-    let block =
-        if engine.team_width() == 1 { ROUNDS * engine.lanes() } else { engine.team_width() };
+    let block = engine.tuning().neighbour_block;
     let sums = Sums {
         neighbours: Buffer::uninit(engine, len)?,
-        tensors: Buffer::uninit(engine, 6 * input.column)?,
+        tensors: Buffer::uninit(engine, COMPONENTS.len() * input.stride)?,
     };
     let area = F::reach(input.fragment.grid.radius).powi(2);
     let (power, reach, [first, second, third]) =
         config.weight.spline().map_or((0, 0.0, [0.0; 3]), |it| (it.power, it.reach, it.factors));
-    let weighing = WeighingLaunch::new(
+    let weighting = WeightingLaunch {
         power,
         reach,
         first,
         second,
         third,
-        u32::from(config.weight == Weight::InverseSquare),
-    );
+        is_inverse: u32::from(config.weight == Weight::InverseSquare),
+    };
     // SAFETY: cells and runs hold places up to `len`. Blocks start on whole vectors, and
     // the last vector ends in the padding of a buffer or a column.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            len.div_ceil(block),
-            sum_neighbours_kernel::<F, F::Coordinate>(
-                engine.math(),
-                weighing,
-                block as u32,
-                len as u32,
-                input.column as u32,
-                cells.count,
-                u32::from(config.centre == Centre::Centroid),
-                F::rounded(area * F::STRETCH),
-                F::rounded(1.0 / area),
-                points.arg(),
-                cells.cells.arg(),
-                cells.runs.arg(),
-                sums.neighbours.arg(),
-                sums.tensors.arg(),
-                config.weight != Weight::Constant,
-            )
-        );
+        SumNeighbours::<F> {
+            weighting,
+            block_length: block as u32,
+            len: len as u32,
+            stride: input.stride as u32,
+            cell_count: cells.count,
+            about_centroid: u32::from(config.centre == Centre::Centroid),
+            limit: F::rounded(area * F::STRETCH),
+            inv_area: F::rounded(1.0 / area),
+            points: points.arg(),
+            cells: cells.cells.arg(),
+            runs: cells.runs.arg(),
+            neighbours: sums.neighbours.arg(),
+            tensors: sums.tensors.arg(),
+            weighted: config.weight != Weight::Constant,
+        }
+        .launch::<F::Coordinate>(engine, len.div_ceil(block));
     }
     Ok(sums)
 }
 
 /// The last cell that starts at or before `place`.
 #[cube]
-fn cell_of(cells: &[Cell], count: u32, place: u32) -> u32 {
+fn cell_of(cells: &[Packed<Cell>], count: u32, place: u32) -> u32 {
     let mut low = 0u32;
     let mut high = count;
     while low + 1 < high {
         let middle = (low + high) / 2;
-        let starts_later = cells[middle as usize].extract(0usize) > place;
+        let starts_later = Cell::load(cells, middle).first > place;
         low = select(starts_later, low, middle);
         high = select(starts_later, middle, high);
     }
@@ -97,39 +87,41 @@ fn cell_of(cells: &[Cell], count: u32, place: u32) -> u32 {
 /// The last cell that is summed together with `first`: they share a row, are close along
 /// it, and start before `end`.
 #[cube]
-fn last_of_span(cells: &[Cell], first: u32, end: u32) -> u32 {
-    let own = cells[first as usize];
+fn last_of_span(cells: &[Packed<Cell>], first: u32, end: u32) -> u32 {
+    let own = Cell::load(cells, first);
     let mut last = first;
     #[unroll]
     for ahead in 1..comptime![MAX_SPAN + 1] {
-        let next = cells[(first + ahead) as usize];
-        let is_close = (next.extract(2usize) == own.extract(2usize))
-            & (next.extract(1usize) <= own.extract(1usize) + MAX_SPAN);
-        last += u32::cast_from(is_close & (next.extract(0usize) < end));
+        let next = Cell::load(cells, first + ahead);
+        let is_close = (next.row == own.row) & (next.x <= own.x + MAX_SPAN);
+        last += u32::cast_from(is_close & (next.first < end));
     }
     last
 }
 
-#[cube(launch_unchecked)]
+/// Reads the `points` in the `runs` around each of `cells`. Writes each place's number of
+/// `neighbours`, and the columns of `tensors`.
+#[kernel]
 fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
     work: &Work,
     math: &Math,
-    weighing: &Weighing,
+    weighting: &Weighting,
     block_length: u32,
     len: u32,
-    column: u32,
+    stride: u32,
     cell_count: u32,
     about_centroid: u32,
     limit: F,
-    per_area: F,
+    inv_area: F,
     points: &[C],
-    cells: &[Cell],
-    runs: &[Run],
+    cells: &[Packed<Cell>],
+    runs: &[Packed<Run>],
     neighbours: &mut [Words<N>],
     tensors: &mut [Vector<F, N>],
     #[comptime] weighted: bool,
 ) {
-    let team = work.team();
+    let (team, position) = (work.team(), Point::<C>::rows(0u32).position);
+    let scale = math.splat::<F, N>(inv_area);
     let mut block = work.first();
     while block < work.items {
         let places = Rows::of_block(block, block_length, len);
@@ -139,45 +131,47 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
         {
             let end = min(first + lanes::count::<N>(), places.end);
             let place = lanes::rows::<N>(first, places.end);
-            let at = place * words::<N>(3);
-            let own_x = lanes::gather::<C, N>(points, at);
-            let own_y = lanes::gather::<C, N>(points, at + words::<N>(1));
-            let own_z = lanes::gather::<C, N>(points, at + words::<N>(2));
-            let mut moments = Moments::<F, N>::new();
+            let mut own = Sequence::<Vector<C, N>>::new();
+            #[unroll]
+            for axis in 0..3u32 {
+                own.push(position.at(axis).gather::<N>(points, place));
+            }
+            let mut moments = Moments::<F, N>::new(math);
             let mut done = first;
             while done < end {
-                while cells[cell as usize + 1].extract(0usize) <= done {
+                while Cell::load(cells, cell + 1).first <= done {
                     cell += 1;
                 }
                 let last = last_of_span(cells, cell, end);
-                let span_end = cells[last as usize + 1].extract(0usize);
+                let span_end = Cell::load(cells, last + 1).first;
                 let in_span = place
                     .greater_equal(&words::<N>(done))
                     .vec_and(place.less_than(&words::<N>(span_end)));
                 let reach =
-                    select_many(in_span, Vector::<F, N>::new(limit), splat::<F, N>(-1.0f32));
-                let mut room = moments.room(in_span);
+                    in_span.select(math.splat::<F, N>(limit), scale.constant(comptime![-1.0f64]));
+                let mut free_slots = moments.free_slots(in_span);
                 for run in 0..RUNS {
-                    let mut from = runs[(cell * RUNS + run) as usize].extract(0usize);
-                    let to = runs[(last * RUNS + run) as usize].extract(1usize);
+                    let mut from = Run::load(runs, cell * RUNS + run).start;
+                    let to = Run::load(runs, last * RUNS + run).end;
                     while from < to {
-                        let stop = min(to, from + room);
-                        for other in from as usize..stop as usize {
-                            let dx = Vector::<F, N>::cast_from(
-                                Vector::<C, N>::new(points[3 * other]) - own_x,
-                            );
-                            let dy = Vector::<F, N>::cast_from(
-                                Vector::<C, N>::new(points[3 * other + 1]) - own_y,
-                            );
-                            let dz = Vector::<F, N>::cast_from(
-                                Vector::<C, N>::new(points[3 * other + 2]) - own_z,
-                            );
-                            moments.add(math, weighing, (dx, dy, dz), reach, per_area, weighted);
+                        let stop = min(to, from + free_slots);
+                        for other in from..stop {
+                            let mut offset = Sequence::<Number<F, N>>::new();
+                            #[unroll]
+                            for axis in 0..3usize {
+                                let difference =
+                                    position.at(axis as u32).broadcast::<N>(points, other)
+                                        - own[axis];
+                                offset.push(
+                                    math.number::<F, N>(Vector::<F, N>::cast_from(difference)),
+                                );
+                            }
+                            moments.add(math, weighting, &offset, reach, scale, weighted);
                         }
-                        room -= stop - from;
-                        if room == 0 {
-                            moments.bank_full_lanes();
-                            room = moments.room(in_span);
+                        free_slots -= stop - from;
+                        if free_slots == 0 {
+                            moments.flush_full_lanes();
+                            free_slots = moments.free_slots(in_span);
                         }
                         from = stop;
                     }
@@ -188,9 +182,9 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
             let tensor = moments.tensor(math, about_centroid != 0, weighted);
             neighbours[vector as usize] = moments.count;
             #[unroll]
-            for component in 0..6usize {
-                tensors[(vector + column / lanes::count::<N>() * component as u32) as usize] =
-                    math.scale::<F, N>(tensor[component], per_area);
+            for component in 0..comptime![COMPONENTS.len()] {
+                tensors[(vector + stride / lanes::count::<N>() * component as u32) as usize] =
+                    (tensor.get(component) * scale).lanes;
             }
         }
         block = work.next(block);

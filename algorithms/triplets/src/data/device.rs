@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use hitcube_core::views::{Element, View, named_column};
-use hitcube_core::{Buffer, Engine, Error, Result, events, host};
-use hitcube_primitives::Segments;
+use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, events, host};
+use hitcube_primitives::{Segments, SegmentsInternals};
 
-use super::tracks::FIT_NAMES;
+use super::columns;
 use crate::{Detector, Event, Events, Method, Tracks};
 
 /// A batch of events on a device, checked for one detector and method.
@@ -43,10 +43,10 @@ impl DeviceEvents {
             let rows = self
                 .events
                 .starts()
-                .read(|starts| starts[event] as usize..starts[event + 1] as usize)?;
-            let module = self.module.read(|all| all[rows.clone()].to_vec())?;
-            let [x, y, z] =
-                [&self.x, &self.y, &self.z].map(|axis| axis.read(|all| all[rows.clone()].to_vec()));
+                .read_in_place(|starts| starts[event] as usize..starts[event + 1] as usize)?;
+            let module = self.module.read_in_place(|all| all[rows.clone()].to_vec())?;
+            let [x, y, z] = [&self.x, &self.y, &self.z]
+                .map(|axis| axis.read_in_place(|all| all[rows.clone()].to_vec()));
             let (detector, method) = &self.checked_for;
             detector.check(Event::new(&module, &x?, &y?, &z?)?, *method, |hit| {
                 format!("event {event}, hit {hit}")
@@ -55,6 +55,7 @@ impl DeviceEvents {
         check()
             .err()
             .unwrap_or_else(|| Error::input(format!("event {event}"), "the device refused it"))
+            .in_event(event)
     }
 }
 
@@ -66,7 +67,7 @@ pub struct DeviceTracks {
     /// Where each track's hits end.
     pub(crate) hit_ends: Buffer<u32>,
     pub(crate) hits: Buffer<u32>,
-    /// [`FIT_COLUMNS`] columns, end to end.
+    /// The [`columns`] of floats, end to end.
     pub(crate) fits: Buffer<f32>,
 }
 
@@ -89,7 +90,7 @@ impl DeviceTracks {
         ];
         views.extend(
             (0..)
-                .zip(FIT_NAMES)
+                .zip(columns::names())
                 .map(|(column, name)| (name, View::strided(&self.fits, column * count, 1, count))),
         );
         named_column(&views, name)
@@ -99,9 +100,9 @@ impl DeviceTracks {
         let (tracks_before, hits_before) = (output.len(), output.hits.len());
         let count = self.hit_ends.len();
         // Nested, so that nothing is added unless all three can be read.
-        self.hit_ends.read(|hit_ends| {
-            self.hits.read(|hits| {
-                self.fits.read(|fits| {
+        self.hit_ends.read_in_place(|hit_ends| {
+            self.hits.read_in_place(|hits| {
+                self.fits.read_in_place(|fits| {
                     let event_ends = self.event_starts[1..].iter();
                     output.event_starts.extend(event_ends.map(|&end| tracks_before + end as usize));
                     output

@@ -4,30 +4,7 @@ use std::collections::HashSet;
 
 use hitcube_core::{Compare, Comparison};
 
-/// The floats of a [`State`].
-pub(crate) const STATE_COLUMNS: usize = 8;
-/// The beam state, the end state, and χ².
-pub(crate) const FIT_COLUMNS: usize = 2 * STATE_COLUMNS + 1;
-
-pub(crate) const FIT_NAMES: [&str; FIT_COLUMNS] = [
-    "x",
-    "y",
-    "z",
-    "tx",
-    "ty",
-    "var_x",
-    "cov_x_tx",
-    "var_tx",
-    "end_x",
-    "end_y",
-    "end_z",
-    "end_tx",
-    "end_ty",
-    "end_var_x",
-    "end_cov_x_tx",
-    "end_var_tx",
-    "chi2",
-];
+use super::columns::{self, BEAM_STATE, CHI2, END_STATE, FIT_COLUMNS, StateColumns};
 
 /// Strict devices agree to the bit; the rest allows for flushed subnormals.
 const RELATIVE_TOLERANCE: f64 = 1e-6;
@@ -114,12 +91,12 @@ impl Tracks {
     /// The floats of all tracks, as columns: the fields of the [`State`] at the beam, those at the
     /// end with `end_` before their names, and `chi2`.
     pub fn columns(&self) -> impl Iterator<Item = (&'static str, &[f32])> {
-        FIT_NAMES.into_iter().zip(self.fits.iter().map(Vec::as_slice))
+        columns::names().zip(self.fits.iter().map(Vec::as_slice))
     }
 
     /// The names of those columns.
     pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
-        FIT_NAMES.into_iter()
+        columns::names()
     }
 
     /// The one called `name`.
@@ -161,22 +138,23 @@ impl<'a> Track<'a> {
 
     /// The state at the closest approach to the z axis.
     pub fn beam(&self) -> State {
-        self.state(0)
+        self.state(BEAM_STATE)
     }
 
     /// The state at [`FitConfig::end_z`](crate::FitConfig::end_z), fitted away from the beam.
     pub fn end(&self) -> State {
-        self.state(STATE_COLUMNS)
+        self.state(END_STATE)
     }
 
     /// The χ² of the fit towards the beam.
     pub fn chi2(&self) -> f32 {
-        self.tracks.fits[FIT_COLUMNS - 1][self.row]
+        self.tracks.fits[CHI2][self.row]
     }
 
     fn state(&self, first_column: usize) -> State {
-        let [x, y, z, tx, ty, var_x, cov_x_tx, var_tx] =
+        let values: [f32; END_STATE - BEAM_STATE] =
             std::array::from_fn(|column| self.tracks.fits[first_column + column][self.row]);
+        let StateColumns { x, y, z, tx, ty, var_x, cov_x_tx, var_tx } = bytemuck::cast(values);
         State { x, y, z, tx, ty, var_x, cov_x_tx, var_tx }
     }
 }

@@ -1,12 +1,11 @@
 //! Copies the hits into sorted records, and indexes each event's rows by bin.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Team, Work};
-use hitcube_core::{Buffer, Result, launch};
-use hitcube_primitives::{Pair, Segments};
+use hitcube_core::prelude::*;
+use hitcube_primitives::{KeyValue, Pair, Segments, SegmentsInternals};
 
-use super::Grouping;
-use super::hits::{AZIMUTH, GUARD, Record, SIDE_SHIFT};
+use super::grouping::Grouping;
+use super::hits::{AZIMUTH, GUARD, Hit, SIDE_SHIFT};
+use super::sort::{POSITION, SIDE};
 use crate::DeviceEvents;
 
 /// A batch as the search wants it.
@@ -14,58 +13,58 @@ pub struct Arranged {
     pub events: Segments,
     /// From [`sort_hits`](super::sort_hits).
     pub order: Buffer<Pair>,
-    /// A [`Record`] for each row.
-    pub records: Buffer<[u32; 4]>,
+    /// The hit of each row.
+    pub records: Buffer<Hit>,
     /// [`Grouping::bins_per_event`] rows for each event.
     pub bins: Buffer<u32>,
 }
 
 pub fn arrange_hits(
+    engine: &Engine,
     input: &DeviceEvents,
     order: &Buffer<Pair>,
     grouping: Grouping,
 ) -> Result<Arranged> {
-    let engine = order.engine();
     let events = input.events.clone();
     let records = Buffer::uninit(engine, events.rows())?;
     let bins = Buffer::uninit(engine, events.count() * grouping.bins_per_event())?;
     let (low_bits, bin_bits) = grouping.key_layout();
-    // SAFETY: `order` permutes each event's rows, and the upload checked every module,
+    // SAFETY: `order` permutes each event's rows, and the keys are those of real groups,
     // so each key's bin is one of the event's.
     unsafe {
-        launch!(
-            engine,
-            events.count(),
-            arrange_hits_kernel(
-                grouping.bins_per_event() as u32,
-                low_bits - bin_bits,
-                events.starts().arg(),
-                order.arg(),
-                input.x.arg(),
-                input.y.arg(),
-                input.z.arg(),
-                records.arg(),
-                bins.arg(),
-            )
-        );
+        ArrangeHits {
+            bins_per_event: grouping.bins_per_event() as u32,
+            bin_shift: low_bits - bin_bits,
+            starts: events.starts().arg(),
+            order: order.arg(),
+            x: input.x.arg(),
+            y: input.y.arg(),
+            z: input.z.arg(),
+            records: records.arg(),
+            bins: bins.arg(),
+        }
+        .launch(engine, events.count());
     }
     Ok(Arranged { events, order: order.clone(), records, bins })
 }
 
-#[cube(launch_unchecked)]
+/// Reads the sorted `order` and the coordinates. Writes the `records` in that order, and the first
+/// row of each bin to `bins`.
+#[kernel]
 fn arrange_hits_kernel(
     work: &Work,
     bins_per_event: u32,
     bin_shift: u32,
     starts: &[u32],
     order: &[u32],
-    x: &[u32],
-    y: &[u32],
-    z: &[u32],
-    records: &mut [Record],
+    x: &[f32],
+    y: &[f32],
+    z: &[f32],
+    records: &mut [Packed<Hit>],
     bins: &mut [u32],
 ) {
     let team = work.team();
+    let pair = KeyValue::rows(0u32);
     let mut event = work.first();
     while event < work.items {
         let rows = Rows::of_segment(starts, event);
@@ -75,14 +74,11 @@ fn arrange_hits_kernel(
         }
         team.sync();
         for row in range_stepped(rows.start + team.rank, rows.end, team.width) {
-            let key = order[2 * row as usize];
-            let value = order[2 * row as usize + 1];
-            let hit = (value >> 1) as usize;
-            let mut record = Record::new(x[hit]);
-            record.insert(1usize, y[hit]);
-            record.insert(2usize, z[hit]);
-            record.insert(3usize, (key & AZIMUTH) | ((value & 1) << SIDE_SHIFT) | GUARD);
-            records[row as usize] = record;
+            let key = pair.key.get(order, row);
+            let value = pair.value.get(order, row);
+            let hit = POSITION.get(value) as usize;
+            let tag = (key & AZIMUTH) | (SIDE.get(value) << SIDE_SHIFT) | GUARD;
+            Hit { x: x[hit], y: y[hit], z: z[hit], tag }.store(records, row);
 
             // A bin's last row says where the next bin starts. A lone thread need not
             // ask which is the last, since that one writes last.
@@ -90,7 +86,7 @@ fn arrange_hits_kernel(
             let mut is_last = true;
             if comptime![team.width > 1] {
                 is_last = row + 1 == rows.end
-                    || order[2 * min(row + 1, rows.end - 1) as usize] >> bin_shift != bin;
+                    || pair.key.get(order, min(row + 1, rows.end - 1)) >> bin_shift != bin;
             }
             if is_last {
                 bins[(index.start + bin + 1) as usize] = row + 1;
@@ -102,7 +98,7 @@ fn arrange_hits_kernel(
     }
 }
 
-/// The bins that follow empty ones still hold `first_row`; a running maximum mends them.
+/// The bins that follow empty ones still hold `first_row`; a running maximum fixes them.
 #[cube]
 fn fill_gaps(team: Team, index: Rows, first_row: u32, bins: &mut [u32]) {
     let part = team.share(index);

@@ -1,14 +1,11 @@
 //! Forwarding and seeding of the azimuth method. Each lane makes a search of its own.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Floats, Words, floats, ones, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::Rows;
+use hitcube_core::prelude::*;
 
-use super::find::{Cuts, Step};
-use super::history::History;
-use super::hits::{AZIMUTH, Hits, Lines, NONE, Record, SIDE_SHIFT, USED, azimuth};
-use super::{AZIMUTH_BIN_BITS, AZIMUTH_BITS};
+use super::grouping::{AZIMUTH_BIN_BITS, AZIMUTH_BITS};
+use super::history::{History, OUTER_RANKS, UNUSED_MIDDLE, UNUSED_OUTER};
+use super::hits::{AZIMUTH, Hit, HitLanes, Lines, NONE, SIDE_SHIFT, USED, azimuth};
+use super::step::{Cuts, INNER, MIDDLE, OUTER, Step};
 
 const BIN_SHIFT: u32 = AZIMUTH_BITS - AZIMUTH_BIN_BITS;
 
@@ -32,41 +29,39 @@ fn wrap<N: Size>(row: Words<N>, ring: Rows) -> Words<N> {
 /// The hit of the step's station that lies closest to each line, among those within
 /// the window around the line's azimuth after `dz`, and whose squared distance is
 /// below `limit`. Gives its row, or [`NONE`], and the new limit. Hits with a tag bit
-/// of `shunned` are passed over.
+/// of `vetoed` are skipped.
 #[cube]
 fn search<N: Size>(
     math: &Math,
     cuts: &Cuts,
     step: Step,
     lines: Lines<N>,
-    dz: Floats<N>,
-    limit: Floats<N>,
+    dz: Number<f32, N>,
+    limit: Number<f32, N>,
     bins: &[u32],
-    records: &[Record],
-    #[comptime] shunned: u32,
-) -> (Words<N>, Floats<N>) {
-    let station = step.rows(bins, 0u32);
-    let (x, y) = lines.after(math, dz);
-    let low = (azimuth::<N>(math, x, y) - words::<N>(cuts.window)) & words::<N>(AZIMUTH);
+    records: &[Packed<Hit>],
+    #[comptime] vetoed: u32,
+) -> (Words<N>, Number<f32, N>) {
+    let station = step.rows(bins, INNER);
+    let low = (azimuth(lines.after(dz)) - words::<N>(cuts.window)) & words::<N>(AZIMUTH);
     let width = words::<N>(2 * cuts.window);
     let high = (low + width) & words::<N>(AZIMUTH);
-    let first = bin_start::<N>(bins, step.first_bin(0u32), low, 0u32);
+    let first = bin_start::<N>(bins, step.first_bin(INNER), low, 0u32);
     let turn = select_many(high.less_than(&low), words::<N>(station.count()), words::<N>(0));
-    let end = bin_start::<N>(bins, step.first_bin(0u32), high, 1u32) + turn;
+    let end = bin_start::<N>(bins, step.first_bin(INNER), high, 1u32) + turn;
 
     let mut best = words::<N>(NONE);
     let mut least = limit;
     // A lane whose bins are done walks on, but what it meets fails the window.
     for offset in 0..lanes::greatest::<N>(end - first) {
         let row = wrap::<N>(first + words::<N>(offset), station);
-        let hits = Hits::<N>::gather(math, records, row);
-        let (dx, dy) = lines.residuals(math, hits);
-        let scatter = math.norm_squared::<f32, N>(dx, dy);
+        let hits = HitLanes::<N>::gather(math, records, row);
+        let scatter = lines.residuals(hits).norm_squared();
         let in_window =
-            ((hits.tag - low) & words::<N>(comptime![AZIMUTH | shunned])).less_equal(&width);
-        let better = in_window.vec_and(scatter.less_than(&least));
+            ((hits.tag - low) & words::<N>(comptime![AZIMUTH | vetoed])).less_equal(&width);
+        let better = in_window.vec_and(scatter.less_than(least));
         best = select_many(better, row, best);
-        least = select_many(better, scatter, least);
+        least = better.select(scatter, least);
     }
     (best, least)
 }
@@ -77,11 +72,11 @@ pub fn next_hits<N: Size>(
     math: &Math,
     cuts: &Cuts,
     step: Step,
-    a: Hits<N>,
-    b: Hits<N>,
+    a: HitLanes<N>,
+    b: HitLanes<N>,
     module_z: &[f32],
     bins: &[u32],
-    records: &[Record],
+    records: &[Packed<Hit>],
 ) -> Words<N> {
     let module = step.group << step.plan.side_bits;
     let same_side_z = select_many(
@@ -89,14 +84,14 @@ pub fn next_hits<N: Size>(
         floats::<N>(module_z[module as usize]),
         floats::<N>(module_z[(module + step.plan.side_bits) as usize]),
     );
-    let lines = Lines::<N>::through(math, a, b);
+    let lines = Lines::<N>::through(a, b);
     let (best, _) = search::<N>(
         math,
         cuts,
         step,
         lines,
-        same_side_z - a.z,
-        floats::<N>(cuts.max_scatter),
+        math.number(same_side_z) - a.z,
+        math.splat::<f32, N>(cuts.max_scatter),
         bins,
         records,
         0u32,
@@ -112,14 +107,14 @@ fn first_at_or_after<N: Size>(
     station: Rows,
     first_bin: u32,
     bins: &[u32],
-    records: &[Record],
+    records: &[Packed<Hit>],
 ) -> Words<N> {
     let end = bin_start::<N>(bins, first_bin, angle, 1u32);
     let mut row = bin_start::<N>(bins, first_bin, angle, 0u32);
     for _ in 0..lanes::greatest::<N>(end - row) {
         let met =
-            Hits::<N>::gather(math, records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
-        row += ones::<N>(met.less_than(&angle).vec_and(row.less_than(&end)));
+            HitLanes::<N>::gather(math, records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
+        row += lanes::ones::<N>(met.less_than(&angle).vec_and(row.less_than(&end)));
     }
     wrap::<N>(row, station)
 }
@@ -134,31 +129,33 @@ pub fn seed<N: Size>(
     enabled: bool,
     module_z: &[f32],
     bins: &[u32],
-    records: &[Record],
+    records: &[Packed<Hit>],
     scratch: &mut [u32],
 ) {
     let team = history.team;
-    let outer = step.rows(bins, 2u32);
-    let partners = Rows { start: 0, end: history.list_unused(scratch, records, outer, 0u32, true) };
-    let unused = history.list_unused(scratch, records, step.rows(bins, 1u32), 1u32, false);
+    let outer = step.rows(bins, OUTER);
+    let partners =
+        Rows { start: 0, end: history.list_unused(scratch, records, outer, UNUSED_OUTER, true) };
+    let unused =
+        history.list_unused(scratch, records, step.rows(bins, MIDDLE), UNUSED_MIDDLE, false);
     let middles = select(enabled && partners.end > 0, unused, 0);
-    let is_first_step = step.group(2u32) + 1 == step.plan.groups;
+    let is_first_step = step.group(OUTER) + 1 == step.plan.groups;
     let tries = min(select(is_first_step, cuts.first_candidates, cuts.candidates), partners.end);
     let side_bits = step.plan.side_bits;
     let dz = module_z[(step.group << side_bits) as usize]
-        - module_z[(step.group(2u32) << side_bits) as usize];
+        - module_z[(step.group(OUTER) << side_bits) as usize];
 
     for first in range_stepped(team.first_row::<N>(), middles, team.stride::<N>()) {
         let b_row = lanes::gather::<u32, N>(
             &*scratch,
-            words::<N>(history.list(1u32)) + lanes::rows::<N>(first, middles),
+            words::<N>(history.list(UNUSED_MIDDLE)) + lanes::rows::<N>(first, middles),
         );
-        let b = Hits::<N>::gather(math, records, b_row);
+        let b = HitLanes::<N>::gather(math, records, b_row);
         let centre = first_at_or_after::<N>(
             math,
             b.tag & words::<N>(AZIMUTH),
             outer,
-            step.first_bin(2u32),
+            step.first_bin(OUTER),
             bins,
             records,
         );
@@ -168,27 +165,38 @@ pub fn seed<N: Size>(
         let back = words::<N>(partners.end - 1);
         let rank = lanes::gather::<u32, N>(
             &*scratch,
-            centre + words::<N>(history.list(2u32) - outer.start),
+            centre + words::<N>(history.list(OUTER_RANKS) - outer.start),
         );
         let mut up = wrap::<N>(rank, partners);
         let mut down = wrap::<N>(up + back, partners);
         let mut best_a = words::<N>(NONE);
         let mut best_c = words::<N>(NONE);
-        let mut least = floats::<N>(cuts.max_scatter);
+        let mut least = math.splat::<f32, N>(cuts.max_scatter);
         for _ in 0..tries {
-            let above = lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(0u32)) + up);
-            let below = lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(0u32)) + down);
+            let above =
+                lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(UNUSED_OUTER)) + up);
+            let below =
+                lanes::gather::<u32, N>(&*scratch, words::<N>(history.list(UNUSED_OUTER)) + down);
             let turn = words::<N>(outer.count());
             let rise = select_many(above.less_than(&centre), above + turn, above) - centre;
             let fall = select_many(below.less_than(&centre), centre, centre + turn) - below;
             let upwards = rise.less_equal(&fall);
             let a_row = select_many(upwards, above, below);
-            up = wrap::<N>(up + ones::<N>(upwards), partners);
+            up = wrap::<N>(up + lanes::ones::<N>(upwards), partners);
             down = select_many(upwards, down, wrap::<N>(down + back, partners));
 
-            let lines = Lines::<N>::through(math, Hits::<N>::gather(math, records, a_row), b);
-            let (c_row, scatter) =
-                search::<N>(math, cuts, step, lines, floats::<N>(dz), least, bins, records, USED);
+            let lines = Lines::<N>::through(HitLanes::<N>::gather(math, records, a_row), b);
+            let (c_row, scatter) = search::<N>(
+                math,
+                cuts,
+                step,
+                lines,
+                math.splat::<f32, N>(dz),
+                least,
+                bins,
+                records,
+                USED,
+            );
             let better = c_row.not_equal(&words::<N>(NONE));
             best_a = select_many(better, a_row, best_a);
             best_c = select_many(better, c_row, best_c);

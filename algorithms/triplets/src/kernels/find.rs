@@ -1,95 +1,32 @@
-//! The search. A team walks one event's groups from the highest z down: it forwards
+//! The search, after Cámpora Pérez, Neufeld and Riscos Núñez, J. Comput. Sci. 54 (2021) 101422.
+//!
+//! A team walks one event's groups from the highest z down: it forwards
 //! the live tracks into the group, and then seeds new ones that end there.
 //!
 //! Forwarding never reads which hits are used, and seeding never marks any. So the
 //! work within each half of a step is independent, and may be shared out in any way.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes;
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch_with_lanes};
+use hitcube_core::prelude::*;
+use hitcube_primitives::SegmentsInternals;
 
-use super::collect::list_words_per_hit;
+use super::arrange::Arranged;
+use super::grouping::Grouping;
 use super::history::{History, words_per_hit};
-use super::hits::Record;
-use super::{Arranged, Grouping, azimuth, filter, original};
+use super::hits::Hit;
+use super::lists::{Counts, EventList, list_words_per_hit};
+use super::step::{Cuts, CutsLaunch, MIDDLE, OUTER, Plan, PlanLaunch, Step};
+use super::{azimuth, filter, original};
 use crate::{Config, Method};
 
-/// The cuts of the chosen method. See [`Config`].
-#[derive(CubeType, CubeLaunch, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Cuts {
-    pub max_scatter: f32,
-    pub max_misses: u32,
-    pub window: u32,
-    pub candidates: u32,
-    pub first_candidates: u32,
-    pub hit_weight: f32,
-    pub max_three_hit_chi2: f32,
-    pub max_slope: f32,
-    pub tolerance: f32,
-    pub window_margin: f32,
-    pub unseeded_groups: u32,
-}
-
-/// The sizes of a launch. See [`Grouping`].
-#[derive(CubeType, CubeLaunch, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Plan {
-    pub groups: u32,
-    pub stride: u32,
-    pub side_bits: u32,
-    bin_bits: u32,
-    longest_event: u32,
-    entries_per_hit: u32,
-    scratch_words_per_hit: u32,
-    list_words_per_hit: u32,
-}
-
-/// One step of one event.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Step {
-    pub plan: Plan,
-    /// The group that tracks are extended into, and that seeds end in.
-    pub group: u32,
-    /// Where the event's bins start.
-    index: u32,
-}
-
-#[cube]
-impl Step {
-    /// The group of a seed's third hit for `back` = 0, its second for 1, its first for 2.
-    pub fn group(&self, #[comptime] back: u32) -> u32 {
-        self.group + self.plan.stride * back
-    }
-
-    /// Where the bins of that group start.
-    pub fn first_bin(&self, #[comptime] back: u32) -> u32 {
-        self.index + (self.group(back) << self.plan.bin_bits)
-    }
-
-    /// The rows of that group.
-    pub fn rows(&self, bins: &[u32], #[comptime] back: u32) -> Rows {
-        let first = self.first_bin(back);
-        Rows {
-            start: bins[first as usize],
-            end: bins[(first + (1u32 << self.plan.bin_bits)) as usize],
-        }
-    }
-}
-
-/// Gives each event's track lists (see [`Found`](super::Found)), and three runs of one
-/// count an event: its tracks, their hits, and 1 if its history ran out of room.
+/// Gives each event's [`EventList`], and the columns of [`Counts`].
 pub fn find_tracks(
+    engine: &Engine,
     arranged: &Arranged,
     config: &Config,
     grouping: Grouping,
     module_z: &Buffer<f32>,
     entries_per_hit: u32,
 ) -> Result<(Buffer<u32>, Buffer<u32>)> {
-    let engine = module_z.engine();
     let events = &arranged.events;
     let (scratch_words, list_words) =
         (words_per_hit(entries_per_hit), list_words_per_hit(entries_per_hit));
@@ -98,38 +35,34 @@ pub fn find_tracks(
         engine.scratch_rows(events.rows(), events.longest()) * scratch_words as usize,
     )?;
     let lists = Buffer::uninit(engine, events.rows() * list_words as usize)?;
-    let counts = Buffer::uninit(engine, 3 * events.count())?;
+    let counts = Buffer::uninit(engine, Counts::WORDS as usize * events.count())?;
     let Grouping { method, groups, stride, side_bits } = grouping;
-    let plan = PlanLaunch::new(
+    let plan = PlanLaunch {
         groups,
         stride,
         side_bits,
-        grouping.key_layout().1,
-        events.longest() as u32,
+        bin_bits: grouping.key_layout().1,
+        longest_event: events.longest() as u32,
         entries_per_hit,
-        scratch_words,
-        list_words,
-    );
+        scratch_words_per_hit: scratch_words,
+        list_words_per_hit: list_words,
+    };
     // SAFETY: rows come from the event's bins and stay within their group. No step is
     // taken unless its entries fit the history, which also bounds the lists.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            events.count(),
-            find_tracks_kernel(
-                engine.math(),
-                cuts(config, module_z.len()),
-                plan,
-                events.starts().arg(),
-                module_z.arg(),
-                arranged.bins.arg(),
-                arranged.records.arg(),
-                scratch.arg(),
-                lists.arg(),
-                counts.arg(),
-                method,
-            )
-        );
+        FindTracks {
+            cuts: cuts(config, module_z.len()),
+            plan,
+            starts: events.starts().arg(),
+            module_z: module_z.arg(),
+            bins: arranged.bins.arg(),
+            records: arranged.records.arg(),
+            scratch: scratch.arg(),
+            lists: lists.arg(),
+            counts: counts.arg(),
+            method,
+        }
+        .launch(engine, events.count());
     }
     Ok((lists, counts))
 }
@@ -140,22 +73,24 @@ fn cuts(config: &Config, modules: usize) -> CutsLaunch {
         Method::Azimuth => (azimuth.max_scatter, 0),
         Method::Original => (original.max_scatter, original.unseeded(modules)),
     };
-    CutsLaunch::new(
+    CutsLaunch {
         max_scatter,
-        config.max_misses(),
-        azimuth.window_units(),
-        azimuth.candidates,
-        azimuth.first_candidates,
-        config.hit_weight,
-        azimuth.max_three_hit_chi2,
-        original.max_slope,
-        original.tolerance,
-        original.window_margin,
+        max_misses: config.max_misses(),
+        window: azimuth.window_units(),
+        candidates: azimuth.candidates,
+        first_candidates: azimuth.first_candidates,
+        hit_weight: config.hit_weight,
+        max_three_hit_chi2: azimuth.max_three_hit_chi2,
+        max_slope: original.max_slope,
+        tolerance: original.tolerance,
+        window_margin: original.window_margin,
         unseeded_groups,
-    )
+    }
 }
 
-#[cube(launch_unchecked)]
+/// Reads the sorted `records` and their `bins`, and marks the used ones. Keeps each history in
+/// `scratch`. Writes the tracks to `lists`, and their `counts`.
+#[kernel]
 fn find_tracks_kernel<N: Size>(
     work: &Work,
     math: &Math,
@@ -164,7 +99,7 @@ fn find_tracks_kernel<N: Size>(
     starts: &[u32],
     module_z: &[f32],
     bins: &[u32],
-    records: &mut [Record],
+    records: &mut [Packed<Hit>],
     scratch: &mut [u32],
     lists: &mut [u32],
     counts: &mut [u32],
@@ -183,9 +118,9 @@ fn find_tracks_kernel<N: Size>(
         let mut fits = true;
         for taken in 0..steps {
             let step = Step { plan, group: steps - 1 - taken, index };
-            // An event that has run out of room idles through its steps, since all
+            // An event whose history is full idles through its steps, since all
             // barriers must be reached. The host sees its flag and launches again.
-            let most_seeds = max(step.rows(bins, 1u32).count(), step.rows(bins, 2u32).count());
+            let most_seeds = max(step.rows(bins, MIDDLE).count(), step.rows(bins, OUTER).count());
             fits = fits
                 && 2 * live_end - live_start + most_seeds <= rows.count() * plan.entries_per_hit;
             let live = Rows { start: live_start, end: select(fits, live_end, live_start) };
@@ -206,13 +141,12 @@ fn find_tracks_kernel<N: Size>(
             live_start = live_end;
             live_end = history.entries();
         }
-        let list = rows.start * plan.list_words_per_hit;
+        let list = EventList::new(rows, plan.list_words_per_hit);
         let (tracks, hits) =
             filter::list_tracks(math, cuts, &history, &*records, &*scratch, list, lists, method);
         if team.rank + 1 == team.width {
-            counts[event as usize] = tracks;
-            counts[(work.items + event) as usize] = hits;
-            counts[(2 * work.items + event) as usize] = u32::cast_from(!fits);
+            let found = Counts { tracks, hits, overflows: u32::cast_from(!fits) };
+            Counts::columns(0u32, work.items).set(counts, event, found);
         }
         event = work.next(event);
     }
@@ -228,7 +162,7 @@ fn forward<N: Size>(
     live: Rows,
     module_z: &[f32],
     bins: &[u32],
-    records: &mut [Record],
+    records: &mut [Packed<Hit>],
     scratch: &mut [u32],
     #[comptime] method: Method,
 ) {

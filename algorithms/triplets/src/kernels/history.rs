@@ -5,32 +5,50 @@
 //! an entry's chain of parents lists its hits. Entries are numbered as they come, but a
 //! track is known by the row of the hit that seeded it, so no result depends on timing.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Words, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Counter, Rows, Team};
+use hitcube_core::prelude::*;
 
-use super::hits::{Hits, NONE, Record, is_used, mark_used};
+use super::hits::{Hit, HitLanes, NONE, is_used, mark_used};
 
-/// An entry's words: the rows of the track's last two hits,
-pub const LAST: u32 = 0;
-pub const BEFORE: u32 = 1;
-/// the entry from before its last hit, or while it has only three, the row of the first,
-pub const PARENT: u32 = 2;
-/// the row of the hit that seeded it,
-const SEED: u32 = 3;
-/// and its length, plus [`MISS`] for each group that it has missed in a row.
-const PROGRESS: u32 = 4;
-const ENTRY_WORDS: u32 = 5;
-const MISS: u32 = 1 << 16;
+/// A track as it stands after one step.
+#[record]
+pub struct Entry {
+    /// The row of the track's last hit.
+    pub last: u32,
+    /// The row of the hit before that.
+    pub before: u32,
+    /// The entry from before the last hit. For a track of three hits, the row of the first.
+    pub parent: u32,
+    /// The row of the hit that seeded the track.
+    seed: u32,
+    /// The track's [`LENGTH`] and [`MISSES`].
+    progress: u32,
+}
 
-/// The columns of one word a hit: the latest entry of the track that it seeded, and
-/// three lists that seeding makes anew in each step.
+/// The number of a track's hits.
+const LENGTH: BitField = BitField::lowest(16);
+/// The number of groups that it has missed in a row.
+const MISSES: BitField = LENGTH.then(16);
+
+/// The lists that seeding makes anew in each step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct List(u32);
+
+/// The unused hits of the outer group.
+pub const UNUSED_OUTER: List = List(0);
+/// In the azimuth method, the unused hits of the middle group.
+pub const UNUSED_MIDDLE: List = List(1);
+/// In the azimuth method, the number of unused hits before each hit of the outer group.
+pub const OUTER_RANKS: List = List(2);
+/// In the original method, the rows of the possible third hits for each hit of the middle group.
+pub const WINDOW_STARTS: List = List(1);
+pub const WINDOW_ENDS: List = List(2);
+
+/// The columns of one word a hit: the latest entry of the track that it seeded, and three lists.
 const COLUMNS: u32 = 4;
 
 /// The words of scratch for each hit.
 pub const fn words_per_hit(entries_per_hit: u32) -> u32 {
-    COLUMNS + ENTRY_WORDS * entries_per_hit
+    COLUMNS + Entry::WORDS * entries_per_hit
 }
 
 #[derive(CubeType)]
@@ -60,9 +78,9 @@ impl History {
         self.entries.total()
     }
 
-    /// Where list 0, 1 or 2 starts.
-    pub fn list(&self, #[comptime] list: u32) -> u32 {
-        self.base + self.rows.count() * comptime![list + 1]
+    /// Where a list starts.
+    pub fn list(&self, #[comptime] list: List) -> u32 {
+        self.base + self.rows.count() * comptime![list.0 + 1]
     }
 
     /// Where the latest entry of the track seeded by `row` is kept.
@@ -70,14 +88,14 @@ impl History {
         (self.base + row - self.rows.start) as usize
     }
 
-    /// Where a word of an entry is.
-    pub fn word(&self, entry: u32, #[comptime] word: u32) -> usize {
-        (self.base + self.rows.count() * COLUMNS + entry * ENTRY_WORDS + word) as usize
+    /// Where the fields of the entries are.
+    pub fn fields(&self) -> EntryFields {
+        Entry::rows(self.base + self.rows.count() * COLUMNS)
     }
 
     /// The number of hits of an entry's track.
     pub fn length(&self, scratch: &[u32], entry: u32) -> u32 {
-        scratch[self.word(entry, PROGRESS)] % MISS
+        LENGTH.get(self.fields().progress.get(scratch, entry))
     }
 
     /// The last two hits of the tracks of `entries`, in order.
@@ -85,41 +103,20 @@ impl History {
         &self,
         math: &Math,
         scratch: &[u32],
-        records: &[Record],
+        records: &[Packed<Hit>],
         entries: Words<N>,
-    ) -> (Hits<N>, Hits<N>) {
-        let at = words::<N>(self.word(0, 0u32) as u32) + entries * words::<N>(ENTRY_WORDS);
+    ) -> (HitLanes<N>, HitLanes<N>) {
+        let fields = self.fields();
         (
-            Hits::<N>::gather(
-                math,
-                records,
-                lanes::gather::<u32, N>(scratch, at + words::<N>(BEFORE)),
-            ),
-            Hits::<N>::gather(
-                math,
-                records,
-                lanes::gather::<u32, N>(scratch, at + words::<N>(LAST)),
-            ),
+            HitLanes::<N>::gather(math, records, fields.before.gather::<N>(scratch, entries)),
+            HitLanes::<N>::gather(math, records, fields.last.gather::<N>(scratch, entries)),
         )
     }
 
-    fn push(
-        &self,
-        scratch: &mut [u32],
-        seed: u32,
-        parent: u32,
-        before: u32,
-        last: u32,
-        progress: u32,
-    ) {
-        let entry = self.entries.take(1);
-        let at = self.word(entry, 0u32);
-        scratch[at + LAST as usize] = last;
-        scratch[at + BEFORE as usize] = before;
-        scratch[at + PARENT as usize] = parent;
-        scratch[at + SEED as usize] = seed;
-        scratch[at + PROGRESS as usize] = progress;
-        scratch[self.latest(seed)] = entry;
+    fn push(&self, scratch: &mut [u32], entry: Entry) {
+        let number = self.entries.take(1);
+        self.fields().set(scratch, number, entry);
+        scratch[self.latest(entry.seed)] = number;
     }
 
     /// Starts a track (`a`, `b`, `c`) in each of the first `filled` lanes that found a `c`.
@@ -135,14 +132,14 @@ impl History {
         for lane in 0..filled {
             let third = c.extract_dynamic(lane);
             if third != NONE {
-                self.push(
-                    scratch,
-                    seed.extract_dynamic(lane),
-                    a.extract_dynamic(lane),
-                    b.extract_dynamic(lane),
-                    third,
-                    3,
-                );
+                let entry = Entry {
+                    last: third,
+                    before: b.extract_dynamic(lane),
+                    parent: a.extract_dynamic(lane),
+                    seed: seed.extract_dynamic(lane),
+                    progress: 3u32,
+                };
+                self.push(scratch, entry);
             }
         }
     }
@@ -151,40 +148,40 @@ impl History {
     pub fn extend(
         &self,
         scratch: &mut [u32],
-        records: &mut [Record],
+        records: &mut [Packed<Hit>],
         entry: u32,
         hit: u32,
         max_misses: u32,
     ) {
-        let at = self.word(entry, 0u32);
-        let last = scratch[at + LAST as usize];
-        let before = scratch[at + BEFORE as usize];
-        let parent = scratch[at + PARENT as usize];
-        let seed = scratch[at + SEED as usize];
-        let progress = scratch[at + PROGRESS as usize];
+        let old = self.fields().get(&*scratch, entry);
+        let (last, before, parent, seed) = (old.last, old.before, old.parent, old.seed);
         if hit != NONE {
-            let length = progress % MISS;
+            let length = LENGTH.get(old.progress);
             if length == 3 {
                 mark_used(records, parent);
                 mark_used(records, before);
                 mark_used(records, last);
             }
             mark_used(records, hit);
-            self.push(scratch, seed, entry, last, hit, length + 1);
-        } else if progress / MISS < max_misses {
-            self.push(scratch, seed, parent, before, last, progress + MISS);
+            self.push(
+                scratch,
+                Entry { last: hit, before: last, parent: entry, seed, progress: length + 1 },
+            );
+        } else if MISSES.get(old.progress) < max_misses {
+            let progress = old.progress + comptime![MISSES.pack(1)];
+            self.push(scratch, Entry { last, before, parent, seed, progress });
         }
     }
 
     /// Writes the unused rows of `group` to `list` in order, and gives their number.
-    /// With `ranks`, list 2 gets for each row of the group the unused ones before it.
+    /// With `ranks`, it also writes [`OUTER_RANKS`].
     /// It is a barrier.
     pub fn list_unused(
         &self,
         scratch: &mut [u32],
-        records: &[Record],
+        records: &[Packed<Hit>],
         group: Rows,
-        #[comptime] list: u32,
+        #[comptime] list: List,
         #[comptime] ranks: bool,
     ) -> u32 {
         let team = self.team;
@@ -200,7 +197,7 @@ impl History {
         for row in part.start..part.end {
             let unused = !is_used(records, row);
             if comptime![ranks] {
-                scratch[(self.list(2u32) + row - group.start) as usize] = listed;
+                scratch[(self.list(OUTER_RANKS) + row - group.start) as usize] = listed;
             }
             // A lone thread may write a used row too, and saves a branch: the next overwrites it.
             if comptime![team.width == 1].runtime() || unused {

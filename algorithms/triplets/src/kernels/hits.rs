@@ -2,14 +2,19 @@
 
 use std::f32::consts::FRAC_PI_4;
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Floats, Words, floats, words};
-use hitcube_core::maths::Math;
+use hitcube_core::prelude::*;
 
 use crate::config::{ON_AXIS, UNITS_PER_RADIAN};
 
-/// A hit in one load: the bits of x, y and z, and a tag.
-pub type Record = lanes::Record;
+/// A sorted hit, which takes one load.
+#[record(packed, lanes)]
+pub struct Hit {
+    pub x: f32,
+    pub y: f32,
+    pub z: f32,
+    /// The hit's [`AZIMUTH`], and the flags that follow it.
+    pub tag: u32,
+}
 
 /// The bits of a tag that hold the azimuth.
 pub const AZIMUTH: u32 = 0xffff;
@@ -22,107 +27,58 @@ pub const USED: u32 = 1 << 31;
 /// Stands for no row.
 pub const NONE: u32 = u32::MAX;
 
-/// One hit in each lane.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Hits<N: Size> {
-    pub x: Floats<N>,
-    pub y: Floats<N>,
-    pub z: Floats<N>,
-    pub tag: Words<N>,
-}
-
 #[cube]
-impl<N: Size> Hits<N> {
-    /// The hit at each lane's row.
-    pub fn gather(math: &Math, records: &[Record], rows: Words<N>) -> Hits<N> {
-        let (x, y, z, tag) = lanes::gather_records::<N>(math, records, rows);
-        Hits::<N> {
-            x: Floats::<N>::reinterpret(x),
-            y: Floats::<N>::reinterpret(y),
-            z: Floats::<N>::reinterpret(z),
-            tag,
-        }
-    }
-
-    /// The hit at `row`, in every lane.
-    pub fn broadcast(records: &[Record], row: u32) -> Hits<N> {
-        let record = records[row as usize];
-        Hits::<N> {
-            x: floats::<N>(f32::reinterpret(record.extract(0usize))),
-            y: floats::<N>(f32::reinterpret(record.extract(1usize))),
-            z: floats::<N>(f32::reinterpret(record.extract(2usize))),
-            tag: words::<N>(record.extract(3usize)),
-        }
-    }
-}
-
-#[cube]
-pub fn is_used(records: &[Record], row: u32) -> bool {
-    records[row as usize].extract(3usize) >= USED
+pub fn is_used(hits: &[Packed<Hit>], row: u32) -> bool {
+    Hit::load(hits, row).tag >= USED
 }
 
 /// Members may mark one hit at once, or read it meanwhile: all write the same
-/// words, and no one heeds the mark before the next barrier.
+/// words, and none acts on the mark before the next barrier.
 #[cube]
-pub fn mark_used(records: &mut [Record], row: u32) {
-    let mut record = records[row as usize];
-    record.insert(3usize, record.extract(3usize) | USED);
-    records[row as usize] = record;
+pub fn mark_used(hits: &mut [Packed<Hit>], row: u32) {
+    let hit = Hit::load(&*hits, row);
+    Hit { x: hit.x, y: hit.y, z: hit.z, tag: hit.tag | USED }.store(hits, row);
 }
 
 /// A straight line in each lane, through a point with slopes dx/dz and dy/dz.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub struct Lines<N: Size> {
-    pub from: Hits<N>,
-    pub tx: Floats<N>,
-    pub ty: Floats<N>,
+    pub from: HitLanes<N>,
+    pub tx: Number<f32, N>,
+    pub ty: Number<f32, N>,
 }
 
 #[cube]
 impl<N: Size> Lines<N> {
-    pub fn through(math: &Math, a: Hits<N>, b: Hits<N>) -> Lines<N> {
-        let per_z = math.recip::<f32, N>(b.z - a.z);
-        Lines::<N> {
-            from: a,
-            tx: math.mul::<f32, N>(b.x - a.x, per_z),
-            ty: math.mul::<f32, N>(b.y - a.y, per_z),
-        }
+    pub fn through(a: HitLanes<N>, b: HitLanes<N>) -> Lines<N> {
+        let inv_dz = (b.z - a.z).recip();
+        Lines::<N> { from: a, tx: (b.x - a.x) * inv_dz, ty: (b.y - a.y) * inv_dz }
     }
 
     /// x and y after `dz`.
-    pub fn after(&self, math: &Math, dz: Floats<N>) -> (Floats<N>, Floats<N>) {
-        (
-            self.from.x + math.mul::<f32, N>(self.tx, dz),
-            self.from.y + math.mul::<f32, N>(self.ty, dz),
-        )
+    pub fn after(&self, dz: Number<f32, N>) -> Vec2<N> {
+        Vec2::<N> { x: self.from.x + self.tx * dz, y: self.from.y + self.ty * dz }
     }
 
     /// By how much the lines miss `hits` in x and y, at the hits' own z.
-    pub fn residuals(&self, math: &Math, hits: Hits<N>) -> (Floats<N>, Floats<N>) {
-        let (x, y) = self.after(math, hits.z - self.from.z);
-        (x - hits.x, y - hits.y)
+    pub fn residuals(&self, hits: HitLanes<N>) -> Vec2<N> {
+        self.after(hits.z - self.from.z).minus(Vec2::new(hits.x, hits.y))
     }
 }
 
-/// A cheap stand-in for the angle of (`x`, `y`), from 0 at -π to 65,535.
+/// A cheap approximation of the angle of `point`, from 0 at -π to 65,535.
 #[cube]
-pub fn azimuth<N: Size>(math: &Math, x: Floats<N>, y: Floats<N>) -> Words<N> {
-    let zero = floats::<N>(0.0);
-    let height = y.abs();
-    let size = x.abs() + height;
-    let on_axis = size.less_than(&floats::<N>(ON_AXIS));
-    let right = x.greater_than(&zero);
-    let ratio = math.div::<f32, N>(
-        select_many(right, x - height, x + height),
-        select_many(on_axis, floats::<N>(1.0), size),
-    );
-    let diagonal =
-        select_many(right, floats::<N>(FRAC_PI_4), floats::<N>(comptime![3.0 * FRAC_PI_4]));
-    let angle = select_many(on_axis, zero, diagonal - math.scale::<f32, N>(ratio, FRAC_PI_4));
-    let units =
-        math.scale::<f32, N>(select_many(y.less_than(&zero), -angle, angle), UNITS_PER_RADIAN);
-    (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(units)) + words::<N>(0x8000))
+pub fn azimuth<N: Size>(point: Vec2<N>) -> Words<N> {
+    let (x, abs_y) = (point.x, point.y.abs());
+    let l1_norm = x.abs() + abs_y;
+    let on_axis = l1_norm.less_than(ON_AXIS);
+    let is_right = x.greater_than(0.0f32);
+    let ratio = is_right.select(x - abs_y, x + abs_y) / on_axis.select(x.constant(1.0f64), l1_norm);
+    let diagonal = is_right
+        .select(x.with(floats::<N>(FRAC_PI_4)), x.with(floats::<N>(comptime![3.0 * FRAC_PI_4])));
+    let angle = on_axis.select(x.constant(0.0f64), diagonal - ratio * FRAC_PI_4);
+    let units = point.y.less_than(0.0f32).select(-angle, angle) * UNITS_PER_RADIAN;
+    (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(units.lanes)) + words::<N>(0x8000))
         & words::<N>(AZIMUTH)
 }

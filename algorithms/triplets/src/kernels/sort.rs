@@ -1,50 +1,54 @@
 //! Sorts each event's hits by group, and then by azimuth or x. Ties keep the input's order.
 
-use cubecl::prelude::*;
-use hitcube_core::lanes::{self, Floats, Words, words};
-use hitcube_core::maths::Math;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch, launch_with_lanes};
-use hitcube_primitives::{Pair, block_length, sort_segments};
+use hitcube_core::prelude::*;
+use hitcube_primitives::{KeyValue, Pair, sort_segments};
 
+use super::grouping::{AZIMUTH_BITS, Grouping};
 use super::hits::azimuth;
-use super::{AZIMUTH_BITS, Grouping};
 use crate::{DeviceEvents, Method};
 
-/// For each row, its sort key and a value: twice the hit's position in the input, plus its side.
-pub fn sort_hits(input: &DeviceEvents, grouping: Grouping) -> Result<Buffer<Pair>> {
-    let engine = input.x.engine();
+/// The parts of a sort value: the side of the hit's module, and the hit's position in the input.
+pub const SIDE: BitField = BitField::lowest(1);
+pub const POSITION: BitField = SIDE.then(31);
+
+/// Gives each row's sort key and value.
+pub fn sort_hits(
+    engine: &Engine,
+    input: &DeviceEvents,
+    grouping: Grouping,
+) -> Result<Buffer<Pair>> {
     let hits = input.events.rows();
-    let block = block_length(engine);
+    let last_module = grouping.last_module();
+    let block = engine.tuning().light_block;
     let order = Buffer::<Pair>::uninit(engine, hits)?;
     // SAFETY: all buffers have `hits` rows, and the last vector ends in their padding.
     unsafe {
-        launch_with_lanes!(
-            engine,
-            hits.div_ceil(block),
-            make_keys_kernel(
-                engine.math(),
-                block as u32,
-                hits as u32,
-                grouping.side_bits,
-                input.module.arg(),
-                input.x.arg(),
-                input.y.arg(),
-                order.arg(),
-                grouping.method,
-            )
-        );
+        MakeKeys {
+            block_length: block as u32,
+            hits: hits as u32,
+            side_bits: grouping.side_bits,
+            last_module,
+            module: input.module.arg(),
+            x: input.x.arg(),
+            y: input.y.arg(),
+            order: order.arg(),
+            method: grouping.method,
+        }
+        .launch(engine, hits.div_ceil(block));
     }
     if grouping.method == Method::Original {
         // x and the module do not fit one key, so a second stable sort brings in the module.
         sort_segments(&order, &input.events, u32::BITS)?;
         // SAFETY: every value in `order` holds the position of one of the `hits`.
         unsafe {
-            launch!(
-                engine,
-                hits.div_ceil(block),
-                key_by_module_kernel(block as u32, hits as u32, input.module.arg(), order.arg(),)
-            );
+            KeyByModule {
+                block_length: block as u32,
+                hits: hits as u32,
+                last_module,
+                module: input.module.arg(),
+                order: order.arg(),
+            }
+            .launch(engine, hits.div_ceil(block));
         }
     }
     let group_bits = grouping.groups.next_power_of_two().ilog2();
@@ -57,21 +61,26 @@ pub fn sort_hits(input: &DeviceEvents, grouping: Grouping) -> Result<Buffer<Pair
 fn ordered_bits<N: Size>(value: Floats<N>) -> Words<N> {
     let middle = words::<N>(1 << 31);
     let bits = Words::<N>::reinterpret(value);
-    let size = bits & words::<N>(0x7fff_ffff);
-    select_many(bits.less_than(&middle), middle + size, middle - size)
+    let magnitude = lanes::abs_bits::<N>(value);
+    select_many(bits.less_than(&middle), middle + magnitude, middle - magnitude)
 }
 
-#[cube(launch_unchecked)]
+/// Reads each hit's `module`, `x` and `y`, and writes its key and value to `order`.
+///
+/// The host has checked the modules, but in memory that its owner may have changed since. So
+/// each is clamped, and every key is that of a real group.
+#[kernel]
 fn make_keys_kernel<N: Size>(
     work: &Work,
     math: &Math,
     block_length: u32,
     hits: u32,
     side_bits: u32,
+    last_module: u32,
     module: &[Words<N>],
     x: &[Floats<N>],
     y: &[Floats<N>],
-    order: &mut [Vector<u32, Const<2>>],
+    order: &mut [Packed<KeyValue>],
     #[comptime] method: Method,
 ) {
     let team = work.team();
@@ -82,39 +91,41 @@ fn make_keys_kernel<N: Size>(
         {
             let at = (first / lanes::count::<N>()) as usize;
             let keys = if comptime![method == Method::Azimuth] {
-                let station = module[at] >> words::<N>(side_bits);
-                (station << words::<N>(AZIMUTH_BITS)) | azimuth::<N>(math, x[at], y[at])
+                let station = min(module[at], words::<N>(last_module)) >> words::<N>(side_bits);
+                (station << words::<N>(AZIMUTH_BITS)) | azimuth(Vec2::<N>::of(math, x[at], y[at]))
             } else {
                 ordered_bits::<N>(x[at])
             };
-            let values = (lanes::rows::<N>(first, rows.end) << words::<N>(1))
+            let values = POSITION.pack_lanes::<N>(lanes::rows::<N>(first, rows.end))
                 | (module[at] & words::<N>(side_bits));
             #[unroll]
             for lane in 0..N::value() {
-                let mut pair = Vector::<u32, Const<2>>::new(keys.extract(lane));
-                pair.insert(1usize, values.extract(lane));
-                order[first as usize + lane] = pair;
+                KeyValue { key: keys.extract(lane), value: values.extract(lane) }
+                    .store(order, first + lane as u32);
             }
         }
         block = work.next(block);
     }
 }
 
-#[cube(launch_unchecked)]
+/// Replaces each key in `order` by its hit's `module`, clamped likewise.
+#[kernel]
 fn key_by_module_kernel(
     work: &Work,
     block_length: u32,
     hits: u32,
+    last_module: u32,
     module: &[u32],
     order: &mut [u32],
 ) {
     let team = work.team();
+    let pair = KeyValue::rows(0u32);
     let mut block = work.first();
     while block < work.items {
         let rows = Rows::of_block(block, block_length, hits);
         for row in range_stepped(rows.start + team.rank, rows.end, team.width) {
-            let key = 2 * row as usize;
-            order[key] = module[(order[key + 1] >> 1) as usize];
+            let position = POSITION.get(pair.value.get(&*order, row));
+            pair.key.set(order, row, min(module[position as usize], last_module));
         }
         block = work.next(block);
     }

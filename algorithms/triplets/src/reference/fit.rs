@@ -3,7 +3,7 @@
 use super::{Hit, Line};
 use crate::Config;
 use crate::config::{MIN_SLOPE_SQUARED, START_VARIANCE};
-use crate::data::tracks::{FIT_COLUMNS, STATE_COLUMNS};
+use crate::data::columns::{self, FIT_COLUMNS, StateColumns};
 
 struct Filter {
     position: [f32; 2],
@@ -74,9 +74,10 @@ impl Filter {
         }
     }
 
-    fn state(&self) -> [f32; STATE_COLUMNS] {
+    fn state(&self) -> StateColumns {
         let ([x, y], [tx, ty]) = (self.position, self.slope);
-        [x, y, self.z, tx, ty, self.var_x, self.cov_x_tx, self.var_tx]
+        let Self { z, var_x, cov_x_tx, var_tx, .. } = *self;
+        StateColumns { x, y, z, tx, ty, var_x, cov_x_tx, var_tx }
     }
 }
 
@@ -92,9 +93,7 @@ pub(super) fn fit(hits: &[Hit], config: &Config) -> [f32; FIT_COLUMNS] {
     let (mut beam, mut end) = (filter(tail_is_outer), filter(!tail_is_outer));
     beam.predict(noise, beam.closest_z());
     end.predict(noise, config.fit.end_z);
-    let mut columns = [beam.chi2; FIT_COLUMNS];
-    columns[..2 * STATE_COLUMNS].copy_from_slice([beam.state(), end.state()].as_flattened());
-    columns
+    columns::row(beam.state(), end.state(), beam.chi2)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2, PI};
 
 use cubecl::prelude::*;
 
-use super::number::{Number, NumberExpand};
+use super::number::{Number, NumberExpand, Select, SelectExpand};
 use super::trigonometry;
 use crate::lanes::{Floats, bits, from_bits, words};
 
@@ -28,13 +28,13 @@ impl<F: Float, N: Size> Number<F, N> {
         let mut sum = self.constant(comptime![1.0 / f64::from(2 * terms - 1)]);
         #[unroll]
         for later in 1..terms {
-            sum = sum * self.now()
+            sum = sum * self.copy()
                 + self.constant(comptime![1.0 / f64::from(2 * (terms - later) - 1)]);
         }
         sum
     }
 
-    /// The sine and cosine of an angle of at most 6,000 radians in size.
+    /// The sine and cosine of an angle of at most 6,000 radians in absolute value.
     pub fn sin_cos(&self) -> (Number<F, N>, Number<F, N>) {
         let bits = F::size_bits();
         let mut sine = self.constant(1.0f64);
@@ -44,8 +44,8 @@ impl<F: Float, N: Size> Number<F, N> {
             sine = self.with_single(sin);
             cosine = self.with_single(cos);
         } else {
-            let quarters = self.with((self.now() * FRAC_2_PI + 0.5f64).lanes.floor());
-            let rest = self.now()
+            let quarters = (self.copy() * FRAC_2_PI + 0.5f64).floor();
+            let rest = self.copy()
                 - quarters * self.constant(comptime![QUARTER_TURN[0]])
                 - quarters * self.constant(comptime![QUARTER_TURN[1]]);
             #[unroll]
@@ -59,12 +59,12 @@ impl<F: Float, N: Size> Number<F, N> {
                     * self.constant(comptime![-1.0 / (power * (power - 1.0))])
                     + 1.0f64;
             }
-            let quadrant = quarters - self.with((quarters * 0.25f64).lanes.floor()) * 4.0f64;
-            let is_odd = ((quadrant - 2.0f64).abs() - 1.0f64).abs().below(0.5f64);
-            let sin = cosine.or_else(is_odd, sine * rest);
-            let cos = (sine * rest).or_else(is_odd, cosine);
-            sine = (-sin).or_else(quadrant.above(1.5f64), sin);
-            cosine = (-cos).or_else((quadrant - 1.5f64).abs().below(1.0f64), cos);
+            let quadrant = quarters - (quarters * 0.25f64).floor() * 4.0f64;
+            let is_odd = ((quadrant - 2.0f64).abs() - 1.0f64).abs().less_than(0.5f64);
+            let sin = is_odd.select(cosine, sine * rest);
+            let cos = is_odd.select(sine * rest, cosine);
+            sine = quadrant.greater_than(1.5f64).select(-sin, sin);
+            cosine = (quadrant - 1.5f64).abs().less_than(1.0f64).select(-cos, cos);
         }
         (sine, cosine)
     }
@@ -88,10 +88,15 @@ impl<F: Float, N: Size> Number<F, N> {
             let tangent = rise / run.at_least(1e-300f64);
             let in_quadrant =
                 (tangent * (-tangent.square()).odd_series(12u32) * 8.0f64).at_most(FRAC_PI_2);
-            let in_half = (-in_quadrant + PI).or_else(x.below(0.0f64), in_quadrant);
-            angle = (-in_half).or_else(self.below(0.0f64), in_half);
+            let in_half = x.less_than(0.0f64).select(-in_quadrant + PI, in_quadrant);
+            angle = self.less_than(0.0f64).select(-in_half, in_half);
         }
         angle
+    }
+
+    /// The arcsine of a number from -1 to 1, in single precision.
+    pub fn asin(&self) -> Number<F, N> {
+        self.with_single(trigonometry::asin::<N>(&self.math, self.single()))
     }
 
     /// The natural logarithm of a positive number within the range of `f32`.
@@ -99,16 +104,16 @@ impl<F: Float, N: Size> Number<F, N> {
         // The power of two that brings the number to between √½ and √2.
         let exponent = (bits::<N>(self.single()) + words::<N>(BITS_OF_ONE - BITS_OF_ROOT_HALF))
             >> words::<N>(23);
-        let near_one = self.now()
+        let near_one = self.copy()
             * self.with_single(from_bits::<N>((words::<N>(254) - exponent) << words::<N>(23)));
         let doublings = self
             .with_single(Floats::<N>::cast_from(Vector::<i32, N>::reinterpret(exponent)))
             - 127.0f64;
         // ln v = 2 artanh((v - 1)/(v + 1)).
         let ratio = (near_one - 1.0f64) / (near_one + 1.0f64);
-        let size = F::size_bits();
+        let width = F::size_bits();
         (ratio + ratio)
-            * ratio.square().odd_series(comptime![if size == 32 { 4u32 } else { 11u32 }])
+            * ratio.square().odd_series(comptime![if width == 32 { 4u32 } else { 11u32 }])
             + doublings * LN_2
     }
 }

@@ -4,41 +4,45 @@
 //! approximate division, roots and trigonometry. In strict mode [`Math`] removes
 //! both. Its product, quotient and root are those of IEEE 754, and so of plain Rust.
 //! Sums and comparisons need no help. A kernel must take every product from
-//! [`Math::mul`].
+//! [`Math::mul`], or from the operators of [`Number`].
 //!
 //! In `f64`, wgpu's quotients and roots are left as the device gives them, so no
 //! decision may rest on those.
 //!
 //! GPUs may flush subnormal numbers to zero, so the promise covers finite values
-//! that are zero or at least 1.2e-38 in size, in operands and results alike.
+//! that are zero or at least 1.2e-38 in absolute value, in operands and results alike.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
 mod functions;
 mod number;
-pub mod powers;
+mod powers;
 mod rounding;
 pub mod trigonometry;
+mod vec2;
 
 use cubecl::prelude::*;
 
 use crate::lanes::{Floats, Words, splat, words};
-pub use number::{Number, NumberExpand};
+pub use number::{Number, NumberExpand, Select, SelectExpand};
 pub use rounding::{rounded_quotient, rounded_root};
+pub use vec2::Vec2;
 
 /// What a device needs in order to round correctly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Rounding {
-    hide_products: bool,
-    scramble_products: bool,
+    /// Products pass through integers, so that CubeCL does not fuse them into a sum.
+    round_products: bool,
+    /// They also pass an optimisation barrier, since a driver sees through the cast.
+    opaque_products: bool,
     correct_quotients: bool,
 }
 
 impl Rounding {
     pub(crate) fn new(strict: bool, on_cpu: bool, rounds_correctly: bool) -> Self {
         Self {
-            hide_products: strict,
+            round_products: strict,
             // On the CPU only CubeCL fuses, and it does not look through a cast.
-            scramble_products: strict && !on_cpu,
+            opaque_products: strict && !on_cpu,
             correct_quotients: strict && !rounds_correctly,
         }
     }
@@ -59,25 +63,38 @@ impl Math {
     /// `a * b`, rounded before any sum that follows.
     pub fn mul<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
         let bits = F::size_bits();
-        if comptime![!self.rounding.hide_products] {
+        if comptime![!self.rounding.round_products] {
             a * b
         } else if comptime![bits == 32] {
-            self.hide::<F, u32, N>(a * b)
+            self.prevent_fusion::<F, u32, N>(a * b)
         } else {
-            self.hide::<F, u64, N>(a * b)
+            self.prevent_fusion::<F, u64, N>(a * b)
         }
     }
 
-    fn hide<F: Float, Bits: Int, N: Size>(&self, product: Vector<F, N>) -> Vector<F, N> {
+    fn prevent_fusion<F: Float, Bits: Int, N: Size>(&self, product: Vector<F, N>) -> Vector<F, N> {
         let mut bits = Vector::<Bits, N>::reinterpret(product);
-        if comptime![self.rounding.scramble_products] {
+        if comptime![self.rounding.opaque_products] {
             bits ^= Vector::<Bits, N>::cast_from(self.zero);
         }
         Vector::<F, N>::reinterpret(bits)
     }
 
-    /// `value` unchanged, but past the compiler's knowing.
-    pub(crate) fn veil<N: Size>(&self, value: Words<N>) -> Words<N> {
+    /// `lanes` as a [`Number`] of this arithmetic.
+    #[doc(hidden)]
+    pub fn number<F: Float, N: Size>(&self, lanes: Vector<F, N>) -> Number<F, N> {
+        Number::<F, N>::new(self, lanes)
+    }
+
+    /// `value` in every lane of a [`Number`].
+    #[doc(hidden)]
+    pub fn splat<F: Float, N: Size>(&self, value: F) -> Number<F, N> {
+        Number::<F, N>::new(self, Vector::<F, N>::new(value))
+    }
+
+    /// An optimisation barrier. It XORs with a zero that is known only at run time, so LLVM cannot
+    /// merge the operations on either side.
+    pub(crate) fn opaque<N: Size>(&self, value: Words<N>) -> Words<N> {
         value ^ words::<N>(self.zero)
     }
 

@@ -1,4 +1,4 @@
-//! Lanes whose operators are strict, for kernels with long formulas.
+//! Lanes whose operators are strict, so that a formula looks like a formula.
 
 use std::marker::PhantomData;
 
@@ -6,10 +6,10 @@ use cubecl::prelude::*;
 use cubecl::unexpanded;
 
 use super::{Math, MathExpand};
-use crate::lanes::{Floats, Mask, bits, constant, words};
+use crate::lanes::{Floats, Mask, Words, abs_bits, constant};
 
 /// A float in each lane, whose `*` and `/` are those of [`Math`]. The right side of an
-/// operator may also be a constant `f64`.
+/// operator or a comparison may also be a scalar: an `f64` constant, or any `f32`.
 #[derive(Clone, Copy)]
 pub struct Number<F: Float, N: Size> {
     /// The lanes themselves.
@@ -70,38 +70,48 @@ impl<F: Float, N: Size> Assign for NumberExpand<F, N> {
     }
 }
 
-/// The right side of an operator.
-pub trait Operand<F: Float, N: Size> {
-    fn into_lanes(self, scope: &Scope) -> NativeExpand<Vector<F, N>>;
+/// The right side of an operator or a comparison.
+pub enum Operand<F: Float, N: Size> {
+    Lanes(NativeExpand<Vector<F, N>>),
+    Single(NativeExpand<f32>),
+    Double(NativeExpand<f64>),
 }
 
-impl<F: Float, N: Size> Operand<F, N> for NumberExpand<F, N> {
-    fn into_lanes(self, _: &Scope) -> NativeExpand<Vector<F, N>> {
-        self.lanes
-    }
-}
-
-impl<F: Float, N: Size> Operand<F, N> for NativeExpand<f64> {
+impl<F: Float, N: Size> Operand<F, N> {
     fn into_lanes(self, scope: &Scope) -> NativeExpand<Vector<F, N>> {
-        Vector::<F, N>::__expand_cast_from(scope, self)
+        match self {
+            Self::Lanes(lanes) => lanes,
+            Self::Single(value) => Vector::<F, N>::__expand_cast_from(scope, value),
+            Self::Double(value) => Vector::<F, N>::__expand_cast_from(scope, value),
+        }
     }
 }
+
+impl<F: Float, N: Size> From<NumberExpand<F, N>> for Operand<F, N> {
+    fn from(number: NumberExpand<F, N>) -> Self {
+        Self::Lanes(number.lanes)
+    }
+}
+
+macro_rules! scalar_operands {
+    ($($scalar:ty => $variant:ident),*) => {$(
+        impl<F: Float, N: Size> From<$scalar> for Operand<F, N> {
+            fn from(value: $scalar) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+scalar_operands!(f32 => Single, NativeExpand<f32> => Single, f64 => Double, NativeExpand<f64> => Double);
 
 macro_rules! operator {
     ($trait:ident $method:ident $expand:ident, $assign_trait:ident $assign:ident $expand_assign:ident,
      |$math:pat_param, $scope:ident, $left:ident, $right:ident| $lanes:expr) => {
-        impl<F: Float, N: Size> std::ops::$trait for Number<F, N> {
+        impl<F: Float, N: Size, Right> std::ops::$trait<Right> for Number<F, N> {
             type Output = Self;
 
-            fn $method(self, _: Self) -> Self {
-                unexpanded!()
-            }
-        }
-
-        impl<F: Float, N: Size> std::ops::$trait<f64> for Number<F, N> {
-            type Output = Self;
-
-            fn $method(self, _: f64) -> Self {
+            fn $method(self, _: Right) -> Self {
                 unexpanded!()
             }
         }
@@ -113,8 +123,9 @@ macro_rules! operator {
         }
 
         impl<F: Float, N: Size> NumberExpand<F, N> {
-            pub fn $expand(self, $scope: &Scope, right: impl Operand<F, N>) -> Self {
-                let ($math, $left, $right) = (self.math, self.lanes, right.into_lanes($scope));
+            pub fn $expand(self, $scope: &Scope, right: impl Into<Operand<F, N>>) -> Self {
+                let ($math, $left, $right) =
+                    (self.math, self.lanes, right.into().into_lanes($scope));
                 Self { lanes: $lanes, ..self }
             }
 
@@ -149,6 +160,88 @@ impl<F: Float, N: Size> NumberExpand<F, N> {
     }
 }
 
+/// Declares methods whose one argument is any [`Operand`].
+macro_rules! binary {
+    ($($(#[$doc:meta])* $method:ident $expand:ident -> $output:ty = |$scope:ident, $a:ident, $b:ident| $body:expr;)*) => {
+        impl<F: Float, N: Size> Number<F, N> {$(
+            $(#[$doc])*
+            pub fn $method<Right>(&self, _other: Right) -> $output {
+                unexpanded!()
+            }
+        )*}
+
+        impl<F: Float, N: Size> NumberExpand<F, N> {$(
+            pub fn $expand(
+                &self,
+                $scope: &Scope,
+                other: Operand<F, N>,
+            ) -> <$output as CubeType>::ExpandType {
+                let ($a, $b) = (*self, Self { lanes: other.into_lanes($scope), ..*self });
+                $body
+            }
+        )*}
+    };
+}
+
+binary! {
+    less_than __expand_less_than_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_less_than_method(scope, &b.lanes);
+    less_equal __expand_less_equal_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_less_equal_method(scope, &b.lanes);
+    greater_than __expand_greater_than_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_greater_than_method(scope, &b.lanes);
+    greater_equal __expand_greater_equal_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_greater_equal_method(scope, &b.lanes);
+    equal __expand_equal_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_equal_method(scope, &b.lanes);
+    not_equal __expand_not_equal_method -> Mask<N> =
+        |scope, a, b| a.lanes.__expand_not_equal_method(scope, &b.lanes);
+    /// The lesser of the two. With a NaN, devices may differ.
+    min __expand_min_method -> Number<F, N> =
+        |scope, a, b| Self { lanes: min::expand(scope, a.lanes, b.lanes), ..a };
+    /// The greater of the two. With a NaN, devices may differ.
+    max __expand_max_method -> Number<F, N> =
+        |scope, a, b| Self { lanes: max::expand(scope, a.lanes, b.lanes), ..a };
+    /// The number if it is greater than the limit, and otherwise the limit. NaN gives the limit.
+    at_least __expand_at_least_method -> Number<F, N> =
+        |scope, a, b| a.__expand_greater_than_method(scope, b.into()).__expand_select_method(scope, a, b);
+    /// The number if it is less than the limit, and otherwise the limit. NaN gives the limit.
+    at_most __expand_at_most_method -> Number<F, N> =
+        |scope, a, b| a.__expand_less_than_method(scope, b.into()).__expand_select_method(scope, a, b);
+    /// The limit if the number is greater, and otherwise the number. NaN stays NaN.
+    clamp_max __expand_clamp_max_method -> Number<F, N> =
+        |scope, a, b| a.__expand_greater_than_method(scope, b.into()).__expand_select_method(scope, b, a);
+}
+
+/// `mask.select(yes, no)` is `yes` in the lanes of the mask, and `no` in the rest.
+pub trait Select<N: Size> {
+    fn select<F: Float>(&self, _yes: Number<F, N>, _no: Number<F, N>) -> Number<F, N> {
+        unexpanded!()
+    }
+}
+
+impl<N: Size> Select<N> for Mask<N> {}
+
+pub trait SelectExpand<N: Size> {
+    fn __expand_select_method<F: Float>(
+        self,
+        scope: &Scope,
+        yes: NumberExpand<F, N>,
+        no: NumberExpand<F, N>,
+    ) -> NumberExpand<F, N>;
+}
+
+impl<N: Size> SelectExpand<N> for NativeExpand<Mask<N>> {
+    fn __expand_select_method<F: Float>(
+        self,
+        scope: &Scope,
+        yes: NumberExpand<F, N>,
+        no: NumberExpand<F, N>,
+    ) -> NumberExpand<F, N> {
+        NumberExpand { lanes: select_many::expand(scope, self, yes.lanes, no.lanes), ..yes }
+    }
+}
+
 impl<F: Float, N: Size> Number<F, N> {
     /// `lanes` as a number.
     pub fn new(_math: &Math, _lanes: Vector<F, N>) -> Self {
@@ -172,8 +265,8 @@ impl<F: Float, N: Size> Number<F, N> {
         Number::<F, N>::new(&self.math, lanes)
     }
 
-    /// The number as it is now, whatever is assigned to it later.
-    pub fn now(&self) -> Number<F, N> {
+    /// A copy that keeps its value, whatever is assigned to this number later.
+    pub fn copy(&self) -> Number<F, N> {
         self.with(self.lanes)
     }
 
@@ -182,64 +275,24 @@ impl<F: Float, N: Size> Number<F, N> {
         self.with(constant::<F, N>(value))
     }
 
-    /// This number in the lanes of `mask`, and `other` in the rest.
-    pub fn or_else(&self, mask: Mask<N>, other: Number<F, N>) -> Number<F, N> {
-        self.with(select_many(mask, self.lanes, other.lanes))
-    }
-
     /// This number in the lanes of `mask`, and 0 in the rest.
     pub fn or_zero(&self, mask: Mask<N>) -> Number<F, N> {
-        self.or_else(mask, self.constant(0.0f64))
+        self.with(select_many(mask, self.lanes, constant::<F, N>(0.0f64)))
     }
 
-    /// The lanes in which it is less than `limit`.
-    pub fn below(&self, #[comptime] limit: f64) -> Mask<N> {
-        self.lanes.less_than(&constant::<F, N>(limit))
-    }
-
-    /// The lanes in which it is greater than `limit`.
-    pub fn above(&self, #[comptime] limit: f64) -> Mask<N> {
-        self.lanes.greater_than(&constant::<F, N>(limit))
-    }
-
-    /// The lanes in which it is greater than `other`.
-    pub fn exceeds(&self, other: Number<F, N>) -> Mask<N> {
-        self.lanes.greater_than(&other.lanes)
-    }
-
-    /// The number, or `limit` if that is greater.
-    pub fn at_least(&self, #[comptime] limit: f64) -> Number<F, N> {
-        self.or_else(self.above(limit), self.constant(limit))
-    }
-
-    /// The number, or `limit` if that is less.
-    pub fn at_most(&self, #[comptime] limit: f64) -> Number<F, N> {
-        self.or_else(self.below(limit), self.constant(limit))
-    }
-
-    /// The lesser of the two.
-    pub fn lesser(&self, other: Number<F, N>) -> Number<F, N> {
-        other.or_else(self.exceeds(other), self.now())
-    }
-
-    /// The greater of the two.
-    pub fn greater(&self, other: Number<F, N>) -> Number<F, N> {
-        self.or_else(self.exceeds(other), other)
-    }
-
-    /// Its size.
+    /// Its absolute value.
     pub fn abs(&self) -> Number<F, N> {
         self.with(self.lanes.abs())
     }
 
     /// Its square.
     pub fn square(&self) -> Number<F, N> {
-        self.now() * self.now()
+        self.copy() * self.copy()
     }
 
     /// One over it.
     pub fn recip(&self) -> Number<F, N> {
-        self.constant(1.0f64) / self.now()
+        self.constant(1.0f64) / self.copy()
     }
 
     /// Its square root.
@@ -247,9 +300,13 @@ impl<F: Float, N: Size> Number<F, N> {
         self.with(self.math.sqrt::<F, N>(self.lanes))
     }
 
-    /// The bits of its size as an `f32`. They order as the sizes do, with infinity and NaN
-    /// last, even on a device that does not compare NaNs rightly.
-    pub fn size_bits(&self) -> Vector<u32, N> {
-        bits::<N>(Floats::<N>::cast_from(self.lanes)) & words::<N>(0x7fff_ffff)
+    /// The greatest whole number that is not above it.
+    pub fn floor(&self) -> Number<F, N> {
+        self.with(self.lanes.floor())
+    }
+
+    /// The [`abs_bits()`] of the number as an `f32`.
+    pub fn abs_bits(&self) -> Words<N> {
+        abs_bits::<N>(Floats::<N>::cast_from(self.lanes))
     }
 }

@@ -69,8 +69,8 @@ pub fn rounded_quotient<N: Size>(a: Floats<N>, b: Floats<N>, error: Words<N>) ->
 
     let power = exponent::<N>(a_bits) + words::<N>(BIAS) - exponent::<N>(b_bits) - doubled;
     let is_normal = exceeds::<N>(power, zero) & exceeds::<N>(exponent::<N>(a_bits), zero);
-    let size = min(assemble::<N>(power, rounded), words::<N>(INFINITY)) * is_normal;
-    Floats::<N>::reinterpret(size | ((a_bits ^ b_bits) & words::<N>(SIGN_BIT)))
+    let magnitude = min(assemble::<N>(power, rounded), words::<N>(INFINITY)) * is_normal;
+    Floats::<N>::reinterpret(magnitude | ((a_bits ^ b_bits) & words::<N>(SIGN_BIT)))
 }
 
 /// The square root of `a`, rounded to nearest. `error` is as in [`rounded_quotient()`].
@@ -89,6 +89,6 @@ pub fn rounded_root<N: Size>(a: Floats<N>, error: Words<N>) -> Floats<N> {
     let left = exact - near * near;
     let rounded = near + exceeds::<N>(left, near) - exceeds::<N>(one - near, left);
 
-    let size = assemble::<N>(twice_power >> one, rounded) * min(exponent::<N>(bits), one);
-    Floats::<N>::reinterpret(size | (bits & words::<N>(SIGN_BIT)))
+    let magnitude = assemble::<N>(twice_power >> one, rounded) * min(exponent::<N>(bits), one);
+    Floats::<N>::reinterpret(magnitude | (bits & words::<N>(SIGN_BIT)))
 }

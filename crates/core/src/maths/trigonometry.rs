@@ -38,7 +38,7 @@ fn series_tail<N: Size>(
     sum
 }
 
-/// The sine and cosine of an angle of at most 6,000 radians in size.
+/// The sine and cosine of an angle of at most 6,000 radians in absolute value.
 #[cube]
 pub fn sin_cos<N: Size>(math: &Math, angle: Floats<N>) -> (Floats<N>, Floats<N>) {
     let quarters = (math.scale::<f32, N>(angle, FRAC_2_PI) + floats::<N>(0.5)).floor();
@@ -68,15 +68,15 @@ fn negate_in_lower_half<N: Size>(value: Floats<N>, quadrant: Words<N>) -> Floats
 /// The angle whose sine is `sine`, which must be from -1 to 1.
 #[cube]
 pub fn asin<N: Size>(math: &Math, sine: Floats<N>) -> Floats<N> {
-    let size = sine.abs();
-    let is_steep = size.greater_than(&floats::<N>(0.5));
+    let magnitude = sine.abs();
+    let is_steep = magnitude.greater_than(&floats::<N>(0.5));
     // asin s = π/2 - 2 asin √((1 - s)/2).
     let square = select_many(
         is_steep,
-        math.scale::<f32, N>(floats::<N>(1.0) - size, 0.5f32),
-        math.mul::<f32, N>(size, size),
+        math.scale::<f32, N>(floats::<N>(1.0) - magnitude, 0.5f32),
+        math.mul::<f32, N>(magnitude, magnitude),
     );
-    let small = select_many(is_steep, math.sqrt::<f32, N>(square), size);
+    let small = select_many(is_steep, math.sqrt::<f32, N>(square), magnitude);
     let near = small + math.mul::<f32, N>(small, series_tail::<N>(math, square, ARCSINE));
     let angle = select_many(is_steep, floats::<N>(FRAC_PI_2) - (near + near), near);
     select_many(sine.less_than(&floats::<N>(0.0)), -angle, angle)
@@ -127,9 +127,9 @@ pub mod host {
 
     /// The twin of [`super::asin()`].
     pub fn asin(sine: f32) -> f32 {
-        let (size, is_steep) = (sine.abs(), sine.abs() > 0.5);
-        let square = if is_steep { (1.0 - size) * 0.5 } else { size * size };
-        let small = if is_steep { square.sqrt() } else { size };
+        let (magnitude, is_steep) = (sine.abs(), sine.abs() > 0.5);
+        let square = if is_steep { (1.0 - magnitude) * 0.5 } else { magnitude * magnitude };
+        let small = if is_steep { square.sqrt() } else { magnitude };
         let near = small + small * series_tail(square, ARCSINE);
         let angle = if is_steep { FRAC_PI_2 - (near + near) } else { near };
         if sine < 0.0 { -angle } else { angle }

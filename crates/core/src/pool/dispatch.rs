@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tracing::debug_span;
 
 use super::{Ledger, Schedule};
-use crate::{EngineExt, Error, Result, Stage};
+use crate::{EngineInternals, Error, Result, Stage};
 
 const THREADS_PER_DEVICE: usize = 2;
 /// How many batches may be under way: on a lone device one in each of upload, compute and

@@ -1,63 +1,87 @@
 //! Checks of [`Math`] against plain Rust, bit for bit.
 
-use cubecl::prelude::*;
-
 use super::Check;
-use crate::lanes::{Floats, words};
-use crate::maths::{Math, rounded_quotient, rounded_root, trigonometry};
-use crate::team::{Rows, Work};
-use crate::{Buffer, Engine, EngineExt, Result, Teams};
+use crate::maths::{rounded_quotient, rounded_root, trigonometry};
+use crate::prelude::*;
 
 const SAMPLES: usize = 1 << 16;
 const BLOCK: u32 = 256;
 
 type Expected = fn(f32, f32, f32) -> f32;
 
-/// In the order of the kernel's columns.
-const OPERATIONS: [(&str, Expected); 10] = [
-    ("multiply-add", |a, b, c| a * b + c),
-    ("order of sums", |a, _, c| (a + c) - c),
-    ("reciprocal", |_, b, _| 1.0 / b),
-    ("division", |a, b, _| a / b),
-    ("square root", |a, _, _| a.abs().sqrt()),
-    ("corrected division", |a, b, _| a / b),
-    ("corrected square root", |a, _, _| a.abs().sqrt()),
-    ("sine", |_, _, c| trigonometry::host::sin_cos(c).0),
-    ("cosine", |_, _, c| trigonometry::host::sin_cos(c).1),
-    ("arctangent", |a, _, c| trigonometry::host::atan2(a, c)),
+#[record(lanes)]
+struct Operands {
+    a: f32,
+    b: f32,
+    c: f32,
+}
+
+#[record(lanes)]
+struct Results {
+    multiply_add: f32,
+    order_of_sums: f32,
+    reciprocal: f32,
+    division: f32,
+    square_root: f32,
+    corrected_division: f32,
+    corrected_square_root: f32,
+    sine: f32,
+    cosine: f32,
+    arctangent: f32,
+}
+
+/// Each check's name, its column in the results, and the same operation in plain Rust.
+const OPERATIONS: [(&str, usize, Expected); Results::WORDS as usize] = [
+    ("multiply-add", word_of!(Results, multiply_add), |a, b, c| a * b + c),
+    ("order of sums", word_of!(Results, order_of_sums), |a, _, c| (a + c) - c),
+    ("reciprocal", word_of!(Results, reciprocal), |_, b, _| 1.0 / b),
+    ("division", word_of!(Results, division), |a, b, _| a / b),
+    ("square root", word_of!(Results, square_root), |a, _, _| a.abs().sqrt()),
+    ("corrected division", word_of!(Results, corrected_division), |a, b, _| a / b),
+    ("corrected square root", word_of!(Results, corrected_square_root), |a, _, _| a.abs().sqrt()),
+    ("sine", word_of!(Results, sine), |_, _, c| trigonometry::host::sin_cos(c).0),
+    ("cosine", word_of!(Results, cosine), |_, _, c| trigonometry::host::sin_cos(c).1),
+    ("arctangent", word_of!(Results, arctangent), |a, _, c| trigonometry::host::atan2(a, c)),
 ];
 
-#[cube(launch_unchecked)]
+/// Reads the columns of [`Operands`], and writes those of [`Results`].
+#[kernel]
 fn arithmetic_kernel<N: Size>(
     work: &Work,
     math: &Math,
     column: u32,
-    operands: &[Floats<N>],
-    results: &mut [Floats<N>],
+    operands: &[u32],
+    results: &mut [u32],
 ) {
     let team = work.team();
-    let step = column as usize;
     let mut block = work.first();
     while block < work.items {
         let rows = Rows::of_block(block, BLOCK, column);
         for row in range_stepped(rows.start + team.rank, rows.end, team.width) {
-            let at = row as usize;
-            let a = operands[at];
-            let b = operands[step + at];
-            let c = operands[2 * step + at];
+            let first = row * lanes::count::<N>();
+            let given = OperandsLanes::<N>::load(
+                math,
+                Operands::columns(0u32, SAMPLES as u32),
+                operands,
+                first,
+            );
+            let (a, b, c) = (given.a, given.b, given.c);
             // Spoils the estimates by up to 24 units either way.
             let error = words::<N>(row % 49) - words::<N>(24);
-            let (sine, cosine) = trigonometry::sin_cos::<N>(math, c);
-            results[at] = math.mul::<f32, N>(a, b) + c;
-            results[step + at] = (a + c) - c;
-            results[2 * step + at] = math.recip::<f32, N>(b);
-            results[3 * step + at] = math.div::<f32, N>(a, b);
-            results[4 * step + at] = math.sqrt::<f32, N>(a.abs());
-            results[5 * step + at] = rounded_quotient::<N>(a, b, error);
-            results[6 * step + at] = rounded_root::<N>(a.abs(), error);
-            results[7 * step + at] = sine;
-            results[8 * step + at] = cosine;
-            results[9 * step + at] = trigonometry::atan2::<N>(math, a, c);
+            let (sine, cosine) = c.sin_cos();
+            let found = ResultsLanes::<N> {
+                multiply_add: a * b + c,
+                order_of_sums: (a + c) - c,
+                reciprocal: b.recip(),
+                division: a / b,
+                square_root: a.abs().sqrt(),
+                corrected_division: a.with(rounded_quotient::<N>(a.lanes, b.lanes, error)),
+                corrected_square_root: a.with(rounded_root::<N>(a.abs().lanes, error)),
+                sine,
+                cosine,
+                arctangent: a.atan2(c),
+            };
+            found.store(Results::columns(0u32, SAMPLES as u32), results, first);
         }
         block = work.next(block);
     }
@@ -87,23 +111,14 @@ pub(super) fn check(engine: &Engine) -> Result<Vec<Check>> {
     let on_device = Buffer::from_vec(engine, operands.clone())?;
     let results = Buffer::<f32>::uninit(engine, OPERATIONS.len() * SAMPLES)?;
     let column = SAMPLES / engine.lanes();
-    let Teams { cubes, units, work } = engine.teams(column.div_ceil(BLOCK as usize));
     // SAFETY: both buffers hold their columns whole, and rows stay below `column`.
     unsafe {
-        arithmetic_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            engine.lanes(),
-            work,
-            engine.math(),
-            column as u32,
-            on_device.arg(),
-            results.arg(),
-        );
+        Arithmetic { column: column as u32, operands: on_device.arg(), results: results.arg() }
+            .launch(engine, column.div_ceil(BLOCK as usize));
     }
     let results = results.to_vec()?;
-    let check = |((name, expected), found): ((&'static str, Expected), &[f32])| {
+    let check = |(name, column, expected): (&'static str, usize, Expected)| {
+        let found = &results[column * SAMPLES..];
         let expected =
             |at: usize| expected(operands[at], operands[SAMPLES + at], operands[2 * SAMPLES + at]);
         // The sign of a zero decides nothing, and WGSL leaves it open.
@@ -118,5 +133,5 @@ pub(super) fn check(engine: &Engine) -> Result<Vec<Check>> {
         });
         Check { name, failure }
     };
-    Ok(OPERATIONS.into_iter().zip(results.chunks(SAMPLES)).map(check).collect())
+    Ok(OPERATIONS.into_iter().map(check).collect())
 }

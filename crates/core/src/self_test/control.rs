@@ -1,18 +1,22 @@
 //! Checks of loops, barriers and atomics.
 
-use cubecl::prelude::*;
-
 use super::Check;
-use crate::team::{Counter, Work};
-use crate::{Buffer, Engine, EngineExt, Result, Teams};
+use crate::prelude::*;
 
 const LOOP_SIDE: u32 = 300;
 const ITEMS: usize = 40;
 const ROWS: u32 = 1000;
 const ROUNDS: u32 = 5;
 
-#[cube(launch_unchecked)]
-fn count_turns_kernel(work: &Work, side: u32, turns: &mut [u32]) {
+#[record(packed)]
+struct Turns {
+    count: u32,
+    mixed: u32,
+}
+
+/// Runs a double loop of `side` turns each way, and writes how many it made to `turns`.
+#[kernel]
+fn count_turns_kernel(work: &Work, side: u32, turns: &mut [Packed<Turns>]) {
     if work.first() == 0 && work.team().rank == 0 {
         let mut count = 0u32;
         let mut mixed = 1u32;
@@ -23,32 +27,23 @@ fn count_turns_kernel(work: &Work, side: u32, turns: &mut [u32]) {
                 mixed = (mixed ^ inner) * 3 + outer;
             }
         }
-        turns[0] = count;
-        turns[1] = mixed;
+        Turns { count, mixed }.store(turns, 0u32);
     }
 }
 
 pub(super) fn check_long_loops(engine: &Engine) -> Result<Check> {
-    let turns = Buffer::<u32>::from_vec(engine, vec![0; 2])?;
-    let Teams { cubes, units, work } = engine.teams(1);
-    // SAFETY: the kernel writes two words.
+    let turns = Buffer::from_vec(engine, vec![Turns { count: 0, mixed: 0 }])?;
+    // SAFETY: the kernel writes one record.
     unsafe {
-        count_turns_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            LOOP_SIDE,
-            turns.arg(),
-        );
+        CountTurns { side: LOOP_SIDE, turns: turns.arg() }.launch(engine, 1);
     }
-    let (counted, expected) = (turns.read(|turns| turns[0])?, LOOP_SIDE * LOOP_SIDE);
+    let (counted, expected) = (turns.read(|turns| turns[0].count)?, LOOP_SIDE * LOOP_SIDE);
     let failure = (counted != expected).then(|| format!("it ran {counted} of {expected} turns"));
     Ok(Check { name: "long loops", failure })
 }
 
 /// Each round every row is copied from its mirror image, which another member wrote.
-#[cube(launch_unchecked)]
+#[kernel]
 fn exchange_kernel(work: &Work, rows: u32, rounds: u32, values: &mut [u32], slots: &mut [u32]) {
     let team = work.team();
     let counter = Counter::new(team);
@@ -81,19 +76,10 @@ pub(super) fn check_teams(engine: &Engine) -> Result<[Check; 2]> {
     let rows = ROWS as usize;
     let values = Buffer::<u32>::from_vec(engine, vec![0; ITEMS * 2 * rows])?;
     let slots = Buffer::<u32>::from_vec(engine, vec![0; ITEMS * (rows + 1)])?;
-    let Teams { cubes, units, work } = engine.teams(ITEMS);
     // SAFETY: each item touches its own `2 * ROWS` values and `ROWS + 1` slots.
     unsafe {
-        exchange_kernel::launch_unchecked(
-            engine.client(),
-            cubes,
-            units,
-            work,
-            ROWS,
-            ROUNDS,
-            values.arg(),
-            slots.arg(),
-        );
+        Exchange { rows: ROWS, rounds: ROUNDS, values: values.arg(), slots: slots.arg() }
+            .launch(engine, ITEMS);
     }
     let mirrored: Vec<u32> = (0..ROWS).rev().map(|row| row + ROUNDS).collect();
     let stale =

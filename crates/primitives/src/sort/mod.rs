@@ -1,17 +1,20 @@
 //! Stable key-value sorting by radix, least significant digit first.
+#![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
 mod pass;
 mod segments;
 mod whole;
 
-pub use segments::{Segments, sort_segments};
+use hitcube_core::prelude::*;
+pub use segments::{Segments, SegmentsInternals, sort_segments};
 pub use whole::sort;
 
 /// A key and its value. Kernels see the two as neighbouring words.
 pub type Pair = [u32; 2];
 
-/// The widest digit for a team of `width`. Each member counts every digit apart:
-/// a lone thread's counts fit its first-level cache, and a cube's its shared memory.
-const fn widest_digit(width: u32) -> u32 {
-    if width == 1 { 11 } else { 4 }
+/// The layout of a [`Pair`].
+#[record(packed)]
+pub struct KeyValue {
+    pub key: u32,
+    pub value: u32,
 }

@@ -3,12 +3,10 @@
 //! Each member takes an unbroken part of the rows and counts its digits. Laid out
 //! by digit and then by rank, the scanned counts are where each member writes.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Team};
+use hitcube_core::Tuning;
+use hitcube_core::prelude::*;
 
-use super::widest_digit;
-
-pub(super) type PairLanes = Vector<u32, Const<2>>;
+use super::KeyValue;
 
 /// The bits of the keys that one pass sorts by.
 #[derive(CubeType, Clone, Copy)]
@@ -25,15 +23,15 @@ impl Digit {
     }
 
     /// The counter that this member keeps for the digit of `pair`.
-    fn counter(&self, team: Team, pair: PairLanes) -> usize {
-        let digit = (pair.extract(0usize) >> self.shift) & (self.values() - 1);
+    fn counter(&self, team: Team, pair: KeyValue) -> usize {
+        let digit = (pair.key >> self.shift) & (self.values() - 1);
         (digit * team.width + team.rank) as usize
     }
 }
 
 #[cube]
 pub(super) fn new_counters(team: Team) -> Box<[u32]> {
-    team.memory(comptime![(team.width as usize) << widest_digit(team.width)])
+    team.memory(comptime![(team.width as usize) << Tuning::radix_bits(team.width)])
 }
 
 /// Leaves in `counters` where each member's pairs of each digit go, counting from
@@ -42,7 +40,7 @@ pub(super) fn new_counters(team: Team) -> Box<[u32]> {
 pub(super) fn plan_pass(
     team: Team,
     digit: Digit,
-    pairs: &[PairLanes],
+    pairs: &[Packed<KeyValue>],
     rows: Rows,
     first: u32,
     counters: &mut [u32],
@@ -52,7 +50,7 @@ pub(super) fn plan_pass(
     }
     let part = team.share(rows);
     for row in part.start..part.end {
-        counters[digit.counter(team, pairs[row as usize])] += 1;
+        counters[digit.counter(team, KeyValue::load(pairs, row))] += 1;
     }
     team.sync();
 
@@ -72,22 +70,26 @@ pub(super) fn plan_pass(
 }
 
 /// Moves the pairs to where `counters` says. It is a barrier.
+///
+/// No store goes past the row `last`, even if another thread has changed the caller's pairs since
+/// they were counted.
 #[cube]
 pub(super) fn move_pairs(
     team: Team,
     digit: Digit,
-    pairs: &[PairLanes],
+    pairs: &[Packed<KeyValue>],
     rows: Rows,
     counters: &mut [u32],
-    moved: &mut [PairLanes],
+    moved: &mut [Packed<KeyValue>],
+    last: u32,
 ) {
     let part = team.share(rows);
     for row in part.start..part.end {
-        let pair = pairs[row as usize];
+        let pair = KeyValue::load(pairs, row);
         let counter = digit.counter(team, pair);
         let to = counters[counter];
         counters[counter] = to + 1;
-        moved[to as usize] = pair;
+        pair.store(moved, min(to, last));
     }
     team.sync();
 }

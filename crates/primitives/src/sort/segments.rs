@@ -1,12 +1,13 @@
 //! Sorting many short segments, one team each, in a single launch.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Work};
+use hitcube_core::Error;
+use hitcube_core::Tuning;
+use hitcube_core::prelude::*;
 use hitcube_core::views::View;
-use hitcube_core::{Buffer, Engine, EngineExt, Error, Result, launch};
 
-use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
-use super::{Pair, widest_digit};
+use super::KeyValue;
+use super::Pair;
+use super::pass::{Digit, move_pairs, new_counters, plan_pass};
 
 /// Neighbouring runs of rows, such as the hits of each event, known to be well formed.
 #[derive(Debug, Clone)]
@@ -29,7 +30,9 @@ impl Segments {
 
     /// Segments of `counts` rows each. The counts stay on the device.
     pub fn from_counts(counts: &Buffer<u32>) -> Result<Self> {
-        let crate::Survey { greatest, sum, .. } = crate::survey(counts)?;
+        // The caller may change its buffer between the reduction and the scan.
+        let counts = &View::of(counts).to_buffer(counts.engine())?;
+        let crate::Reduction { greatest, sum, .. } = crate::reduce(counts)?;
         if sum >= 1 << 31 {
             return Err(Error::input("segments", "their counts add up to 2³¹ or more"));
         }
@@ -42,13 +45,7 @@ impl Segments {
 
     /// Each segment's first row, and then the total, in a buffer of its own on the device.
     pub fn to_starts(&self) -> Result<Buffer<u32>> {
-        View::of(&self.starts).to_buffer()
-    }
-
-    /// The same without a copy. Unchecked kernels rely on it, so nothing may write to it.
-    #[doc(hidden)]
-    pub fn starts(&self) -> &Buffer<u32> {
-        &self.starts
+        View::of(&self.starts).to_buffer(self.starts.engine())
     }
 
     /// The number of segments.
@@ -67,6 +64,18 @@ impl Segments {
     }
 }
 
+/// What only hitcube's own stages need from [`Segments`]. `hitcube` does not export this trait.
+pub trait SegmentsInternals {
+    /// [`Segments::to_starts`] without a copy. Unchecked kernels rely on it, so nothing may write it.
+    fn starts(&self) -> &Buffer<u32>;
+}
+
+impl SegmentsInternals for Segments {
+    fn starts(&self) -> &Buffer<u32> {
+        &self.starts
+    }
+}
+
 /// Sorts each segment of `pairs` in place by key, keeping equal keys in order.
 /// Every key must be below 2 to the power `key_bits`.
 pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -> Result<()> {
@@ -77,36 +86,35 @@ pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -
     let engine = pairs.engine();
     engine.expect_own(segments.starts(), "the segments")?;
     let key_bits = key_bits.clamp(1, u32::BITS);
-    let round_trips = key_bits.div_ceil(2 * widest_digit(engine.team_width() as u32));
+    let round_trips = key_bits.div_ceil(2 * Tuning::radix_bits(engine.team_width() as u32));
     let spare =
         Buffer::<Pair>::uninit(engine, engine.scratch_rows(pairs.len(), segments.longest()))?;
     // SAFETY: the segments cover `pairs` exactly, and `spare` has the rows of each team.
     unsafe {
-        launch!(
-            engine,
-            segments.count(),
-            sort_segments_kernel(
-                round_trips,
-                key_bits.div_ceil(2 * round_trips),
-                segments.longest() as u32,
-                segments.starts().arg(),
-                pairs.arg(),
-                spare.arg(),
-            )
-        );
+        SortSegments {
+            round_trips,
+            bits: key_bits.div_ceil(2 * round_trips),
+            longest: segments.longest() as u32,
+            starts: segments.starts().arg(),
+            pairs: pairs.arg(),
+            spare: spare.arg(),
+        }
+        .launch(engine, segments.count());
     }
     Ok(())
 }
 
-#[cube(launch_unchecked)]
+/// Sorts each segment of `pairs` in place. Each round trip sorts by two digits of `bits`, into
+/// `spare` and back.
+#[kernel]
 fn sort_segments_kernel(
     work: &Work,
     round_trips: u32,
     bits: u32,
     longest: u32,
     starts: &[u32],
-    pairs: &mut [PairLanes],
-    spare: &mut [PairLanes],
+    pairs: &mut [Packed<KeyValue>],
+    spare: &mut [Packed<KeyValue>],
 ) {
     let team = work.team();
     let mut counters = new_counters(team);
@@ -118,10 +126,10 @@ fn sort_segments_kernel(
         for trip in 0..round_trips {
             let low = Digit { shift: 2 * trip * bits, bits };
             plan_pass(team, low, &*pairs, home, away.start, &mut counters);
-            move_pairs(team, low, &*pairs, home, &mut counters, spare);
+            move_pairs(team, low, &*pairs, home, &mut counters, spare, away.end - 1);
             let high = Digit { shift: low.shift + bits, bits };
             plan_pass(team, high, &*spare, away, home.start, &mut counters);
-            move_pairs(team, high, &*spare, away, &mut counters, pairs);
+            move_pairs(team, high, &*spare, away, &mut counters, pairs, home.end - 1);
         }
         segment = work.next(segment);
     }

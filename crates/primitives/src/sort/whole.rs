@@ -1,65 +1,60 @@
 //! Sorting one long array: for each digit, count by block, scan, and move.
 
-use cubecl::prelude::*;
-use hitcube_core::team::{Rows, Work};
-use hitcube_core::{Buffer, EngineExt, Result, launch};
+use hitcube_core::Tuning;
+use hitcube_core::prelude::*;
 
-use super::pass::{Digit, PairLanes, move_pairs, new_counters, plan_pass};
-use super::{Pair, widest_digit};
-use crate::{block_length, exclusive_scan};
+use super::KeyValue;
+use super::Pair;
+use super::pass::{Digit, move_pairs, new_counters, plan_pass};
+use crate::exclusive_scan;
 
 /// A copy of `pairs` sorted by key, with equal keys kept in order. Every key must be
 /// below 2 to the power `key_bits`.
 pub fn sort(pairs: &Buffer<Pair>, key_bits: u32) -> Result<Buffer<Pair>> {
     let key_bits = key_bits.clamp(1, u32::BITS);
-    let passes = key_bits.div_ceil(widest_digit(pairs.engine().team_width() as u32));
+    let passes = key_bits.div_ceil(Tuning::radix_bits(pairs.engine().team_width() as u32));
     let bits = key_bits.div_ceil(passes);
     (0..passes).try_fold(pairs.clone(), |pairs, pass| sort_by_digit(&pairs, pass * bits, bits))
 }
 
 fn sort_by_digit(pairs: &Buffer<Pair>, shift: u32, bits: u32) -> Result<Buffer<Pair>> {
     let engine = pairs.engine();
-    let (len, block_length) = (pairs.len() as u32, block_length(engine) as u32);
+    let (len, block_length) = (pairs.len() as u32, engine.tuning().light_block as u32);
     let blocks = len.div_ceil(block_length) as usize;
 
     let counts = Buffer::uninit(engine, blocks << bits)?;
     // SAFETY: rows stay below `len`, and `counts` has a word for each digit of each block.
     unsafe {
-        launch!(
-            engine,
-            blocks,
-            count_digits_kernel(block_length, len, shift, bits, pairs.arg(), counts.arg(),)
-        );
+        CountDigits { block_length, len, shift, bits, pairs: pairs.arg(), counts: counts.arg() }
+            .launch(engine, blocks);
     }
     let starts = exclusive_scan(&counts)?;
     let moved = Buffer::uninit(engine, pairs.len())?;
-    // SAFETY: `starts` comes from the same pairs, so it maps them one to one onto `moved`.
+    // SAFETY: rows stay below `len`, and every store is clamped to the last row of `moved`.
     unsafe {
-        launch!(
-            engine,
-            blocks,
-            move_blocks_kernel(
-                block_length,
-                len,
-                shift,
-                bits,
-                pairs.arg(),
-                starts.arg(),
-                moved.arg(),
-            )
-        );
+        MoveBlocks {
+            block_length,
+            len,
+            shift,
+            bits,
+            pairs: pairs.arg(),
+            starts: starts.arg(),
+            moved: moved.arg(),
+        }
+        .launch(engine, blocks);
     }
     Ok(moved)
 }
 
-#[cube(launch_unchecked)]
+/// Reads `pairs`, and writes to `counts` how often each digit is in each block, digit by digit.
+#[kernel]
 fn count_digits_kernel(
     work: &Work,
     block_length: u32,
     len: u32,
     shift: u32,
     bits: u32,
-    pairs: &[PairLanes],
+    pairs: &[Packed<KeyValue>],
     counts: &mut [u32],
 ) {
     let team = work.team();
@@ -81,16 +76,17 @@ fn count_digits_kernel(
     }
 }
 
-#[cube(launch_unchecked)]
+/// Reads `pairs` and the scanned counts in `starts`. Writes the pairs to `moved`, sorted by one digit.
+#[kernel]
 fn move_blocks_kernel(
     work: &Work,
     block_length: u32,
     len: u32,
     shift: u32,
     bits: u32,
-    pairs: &[PairLanes],
+    pairs: &[Packed<KeyValue>],
     starts: &[u32],
-    moved: &mut [PairLanes],
+    moved: &mut [Packed<KeyValue>],
 ) {
     let team = work.team();
     let digit = Digit { shift, bits };
@@ -107,7 +103,7 @@ fn move_blocks_kernel(
             }
         }
         team.sync();
-        move_pairs(team, digit, pairs, rows, &mut counters, moved);
+        move_pairs(team, digit, pairs, rows, &mut counters, moved, len - 1);
         block = work.next(block);
     }
 }

@@ -1,0 +1,42 @@
+//! A short array of numbers, which unrolled loops index with constants.
+
+use hitcube_core::prelude::*;
+
+#[derive(CubeType)]
+pub struct Numbers<F: Float, N: Size> {
+    lanes: Array<Vector<F, N>>,
+    /// It carries the arithmetic of the elements.
+    zero: Number<F, N>,
+}
+
+#[cube]
+impl<F: Float, N: Size> Numbers<F, N> {
+    pub fn zeros(math: &Math, #[comptime] len: usize) -> Numbers<F, N> {
+        let zero = math.splat::<F, N>(F::new(0.0f32));
+        let mut lanes = Array::<Vector<F, N>>::new(len);
+        #[unroll]
+        for index in 0..len {
+            lanes[index] = zero.lanes;
+        }
+        Numbers::<F, N> { lanes, zero }
+    }
+
+    pub fn get(&self, #[comptime] index: usize) -> Number<F, N> {
+        self.zero.with(self.lanes[index])
+    }
+
+    pub fn set(&mut self, #[comptime] index: usize, value: Number<F, N>) {
+        self.lanes[index] = value.lanes;
+    }
+
+    pub fn increase(&mut self, #[comptime] index: usize, by: Number<F, N>) {
+        self.lanes[index] += by.lanes;
+    }
+
+    /// Swaps two elements in the lanes of `mask`.
+    pub fn swap_where(&mut self, #[comptime] a: usize, #[comptime] b: usize, mask: Mask<N>) {
+        let (first, second) = (self.get(a), self.get(b));
+        self.set(a, mask.select(second, first));
+        self.set(b, mask.select(first, second));
+    }
+}

@@ -1,0 +1,146 @@
+//! A row of results in each lane, and the formula of each field.
+//!
+//! The tensor is Ritter and Benger's (WSCG 2012), and the three shape factors are Westin's.
+
+use hitcube_core::prelude::*;
+
+use super::eigen::{Eigen, LARGEST, MIDDLE, SMALLEST};
+use crate::Field;
+use crate::field::FieldSet;
+
+/// The most floats in a row.
+const MAX_WIDTH: usize = {
+    let (mut width, mut field) = (0, 0);
+    while field < Field::ALL.len() {
+        (width, field) = (width + Field::ALL[field].column_names().len(), field + 1);
+    }
+    width
+};
+
+/// The floats of one row in each lane. Fields must be pushed in the order of [`Field::ALL`].
+#[derive(CubeType)]
+pub struct Row<F: Float, N: Size> {
+    pub values: Box<[Vector<F, N>]>,
+    filled: usize,
+    fields: u32,
+    /// The lanes whose values mean something. The others get `nan`.
+    pub defined: Mask<N>,
+    nan: Number<F, N>,
+}
+
+/// The eigenvalues in squared radii, and the factors that the fields share.
+#[derive(CubeType)]
+pub struct Shape<F: Float, N: Size> {
+    l1: Number<F, N>,
+    l2: Number<F, N>,
+    l3: Number<F, N>,
+    trace: Number<F, N>,
+    inv_l1: Number<F, N>,
+    inv_trace: Number<F, N>,
+    /// The square of the radius, and its logarithm.
+    area: Number<F, N>,
+    ln_area: Number<F, N>,
+}
+
+#[cube]
+impl<F: Float, N: Size> Shape<F, N> {
+    pub fn new(
+        eigen: &Eigen<F, N>,
+        defined: Mask<N>,
+        area: Number<F, N>,
+        ln_area: Number<F, N>,
+    ) -> Shape<F, N> {
+        let (l1, l2, l3) = (eigen.value(LARGEST), eigen.value(MIDDLE), eigen.value(SMALLEST));
+        let (trace, one) = (l1 + l2 + l3, l1.constant(1.0f64));
+        let (inv_l1, inv_trace) =
+            (defined.select(l1, one).recip(), defined.select(trace, one).recip());
+        Shape::<F, N> { l1, l2, l3, trace, inv_l1, inv_trace, area, ln_area }
+    }
+
+    /// λ ln λ, where the first λ is in squared radii and the second in the cloud's unit.
+    fn entropy_term(&self, value: Number<F, N>) -> Number<F, N> {
+        value * (value.ln_of_fraction() + self.ln_area)
+    }
+}
+
+#[cube]
+impl<F: Float, N: Size> Row<F, N> {
+    /// An empty row for the [`FieldSet`] `fields`.
+    pub fn new(fields: u32, defined: Mask<N>, nan: Number<F, N>) -> Row<F, N> {
+        Row::<F, N> {
+            values: lanes::local::<Vector<F, N>>(MAX_WIDTH),
+            filled: 0,
+            fields,
+            defined,
+            nan,
+        }
+    }
+
+    pub fn wants(&self, #[comptime] field: Field) -> bool {
+        self.fields & comptime![FieldSet::of(&[field]).0] != 0
+    }
+
+    pub fn push(&mut self, value: Number<F, N>) {
+        self.values[self.filled] = select_many(self.defined, value.lanes, self.nan.lanes);
+        self.filled += 1;
+    }
+
+    fn push_vector(&mut self, eigen: &Eigen<F, N>, #[comptime] index: usize) {
+        #[unroll]
+        for axis in 0..3usize {
+            self.push(eigen.vector(index, axis));
+        }
+    }
+
+    /// Adds the columns of a `field` that needs the eigenvalues.
+    pub fn push_field(
+        &mut self,
+        eigen: &Eigen<F, N>,
+        shape: &Shape<F, N>,
+        #[comptime] field: Field,
+    ) {
+        let (l1, l2, l3, area) = (shape.l1, shape.l2, shape.l3, shape.area);
+        let (inv_l1, inv_trace) = (shape.inv_l1, shape.inv_trace);
+        match field {
+            Field::Eigenvalues => {
+                self.push(l1 * area);
+                self.push(l2 * area);
+                self.push(l3 * area);
+            }
+            Field::Eigenvectors => {
+                self.push_vector(eigen, LARGEST);
+                self.push_vector(eigen, MIDDLE);
+                self.push_vector(eigen, SMALLEST);
+            }
+            Field::Normal => self.push_vector(eigen, SMALLEST),
+            Field::Westin => {
+                self.push((l1 - l2) * inv_trace);
+                self.push((l2 - l3) * (inv_trace + inv_trace));
+                self.push((l3 + l3 + l3) * inv_trace);
+            }
+            Field::Linearity => self.push((l1 - l2) * inv_l1),
+            Field::Planarity => self.push((l2 - l3) * inv_l1),
+            Field::Sphericity => self.push(l3 * inv_l1),
+            Field::Anisotropy => self.push((l1 - l3) * inv_l1),
+            Field::Omnivariance => {
+                self.push((l2 * inv_l1 * (l3 * inv_l1)).cbrt_of_fraction() * l1 * area)
+            }
+            Field::Eigenentropy => {
+                let entropy = l1.constant(0.0f64)
+                    - shape.entropy_term(l1)
+                    - shape.entropy_term(l2)
+                    - shape.entropy_term(l3);
+                self.push(entropy * area);
+            }
+            Field::SurfaceVariation => self.push(l3 * inv_trace),
+            Field::EigenvalueSum => self.push(shape.trace * area),
+            Field::Pca1 => self.push(l1 * inv_trace),
+            Field::Pca2 => self.push(l2 * inv_trace),
+            Field::Verticality => {
+                let normal_z = eigen.vector(SMALLEST, comptime![super::layouts::Z as usize]);
+                self.push((l1.constant(1.0f64) - normal_z.abs()).max(0.0f32));
+            }
+            Field::Neighbours | Field::Tensor => {}
+        }
+    }
+}

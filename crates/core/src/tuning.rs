@@ -1,0 +1,99 @@
+//! The one table of widths, block sizes and batch sizes. No result depends on any of them.
+
+use crate::lanes::MAX_LANES;
+
+/// Two warps: a detector layer seldom has work for more, and many such cubes
+/// fit on a multiprocessor to hide each other's latency.
+const GPU_TEAM_WIDTH: usize = 64;
+
+/// The sizes that suit one device. A *block* is the run of rows that a team takes at a time:
+/// long enough to make claiming it cheap on the CPU, and short enough to fill a GPU.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tuning {
+    /// The units of a team.
+    pub team_width: usize,
+    /// The lanes of a vector.
+    pub lanes: usize,
+    /// The lanes of `straws`, whose tubes come in groups of eight.
+    pub straw_lanes: usize,
+
+    /// A block of rows that take a few operations each.
+    pub light_block: usize,
+    /// A block of rows that take a search or an eigen solver each.
+    pub medium_block: usize,
+    /// A block of rows that each gather a whole track or pair.
+    pub heavy_block: usize,
+    /// A block of values to copy.
+    pub copy_block: usize,
+    /// The hits in which one unit of `doublets` looks for runs.
+    pub run_block: usize,
+    /// A block of packets in `doublets`. On the CPU it is long enough for prefetching.
+    pub packet_block: usize,
+    /// A block of roads in `fit`. It must be whole tiles of 64.
+    pub road_block: usize,
+    /// A block of points whose neighbours `tensor` sums. It is short, since dense places are slow.
+    pub neighbour_block: usize,
+
+    /// The hits in a batch of `triplets`. On the CPU, it stays in the last-level cache.
+    pub triplets_batch: usize,
+    /// The hits in a batch of `straws`.
+    pub straws_batch: usize,
+    /// The hits in a batch of `doublets`.
+    pub doublets_batch: usize,
+    /// The roads in a batch of `fit`. It is large, since each batch of cells uploads all tables.
+    pub fit_batch: usize,
+    /// The points in a fragment of `tensor`. They take 120 MB on the CPU, and 1 GB on a GPU.
+    pub tensor_batch: usize,
+}
+
+impl Tuning {
+    /// For `threads` cores whose vector registers have `vector_bits`.
+    pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {
+        let lanes = (vector_bits / 32).clamp(8, MAX_LANES);
+        Self {
+            team_width: 1,
+            lanes,
+            straw_lanes: 8,
+            light_block: 32_768,
+            medium_block: 4096,
+            heavy_block: 1024,
+            copy_block: 16_384,
+            run_block: 4096,
+            packet_block: 256,
+            road_block: 512,
+            neighbour_block: 32 * lanes,
+            triplets_batch: threads << 18,
+            straws_batch: threads << 18,
+            doublets_batch: threads << 17,
+            fit_batch: 1 << 20,
+            tensor_batch: 1 << 20,
+        }
+    }
+
+    pub(crate) fn gpu() -> Self {
+        Self {
+            team_width: GPU_TEAM_WIDTH,
+            lanes: 1,
+            straw_lanes: 1,
+            light_block: 32 * GPU_TEAM_WIDTH,
+            medium_block: 4 * GPU_TEAM_WIDTH,
+            heavy_block: GPU_TEAM_WIDTH,
+            copy_block: 4 * GPU_TEAM_WIDTH,
+            run_block: 4,
+            packet_block: GPU_TEAM_WIDTH,
+            road_block: GPU_TEAM_WIDTH,
+            neighbour_block: GPU_TEAM_WIDTH,
+            triplets_batch: 1 << 23,
+            straws_batch: 1 << 22,
+            doublets_batch: 1 << 23,
+            fit_batch: 1 << 20,
+            tensor_batch: 1 << 23,
+        }
+    }
+
+    /// The most bits that one pass of a radix sort takes. Each unit counts every digit apart:
+    /// a thread's counts must fit its first-level cache, and a cube's its shared memory.
+    pub const fn radix_bits(team_width: u32) -> u32 {
+        if team_width == 1 { 11 } else { 4 }
+    }
+}
