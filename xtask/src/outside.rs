@@ -1,9 +1,12 @@
 //! Using hitcube as others do: from outside the checkout, with no lock file, and with one backend.
+//!
+//! Each set of features compiles CubeCL again. So there are three builds, each with another
+//! backend and by another route.
 
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell::{self, cargo, run};
 use crate::{llvm, tools};
@@ -13,6 +16,30 @@ const BACKENDS: [&str; 3] = ["wgpu", "cpu", "cuda"];
 /// The workspace's crates that are not published.
 const PRIVATE: [&str; 5] =
     ["hitcube-examples", "hitcube-fuzz", "hitcube-python", "hitcube-tests", "xtask"];
+/// The endings of the files that decide how hitcube is resolved, built and packaged.
+const PACKAGING: [&str; 6] =
+    ["Cargo.toml", "Cargo.lock", "build.rs", "LICENSE-MIT", "xtask/src/outside.rs", PROGRAM];
+
+/// [`check`], unless it has passed on this machine with the same packaging and compiler.
+pub fn check_if_changed() -> Result<()> {
+    let git = |arguments| {
+        shell::output(Command::new("git").args(arguments).current_dir(shell::workspace()))
+    };
+    let files = git(["ls-tree", "-r", "HEAD"]).context("git could not list the last commit")?;
+    let is_packaging = |line: &&str| PACKAGING.iter().any(|ending| line.ends_with(ending));
+    let version = shell::output(&mut cargo("--version")).context("cargo gave no version")?;
+    let state = version + &files.lines().filter(is_packaging).collect::<Vec<_>>().join("\n");
+    let record = tools::folder()?.join("outside-passed.txt");
+    if std::fs::read_to_string(&record).is_ok_and(|passed| passed == state) {
+        println!(
+            "The installs from outside have passed here with this packaging, and are skipped."
+        );
+        return Ok(());
+    }
+    check()?;
+    std::fs::create_dir_all(tools::folder()?)?;
+    Ok(std::fs::write(record, state)?)
+}
 
 /// By git URL it takes the last commit, and not the working files.
 pub fn check() -> Result<()> {
@@ -21,7 +48,8 @@ pub fn check() -> Result<()> {
     std::fs::create_dir_all(&scratch)?;
     let outcome = BACKENDS
         .into_iter()
-        .try_for_each(|backend| use_library(&scratch.join(backend), backend))
+        .try_for_each(|backend| depend_on_library(&scratch.join(backend), backend))
+        .and_then(|()| run(&mut cargo_in(&scratch.join("cuda"), "build --release")?))
         .and_then(|()| install_from_git(&scratch, "wgpu"))
         .and_then(|()| install_from_packages(&scratch, "cpu"));
     std::fs::remove_dir_all(scratch)?;
@@ -32,16 +60,21 @@ fn git_url() -> String {
     format!("file://{}", shell::workspace().to_string_lossy().replace('\\', "/"))
 }
 
-/// Cargo in `folder`. All its builds are quick ones, and share their dependencies.
+/// Cargo in `folder`, without optimisation. It takes the workspace's profile name and build
+/// folder, so that macros and build scripts are not compiled again.
 fn cargo_in(folder: &Path, arguments: &str) -> Result<Command> {
     let mut command = cargo(arguments);
     command.current_dir(folder).env("CARGO_TARGET_DIR", shell::target()?.join("outside"));
-    command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+    command.env("CARGO_BUILD_BUILD_DIR", shell::build_folder()?);
+    for (key, value) in [("OPT_LEVEL", "0"), ("CODEGEN_UNITS", "16"), ("STRIP", "debuginfo")] {
+        command.env(format!("CARGO_PROFILE_RELEASE_{key}"), value);
+    }
     command.envs(tools::test_environment()?);
     Ok(command)
 }
 
-fn use_library(folder: &Path, backend: &str) -> Result<()> {
+/// Makes a program that uses the library by git URL, and checks that no other backend comes along.
+fn depend_on_library(folder: &Path, backend: &str) -> Result<()> {
     std::fs::create_dir_all(folder.join("src"))?;
     std::fs::copy(shell::workspace().join(PROGRAM), folder.join("src/main.rs"))?;
     let manifest = format!(
@@ -50,10 +83,7 @@ fn use_library(folder: &Path, backend: &str) -> Result<()> {
         git_url()
     );
     std::fs::write(folder.join("Cargo.toml"), manifest)?;
-    match backend {
-        "cuda" => run(&mut cargo_in(folder, "build")?)?,
-        _ => run(cargo_in(folder, "run")?.arg(backend))?,
-    }
+    run(&mut cargo_in(folder, "generate-lockfile --quiet")?)?;
     let lock = std::fs::read_to_string(folder.join("Cargo.lock"))?;
     for other in BACKENDS.into_iter().filter(|&other| other != backend) {
         let is_there = lock.contains(&format!("name = \"hitcube-{other}\""));
@@ -64,7 +94,7 @@ fn use_library(folder: &Path, backend: &str) -> Result<()> {
 
 /// Installs the command as `source` tells Cargo to, and runs its demo.
 fn install(scratch: &Path, backend: &str, source: &[String]) -> Result<()> {
-    let mut install = cargo_in(scratch, "install --debug --force --root . --no-default-features")?;
+    let mut install = cargo_in(scratch, "install --force --root . --no-default-features")?;
     run(install.args(["--features", backend]).args(source))?;
     let mut demo = Command::new(scratch.join("bin/hitcube"));
     demo.args(["demo", "--backend", backend]).current_dir(scratch);

@@ -21,7 +21,7 @@ pub fn output(command: &mut Command) -> Option<String> {
 }
 
 pub fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    Path::new(env!("HITCUBE_CHECKOUT"))
 }
 
 /// Cargo's target folder, wherever it has been put: xtask itself runs from there.
@@ -31,6 +31,13 @@ pub fn target() -> Result<PathBuf> {
         .nth(2)
         .context("xtask is not in a target folder")?
         .to_owned())
+}
+
+/// Where Cargo keeps the compiled dependencies.
+pub fn build_folder() -> Result<PathBuf> {
+    let cargo_home = env::var_os("CARGO_HOME").context("Cargo has not set CARGO_HOME")?;
+    let usual = || Path::new(&cargo_home).join("hitcube-build");
+    Ok(env::var_os("CARGO_BUILD_BUILD_DIR").map_or_else(usual, PathBuf::from))
 }
 
 /// An empty folder of that name in the target folder.

@@ -25,7 +25,8 @@ pub const HAS_PTXAS: bool = !cfg!(target_os = "macos");
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
-fn tools_folder() -> Result<PathBuf> {
+/// Where the tools are kept, for all of the user's checkouts.
+pub fn folder() -> Result<PathBuf> {
     Ok(shell::user_data()?.join("hitcube-tools"))
 }
 
@@ -68,7 +69,7 @@ fn swiftshader() -> Result<PathBuf> {
     if Path::new("/etc/debian_version").exists() {
         shell::install(&["libvulkan1"])?;
     }
-    let folder = tools_folder()?.join("swiftshader");
+    let folder = self::folder()?.join("swiftshader");
     let mut places = BROWSERS.iter().map(PathBuf::from).chain([folder.clone()]);
     if let Some(found) =
         places.find(|place| SWIFTSHADER_FILES.iter().all(|file| place.join(file).exists()))
@@ -100,7 +101,7 @@ fn swiftshader() -> Result<PathBuf> {
 }
 
 fn ptxas() -> Result<PathBuf> {
-    let folder = tools_folder()?.join("ptxas");
+    let folder = self::folder()?.join("ptxas");
     let program =
         folder.join("nvidia/cuda_nvcc/bin/ptxas").with_extension(env::consts::EXE_EXTENSION);
     if shell::output(Command::new(&program).arg("--version")).is_none() {
@@ -137,7 +138,7 @@ pub fn new_python(folder: &Path) -> Result<PathBuf> {
 
 /// The Python of the virtual environment called `name`, with `packages` in it.
 pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let folder = tools_folder()?.join(name);
+    let folder = self::folder()?.join(name);
     let (record, wanted) = (folder.join("installed.txt"), packages.join(" "));
     if std::fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {
         eprintln!("setup: installing {wanted} into {}", folder.display());
@@ -152,7 +153,7 @@ pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
 }
 
 pub fn undo() -> Result<()> {
-    let folder = tools_folder()?;
+    let folder = self::folder()?;
     if folder.exists() {
         std::fs::remove_dir_all(&folder)?;
         eprintln!("setup: removed {}", folder.display());

@@ -9,6 +9,9 @@ use proc_macro::TokenStream;
 use syn::punctuated::Punctuated;
 use syn::{Ident, Token, parse_macro_input};
 
+// Every crate of hitcube depends on this one, so all are compiled again in another checkout.
+const _: Option<&str> = option_env!("HITCUBE_CHECKOUT");
+
 /// Declares an unchecked CubeCL kernel that is launched with named arguments.
 ///
 /// `fn sort_hits_kernel` gets a struct `SortHits`, with a field for each parameter:
