@@ -105,12 +105,12 @@ fn a_device_that_is_destroyed_midway_loses_nothing() {
     assert!(pool.build(finder).unwrap().run(&events).unwrap() == expected);
 }
 
-/// Gives its input back. It fails for good at its `life`th call, has room for a sum of `room`, and
+/// Gives its input back. It fails for good at its `life`th call, has capacity for a sum of `capacity`, and
 /// refuses a 0.
 struct Echo {
     engine: Engine,
     life: usize,
-    room: u32,
+    capacity: u32,
     calls: AtomicUsize,
 }
 
@@ -152,7 +152,7 @@ impl Stage for Echo {
         self.call()?;
         // Later batches must sometimes overtake earlier ones.
         std::thread::sleep(std::time::Duration::from_micros(u64::from(values[0] % 4) * 100));
-        let fits = values.iter().sum::<u32>() <= self.room;
+        let fits = values.iter().sum::<u32>() <= self.capacity;
         fits.then(|| values.clone()).ok_or_else(|| Error::out_of_memory("the sum is too great"))
     }
 
@@ -165,20 +165,20 @@ impl Stage for Echo {
     }
 }
 
-/// Runs `input` on a device for each life and room.
+/// Runs `input` on a device for each life and capacity.
 fn echo(schedule: Schedule, devices: &[(usize, u32)], input: &[u32]) -> Result<Vec<u32>> {
     let (engine, built) = (open(BackendChoice::Cpu), AtomicUsize::new(0));
     let build = |engine: &Engine| {
-        let (life, room) = devices[built.fetch_add(1, Ordering::Relaxed)];
-        Ok(Echo { engine: engine.clone(), life, room, calls: 0.into() })
+        let (life, capacity) = devices[built.fetch_add(1, Ordering::Relaxed)];
+        Ok(Echo { engine: engine.clone(), life, capacity, calls: 0.into() })
     };
     Pool::new(vec![engine; devices.len()], schedule)?.build(build)?.run(input)
 }
 
 fn failures_and_small_devices_lose_nothing() {
     let cases = (vec(1..10u32, 0..120), vec((0..60usize, 0..40u32), 0..4), 0..4usize, 9..40u32);
-    for_all(150, cases, |(input, mut devices, position, room)| {
-        devices.insert(position.min(devices.len()), (usize::MAX, room));
+    for_all(150, cases, |(input, mut devices, position, capacity)| {
+        devices.insert(position.min(devices.len()), (usize::MAX, capacity));
         for &schedule in Schedule::ALL {
             assert_eq!(echo(schedule, &devices, &input).unwrap(), input);
         }

@@ -62,7 +62,7 @@ pub struct Config {
     pub mass: f64,
     /// Whether the layers and the pipe scatter the particles and take their energy.
     pub material: bool,
-    /// The transverse momentum that scattering is reckoned with in zero field, in GeV.
+    /// The transverse momentum that scattering is computed with in zero field, in GeV.
     pub assumed_pt: f64,
     /// The beam line's x and y, in cm.
     pub beam: [f64; 2],

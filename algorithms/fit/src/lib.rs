@@ -1,5 +1,5 @@
 //! A Kalman fit of tracks in a barrel of silicon layers inside a solenoid, with scattering
-//! and energy loss, that is sound in single precision.
+//! and energy loss, that is stable in single precision.
 //!
 //! Its frames, state and three passes are those of the ALICE Inner Tracking System.
 //! Units are centimetres, GeV, kilogauss and radians.

@@ -15,7 +15,7 @@ use crate::{Hits, Straws, Tracks};
 pub struct Stream {
     stage: Pooled<Straws>,
     /// In order.
-    held: Vec<Entry>,
+    pending: Vec<Entry>,
     rows: u64,
     latest: i64,
     /// The tracks whose inner pivot is earlier than this have been given.
@@ -26,7 +26,7 @@ impl Stream {
     /// Starts a stream on a pool of devices. [`Straws::stream`] starts one on a single device.
     pub fn new(stage: Pooled<Straws>) -> Self {
         let before_all = -Hits::MAX_TIME;
-        Self { stage, held: Vec::new(), rows: 0, latest: before_all, done: before_all }
+        Self { stage, pending: Vec::new(), rows: 0, latest: before_all, done: before_all }
     }
 
     /// Takes the next hits, and gives the tracks that no later hit can change. After an error
@@ -59,20 +59,20 @@ impl Stream {
             }
             latest = latest.max(time);
         }
-        let mut held = Vec::with_capacity(self.held.len() + tubes.len());
-        held.extend(&self.held);
-        held.extend(
+        let mut pending = Vec::with_capacity(self.pending.len() + tubes.len());
+        pending.extend(&self.pending);
+        pending.extend(
             (self.rows..)
                 .zip(tubes.iter().zip(times))
                 .map(|(row, (&tube, &time))| (time, tube, row)),
         );
-        held.sort();
+        pending.sort();
 
         // A track's clones have their pivots within two windows, and their hits within two more.
         let reach = 4 * i64::from(self.stage.first().config().window);
         let done = self.done.max(latest - length - reach);
-        let tracks = self.search(&held, done)?;
-        self.held = held.split_off(held.partition_point(|entry| entry.0 < done - reach));
+        let tracks = self.search(&pending, done)?;
+        self.pending = pending.split_off(pending.partition_point(|entry| entry.0 < done - reach));
         (self.rows, self.latest, self.done) = (self.rows + tubes.len() as u64, latest, done);
         Ok(tracks)
     }
@@ -84,16 +84,16 @@ impl Stream {
 
     /// Ends the stream, and gives the tracks that are left.
     pub fn finish(self) -> Result<Tracks> {
-        self.search(&self.held, i64::MAX)
+        self.search(&self.pending, i64::MAX)
     }
 
-    fn search(&self, held: &[Entry], until: i64) -> Result<Tracks> {
+    fn search(&self, pending: &[Entry], until: i64) -> Result<Tracks> {
         let [start, end] =
-            [self.done, until].map(|time| held.partition_point(|entry| entry.0 < time));
+            [self.done, until].map(|time| pending.partition_point(|entry| entry.0 < time));
         if start == end {
             Ok(Tracks::default())
         } else {
-            self.stage.run(&Hits::of_ordered(held, start..end))
+            self.stage.run(&Hits::of_ordered(pending, start..end))
         }
     }
 }

@@ -54,13 +54,13 @@ fn cells_of(grid: Grid, bounds: Bounds) -> [[f64; 2]; 3] {
 
 impl Fragment {
     fn whole(engine: &Engine, cloud: &[[f64; 3]], grid: Grid) -> Self {
-        let survey = |rows: std::ops::Range<usize>| {
+        let bounds_of = |rows: std::ops::Range<usize>| {
             let finite = cloud[rows].iter().filter(|point| is_finite(point));
             finite.fold((0, Bounds::default()), |(count, bounds), point| {
                 (count + 1, bounds.with(point))
             })
         };
-        let found = side_by_side(parts(engine, cloud.len()), survey);
+        let found = side_by_side(parts(engine, cloud.len()), bounds_of);
         let owned: usize = found.iter().map(|part| part.0).sum();
         let cloud_has_gaps = owned < cloud.len();
         let finite = || {

@@ -16,7 +16,7 @@ pub const STRETCH: f64 = 1.0 + 1.0 / (1u32 << 21) as f64;
 /// The same for `f64`, where the coordinates' own rounding is what matters.
 pub const STRETCH_F64: f64 = 1.0 + 1.0 / (1u32 << 26) as f64;
 
-/// Coordinates are held to this many steps, which keeps all arithmetic finite.
+/// Coordinates are clamped to this many steps, which keeps all arithmetic finite.
 const FARTHEST: f64 = 1e300;
 /// The low bits of a float that are cut off, so that its product with a scale is exact.
 const SCALE_BITS: u32 = 32;

@@ -7,7 +7,7 @@ use crate::grid::{Bounds, sample};
 pub const TYPICAL_NEIGHBOURS: usize = 30;
 
 const PROBES: usize = 96;
-/// The points that all probes are held against before the next are loaded.
+/// The points that all probes are compared with before the next are loaded.
 const BLOCK: usize = 1024;
 
 /// A radius within which a typical point of `cloud` has about `neighbours` neighbours.

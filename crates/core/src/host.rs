@@ -73,12 +73,12 @@ pub fn zeros<T: Pod>(len: usize) -> Vec<T> {
 }
 
 /// An empty vector with capacity for `len` values, likewise.
-pub fn room<T>(len: usize) -> Vec<T> {
+pub fn with_capacity<T>(len: usize) -> Vec<T> {
     #[allow(unused_mut, reason = "only Linux takes advice")]
-    let mut room = Vec::with_capacity(len);
+    let mut values = Vec::with_capacity(len);
     #[cfg(target_os = "linux")]
-    advise(room.spare_capacity_mut(), 2 << 20, libc::MADV_HUGEPAGE);
-    room
+    advise(values.spare_capacity_mut(), 2 << 20, libc::MADV_HUGEPAGE);
+    values
 }
 
 /// Gives `advice`, which must change no contents, on the whole pages in `memory`. Linux may

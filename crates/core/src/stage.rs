@@ -1,6 +1,6 @@
 //! The shape that all stages share.
 
-use crate::pool::{self, Ledger};
+use crate::pool::{self, DeviceHealth};
 use crate::{Compare, Engine, Result, Schedule};
 
 /// An algorithm made ready for one engine, config and geometry, to be run many times.
@@ -58,7 +58,7 @@ pub trait Stage: Sync {
         input: &Self::Input,
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Self::Output> {
-        let ledger = Ledger::new(std::slice::from_ref(self.engine()), Schedule::One);
-        pool::run(&[Some(self)], &ledger, input, &mut progress)
+        let health = DeviceHealth::new(std::slice::from_ref(self.engine()), Schedule::One);
+        pool::run(&[Some(self)], &health, input, &mut progress)
     }
 }

@@ -74,7 +74,7 @@ impl Baseline {
         let [per_cm, most, luminous] =
             [config.bend_per_cm(), config.max_sin_bend, config.luminous_half_length]
                 .map(|it| it as f32);
-        let [allowance, spread, slope, signed_gap, ux, uy] = [
+        let [allowance, tilt_factor, slope, signed_gap, ux, uy] = [
             terms.allowance_squared,
             terms.tilt_factor,
             terms.slope,
@@ -96,7 +96,7 @@ impl Baseline {
                     (tangent + tan_allowance) / (1.0 - tangent * tan_allowance)
                 }
                 Placement::Tilted => {
-                    (sine.asin() + (allowance + spread * sine.asin().powi(2)).sqrt()).tan()
+                    (sine.asin() + (allowance + tilt_factor * sine.asin().powi(2)).sqrt()).tan()
                 }
                 Placement::Endcap => {
                     let (bend, depth) = (sine.asin(), signed_gap.abs());

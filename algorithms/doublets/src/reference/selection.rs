@@ -118,7 +118,7 @@ pub(super) fn judge(lower: &Hit, upper: &Hit, terms: &Terms, config: &Config) ->
     let bend = (config.bend_per_cm() * radius).min(config.max_sin_bend).asin();
     let mut shape =
         Shape { dz, dphi: 0.0, dphichange: 0.0, shifted: Point::default(), leverage: 0.0 };
-    let spread = if module.placement == Placement::Flat {
+    let tilt_term = if module.placement == Placement::Flat {
         (shape.dphi, shape.dphichange) =
             (lower.at.azimuth_to(upper.at), lower.at.turn_to(upper.at));
         0.0
@@ -139,7 +139,7 @@ pub(super) fn judge(lower: &Hit, upper: &Hit, terms: &Terms, config: &Config) ->
         }
     };
     let widest = if module.placement == Placement::Endcap { f64::INFINITY } else { PI };
-    let threshold = (bend + (terms.allowance_squared + spread).sqrt()).min(widest);
+    let threshold = (bend + (terms.allowance_squared + tilt_term).sqrt()).min(widest);
     let blur = if module.placement == Placement::Flat { FLAT_MARGIN } else { SHIFTED_MARGIN };
     let angle_margin = threshold - shape.dphi.abs().max(shape.dphichange.abs());
     let margin = (length_margin / MARGIN).min(angle_margin / blur);

@@ -69,10 +69,13 @@ impl Track {
         };
         // The slope along the beam is taken over chords, which are shorter than the arcs.
         let (arm, shortfall) = (u.min(v), self.p[3] * (curvature * w).powi(2) / 24.0);
-        let held = (q * q).min(VACUUM_Q_SQUARED).max(scattered);
-        let of_s = variance(SEED_SLOPE_VARIANCE, held, 8.0 * yy / (arm * arm));
-        let of_t =
-            variance(SEED_SLOPE_VARIANCE, held, 2.0 * zz / (arm * arm) + shortfall * shortfall);
+        let capped_q_squared = (q * q).min(VACUUM_Q_SQUARED).max(scattered);
+        let of_s = variance(SEED_SLOPE_VARIANCE, capped_q_squared, 8.0 * yy / (arm * arm));
+        let of_t = variance(
+            SEED_SLOPE_VARIANCE,
+            capped_q_squared,
+            2.0 * zz / (arm * arm) + shortfall * shortfall,
+        );
         let of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness);
         self.min_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
         self.set_variances([

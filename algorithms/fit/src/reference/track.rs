@@ -20,7 +20,7 @@ pub(super) struct Track {
     /// y, z, snp, tgl and qpt, and their covariance.
     pub p: [f64; 5],
     pub c: [[f64; 5]; 5],
-    /// The q/pT that transport and material are reckoned with.
+    /// The q/pT that transport and material are computed with.
     pub reference_q: f64,
     /// The curvature for each unit of q/pT, in the field that the track met last.
     pub bending: f64,
@@ -73,17 +73,18 @@ impl Track {
     fn measure(&mut self, [of_y, of_z]: [f64; 2], value: f64, variance: f64) -> Outcome<f64> {
         let mut a = [0.0; 5];
         (0..5).for_each(|index| a[index] = of_y * self.c[0][index] + of_z * self.c[1][index]);
-        let spread = of_y * a[0] + of_z * a[1] + variance;
-        if spread <= 0.0 {
+        let innovation_var = of_y * a[0] + of_z * a[1] + variance;
+        if innovation_var <= 0.0 {
             return Err(Status::NotPositive);
         }
-        let (residual, weight) = (value - of_y * self.p[0] - of_z * self.p[1], 1.0 / spread);
+        let (residual, inv_innovation_var) =
+            (value - of_y * self.p[0] - of_z * self.p[1], 1.0 / innovation_var);
         for row in 0..5 {
-            let gain = a[row] * weight;
+            let gain = a[row] * inv_innovation_var;
             self.p[row] += gain * residual;
             self.c[row].iter_mut().zip(&a).for_each(|(element, other)| *element -= gain * other);
         }
-        Ok(residual * residual * weight)
+        Ok(residual * residual * inv_innovation_var)
     }
 
     pub fn check_positive(&mut self, config: &Config) -> Outcome {

@@ -154,7 +154,7 @@ impl Tubes {
                 }
             }
         }
-        Self::new(tubes).expect("the tubes are sound")
+        Self::new(tubes).expect("the tubes are valid")
     }
 
     /// The tubes, by rising id.

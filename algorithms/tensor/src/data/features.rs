@@ -136,7 +136,7 @@ impl Features {
         Some((0..self.len()).map(move |row| self.values.get(row * width + column)))
     }
 
-    /// The size below which a field's floats are held to an absolute tolerance.
+    /// The absolute value below which a field's floats have an absolute tolerance.
     fn scale(&self, field: Field) -> f64 {
         let area = self.radius * self.radius;
         match field {

@@ -127,7 +127,7 @@ fn tensor_of<F: Number>(
 ) -> (u32, [F; 6]) {
     let area = arithmetic.reach.powi(2);
     let (limit, per_area): (F, F) = (number(area * arithmetic.stretch), number(1.0 / area));
-    let (mut count, mut recent, mut banked) = (0, [F::zero(); SUMS], [F::zero(); SUMS]);
+    let (mut count, mut recent, mut partial) = (0, [F::zero(); SUMS], [F::zero(); SUMS]);
     let added = |a: [F; SUMS], b: [F; SUMS]| std::array::from_fn(|sum| a[sum] + b[sum]);
     for run in runs {
         for other in *run {
@@ -146,12 +146,12 @@ fn tensor_of<F: Number>(
                 );
                 count += 1;
                 if count % BATCH == 0 {
-                    (banked, recent) = (added(banked, recent), [F::zero(); SUMS]);
+                    (partial, recent) = (added(partial, recent), [F::zero(); SUMS]);
                 }
             }
         }
     }
-    let sums = added(banked, recent);
+    let sums = added(partial, recent);
     let share = if sums[WEIGHT] > F::zero() { sums[WEIGHT].recip() } else { F::one() };
     let mean = |axis: usize| {
         if config.centre == Centre::Centroid { sums[FIRST + axis] * share } else { F::zero() }

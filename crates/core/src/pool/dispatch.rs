@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracing::debug_span;
 
-use super::{Ledger, Schedule};
+use super::{DeviceHealth, Schedule};
 use crate::{EngineInternals, Error, Result, Stage};
 
 const THREADS_PER_DEVICE: usize = 2;
@@ -35,7 +35,7 @@ struct Job<S: Stage + ?Sized> {
     turn: usize,
     batch: Arc<S::Batch>,
     state: State<S::DeviceOutput>,
-    /// The devices that had no room for it, though it cannot be split.
+    /// The devices that had too little memory for it, though it cannot be split.
     too_small: Vec<usize>,
 }
 
@@ -45,7 +45,7 @@ type Report<S> = (usize, usize, std::thread::Result<Result<<S as Stage>::DeviceO
 
 struct Dispatcher<'a, S: Stage + ?Sized> {
     stages: &'a [Option<&'a S>],
-    ledger: &'a Ledger,
+    health: &'a DeviceHealth,
     input: &'a S::Input,
     queue: VecDeque<Job<S>>,
     /// How many jobs from the front of the queue may be under way.
@@ -53,17 +53,17 @@ struct Dispatcher<'a, S: Stage + ?Sized> {
     running: Vec<usize>,
 }
 
-/// `stages` has one for each device that `ledger` holds to work.
+/// `stages` has one for each device that still works.
 pub fn run<S: Stage + ?Sized>(
     stages: &[Option<&S>],
-    ledger: &Ledger,
+    health: &DeviceHealth,
     input: &S::Input,
     progress: &mut dyn FnMut(usize, usize),
 ) -> Result<S::Output> {
     let _span = tracing::info_span!("run", stage = S::NAME).entered();
     let running = vec![0; stages.len()];
     let mut dispatcher =
-        Dispatcher { stages, ledger, input, queue: VecDeque::new(), window: 1, running };
+        Dispatcher { stages, health, input, queue: VecDeque::new(), window: 1, running };
     dispatcher.plan()?;
     let (send_report, reports) = mpsc::channel();
     let computing: Vec<Mutex<()>> = stages.iter().map(|_| Mutex::new(())).collect();
@@ -85,7 +85,7 @@ pub fn run<S: Stage + ?Sized>(
     let orders: Vec<Mutex<Receiver<Order<S>>>> = orders.into_iter().map(Mutex::new).collect();
     let subscriber = tracing::dispatcher::get_default(Clone::clone);
     std::thread::scope(|scope| {
-        for device in ledger.working().repeat(THREADS_PER_DEVICE) {
+        for device in health.working().repeat(THREADS_PER_DEVICE) {
             let (orders, work, subscriber) = (&orders[device], &work, &subscriber);
             let next = || orders.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
             scope.spawn(move || {
@@ -105,15 +105,15 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
     }
 
     fn job(&self, batch: S::Batch) -> Job<S> {
-        let turn = self.ledger.next_turn();
+        let turn = self.health.next_turn();
         Job { turn, batch: Arc::new(batch), state: State::Waiting, too_small: Vec::new() }
     }
 
     /// Fills the queue with batches that suit every device, and sets the window.
     fn plan(&mut self) -> Result<()> {
-        let mut devices = self.ledger.working();
+        let mut devices = self.health.working();
         let has_spares = devices.len() > 1;
-        devices.truncate(if self.ledger.schedule == Schedule::One { 1 } else { usize::MAX });
+        devices.truncate(if self.health.schedule == Schedule::One { 1 } else { usize::MAX });
         let first = self.stage(devices[0]);
         let mut batches = first.batches(self.input)?;
         for &device in &devices[1..] {
@@ -166,7 +166,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                         continue;
                     }
                     self.queue.pop_front();
-                    self.ledger.count_batch(device);
+                    self.health.count_batch(device);
                     done += 1;
                     progress(done, done + self.queue.len());
                 }
@@ -177,7 +177,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
     }
 
     fn hand_out(&mut self, send: &dyn Fn(usize, Order<S>)) {
-        let working = self.ledger.working();
+        let working = self.health.working();
         for job in self.queue.iter_mut().take(self.window) {
             match job.state {
                 State::Waiting if self.window > 1 || self.running.iter().sum::<usize>() == 0 => {}
@@ -185,11 +185,11 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                 _ => continue,
             }
             let mut able = working.clone();
-            // If only devices without room are left, one tries again, and gives the error.
+            // If only devices with too little memory are left, one tries again, and gives the error.
             if able.iter().any(|device| !job.too_small.contains(device)) {
                 able.retain(|device| !job.too_small.contains(device));
             }
-            let device = match self.ledger.schedule {
+            let device = match self.health.schedule {
                 Schedule::One => able[0],
                 Schedule::RoundRobin => able[job.turn % able.len()],
                 Schedule::Free => {
@@ -223,7 +223,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
         self.queue[position].state = State::Waiting;
         let outcome = match error {
             Error::OutOfMemory { .. } => self.make_room(position, device, error),
-            _ if error.is_device_fault() => self.ledger.retire(device, error),
+            _ if error.is_device_fault() => self.health.retire(device, error),
             _ => Err(error),
         };
         // It is reported in its turn, so the first bad batch is named on every schedule.
@@ -246,7 +246,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
         } else {
             let too_small = &mut self.queue[position].too_small;
             too_small.push(device);
-            if self.ledger.working().iter().all(|other| too_small.contains(other)) {
+            if self.health.working().iter().all(|other| too_small.contains(other)) {
                 return Err(error);
             }
         }

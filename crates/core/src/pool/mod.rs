@@ -1,14 +1,14 @@
 //! Several devices that share out the batches of a stage.
 
 mod dispatch;
-mod ledger;
+mod health;
 
 use std::str::FromStr;
 use std::sync::Arc;
 
 pub(crate) use dispatch::run;
-pub use ledger::DeviceUse;
-pub(crate) use ledger::Ledger;
+pub(crate) use health::DeviceHealth;
+pub use health::DeviceUse;
 
 use crate::{Engine, Error, Result, Stage};
 
@@ -59,7 +59,7 @@ impl FromStr for Schedule {
 #[derive(Debug, Clone)]
 pub struct Pool {
     engines: Arc<[Engine]>,
-    ledger: Arc<Ledger>,
+    health: Arc<DeviceHealth>,
 }
 
 impl Pool {
@@ -69,7 +69,7 @@ impl Pool {
         if engines.is_empty() {
             return Err(Error::config("devices", "is empty, and a pool needs one"));
         }
-        Ok(Self { ledger: Arc::new(Ledger::new(&engines, schedule)), engines })
+        Ok(Self { health: Arc::new(DeviceHealth::new(&engines, schedule)), engines })
     }
 
     /// The engines, in the order in which they were given.
@@ -79,20 +79,20 @@ impl Pool {
 
     /// What each has done so far.
     pub fn usage(&self) -> Vec<DeviceUse> {
-        self.ledger.usage()
+        self.health.usage()
     }
 
     /// Builds a stage on each device that still works. `build` must give them all one config
     /// and geometry.
     pub fn build<S: Stage>(&self, build: impl Fn(&Engine) -> Result<S>) -> Result<Pooled<S>> {
         let mut stages: Vec<Option<S>> = self.engines.iter().map(|_| None).collect();
-        for device in self.ledger.working() {
+        for device in self.health.working() {
             match build(&self.engines[device]) {
-                Err(error) if error.is_device_fault() => self.ledger.retire(device, error)?,
+                Err(error) if error.is_device_fault() => self.health.retire(device, error)?,
                 built => stages[device] = Some(built?),
             }
         }
-        Ok(Pooled { stages: stages.into(), ledger: Arc::clone(&self.ledger) })
+        Ok(Pooled { stages: stages.into(), health: Arc::clone(&self.health) })
     }
 }
 
@@ -101,19 +101,19 @@ impl Pool {
 pub struct Pooled<S> {
     /// Only a retired device has none.
     stages: Arc<[Option<S>]>,
-    ledger: Arc<Ledger>,
+    health: Arc<DeviceHealth>,
 }
 
 impl<S> Clone for Pooled<S> {
     fn clone(&self) -> Self {
-        Self { stages: Arc::clone(&self.stages), ledger: Arc::clone(&self.ledger) }
+        Self { stages: Arc::clone(&self.stages), health: Arc::clone(&self.health) }
     }
 }
 
 impl<S: Stage> From<S> for Pooled<S> {
     fn from(stage: S) -> Self {
-        let ledger = Ledger::new(std::slice::from_ref(stage.engine()), Schedule::One);
-        Self { stages: Arc::new([Some(stage)]), ledger: Arc::new(ledger) }
+        let health = DeviceHealth::new(std::slice::from_ref(stage.engine()), Schedule::One);
+        Self { stages: Arc::new([Some(stage)]), health: Arc::new(health) }
     }
 }
 
@@ -135,6 +135,6 @@ impl<S: Stage> Pooled<S> {
         mut progress: impl FnMut(usize, usize),
     ) -> Result<S::Output> {
         let stages: Vec<Option<&S>> = self.stages.iter().map(Option::as_ref).collect();
-        run(&stages, &self.ledger, input, &mut progress)
+        run(&stages, &self.health, input, &mut progress)
     }
 }

@@ -121,7 +121,7 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
             Hit::new(0, 0.0, [0.0; 3], [0.0; 3])
         })
     };
-    let mut hits = hitcube_core::host::room(table.len());
+    let mut hits = hitcube_core::host::with_capacity(table.len());
     (0..table.len()).into_par_iter().map(hit_or_blank).collect_into_vec(&mut hits);
     if let Some(at) = Some(first_fault.into_inner()).filter(|&at| at < hits.len()) {
         hit(row_at(at))?;

@@ -19,13 +19,13 @@ pub struct DeviceUse {
 }
 
 #[derive(Debug)]
-pub struct Ledger {
+pub struct DeviceHealth {
     pub schedule: Schedule,
     uses: Mutex<Vec<DeviceUse>>,
     turns: AtomicUsize,
 }
 
-impl Ledger {
+impl DeviceHealth {
     pub fn new(engines: &[Engine], schedule: Schedule) -> Self {
         let unused = |engine: &Engine| DeviceUse {
             device: engine.device().clone(),
