@@ -1,6 +1,7 @@
 //! Set-up, tests, benchmarks and packaging. It does not depend on CubeCL, since it
 //! must run before CubeCL can be built.
 
+mod api;
 mod bench;
 mod bundle;
 mod fuzz;
@@ -22,6 +23,7 @@ Usage: cargo xtask COMMAND
   outside         Use the library and install the command as others do, with one backend at a time
   wheel           Build the Python package
   lint            Check formatting, clippy, rustdoc, the features and the Python
+  api [--release] Check that the released Rust API still holds; or also record it as released
   bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
   fuzz [READERS]  Fuzz each reader of files for ten minutes
   kernels         Print each kernel's registers, shared memory and spills on GPUs
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         ["outside"] => outside::check(),
         ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
         ["lint"] => tasks::lint(),
+        ["api", ..] => api::check(&arguments[1..]),
         ["bench", ..] => bench::measure(&arguments[1..]),
         ["fuzz", ..] => fuzz::run_readers(&arguments[1..]),
         ["kernels"] => tasks::kernels(),

@@ -14,7 +14,7 @@ const NUMPY: &str = "numpy==2.4.6";
 const DASK: &str = "distributed==2026.11.0";
 /// What the tests need beyond the wheel's own dependencies.
 const TESTS: [&str; 6] = ["pytest", "dask-jobqueue", "pandas", "polars", "awkward", "uproot"];
-const SOURCES: [&str; 3] = ["crates/python/python", "xtask/bench", "xtask/peers"];
+const SOURCES: [&str; 4] = ["crates/python/python", "xtask/api", "xtask/bench", "xtask/peers"];
 
 fn module(python: &Path, arguments: &str) -> Command {
     let mut command = Command::new(python);
@@ -50,7 +50,8 @@ pub fn with_wheel() -> Result<PathBuf> {
 }
 
 pub fn test(arguments: &[String]) -> Result<()> {
-    let mut pytest = module(&with_wheel()?, "pytest -q -p no:cacheprovider crates/python/tests");
+    let mut pytest =
+        module(&with_wheel()?, "pytest -q -p no:cacheprovider crates/python/tests xtask/api");
     run(pytest.args(arguments).envs(tools::test_environment()?).env("PYTHONDONTWRITEBYTECODE", "1"))
 }
 
