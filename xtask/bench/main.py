@@ -111,13 +111,13 @@ class Bench:
         return {
             "Stage": case.label,
             "Backend": backend if is_real else f"{backend}, software",
-            "In a second": f"{rounded(items / wall)} {case.unit}",
+            "Items per second": f"{rounded(items / wall)} {case.unit}",
             "× reference": rounded(median(strict, "speedup")),
-            "× peers": peers,
+            "× other baselines": peers,
             "× one core": f"{median(one_core, 'wall_s') / wall:.2f}" if one_core else "",
-            "Time ÷ floor": f"{wall / floor:.0f}" if floor else "",
+            "Time ÷ lower bound": f"{wall / floor:.0f}" if floor else "",
             "Fast ÷ strict": f"{wall / median(fast, 'wall_s'):.2f}" if fast else "",
-            "First result": f"{first.seconds:.2f} s",
+            "Start-up": f"{first.seconds:.2f} s",
             "Peak memory": f"{whole.peak_bytes / 1e6:,.0f} MB",
         }
 
@@ -128,7 +128,7 @@ class Bench:
             f"`{name}` {100 * it / sum(seconds.values()):.0f}" for name, it in seconds.items()
         )
         self.steps.append(
-            {"Stage": case.label, "Backend": backend, "Per cent of the time": ", ".join(shares)}
+            {"Stage": case.label, "Backend": backend, "Share of the time, %": ", ".join(shares)}
         )
 
     def whole_command(self, stage: str) -> Row:
