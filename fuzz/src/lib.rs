@@ -4,9 +4,11 @@
 
 use std::path::{Path, PathBuf};
 
-use hitcube::{doublets, fit, straws, tensor, triplets};
+use hitcube::{straws, tensor, triplets};
 use hitcube_io as io;
 use hitcube_io::cloud::{CloudFile, CloudWriter};
+use hitcube_jobs::Data;
+use hitcube_jobs::by_name::{AnyStage, STAGES};
 
 /// What stands between the files of one input.
 const DIVIDER: &[u8] = b"\n====\n";
@@ -29,6 +31,7 @@ pub const READERS: &[(&str, Reader)] = &[
     ("pcd", |files| cloud(files, "pcd")),
     ("cloud", |files| cloud(files, "csv")),
     ("settings", settings),
+    ("stages", any_stage),
 ];
 
 /// The parts of an input, and a folder for them.
@@ -49,6 +52,8 @@ impl Files<'_> {
 
 /// Runs `reader` on the files in `bytes`.
 pub fn feed(reader: Reader, mut bytes: &[u8]) -> Outcome {
+    // The fuzzer's own hook would abort on a codec's panic, which the readers turn into an error.
+    io::hide_codec_panics();
     let (folder, mut parts) = (tempfile::tempdir().expect("a temporary folder"), Vec::new());
     while let Some(end) = memchr::memmem::find(bytes, DIVIDER) {
         parts.push(&bytes[..end]);
@@ -137,16 +142,21 @@ fn settings(files: &Files) -> Outcome {
     let [path] = &files.put(["settings.toml"]);
     let json = io::settings::read_as_json(path)?;
     let given = io::settings::Settings::Given("the settings", json);
-    let kinds = [
-        io::settings::read(path).is_ok_and(|it: triplets::Config| it.validate().is_ok()),
-        io::settings::read(path).is_ok_and(|it: straws::Config| it.validate().is_ok()),
-        io::settings::read(path).is_ok_and(|it: doublets::Config| it.validate().is_ok()),
-        io::settings::read(path).is_ok_and(|it: fit::Config| it.validate().is_ok()),
-        given.read().is_ok_and(|it: tensor::Config| it.validate().is_ok()),
-        io::triplets::read_detector(path).is_ok(),
-        io::fit::read_detector(path).is_ok(),
-    ];
+    let mut kinds =
+        vec![io::triplets::read_detector(path).is_ok(), io::fit::read_detector(path).is_ok()];
+    for settings in [&path.into(), &given] {
+        kinds.extend(STAGES.iter().map(|stage| stage.check_config(settings).is_ok()));
+    }
     if kinds.contains(&true) { Ok(()) } else { Err("these are no settings".into()) }
+}
+
+/// Good if it is the input of any stage with its default options. A new stage needs only a seed.
+fn any_stage(files: &Files) -> Outcome {
+    let input = Data::Files(files.put(["input.csv"]).into());
+    let read =
+        |stage: &dyn AnyStage| stage.job(None, "{}", None, None)?.read_through(input.clone());
+    let takers = STAGES.iter().filter(|&&stage| read(stage).is_ok()).count();
+    if takers > 0 { Ok(()) } else { Err("no stage takes this".into()) }
 }
 
 #[cfg(test)]

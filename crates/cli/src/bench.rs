@@ -10,13 +10,11 @@ use hitcube_truth::Case;
 use serde_json::json;
 
 use crate::flags::{Common, at_least_one};
-use crate::workload::{StageFlags, Visitor, Workload};
-use crate::{report, trace};
+use crate::stage::{StageFlags, Visitor};
+use crate::{progress, report, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(subcommand)]
-    workload: Workload,
     /// Make the input this many times as long
     #[arg(long, global = true, default_value = "1", value_name = "N", value_parser = at_least_one)]
     repeat: NonZeroUsize,
@@ -25,20 +23,11 @@ pub struct Args {
     passes: NonZeroUsize,
 }
 
-pub fn run(args: &Args, common: &Common) -> Result<()> {
-    args.workload.visit(Bench(args, common), common).map(drop)
-}
-
-struct Bench<'a>(&'a Args, &'a Common);
-
-impl Visitor for Bench<'_> {
-    type Outcome = ();
-
-    fn visit<A: StageFlags>(self, flags: &A) -> Result<()> {
-        let Self(args, common) = self;
-        let cases = flags.cases(args.repeat.get(), common)?;
+impl Visitor for Args {
+    fn visit<A: StageFlags>(self, flags: &A, common: &Common) -> Result<()> {
+        let cases = flags.cases(self.repeat.get(), common)?;
         let items = cases.iter().map(|case| A::items(&case.input)).sum();
-        measure::<A>(&cases, items, args, common)
+        measure::<A>(&cases, items, &self, common)
     }
 }
 
@@ -68,7 +57,7 @@ fn compile_seconds<S: Stage>(stage: &S, input: &S::Input, mut batch: S::Batch) -
     Ok((timed(once)?.1 - timed(once)?.1).max(0.0))
 }
 
-/// Uploads `batches`, cut down until the device has room to process each.
+/// Uploads `batches`, cut down until the device has the memory to process each.
 fn make_resident<S: Stage>(
     stage: &S,
     input: &S::Input,
@@ -131,7 +120,7 @@ fn measure<A: StageFlags>(
     let engine = &pool.engines()[0];
     let (name, item) = (A::Stage::NAME, A::ITEM);
     let math = engine.options().math;
-    let progress = report::progress(args.passes.get(), "passes")?;
+    let progress = progress::bar(args.passes.get(), "passes")?;
     let cases = cases.iter().map(|case| Prepared::new(case, &pool)).collect::<Result<Vec<_>>>()?;
     let compile_s: f64 = cases.iter().map(|case| case.compile_s).sum();
     let run_all = || {

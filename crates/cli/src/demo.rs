@@ -1,10 +1,9 @@
 //! `hitcube demo`: a first run, as the commands that a user would type.
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 
 use crate::flags::Common;
-use crate::{Cli, report};
+use crate::report;
 
 const FOLDER: &str = "hitcube-demo";
 const COMMANDS: [&str; 3] = [
@@ -13,7 +12,8 @@ const COMMANDS: [&str; 3] = [
     "hitcube bench triplets hits.csv --passes 3",
 ];
 
-pub fn run(common: &Common) -> Result<()> {
+/// `execute` runs a command line.
+pub fn run(common: &Common, execute: impl Fn(Vec<String>) -> Result<()>) -> Result<()> {
     ensure!(!common.json, "the demo has no JSON; its commands each take --json");
     std::fs::create_dir_all(FOLDER).context(FOLDER)?;
     for line in COMMANDS {
@@ -23,7 +23,7 @@ pub fn run(common: &Common) -> Result<()> {
         };
         let words: Vec<String> = line.split(' ').map(in_folder).collect();
         report::say(&format!("$ {}", words.join(" ")))?;
-        Cli::try_parse_from(words)?.command.run(common)?;
+        execute(words)?;
         report::say("")?;
     }
     let folder = std::path::absolute(FOLDER)?;

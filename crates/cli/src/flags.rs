@@ -2,17 +2,16 @@
 
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use hitcube::{BackendChoice, DeviceInfo, EngineOptions, MathMode, Pool, Schedule};
 use hitcube_io::plot::PictureFormat;
+use hitcube_io::settings::Settings;
 use hitcube_io::table::TableFormat;
-use serde::Serialize;
+use hitcube_jobs::{Data, Job, Mention, Request};
 use serde::de::{DeserializeOwned, IntoDeserializer};
-
-use crate::report;
 
 /// Flags that may stand anywhere on the command line.
 #[derive(clap::Args)]
@@ -131,21 +130,19 @@ impl Common {
         Ok(Pool::new(hitcube::open_all(names, &self.options())?, self.schedule)?)
     }
 
-    /// Refuses a run in which an output would replace an input or another output.
-    pub fn keep_apart(&self, inputs: &[&Path], outputs: &[Option<&Path>]) -> Result<()> {
-        let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> = inputs.iter().map(|path| resolve(path)).collect();
-        for output in outputs.iter().copied().chain([self.trace.as_deref()]).flatten() {
-            if taken.contains(&resolve(output)) {
-                bail!(
-                    "{}: this run already reads or writes that file; choose another name",
-                    output.display()
-                );
-            }
-            taken.push(resolve(output));
-        }
-        Ok(())
+    /// A request that writes nothing but the trace, and reads `config` beside the job's own files.
+    pub fn request(&self, config: Option<&ConfigFlags>) -> Request {
+        let also_read = config.iter().filter_map(|flags| flags.config.clone()).collect();
+        let also_written = self.trace.iter().cloned().collect();
+        Request { also_read, also_written, wording: as_flag, ..Request::default() }
     }
+}
+
+/// The command's spelling of an option.
+pub fn as_flag(Mention { name, value }: Mention) -> String {
+    let name = if name == "summary" { "json" } else { name };
+    let value = value.map(|value| format!(" {value}")).unwrap_or_default();
+    format!("--{}{value}", name.replace('_', "-"))
 }
 
 /// The flags that choose a stage's config.
@@ -160,19 +157,19 @@ pub struct ConfigFlags {
 }
 
 impl ConfigFlags {
-    pub fn load<C: DeserializeOwned + Default>(
-        &self,
-        validate: impl Fn(&C) -> hitcube::Result<()>,
-    ) -> Result<C> {
-        let Some(path) = &self.config else { return Ok(C::default()) };
-        let config = hitcube_io::settings::read(path)?;
-        validate(&config).map_err(|cause| hitcube_io::Error::new(path, cause))?;
-        Ok(config)
+    /// The config file's settings, or the defaults, for a run on `inputs`.
+    pub fn load<J: Job>(&self, inputs: &[PathBuf]) -> Result<J::Config> {
+        let settings = self.config.as_ref().map(Settings::from);
+        Ok(J::config(settings.as_ref(), Some(&Data::Files(inputs.to_vec())))?)
     }
 }
 
-pub fn print_config(config: &impl Serialize, common: &Common) -> Result<()> {
-    report::print(common, config, hitcube_io::settings::to_text(config)?.trim_end())
+/// The flag of the stages that take events.
+#[derive(clap::Args)]
+pub struct BadEvents {
+    /// Leave out each event that has a fault, and name it; the others keep their numbers
+    #[arg(long)]
+    pub skip_bad_events: bool,
 }
 
 /// Takes the path of a table, so that a wrong extension is a usage error.

@@ -1,16 +1,13 @@
-//! What the command shows: summaries, messages and progress.
+//! What the command shows: summaries and messages.
 
 use std::io::{ErrorKind, Write};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use hitcube::{Engine, Pool};
-pub use hitcube_io::counted;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use hitcube_truth::text::counted;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::flags::Common;
+use crate::flags::{Common, as_flag};
 
 /// Prints `summary` as JSON if that was asked for, and else `text`.
 pub fn print(common: &Common, summary: &impl Serialize, text: &str) -> Result<()> {
@@ -29,29 +26,9 @@ pub fn say(text: &str) -> Result<()> {
 }
 
 /// Writes to the error stream, which may be closed. Names from files cannot steer the terminal.
-pub fn complain(text: &str) {
+fn complain(text: &str) {
     let text = text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}");
     let _ = writeln!(std::io::stderr(), "{text}");
-}
-
-/// A bar that shows only on a terminal, and leaves nothing behind.
-pub fn progress(length: usize, unit: &str) -> Result<ProgressBar> {
-    bar(length, &format!("{{spinner}} {{wide_bar}} {{pos}}/{{len}} {unit} {{msg}} {{elapsed}}"))
-}
-
-/// The same, for work whose length is not known.
-pub fn spinner() -> Result<ProgressBar> {
-    bar(0, "{spinner} {msg} {elapsed}")
-}
-
-fn bar(length: usize, template: &str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template(template)?;
-    let bar =
-        ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(200));
-    }
-    Ok(bar)
 }
 
 /// The devices, and for the CPU the number of threads.
@@ -63,90 +40,28 @@ pub fn describe(pool: &Pool) -> String {
     pool.engines().iter().map(describe).collect::<Vec<_>>().join(" and ")
 }
 
-/// A rate in per cent, or a dash if it has no value.
-pub fn percent(rate: Option<f64>) -> String {
-    rate.map_or("-".into(), |rate| format!("{:.2}%", 100.0 * rate))
+pub fn print_config(config: &impl Serialize, common: &Common) -> Result<()> {
+    print(common, config, hitcube_io::settings::to_text(config)?.trim_end())
 }
 
-/// One run of a stage.
-pub struct Run<'a> {
-    pub stage: &'static str,
-    pub pool: &'a Pool,
-    pub start: Instant,
-    pub common: &'a Common,
+/// Says why the run failed, with options as flags, and gives the exit status for that.
+pub fn failure(failure: &anyhow::Error) -> u8 {
+    let word = |cause: &(dyn std::error::Error + 'static)| match cause
+        .downcast_ref::<hitcube_jobs::Error>()
+    {
+        Some(cause) => cause.message().worded(as_flag),
+        None => cause.to_string(),
+    };
+    error(&failure.chain().map(word).collect::<Vec<_>>().join(": "))
 }
 
-impl Run<'_> {
-    /// Prints the summary: the stage's own `figures` or `lines`, with what is said of every run.
-    /// The user has already seen `warnings`.
-    pub fn conclude(
-        &self,
-        figures: Value,
-        mut lines: Vec<String>,
-        warnings: &[impl AsRef<str>],
-    ) -> Result<()> {
-        let (wall_s, usage, first) =
-            (self.start.elapsed().as_secs_f64(), self.pool.usage(), &self.pool.engines()[0]);
-        let failures = usage.iter().filter_map(|it| {
-            Some(format!(
-                "{} failed, and the others did its work: {}",
-                it.device,
-                it.failure.as_ref()?
-            ))
-        });
-        let warnings: Vec<String> = warnings
-            .iter()
-            .map(|it| it.as_ref().to_owned())
-            .chain(failures.inspect(|failure| warn(failure)))
-            .collect();
-        lines.insert(
-            1,
-            format!(
-                "{wall_s:.2} s with reading, compiling and writing, on {}",
-                describe(self.pool)
-            ),
-        );
-        let shares: Vec<String> = usage
-            .iter()
-            .map(|it| format!("{} on {}:{}", it.batches, it.device.backend, it.device.index))
-            .collect();
-        if usage.len() > 1 {
-            lines.insert(2, format!("batches: {}", shares.join(", ")));
-        }
-        let devices = usage.iter().map(|it| json!({ "device": it.device, "batches": it.batches, "failed": it.failure.is_some() }));
-        let mut summary = json!({
-            "stage": self.stage,
-            "device": first.device(),
-            "devices": devices.collect::<Vec<_>>(),
-            "math": first.options().math,
-            "wall_s": wall_s,
-            "warnings": warnings,
-        });
-        figures
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| summary[key] = value.clone());
-        print(self.common, &summary, &lines.join("\n"))
-    }
-}
-
-/// Says why the run failed, and gives the exit status for that.
-pub fn failure(error: &anyhow::Error) -> u8 {
-    complain(&format!("error: {error:#}"));
+/// Prints an error, and gives the exit status for it.
+pub fn error(text: &str) -> u8 {
+    complain(&format!("error: {text}"));
     1
 }
 
 /// Tells the user of something that may be wrong, but does not stop the run.
 pub fn warn(text: &str) {
     complain(&format!("warning: {text}"));
-}
-
-/// A bin, which may have no upper end.
-pub fn range(bin: &std::ops::Range<f64>) -> String {
-    if bin.end.is_finite() {
-        format!("{} to {}", bin.start, bin.end)
-    } else {
-        format!("from {}", bin.start)
-    }
 }

@@ -11,15 +11,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::flags::Common;
-use crate::workload::{StageFlags, Visitor, Workload};
-use crate::{devices, report};
+use crate::stage::{StageFlags, Visitor};
+use crate::{devices, progress, report};
 
 #[derive(clap::Args)]
 #[command(after_help = "Without a stage, it runs the built-in cases of every stage. \
                         --backend and --device narrow the choice of devices.")]
 pub struct Args {
-    #[command(subcommand)]
-    workload: Option<Workload>,
     /// Write each case's output on each backend to this folder, as insta snapshots
     #[arg(long, value_name = "DIR")]
     snapshots: Option<PathBuf>,
@@ -148,29 +146,25 @@ fn write_snapshots(folder: &Path, cases: &[Box<dyn AnyCase>], engines: &[Engine]
     Ok(())
 }
 
-struct Cases<'a>(&'a Common);
-
-impl Visitor for Cases<'_> {
-    type Outcome = Vec<Box<dyn AnyCase>>;
-
-    fn visit<A: StageFlags>(self, flags: &A) -> Result<Self::Outcome> {
-        Ok(flags.cases(1, self.0)?.into_iter().map(|case| Box::new(case) as _).collect())
+impl Visitor for Args {
+    fn visit<A: StageFlags>(self, flags: &A, common: &Common) -> Result<()> {
+        let cases = flags.cases(1, common)?.into_iter().map(|case| Box::new(case) as _);
+        run(cases.collect(), true, &self, common)
     }
 }
 
-pub fn run(args: &Args, common: &Common) -> Result<()> {
-    let cases = match &args.workload {
-        None => Some(built_in_cases()),
-        Some(workload) => workload.visit(Cases(common), common)?,
-    };
-    let Some(cases) = cases else { return Ok(()) };
+/// Verifies the built-in cases of every stage.
+pub fn built_in(args: &Args, common: &Common) -> Result<()> {
+    run(built_in_cases(), false, args, common)
+}
+
+fn run(cases: Vec<Box<dyn AnyCase>>, are_users: bool, args: &Args, common: &Common) -> Result<()> {
     let (engines, skipped) = open_engines(common)?;
-    let progress = report::progress(cases.len(), "cases")?;
+    let progress = progress::bar(cases.len(), "cases")?;
     let mut reports: Vec<DeviceReport> = engines.iter().map(DeviceReport::new).collect();
     for case in progress.wrap_iter(cases.iter()) {
         // A case that no device suits is run all the same, for the error that says why.
-        let is_unsuited =
-            args.workload.is_some() && !engines.iter().any(|engine| case.suits(engine));
+        let is_unsuited = are_users && !engines.iter().any(|engine| case.suits(engine));
         let suited = reports
             .iter_mut()
             .zip(&engines)

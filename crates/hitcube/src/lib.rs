@@ -25,6 +25,9 @@
 //! # Ok::<(), hitcube::Error>(())
 //! ```
 //!
+//! The feature `io` adds functions to each stage's module that read and write its files, and
+//! `simulate` adds its simulator and its score. Both are off by default.
+//!
 //! All that is documented here stays in later releases. A limit such as `MAX_HITS` may rise.
 
 mod backends;
@@ -37,6 +40,18 @@ pub use hitcube_core::{
     Limits, MathMode, Pool, Pooled, Result, Schedule, Stage, Transfers,
 };
 
+#[cfg(any(feature = "io", feature = "simulate"))]
+pub use hitcube_truth::Figures;
+
+/// What the file functions of all stages share. It needs the feature `io`.
+///
+/// An error about a file is an [`Error::Input`] whose place is the file. [`Error::event`] and
+/// [`Error::row`] say where in it the fault is.
+#[cfg(feature = "io")]
+pub mod io {
+    pub use hitcube_jobs::library::{Files, Report, Warning, read_config};
+}
+
 /// For a stage whose batches are runs of its input's items.
 pub mod batches {
     pub use hitcube_core::{batches_by_weight as by_weight, even_batches as even, halves};
@@ -44,50 +59,85 @@ pub mod batches {
 
 /// Pairs of hits in stacked sensors that point back to the beam line.
 pub mod doublets {
-    pub use hitcube_doublets::{
+    pub use hitcube_stages::doublets::{
         Config, DeviceEvents, DevicePairs, Doublets, Event, Events, Field, Geometry, Module, Pair,
         Pairs, Placement, Side,
     };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::doublets::library::{
+        Options, read_events, read_geometry, run_files, write_pairs,
+    };
+    #[cfg(any(feature = "io", feature = "simulate"))]
+    pub use hitcube_truth::doublets::scenario::default_geometry;
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::doublets::scenario::{Scenario, Simulated, simulate};
 }
 
 /// A Kalman fit of tracks in a barrel of silicon layers inside a solenoid.
 pub mod fit {
-    pub use hitcube_fit::{
+    pub use hitcube_stages::fit::{
         Candidates, Config, Cuts, Detector, DeviceCandidates, DeviceFits, FieldPolynomial, Fit,
         Fits, Fitted, Hit, Layer, Precision, State, Status,
     };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::fit::library::{
+        Options, TrackMl, config_for, read_candidates, read_detector, run_files, write_fits,
+    };
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::fit::scenario::{Scenario, Simulated, simulate};
 }
 
 /// Circles through the beam axis in a continuous stream of straw-tube hits.
 pub mod straws {
-    pub use hitcube_straws::{
+    pub use hitcube_stages::straws::{
         Config, Counts, DeviceHits, DeviceTracks, Hits, Selection, Skewlet, SkewletSearch, Straws,
         Stream, Track, Tracks, Tube, TubeSearch, Tubes,
     };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::straws::library::{
+        Options, read_hits, read_tubes, run_files, write_tracks,
+    };
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::straws::scenario::{Scenario, Simulated, simulate};
 }
 
 /// The distribution tensor, normal and shape of each point's neighbourhood in a cloud.
 pub mod tensor {
     #[doc(hidden)]
-    pub use hitcube_tensor::Values;
-    pub use hitcube_tensor::{
+    pub use hitcube_stages::tensor::Values;
+    pub use hitcube_stages::tensor::{
         Centre, Cloud, Config, DeviceCloud, DeviceFeatures, Features, Field, Fragment, Precision,
         TYPICAL_NEIGHBOURS, Tensor, Weight, suggest_radius,
     };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::tensor::library::{CloudFile, Options, run_files};
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::tensor::scenario::{Scenario, Simulated, simulate};
 }
 
 /// Straight tracks in a pixel telescope, by triplet seeding and forwarding.
 pub mod triplets {
-    pub use hitcube_triplets::{
+    pub use hitcube_stages::triplets::{
         AzimuthConfig, Config, Detector, DeviceEvents, DeviceTracks, Event, Events, FitConfig,
         Method, OriginalConfig, State, Track, Tracks, Triplets,
     };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::triplets::library::{
+        Options, read_detector, read_events, run_files, write_tracks,
+    };
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::triplets::scenario::{Scenario, Simulated, simulate};
 }
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct ReadmeExample;
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "io", feature = "simulate"))]
 #[doc = include_str!("../../../docs/pipelines.md")]
 struct PipelineExamples;

@@ -16,51 +16,11 @@
 use std::borrow::Borrow;
 use std::num::NonZeroUsize;
 
+pub use hitcube_stages::{Verdict, verify};
+
 use crate::{
     BackendChoice, Compare, Comparison, Engine, EngineOptions, Error, Pool, Result, Schedule, Stage,
 };
-
-/// How one engine did on an input.
-#[derive(Debug, Clone, serde::Serialize)]
-#[non_exhaustive]
-pub struct Verdict {
-    /// Its output against the reference's.
-    pub reference: Comparison,
-    /// Its output against that of the first engine that gave one.
-    pub first_device: Comparison,
-}
-
-impl Verdict {
-    /// Whether both comparisons agree.
-    pub fn agrees(&self) -> bool {
-        self.reference.agrees() && self.first_device.agrees()
-    }
-}
-
-/// Runs `input` on each engine, and holds the outputs against the reference and each other, as
-/// `hitcube verify` does.
-pub fn verify<S: Stage>(
-    engines: &[Engine],
-    build: impl Fn(&Engine) -> Result<S>,
-    input: &S::Input,
-) -> Vec<Result<Verdict>> {
-    let (mut reference, mut first) = (None, None);
-    let verdict = |engine| {
-        let stage = build(engine)?;
-        let output = stage.run(input)?;
-        let expected = match &reference {
-            Some(expected) => expected,
-            None => reference.insert(stage.reference(input)?),
-        };
-        let verdict = Verdict {
-            reference: output.compare(expected),
-            first_device: output.compare(first.as_ref().unwrap_or(&output)),
-        };
-        first.get_or_insert(output);
-        Ok(verdict)
-    };
-    engines.iter().map(verdict).collect()
-}
 
 /// The best device of each backend that `HITCUBE_BACKENDS` names, as in `cpu,wgpu`. Without that
 /// variable, the backends are those that have a device which opens, a software one included.
@@ -119,11 +79,22 @@ fn expect_agreement(comparison: &Comparison, pair: &str) -> Result<()> {
     match &comparison.first_difference {
         _ if comparison.agrees() => Ok(()),
         Some(place) => {
-            Err(Error::input(place, format!("{pair} differ, in {differing_rows} of {rows} rows")))
+            let reason = format!("{pair} differ, in {differing_rows} of {rows} rows");
+            Err(with_position(Error::input(place, reason), place))
         }
         None => Err(Error::input(
             "the floats",
             format!("{pair} differ by {float_error:.1} times the tolerance"),
         )),
+    }
+}
+
+/// Sets the event or the row of `error`, if `place` starts with one, as in "event 3" or "point 7".
+fn with_position(error: Error, place: &str) -> Error {
+    let mut words = place.split([' ', ',', ':']);
+    match (words.next(), words.next().and_then(|number| number.parse().ok())) {
+        (Some("event"), Some(event)) => error.in_event(event),
+        (Some("row" | "point" | "road" | "track"), Some(row)) => error.at_row(row),
+        _ => error,
     }
 }

@@ -1,25 +1,24 @@
-//! The file formats of hitcube. No other crate knows them.
+//! The file formats of hitcube. No other crate knows them, and this one knows no flags.
 //!
-//! This crate is internal to the `hitcube` command, the Python package and the tests.
+//! This crate is internal.
 
 pub mod cloud;
 mod codec;
-pub mod doublets;
 mod error;
 pub mod events;
-pub mod fit;
 mod input;
+mod message;
 mod output;
 pub mod plot;
 pub mod settings;
-pub mod straws;
 pub mod table;
-pub mod triplets;
 
-pub use error::{Error, Result};
+use hitcube_stages::{stage_modules, with_stages};
+use hitcube_truth::text::counted;
+
+pub use codec::hide_codec_panics;
+pub use error::{Error, Result, as_input_error};
+pub use message::{Mention, Message, Wording};
 pub use output::{OutputFile, discard_unfinished, names_folder};
 
-/// "1 event", "2 events".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+with_stages!(stage_modules);

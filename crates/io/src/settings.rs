@@ -156,7 +156,7 @@ pub fn to_text(settings: &impl Serialize) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use hitcube::triplets::Config;
+    use hitcube_stages::triplets::Config;
 
     use super::*;
 
@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn a_list_that_is_too_long_is_refused() {
-        let message = parse::<hitcube::fit::Config>("beam = [0,1, 0,2]").unwrap_err();
+        let message = parse::<hitcube_stages::fit::Config>("beam = [0,1, 0,2]").unwrap_err();
         assert!(message.contains("length 4") && message.contains("`beam`"), "{message}");
     }
 

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use hitcube::{BackendChoice, EngineOptions, MathMode};
+use hitcube_jobs::{Runner, Silent};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -39,20 +40,20 @@ pub fn devices(py: Python<'_>) -> Result<String> {
 
 #[pyclass(frozen, module = "hitcube._hitcube")]
 pub struct Pool {
-    pub pool: hitcube::Pool,
+    pool: hitcube::Pool,
     /// The threads that read and convert, where their number is limited.
     helpers: Option<rayon::ThreadPool>,
 }
 
 impl Pool {
+    /// Does `work` without the GIL.
     pub fn run<T: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce() -> Result<T> + Send,
+        work: impl FnOnce(Runner) -> Result<T> + Send,
     ) -> Result<T> {
-        detached(py, || match &self.helpers {
-            Some(helpers) => helpers.install(work),
-            None => work(),
+        detached(py, || {
+            work(Runner { pool: &self.pool, helpers: self.helpers.as_ref(), observer: &Silent })
         })
     }
 }

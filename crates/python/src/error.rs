@@ -1,5 +1,6 @@
 //! Errors as Python's exceptions.
 
+use hitcube_jobs::{Error, Mention};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -26,31 +27,37 @@ impl From<PyErr> for Exception {
     }
 }
 
-impl From<hitcube::Error> for Exception {
-    fn from(error: hitcube::Error) -> Self {
-        let message = error.to_string();
+impl From<Error> for Exception {
+    fn from(error: Error) -> Self {
+        use hitcube::Error::{Config, Input, OutOfMemory};
+        let message = error.message().worded(as_keyword);
         Self(match error {
-            hitcube::Error::Config { .. } | hitcube::Error::Input { .. } => {
+            Error::File(_)
+            | Error::Options(_)
+            | Error::Stage { cause: Config { .. } | Input { .. }, .. } => {
                 PyValueError::new_err(message)
             }
-            hitcube::Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
-            _ => DeviceError::new_err(message),
+            Error::Stage { cause: OutOfMemory { .. }, .. } => PyMemoryError::new_err(message),
+            Error::Stage { .. } => DeviceError::new_err(message),
         })
+    }
+}
+
+impl From<hitcube::Error> for Exception {
+    fn from(error: hitcube::Error) -> Self {
+        Error::from(error).into()
     }
 }
 
 impl From<hitcube_io::Error> for Exception {
     fn from(error: hitcube_io::Error) -> Self {
-        value_error(with_keywords(error.to_string()))
+        Error::from(error).into()
     }
 }
 
-/// A reader's message, with keywords for the command's flags.
-pub fn with_keywords(message: String) -> String {
-    let flags = ["event-gap", "geometry", "detector", "candidates", "modules", "min-pt", "max-tgl"];
-    flags.iter().fold(message, |message, flag| {
-        message.replace(&format!("--{flag}"), &format!("`{}`", flag.replace('-', "_")))
-    })
+/// Python's spelling of an option.
+pub fn as_keyword(Mention { name, value }: Mention) -> String {
+    value.map_or_else(|| format!("`{name}`"), |value| format!("`{name}=\"{value}\"`"))
 }
 
 pub fn value_error(message: impl ToString) -> Exception {

@@ -1,11 +1,10 @@
 //! The compiled part of the Python package. Its names are private to that: `python/hitcube` has
 //! the public ones, and turns whatever users pass into paths, Arrow batches and JSON.
 
-mod cloud;
+mod data;
 mod engine;
 mod error;
-mod source;
-mod stages;
+mod jobs;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -27,16 +26,23 @@ fn read_settings(path: PathBuf) -> error::Result<String> {
 #[pymodule]
 mod _hitcube {
     #[pymodule_export]
-    use super::cloud::{read_points, tensor};
+    use super::data::read_points;
     #[pymodule_export]
     use super::engine::{Pool, devices};
     #[pymodule_export]
     use super::error::DeviceError;
     #[pymodule_export]
-    use super::stages::{Doublets, Straws, fit, triplets};
+    use super::jobs::{Job, Run, describe, simulate};
     #[pymodule_export]
     use super::{command, read_settings};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// This module has a Rust runtime of its own, so the hook affects no other code in the process.
+    #[pymodule_init]
+    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        hitcube_io::hide_codec_panics();
+        Ok(())
+    }
 }

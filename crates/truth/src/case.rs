@@ -1,7 +1,7 @@
 //! An input with the stage that goes with it, ready for any engine.
 
-use hitcube::testing::{Verdict, verify};
-use hitcube::{Engine, Result, Stage};
+use hitcube_core::{Engine, Result, Stage};
+use hitcube_stages::{Verdict, verify};
 
 /// An output as short, readable text.
 pub trait Snapshot {
@@ -50,7 +50,7 @@ pub trait AnyCase: Send + Sync {
     /// Runs the case, and gives its output's [`Snapshot`].
     fn snapshot(&self, engine: &Engine) -> Result<String>;
 
-    /// Runs the case on each engine, and holds the outputs against the reference and each other.
+    /// Runs the case on each engine, and compares the outputs with the reference and each other.
     fn verify(&self, engines: &[Engine]) -> Vec<Result<Verdict>>;
 }
 
@@ -78,14 +78,8 @@ where
 /// The simulated cases of every stage. `hitcube verify`, the snapshot tests and the
 /// kernel checks all run this list, so together they must launch every kernel of a stage.
 pub fn built_in_cases() -> Vec<Box<dyn AnyCase>> {
-    [
-        crate::triplets::cases(),
-        crate::straws::cases(),
-        crate::doublets::cases(),
-        crate::fit::cases(),
-        crate::tensor::cases(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    macro_rules! cases_of {
+        ($($stage:ident),*) => { [$(crate::$stage::cases()),*].into_iter().flatten().collect() };
+    }
+    hitcube_stages::with_stages!(cases_of)
 }

@@ -1,6 +1,6 @@
 //! The hits of one event, as simulators and readers make them.
 
-use hitcube::triplets::Event;
+use hitcube_stages::triplets::Event;
 
 /// The hits of one event, owned.
 #[derive(Debug, Clone, PartialEq, Default)]

@@ -121,9 +121,9 @@ impl Geometry {
             return Err(Error::input("the geometry", reason));
         }
         for (index, module) in modules.iter().enumerate() {
-            module
-                .validate()
-                .map_err(|cause| Error::input(format!("module {index}"), cause.to_string()).at_row(index))?;
+            module.validate().map_err(|cause| {
+                Error::input(format!("module {index}"), cause.to_string()).at_row(index)
+            })?;
         }
         let ids: Vec<u32> =
             modules.iter().flat_map(|module| [module.lower, module.upper]).collect();

@@ -1,26 +1,23 @@
-//! The commands of the doublets stage.
+//! The flags of the doublets stage.
 
-mod run;
 mod simulate;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use hitcube::doublets::{Config, Doublets, Events, Field};
-use hitcube_doublets::Baseline;
-use hitcube_io::doublets::{CHUNK_HITS, Chunks, EventReader, read_geometry};
+use hitcube_jobs::doublets::{Options, StageJob};
+use hitcube_stages::doublets::Baseline;
 use hitcube_truth::Case;
-use hitcube_truth::doublets::Tracker;
 
-pub use run::{RunArgs, run};
-pub use simulate::{SimulateArgs, simulate};
+pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice, number_in};
-use crate::workload::{MAX_HELD, Pass, StageFlags};
+use crate::flags::{BadEvents, Common, ConfigFlags, choice, number_in, picture_path, table_path};
+use crate::stage::{Extras, MAX_HELD, Pass, StageFlags, expect_held};
 
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
-pub struct StageArgs {
+pub struct Flags {
     /// Tables of detid, x, y, z in cm, in CSV or Parquet, or folders of those; any may be
     /// gzipped. Each is one event, unless it has a column `event`
     #[arg(value_name = "HITS", required_unless_present = "print_config")]
@@ -50,37 +47,49 @@ enum FieldName {
     One(Field),
 }
 
-impl StageArgs {
-    /// Opens the input, none of which may be among `outputs`.
-    fn open(&self, outputs: &[Option<&Path>], common: &Common) -> Result<Chunks> {
-        let reader = EventReader::new(&self.inputs)?;
-        let (geometry, geometry_files) = match &self.geometry {
-            Some(path) => read_geometry(path)?,
-            None => (Tracker::new().geometry().clone(), Vec::new()),
-        };
-        let truth_files = reader.truth_files();
-        let inputs = reader
-            .files()
-            .iter()
-            .chain(&truth_files)
-            .chain(&geometry_files)
-            .chain(&self.flags.config);
-        common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
-        Ok(Chunks { reader, geometry, is_built_in: self.geometry.is_none() })
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub stage: Flags,
+    /// The table of pairs: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the first event that has pairs, and with truth the efficiency: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    bad_events: BadEvents,
+}
+
+impl RunArgs {
+    pub fn extras(&self) -> Extras {
+        Extras {
+            output: self.output.clone(),
+            plot: self.plot.clone(),
+            skip_bad_events: self.bad_events.skip_bad_events,
+        }
     }
 }
 
-impl StageFlags for StageArgs {
+impl StageFlags for Flags {
     type Stage = Doublets;
-    type Config = Config;
+    type Job = StageJob;
+
+    const ABOUT: &str = "Pair the hits of stacked sensors, such as those of the CMS outer tracker";
+    const SIMULATES: &str = "Collisions in a tracker of stacked sensors";
+    const TITLE: &str = "The mini-doublet selection";
     const ITEM: &str = "event";
+
+    fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
 
     fn config_flags(&self) -> &ConfigFlags {
         &self.flags
     }
 
     fn config(&self) -> Result<Config> {
-        let mut config: Config = self.flags.load(Config::validate)?;
+        let mut config: Config = self.flags.load::<StageJob>(self.inputs())?;
         config.pt_cut = self.pt_cut.unwrap_or(config.pt_cut);
         config.original_tilt |= self.original_tilt;
         if !self.fields.is_empty() {
@@ -93,19 +102,21 @@ impl StageFlags for StageArgs {
         Ok(config)
     }
 
+    fn options(&self, skip_bad_events: bool) -> Options {
+        let mut options = Options::default();
+        (options.geometry, options.skip_bad_events) = (self.geometry.clone(), skip_bad_events);
+        options
+    }
+
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Doublets>>> {
-        let (config, mut input) = (self.config()?, self.open(&[], common)?);
-        let mut all = Events::new();
-        while let Some((_, events)) = input.next(CHUNK_HITS)? {
-            events.iter().for_each(|event| all.push(event));
-            ensure!(
-                (all.hit_count() + all.len()).saturating_mul(repeat) <= MAX_HELD,
-                "verify and bench hold their input in memory, and take at most {MAX_HELD} hits"
-            );
-        }
+        let (config, mut all) = (self.config()?, Events::new());
+        let job = self.read_chunks(common, |chunk| {
+            chunk.events().iter().for_each(|event| all.push(event));
+            expect_held(all.hit_count() + all.len(), repeat, MAX_HELD)
+        })?;
         ensure!(!all.is_empty(), "the input has no events");
         let events = (0..repeat).flat_map(|_| all.iter()).collect();
-        Ok(vec![hitcube_truth::doublets::case("doublets", events, config, input.geometry)])
+        Ok(vec![hitcube_truth::doublets::case("doublets", events, config, job.geometry().clone())])
     }
 
     fn items(input: &Events) -> usize {

@@ -1,20 +1,18 @@
-//! The commands of the fit.
+//! The flags of the fit stage.
 
-mod run;
 mod simulate;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hitcube::fit::{Candidates, Config, Detector, Fit, Precision};
-use hitcube_io::fit::{Input, Selection, Source, read_detector};
+use hitcube::fit::{Candidates, Config, Fit, Precision};
+use hitcube_jobs::fit::{Options, StageJob, TrackMl};
 use hitcube_truth::Case;
 
-pub use run::{RunArgs, run};
-pub use simulate::{SimulateArgs, simulate};
+pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice, number_in};
-use crate::workload::{MAX_HELD, StageFlags};
+use crate::flags::{Common, ConfigFlags, choice, number_in, picture_path, table_path};
+use crate::stage::{Extras, MAX_HELD, StageFlags};
 
 /// The field, the particles and the detector, which the fit and its simulator share.
 #[derive(clap::Args)]
@@ -36,33 +34,17 @@ struct Setup {
 }
 
 impl Setup {
-    /// `usual_field` holds where neither the flag nor the config gives one.
-    fn config(&self, usual_field: Option<f64>) -> Result<Config> {
-        #[derive(serde::Deserialize)]
-        struct Field {
-            bz: Option<f64>,
-        }
-        let mut config: Config = self.flags.load(Config::validate)?;
-        let stated =
-            self.flags.config.as_deref().map(hitcube_io::settings::read::<Field>).transpose()?;
-        config.bz =
-            self.bz.or(stated.and_then(|stated| stated.bz)).or(usual_field).unwrap_or(config.bz);
+    fn config(&self, inputs: &[PathBuf]) -> Result<Config> {
+        let mut config = self.flags.load::<StageJob>(inputs)?;
+        config.bz = self.bz.unwrap_or(config.bz);
         config.mass = self.mass.unwrap_or(config.mass);
         config.material &= !self.no_material;
         config.validate()?;
         Ok(config)
     }
-
-    fn detector(&self, usual: impl FnOnce() -> Detector) -> Result<Detector> {
-        Ok(self.detector.as_deref().map(read_detector).transpose()?.unwrap_or_else(usual))
-    }
-
-    fn files(&self) -> impl Iterator<Item = &Path> {
-        self.detector.iter().chain(&self.flags.config).map(PathBuf::as_path)
-    }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "TrackML")]
 struct TrackMlFlags {
     /// A table of hit_id and track_id [default: each true particle's hits]
@@ -85,9 +67,21 @@ struct TrackMlFlags {
     max_tgl: Option<f64>,
 }
 
+impl TrackMlFlags {
+    /// What they select, if any of them is given.
+    fn selection(&self) -> Option<TrackMl> {
+        let mut chosen = TrackMl::default();
+        (chosen.candidates, chosen.modules) = (self.candidates.clone(), self.modules.clone());
+        chosen.layers = self.layers.map(usize::from);
+        chosen.min_hits = self.min_hits.unwrap_or(chosen.min_hits);
+        (chosen.min_pt, chosen.max_tgl) = (self.min_pt, self.max_tgl);
+        (*self != Self::default()).then_some(chosen)
+    }
+}
+
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
-pub struct StageArgs {
+pub struct Flags {
     /// A table of track, layer, x, y, z, sigma_y, sigma_z in cm; a folder with the tables
     /// clusters, cells and roads; or a TrackML event
     #[arg(value_name = "INPUT", required_unless_present = "print_config")]
@@ -101,75 +95,71 @@ pub struct StageArgs {
     trackml: TrackMlFlags,
 }
 
-impl StageArgs {
-    /// Reads the input, none of which may be among `outputs`.
-    fn read(&self, outputs: &[Option<&Path>], common: &Common) -> Result<(Input, Detector)> {
-        let _span = tracing::info_span!("read").entered();
-        let path = self.input.as_deref().unwrap_or(Path::new(""));
-        let TrackMlFlags { candidates, modules, layers, min_hits, min_pt, max_tgl } = &self.trackml;
-        let source = Source::of(path)?;
-        let is_trackml = matches!(source, Source::TrackMl(_));
-        let selects = candidates.is_some()
-            || modules.is_some()
-            || layers.is_some()
-            || min_hits.is_some()
-            || min_pt.is_some()
-            || max_tgl.is_some();
-        ensure!(
-            is_trackml || !selects,
-            "{}: a flag for TrackML is given, but this is no TrackML event, whose hits are in a table such as event000001000-hits.csv",
-            path.display()
-        );
-        let selection = Selection {
-            modules: modules.clone(),
-            candidates: candidates.clone(),
-            layers: layers.map(usize::from),
-            min_hits: min_hits.unwrap_or(3),
-            min_pt: *min_pt,
-            max_tgl: *max_tgl,
-        };
-        let detector = self.setup.detector(|| source.usual_detector())?;
-        let input = source.read(&detector, &selection)?;
-        common.keep_apart(
-            &input.files.iter().map(PathBuf::as_path).chain(self.setup.files()).collect::<Vec<_>>(),
-            outputs,
-        )?;
-        Ok((input, detector))
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The table of fits: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the pulls and the resolution against pT, or without truth the chi2: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    pub stage: Flags,
+}
+
+impl RunArgs {
+    pub fn extras(&self) -> Extras {
+        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
     }
 }
 
-impl StageFlags for StageArgs {
+impl StageFlags for Flags {
     type Stage = Fit;
-    type Config = Config;
+    type Job = StageJob;
+
+    const ABOUT: &str = "Fit track candidates in a solenoid, with a Kalman filter";
+    const SIMULATES: &str = "Tracks in a barrel of silicon layers";
+    const TITLE: &str = "The track fit";
     const ITEM: &str = "road";
+
+    fn inputs(&self) -> &[PathBuf] {
+        self.input.as_slice()
+    }
 
     fn config_flags(&self) -> &ConfigFlags {
         &self.setup.flags
     }
 
     fn config(&self) -> Result<Config> {
-        let source = self.input.as_deref().map(Source::of).transpose()?;
-        let mut config = self.setup.config(source.and_then(|source| source.usual_field()))?;
+        let mut config = self.setup.config(self.inputs())?;
         config.precision = self.precision.unwrap_or(config.precision);
         Ok(config)
     }
 
+    fn options(&self, _: bool) -> Options {
+        let mut options = Options::default();
+        (options.detector, options.trackml) =
+            (self.setup.detector.clone(), self.trackml.selection());
+        options
+    }
+
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Fit>>> {
-        let (config, (input, detector)) = (self.config()?, self.read(&[], common)?);
-        ensure!(!input.ids.is_empty(), "the input has no roads");
-        // A road's results take as much room as ten hits.
-        let weight = (input.tracks.hits().count() + 10 * input.ids.len()).saturating_mul(repeat);
-        ensure!(
-            weight <= MAX_HELD,
-            "verify and bench hold their input in memory, and take at most about {} roads",
-            MAX_HELD / 20
-        );
-        Ok(vec![hitcube_truth::fit::case(
-            "fit",
-            input.tracks.into_candidates(repeat)?,
-            config,
-            detector,
-        )])
+        let mut cases = Vec::new();
+        self.read_chunks(common, |(input, detector)| {
+            ensure!(!input.ids.is_empty(), "the input has no roads");
+            // A road's results take as much memory as ten hits.
+            let weight =
+                (input.tracks.hits().count() + 10 * input.ids.len()).saturating_mul(repeat);
+            ensure!(
+                weight <= MAX_HELD,
+                "verify and bench hold their input in memory, and take at most about {} roads",
+                MAX_HELD / 20
+            );
+            let candidates = input.tracks.into_candidates(repeat)?;
+            cases.push(hitcube_truth::fit::case("fit", candidates, self.config()?, detector));
+            Ok(())
+        })?;
+        Ok(cases)
     }
 
     fn items(input: &Candidates) -> usize {

@@ -1,23 +1,21 @@
-//! The commands of the straws stage.
+//! The flags of the straws stage.
 
-mod run;
 mod simulate;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use hitcube::straws::{Config, Hits, Selection, SkewletSearch, Straws, TubeSearch, Tubes};
-use hitcube_io::straws::{HitReader, read_tubes};
+use anyhow::{Context, Result};
+use hitcube::straws::{Config, Hits, SkewletSearch, Straws, TubeSearch};
+use hitcube_jobs::straws::{Options, Preset, StageJob};
 use hitcube_truth::Case;
 
-pub use run::{RunArgs, run};
-pub use simulate::{SimulateArgs, simulate};
+pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice};
-use crate::workload::{MAX_HELD, StageFlags};
+use crate::flags::{Common, ConfigFlags, choice, picture_path, table_path};
+use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Preset {
+enum PresetName {
     /// Fewer ghosts where events overlap
     Tuned,
     /// By the number of hits alone
@@ -26,7 +24,7 @@ enum Preset {
 
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
-pub struct StageArgs {
+pub struct Flags {
     /// A table of tube and time in ns, in order of time, in CSV or Parquet; it may be gzipped
     #[arg(value_name = "HITS", required_unless_present = "print_config")]
     input: Option<PathBuf>,
@@ -38,7 +36,7 @@ pub struct StageArgs {
     event_gap: Option<i64>,
     /// The selection of tracks; it replaces the config's [default: tuned]
     #[arg(long, value_enum, ignore_case = true)]
-    preset: Option<Preset>,
+    preset: Option<PresetName>,
     /// How the tubes on a road are found; it changes no result [default: raster]
     #[arg(long, ignore_case = true, value_parser = choice::<TubeSearch>(&["raster", "all"]))]
     tube_search: Option<TubeSearch>,
@@ -52,43 +50,46 @@ pub struct StageArgs {
     flags: ConfigFlags,
 }
 
-fn tubes_of(path: Option<&Path>) -> Result<Tubes> {
-    Ok(path.map(read_tubes).transpose()?.unwrap_or_default())
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub stage: Flags,
+    /// The table of tracks: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the first tracks among their hits: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
 }
 
-impl StageArgs {
-    fn input(&self) -> &Path {
-        self.input.as_deref().unwrap_or(Path::new(""))
-    }
-
-    /// Opens the input, none of which may be among `outputs`.
-    fn open(&self, outputs: &[Option<&Path>], common: &Common) -> Result<(HitReader, Tubes)> {
-        let inputs = self.input.iter().chain(&self.tubes).chain(&self.flags.config);
-        common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
-        let reader = HitReader::open(self.input(), self.event_gap)?;
-        ensure!(
-            reader.is_in_order() || self.tubes.is_some(),
-            "{}: its tube ids are a real detector's, and not those of the built-in one; name its table with --tubes",
-            self.input().display()
-        );
-        Ok((reader, tubes_of(self.tubes.as_deref())?))
+impl RunArgs {
+    pub fn extras(&self) -> Extras {
+        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
     }
 }
 
-impl StageFlags for StageArgs {
+impl StageFlags for Flags {
     type Stage = Straws;
-    type Config = Config;
+    type Job = StageJob;
+
+    const ABOUT: &str = "Find circles in a stream of straw-tube hits, such as that of PANDA";
+    const SIMULATES: &str = "A stream of hits in a straw tube tracker";
+    const TITLE: &str = "The straw-tube track finder";
     const ITEM: &str = "hit";
+
+    fn inputs(&self) -> &[PathBuf] {
+        self.input.as_slice()
+    }
 
     fn config_flags(&self) -> &ConfigFlags {
         &self.flags
     }
 
     fn config(&self) -> Result<Config> {
-        let mut config: Config = self.flags.load(Config::validate)?;
+        let mut config: Config = self.flags.load::<StageJob>(self.inputs())?;
         config.selection = match self.preset {
-            Some(Preset::Tuned) => Selection::default(),
-            Some(Preset::Plain) => Selection::plain(),
+            Some(PresetName::Tuned) => Preset::Tuned.selection(),
+            Some(PresetName::Plain) => Preset::Plain.selection(),
             None => config.selection,
         };
         config.tube_search = self.tube_search.unwrap_or(config.tube_search);
@@ -97,18 +98,19 @@ impl StageFlags for StageArgs {
         Ok(config)
     }
 
+    fn options(&self, _: bool) -> Options {
+        let mut options = Options::default();
+        (options.tubes, options.event_gap) = (self.tubes.clone(), self.event_gap);
+        options
+    }
+
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Straws>>> {
-        let (config, (mut reader, tubes)) = (self.config()?, self.open(&[], common)?);
-        let (mut ids, mut times) = (Vec::new(), Vec::new());
-        while let Some((piece, _)) = reader.next_piece()? {
+        let (config, mut ids, mut times) = (self.config()?, Vec::new(), Vec::new());
+        let job = self.read_chunks(common, |(piece, _)| {
             ids.extend(piece.tubes);
             times.extend(piece.times);
-            ensure!(
-                ids.len().saturating_mul(repeat) <= MAX_HELD / 2,
-                "verify and bench hold their input in memory, and take at most {} hits",
-                MAX_HELD / 2
-            );
-        }
+            expect_held(ids.len(), repeat, MAX_HELD / 2)
+        })?;
         let (first, last) =
             times.iter().min().zip(times.iter().max()).context("the input has no hits")?;
         // Each copy's events start where the last one's end.
@@ -117,8 +119,8 @@ impl StageFlags for StageArgs {
             times.iter().map(move |time| time.saturating_add(period.saturating_mul(copy)))
         });
         let hits = Hits::new(&ids.repeat(repeat), &copies.collect::<Vec<_>>())
-            .with_context(|| self.input().display().to_string())?;
-        Ok(vec![hitcube_truth::straws::case("straws", hits, config, tubes)])
+            .with_context(|| self.inputs()[0].display().to_string())?;
+        Ok(vec![hitcube_truth::straws::case("straws", hits, config, job.tubes().clone())])
     }
 
     fn items(input: &Hits) -> usize {

@@ -1,25 +1,24 @@
-//! The commands of the tensor stage.
+//! The flags of the tensor stage.
 
-mod run;
 mod simulate;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use hitcube::tensor::{Centre, Cloud, Config, Field, Precision, Tensor, Weight, suggest_radius};
-use hitcube_io::cloud::{CloudFile, CloudFormat};
+use hitcube_io::cloud::CloudFormat;
+use hitcube_jobs::tensor::{Options, StageJob};
 use hitcube_truth::Case;
 
-pub use run::{RunArgs, run};
-pub use simulate::{SimulateArgs, simulate};
+pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice};
-use crate::workload::{MAX_HELD, StageFlags};
+use crate::flags::{Common, ConfigFlags, choice, picture_path};
+use crate::stage::{Extras, MAX_HELD, StageFlags};
 
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
-pub struct StageArgs {
+pub struct Flags {
     /// A point cloud: LAS, LAZ, PLY, PCD, Parquet, or text with x, y and z; it may be gzipped
     #[arg(value_name = "CLOUD", required_unless_present = "print_config")]
     input: Option<PathBuf>,
@@ -80,30 +79,44 @@ fn cloud_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| CloudFormat::of(&path).map(|_| path))
 }
 
-impl StageArgs {
-    fn input(&self) -> &Path {
-        self.input.as_deref().unwrap_or(Path::new(""))
-    }
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub stage: Flags,
+    /// The cloud with its new fields: .las, .laz, .ply, .pcd, .xyz, .txt, .csv, .csv.gz or
+    /// .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = cloud_path())]
+    output: Option<PathBuf>,
+    /// Draw the cloud, coloured by a feature: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+}
 
-    fn keep_apart_from(&self, outputs: &[Option<&Path>], common: &Common) -> Result<()> {
-        common.keep_apart(
-            &[self.input()].into_iter().chain(self.flags.config.as_deref()).collect::<Vec<_>>(),
-            outputs,
-        )
+impl RunArgs {
+    pub fn extras(&self) -> Extras {
+        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
     }
 }
 
-impl StageFlags for StageArgs {
+impl StageFlags for Flags {
     type Stage = Tensor;
-    type Config = Config;
+    type Job = StageJob;
+
+    const ABOUT: &str = "Give each point of a cloud its normal and the shape of its neighbourhood";
+    const SIMULATES: &str = "An airborne survey of ground, houses, trees and cables";
+    const TITLE: &str = "The point-cloud tensors";
     const ITEM: &str = "point";
+
+    fn inputs(&self) -> &[PathBuf] {
+        self.input.as_slice()
+    }
 
     fn config_flags(&self) -> &ConfigFlags {
         &self.flags
     }
 
     fn config(&self) -> Result<Config> {
-        let mut config: Config = self.flags.load(Config::validate)?;
+        let mut config: Config = self.flags.load::<StageJob>(self.inputs())?;
         config.radius = self.radius.or(config.radius);
         config.centre = self.centre.unwrap_or(config.centre);
         config.weight = self.weight.unwrap_or(config.weight);
@@ -116,11 +129,19 @@ impl StageFlags for StageArgs {
         Ok(config)
     }
 
+    fn options(&self, _: bool) -> Options {
+        let mut options = Options::default();
+        options.exclude_classes = self.exclude_classes.clone();
+        options
+    }
+
     /// The input `repeat` times over, in copies that stand side by side without touching.
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Tensor>>> {
-        let mut config = self.config()?;
-        self.keep_apart_from(&[], common)?;
-        let tile = CloudFile::read(self.input())?.points(&self.exclude_classes)?;
+        let (mut config, mut tile) = (self.config()?, Cloud::new());
+        self.read_chunks(common, |read| {
+            tile = read.points;
+            Ok(())
+        })?;
         ensure!(!tile.is_empty(), "the cloud has no points");
         ensure!(
             tile.len().saturating_mul(repeat) <= MAX_HELD,

@@ -1,21 +1,18 @@
-//! The commands of the triplets stage.
+//! The flags of the triplets stage.
 
-mod run;
 mod simulate;
-mod summary;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use hitcube::triplets::{Config, Events, Method, Triplets};
-use hitcube_io::triplets::{Chunks, EventReader, HITS_PER_THREAD, read_detector};
+use hitcube_jobs::triplets::{Options, StageJob};
 use hitcube_truth::Case;
 
-pub use run::{RunArgs, run};
-pub use simulate::{SimulateArgs, simulate};
+pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags};
-use crate::workload::{MAX_HELD, StageFlags};
+use crate::flags::{BadEvents, Common, ConfigFlags, picture_path, table_path};
+use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum MethodName {
@@ -27,7 +24,7 @@ enum MethodName {
 
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
-pub struct StageArgs {
+pub struct Flags {
     /// Events: JSON or binary (.dat) files, tables of event, module, x, y, z in CSV or
     /// Parquet, or folders of those; any may be gzipped
     #[arg(value_name = "EVENT", required_unless_present = "print_config")]
@@ -43,27 +40,49 @@ pub struct StageArgs {
     flags: ConfigFlags,
 }
 
-impl StageArgs {
-    /// Opens the input, none of which may be among `outputs`.
-    fn chunks(&self, method: Method, outputs: &[Option<&Path>], common: &Common) -> Result<Chunks> {
-        let reader = EventReader::new(&self.inputs)?;
-        let inputs = reader.files().iter().chain(&self.detector).chain(&self.flags.config);
-        common.keep_apart(&inputs.map(PathBuf::as_path).collect::<Vec<_>>(), outputs)?;
-        Ok(Chunks::new(reader, self.detector.as_deref().map(read_detector).transpose()?, method))
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub stage: Flags,
+    /// The table of tracks: .csv, .csv.gz or .parquet [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = table_path())]
+    output: Option<PathBuf>,
+    /// Draw the first event that has tracks: .svg or .png
+    #[arg(long, value_name = "FILE", value_parser = picture_path())]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    bad_events: BadEvents,
+}
+
+impl RunArgs {
+    pub fn extras(&self) -> Extras {
+        Extras {
+            output: self.output.clone(),
+            plot: self.plot.clone(),
+            skip_bad_events: self.bad_events.skip_bad_events,
+        }
     }
 }
 
-impl StageFlags for StageArgs {
+impl StageFlags for Flags {
     type Stage = Triplets;
-    type Config = Config;
+    type Job = StageJob;
+
+    const ABOUT: &str = "Find straight tracks in a pixel telescope, such as the LHCb VELO";
+    const SIMULATES: &str = "Collisions in a pixel telescope";
+    const TITLE: &str = "The triplet track finder";
     const ITEM: &str = "event";
+
+    fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
 
     fn config_flags(&self) -> &ConfigFlags {
         &self.flags
     }
 
     fn config(&self) -> Result<Config> {
-        let mut config = self.flags.load(Config::validate)?;
+        let mut config = self.flags.load::<StageJob>(self.inputs())?;
         config.method = match self.method {
             Some(MethodName::Azimuth) => Method::Azimuth,
             Some(MethodName::Original) => Method::Original,
@@ -72,25 +91,25 @@ impl StageFlags for StageArgs {
         Ok(config)
     }
 
-    /// The whole input, `repeat` times over, as one case for each detector in it.
+    fn options(&self, skip_bad_events: bool) -> Options {
+        let mut options = Options::default();
+        (options.detector, options.skip_bad_events) = (self.detector.clone(), skip_bad_events);
+        options
+    }
+
+    /// One case for each detector in the input.
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Triplets>>> {
-        let config = self.config()?;
-        let mut chunks = self.chunks(config.method, &[], common)?;
+        let (config, mut held) = (self.config()?, 0);
         let mut by_detector: Vec<(_, Events)> = Vec::new();
-        let mut held: usize = 0;
-        while let Some(chunk) = chunks.next(HITS_PER_THREAD)? {
-            held = held.saturating_add(
-                (chunk.events.hit_count() + chunk.events.len()).saturating_mul(repeat),
-            );
-            ensure!(
-                held <= MAX_HELD,
-                "verify and bench hold their input in memory, and take at most {MAX_HELD} hits"
-            );
-            match by_detector.iter_mut().find(|(detector, _)| *detector == chunk.detector) {
-                Some((_, events)) => chunk.events.iter().for_each(|event| events.push(event)),
-                None => by_detector.push((chunk.detector, chunk.events)),
+        self.read_chunks(common, |(chunk, detector)| {
+            held += chunk.events().hit_count() + chunk.events().len();
+            expect_held(held, repeat, MAX_HELD)?;
+            match by_detector.iter_mut().find(|(known, _)| *known == detector) {
+                Some((_, events)) => chunk.events().iter().for_each(|event| events.push(event)),
+                None => by_detector.push((detector, chunk.events().clone())),
             }
-        }
+            Ok(())
+        })?;
         ensure!(!by_detector.is_empty(), "the input has no events");
         let several = by_detector.len() > 1;
         let case = |(number, (detector, events)): (usize, (_, Events))| {

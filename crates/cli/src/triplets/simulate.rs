@@ -1,14 +1,13 @@
-//! `hitcube simulate triplets`.
+//! The flags of `hitcube simulate triplets`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hitcube_io::triplets::{SimulationWriter, read_detector};
-use hitcube_truth::triplets::Simulator;
-use serde_json::json;
+use hitcube_jobs::triplets::{Simulation, StageJob};
+use hitcube_truth::triplets::scenario::{COLLISIONS, Scenario};
 
 use crate::flags::{Common, folder_or_table, number_in};
-use crate::report::{self, counted};
+use crate::run;
 
 #[derive(clap::Args)]
 pub struct SimulateArgs {
@@ -17,13 +16,13 @@ pub struct SimulateArgs {
     #[arg(short, long, value_name = "OUT", value_parser = folder_or_table())]
     output: PathBuf,
     /// The number of events
-    #[arg(long, default_value_t = 100, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = Scenario::default().events, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     events: u64,
     /// The mean number of collisions in an event
-    #[arg(long, default_value_t = Simulator::default().collisions, value_name = "MEAN", value_parser = number_in(0.0..=1000.0))]
+    #[arg(long, default_value_t = Scenario::default().collisions, value_name = "MEAN", value_parser = number_in(COLLISIONS))]
     collisions: f64,
     /// The same seed always gives the same events
-    #[arg(long, default_value_t = Simulator::default().seed, value_name = "N")]
+    #[arg(long, default_value_t = Scenario::default().seed, value_name = "N")]
     seed: u64,
     /// The telescope, as TOML with module_z (a list, in mm) and modules_per_station (1 or 2)
     /// [default: the LHCb VELO]
@@ -31,29 +30,12 @@ pub struct SimulateArgs {
     detector: Option<PathBuf>,
 }
 
-pub fn simulate(args: &SimulateArgs, common: &Common) -> Result<()> {
-    common.keep_apart(args.detector.as_deref().as_slice(), &[Some(&args.output)])?;
-    let detector = args.detector.as_deref().map(read_detector).transpose()?.unwrap_or_default();
-    let mut writer = SimulationWriter::create(&args.output, detector.module_z().len())?;
-    let simulator = Simulator { detector, collisions: args.collisions, seed: args.seed };
-    let (events, mut hits, mut particles) = (args.events as usize, 0, 0);
-    for number in report::progress(events, "events")?.wrap_iter(0..args.events) {
-        let (event, truth) = simulator.event(number);
-        writer.write(event.event(), &truth)?;
-        hits += event.event().len();
-        particles += truth.len();
+impl SimulateArgs {
+    pub fn run(&self, common: &Common) -> Result<()> {
+        let mut scenario = Scenario::default();
+        (scenario.events, scenario.collisions, scenario.seed) =
+            (self.events, self.collisions, self.seed);
+        let simulation = Simulation { scenario, detector: self.detector.clone() };
+        run::simulation::<StageJob>(&simulation, &self.output, None, common)
     }
-    writer.finish()?;
-    let text = format!(
-        "{} with {} of {}, in {}",
-        counted(events, "event"),
-        counted(hits, "hit"),
-        counted(particles, "particle"),
-        args.output.display()
-    );
-    report::print(
-        common,
-        &json!({ "events": events, "hits": hits, "particles": particles, "seed": args.seed }),
-        &text,
-    )
 }

@@ -7,7 +7,6 @@ mod las;
 mod lines;
 mod packed;
 mod pcd;
-mod picture;
 mod ply;
 mod scalar;
 mod tables;
@@ -19,10 +18,9 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Float64Array, UInt8Array};
 use arrow_schema::DataType;
-use hitcube::tensor::Cloud;
+use hitcube_stages::tensor::Cloud;
 use hitcube_truth::tensor::Sample;
 
-pub use picture::cloud_picture;
 pub use write::{CloudFormat, CloudWriter};
 
 use crate::error::{Error, InFile, Result};
@@ -153,6 +151,11 @@ impl CloudFile {
         Self { path: "the simulation".into(), content: Content::Table(columns, Extras::None) }
     }
 
+    /// The file that it was read from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// The number of points.
     pub fn len(&self) -> usize {
         match &self.content {
@@ -233,21 +236,13 @@ impl CloudFile {
         self.notes().into_iter().find(|note| note.0 == key).map(|note| note.1)
     }
 
-    /// A warning if x and y are degrees, by the coordinate system or by the looks of `points`:
-    /// in the range of longitude and latitude, and far more spread in z.
-    pub fn unit_warning(&self, points: &[[f64; 3]]) -> Option<String> {
+    /// Whether its coordinate system says that x and y are degrees.
+    pub fn is_geographic(&self) -> bool {
         let is_geographic = |wkt: String| {
             ["GEOGCS", "GEOGCRS"].iter().any(|word| wkt.contains(word)) && !wkt.contains("PROJ")
         };
         let by_keys = matches!(&self.content, Content::Las(file) if file.has_geographic_keys());
-        let [x, y, z] = extents(points);
-        let spread = (x.end - x.start).max(y.end - y.start);
-        let in_range = x.start >= -180.0 && x.end <= 360.0 && y.start >= -90.0 && y.end <= 90.0;
-        let is_in_degrees = self.note(CRS_NOTE).map_or(by_keys, is_geographic)
-            || in_range && spread > 0.0 && spread < 2.0 && z.end - z.start > 100.0 * spread;
-        let warning =
-            "x and y look like degrees, in which a radius means nothing; project the cloud first";
-        is_in_degrees.then(|| warning.into())
+        self.note(CRS_NOTE).map_or(by_keys, is_geographic)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, RecordBatch, UInt32Array, types};
 use arrow_schema::DataType;
-use hitcube::tensor::{Features, Values};
+use hitcube_stages::tensor::{Features, Values};
 
 use super::las::{LasFile, MAX_NAME_BYTES};
 use super::packed::{Packed, Shape};

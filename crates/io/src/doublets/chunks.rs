@@ -1,6 +1,6 @@
 //! Cuts a stream of events into chunks, checked against their geometry.
 
-use hitcube::doublets::{Events, Geometry};
+use hitcube_stages::doublets::{Events, Geometry};
 
 use super::{EventReader, EventRecord};
 use crate::error::Result;
@@ -33,7 +33,7 @@ impl Chunks {
                         .iter()
                         .any(|&id| self.geometry.find(id).is_none());
                     if self.is_built_in && is_foreign {
-                        error.with_hint("name your detector's with --geometry")
+                        error.with_hint("name your detector's with ").option("geometry")
                     } else {
                         error
                     }

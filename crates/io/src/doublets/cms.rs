@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use hitcube::doublets::{Geometry, Module, Placement, Side};
+use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{Error, InFile, Result};
 use crate::input::{Input, file_called};

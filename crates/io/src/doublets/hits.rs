@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hitcube::doublets::{Event, Geometry};
+use hitcube_stages::doublets::{Event, Geometry};
 use hitcube_truth::Hits;
 use hitcube_truth::doublets::Truth;
 
-use crate::error::{InFile, Result};
+use crate::error::{Error, Result};
 use crate::events::{
-    self, EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, TableEvents, event_rows,
+    self, EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, Sensors, TableEvents,
+    event_rows,
 };
 use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
 use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter};
@@ -39,7 +40,8 @@ pub type EventReader = Reader<Option<Truth>>;
 impl EventRecord {
     /// Checks the hits as the stage will, but with their place in the file in the message.
     pub fn check(&self, geometry: &Geometry) -> Result<()> {
-        geometry.check(self.hits.event(), |hit| self.place(hit)).in_file(&self.path)
+        let checked = geometry.check(self.hits.event(), |hit| self.place(hit));
+        checked.map_err(|cause| Error::of_stage(&self.path, &cause))
     }
 }
 
@@ -59,15 +61,21 @@ impl EventReader {
         Ok(Self::over(files, open))
     }
 
+    /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
+    pub fn of_frame(frame: Frame) -> Result<Self> {
+        let events = TableEvents::of_frame(frame, COLUMNS)?;
+        Ok(Self::of_events(Box::new(events.map(|record| record.map(|it| with_truth(it, None))))))
+    }
+
     /// The tables of particles that may be read beside the files.
     pub fn truth_files(&self) -> Vec<PathBuf> {
         self.files().iter().filter_map(|path| particles_beside(path)).collect()
     }
 }
 
-/// The events of a table in memory.
+/// The events of a table in memory. The stage checks them on the device, after it has copied them.
 pub fn frame_events(frame: &Frame) -> Result<FrameEvents> {
-    FrameEvents::new(frame, COLUMNS)
+    FrameEvents::new(frame, COLUMNS, Sensors::Lent)
 }
 
 /// For a table called `hits`, the one called `particles` in its folder.
@@ -92,16 +100,17 @@ fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
     });
     let particles = particles_beside(path).filter(|_| lacks_pt);
     let particles = particles.as_deref().map(read_pt).transpose()?;
-    let with_truth = move |mut record: Record<Owners>| {
-        let Owners { particles: owners, mut pt } = std::mem::take(&mut record.extra);
-        if let Some(known) = &particles {
-            pt = owners.iter().map(|owner| known.get(owner).copied().unwrap_or(f64::NAN)).collect();
-        }
-        pt.resize(owners.len(), f64::NAN);
-        record
-            .with(owners.iter().any(|&owner| owner >= 0).then_some(Truth { particles: owners, pt }))
-    };
-    Ok(Box::new(events.map(move |record| record.map(&with_truth))))
+    Ok(Box::new(events.map(move |record| record.map(|it| with_truth(it, particles.as_ref())))))
+}
+
+/// Makes truth of the hits' owners. `known_pt` is that of a table of particles.
+fn with_truth(mut record: Record<Owners>, known_pt: Option<&HashMap<i64, f64>>) -> EventRecord {
+    let Owners { particles: owners, mut pt } = std::mem::take(&mut record.extra);
+    if let Some(known) = known_pt {
+        pt = owners.iter().map(|owner| known.get(owner).copied().unwrap_or(f64::NAN)).collect();
+    }
+    pt.resize(owners.len(), f64::NAN);
+    record.with(owners.iter().any(|&owner| owner >= 0).then_some(Truth { particles: owners, pt }))
 }
 
 fn rows(number: i64, event: Event<'_>, truth: &Truth) -> Rows {

@@ -6,18 +6,16 @@ mod hits;
 mod modules;
 mod pairs;
 mod picture;
-mod units;
 
 use std::path::{Path, PathBuf};
 
-use hitcube::doublets::Geometry;
+use hitcube_stages::doublets::Geometry;
 
 pub use chunks::{CHUNK_HITS, Chunks};
 pub use hits::{EventReader, EventRecord, create_hits, frame_events, write_hits};
 pub use modules::{read_modules, write_modules};
 pub use pairs::{create_pairs, write_pairs};
 pub use picture::{event_picture, with_efficiency};
-pub use units::Astray;
 
 use crate::error::{Error, Result};
 use crate::input::{extension, table_called};

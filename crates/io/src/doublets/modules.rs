@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hitcube::doublets::{Geometry, Module, Placement, Side};
+use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{InFile, Result};
 use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};

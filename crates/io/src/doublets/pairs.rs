@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use hitcube::doublets::{Config, Field, Pair, Pairs};
+use hitcube_stages::doublets::{Config, Field, Pair, Pairs};
 
-use super::EventRecord;
 use crate::error::Result;
-use crate::events::Names;
+use crate::events::{Names, Positions};
 use crate::table::{Rows, TableWriter};
 
 /// The rows that are made at a time, since an event may have any number.
@@ -16,7 +15,7 @@ const ROWS_AT_ONCE: usize = 1 << 18;
 
 /// Starts a table of pairs with the columns of `config`, at `path` or without one in memory.
 pub fn create_pairs<'a>(path: impl Into<Option<&'a Path>>, config: &Config) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(config, 0, &Vec::<EventRecord>::new(), &Arc::default(), &[]))
+    TableWriter::start(path, &rows(config, 0, &Positions, &Arc::default(), &[]))
 }
 
 /// Adds the `pairs` of `events`, the first of which is at `first_event` in the input.

@@ -1,6 +1,6 @@
 //! The picture of one event's pairs, and of the efficiency.
 
-use hitcube::doublets::{Event, Pair};
+use hitcube_stages::doublets::{Event, Pair};
 use hitcube_truth::doublets::Score;
 
 use crate::counted;

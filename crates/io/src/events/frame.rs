@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
-use hitcube::triplets::{Event, Events};
+use hitcube_stages::triplets::{Event, Events};
 use rayon::prelude::*;
 
 use super::{HitIds, Names};
@@ -21,6 +21,15 @@ pub struct FrameEvents {
     /// Each hit's row, unless every event's rows stand together.
     rows: Option<ScalarBuffer<i64>>,
     hit_ids: Option<ScalarBuffer<i64>>,
+}
+
+/// What becomes of a column of sensors that already has the stage's type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sensors {
+    /// It stays in the caller's memory.
+    Lent,
+    /// It is copied, so that another thread cannot change an index after it was checked.
+    Copied,
 }
 
 /// The events' numbers, their starts, and the order of rows that makes those true if one is needed.
@@ -61,14 +70,18 @@ fn ordered<T: ArrowNativeType>(
 
 impl FrameEvents {
     /// `columns` start with the event, the sensor, x, y, z, and the hit's id.
-    pub(crate) fn new(frame: &Frame, columns: &[Column]) -> Result<Self> {
+    pub(crate) fn new(frame: &Frame, columns: &[Column], sensors: Sensors) -> Result<Self> {
         let found = frame.find(&columns[..6])?;
         let integers =
             |column: usize| found[column].as_ref().map(|it| Ok(it.values()?.0)).transpose();
         let needed = |column: usize| found[column].as_ref().expect("the column is required");
         let axes =
             || [2, 3, 4].par_iter().map(|&axis| needed(axis).floats()).collect::<Result<Vec<_>>>();
-        let keys = || Ok::<_, Error>((integers(0)?.map(|events| group(&events)), needed(1).ids()?));
+        let ids = || match sensors {
+            Sensors::Lent => needed(1).ids(),
+            Sensors::Copied => needed(1).copied_ids().map(ScalarBuffer::from),
+        };
+        let keys = || Ok::<_, Error>((integers(0)?.map(|events| group(&events)), ids()?));
         let (keys, axes) = rayon::join(keys, axes);
         let ((grouped, sensor), axes) = (keys?, axes?);
         let (event_ids, starts, rows) = match grouped {
@@ -89,8 +102,9 @@ impl FrameEvents {
 
     fn refuse_equal_ids(&self) -> Result<()> {
         let Some(ids) = &self.hit_ids else { return Ok(()) };
-        for own in
-            self.starts.windows(2).filter(|own| !ids[own[0]..own[1]].is_sorted_by(|a, b| a < b))
+        let events = self.starts.windows(2).enumerate();
+        for (event, own) in
+            events.filter(|(_, own)| !ids[own[0]..own[1]].is_sorted_by(|a, b| a < b))
         {
             let mut seen = HashSet::with_capacity(own[1] - own[0]);
             if let Some(again) = (own[0]..own[1]).find(|&hit| !seen.insert(ids[hit])) {
@@ -99,7 +113,7 @@ impl FrameEvents {
                     self.row(again),
                     ids[again]
                 );
-                return Err(Error::new(&self.path, reason));
+                return Err(Error::new(&self.path, reason).in_event(event).at_row(again - own[0]));
             }
         }
         Ok(())
@@ -108,14 +122,13 @@ impl FrameEvents {
     /// Checks each event with `check`, which is given a way to name a hit by its row.
     pub fn check(
         &self,
-        check: impl Fn(Event<'_>, &dyn Fn(usize) -> String) -> hitcube::Result<()>,
+        check: impl Fn(Event<'_>, &dyn Fn(usize) -> String) -> hitcube_core::Result<()>,
     ) -> Result<()> {
-        let mut events = self.events.iter().zip(&self.starts);
-        events
-            .try_for_each(|(event, start)| {
-                check(event, &|hit| format!("row {}", self.row(start + hit)))
-            })
-            .in_file(&self.path)
+        for (position, (event, start)) in self.events.iter().zip(&self.starts).enumerate() {
+            check(event, &|hit| format!("row {}", self.row(start + hit)))
+                .map_err(|cause| Error::of_stage(&self.path, &cause).in_event(position))?;
+        }
+        Ok(())
     }
 }
 

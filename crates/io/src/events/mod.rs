@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use hitcube_truth::Hits;
 
 pub use frame::FrameEvents;
+pub(crate) use frame::Sensors;
 pub(crate) use read::EventsOfFile;
 pub use read::{Reader, Skipped};
 pub(crate) use table::{Owners, TableEvents, event_rows};
@@ -77,6 +78,19 @@ pub trait Names: Sync {
     fn hit_ids(&self, event: usize) -> HitIds<'_>;
 }
 
+/// Calls each event and each hit by its position.
+pub struct Positions;
+
+impl Names for Positions {
+    fn event_id(&self, _: usize) -> Option<i64> {
+        None
+    }
+
+    fn hit_ids(&self, _: usize) -> HitIds<'_> {
+        HitIds::From(0)
+    }
+}
+
 impl<Extra: Sync> Names for Vec<Record<Extra>> {
     fn event_id(&self, event: usize) -> Option<i64> {
         self[event].id
@@ -105,14 +119,17 @@ impl<Extra> Record<Extra> {
         }
     }
 
-    /// The position of each hit id. An id that two hits have is an error.
-    pub(crate) fn positions_by_id(&self) -> Result<HashMap<i64, u32>, String> {
+    /// The position of each hit id. An id that two hits have is an error at the later one.
+    pub(crate) fn positions_by_id(&self) -> Result<HashMap<i64, u32>, (usize, String)> {
         let ids = self.hit_ids.as_deref().unwrap_or_default();
         let mut positions = HashMap::with_capacity(ids.len());
         for (position, &id) in (0..).zip(ids) {
             if let Some(earlier) = positions.insert(id, position) {
                 let [earlier, later] = [earlier, position].map(|hit| self.place(hit as usize));
-                return Err(format!("{earlier} and {later} have the same hit id, {id}"));
+                return Err((
+                    position as usize,
+                    format!("{earlier} and {later} have the same hit id, {id}"),
+                ));
             }
         }
         Ok(positions)

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use hitcube_core::events::Events;
 use rayon::prelude::*;
 
 use super::Record;
@@ -35,7 +36,7 @@ pub struct Reader<Extra> {
     skipped: Option<Vec<Skipped>>,
 }
 
-impl<Extra> Reader<Extra> {
+impl<Extra: 'static> Reader<Extra> {
     pub(crate) fn over(
         files: Vec<PathBuf>,
         open: fn(&Path) -> Result<EventsOfFile<Extra>>,
@@ -48,6 +49,12 @@ impl<Extra> Reader<Extra> {
             events_read: 0,
             skipped: None,
         }
+    }
+
+    /// A reader of `events` that are in no file.
+    pub(crate) fn of_events(events: EventsOfFile<Extra>) -> Self {
+        let none = Self::over(Vec::new(), |_| Ok(Box::new(std::iter::from_fn(|| None))));
+        Self { opened: VecDeque::from([Ok(events)]), ..none }
     }
 
     /// Makes an empty event stand for each bad one, so that the others keep their positions.
@@ -72,7 +79,19 @@ impl<Extra> Reader<Extra> {
 
     /// The number of files that have been read to their end.
     pub fn files_done(&self) -> usize {
-        self.files_opened - self.opened.len()
+        self.files_opened.saturating_sub(self.opened.len())
+    }
+
+    /// The hits of all events that are left, unchecked.
+    pub fn read_all(mut self) -> Result<Events>
+    where
+        Extra: Default,
+    {
+        let mut events = Events::new();
+        while let Some(record) = self.next_checked(|_| Ok(()))? {
+            events.push(record.hits.event());
+        }
+        Ok(events)
     }
 
     /// The next event, which must pass `check`.
@@ -90,7 +109,11 @@ impl<Extra> Reader<Extra> {
         let Some(next) = self.next() else { return self.refuse_if_all_are_bad().map(|()| None) };
         let event = self.events_read;
         self.events_read += 1;
-        match (next.and_then(checked), &mut self.skipped) {
+        let locate = |error: Error| match error.scope {
+            Scope::Event(_) => error.in_event(event),
+            Scope::All => error,
+        };
+        match (next.and_then(checked).map_err(locate), &mut self.skipped) {
             (Err(error @ Error { scope: Scope::Event(event_id), .. }), Some(skipped)) => {
                 skipped.push(Skipped { event, event_id, error });
                 Ok(Some(Record { id: event_id, ..Record::default() }))
@@ -127,7 +150,7 @@ impl<Extra> Reader<Extra> {
     }
 }
 
-impl<Extra> Iterator for Reader<Extra> {
+impl<Extra: 'static> Iterator for Reader<Extra> {
     type Item = Result<Record<Extra>>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use hitcube::triplets::Event;
+use hitcube_stages::triplets::Event;
 use hitcube_truth::Hits;
 
 use super::{Record, particle_of};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::table::{Chunk, Column, Rows, TableReader};
+use crate::table::{Chunk, Column, Frame, Rows, TableReader, TableSource};
 
 /// A table whose events keep their rows together this far is trusted to go on so, and
 /// is streamed. Any other is read whole.
@@ -30,8 +30,8 @@ struct Held {
     hit_ids: Vec<i64>,
     owners: Owners,
     places: Vec<u64>,
-    /// The first of its rows that is wrong, and why. No more of them are kept.
-    fault: Option<String>,
+    /// The position in the event of its first wrong row, and the reason. No more rows are kept.
+    fault: Option<(usize, String)>,
 }
 
 fn event_too_long() -> String {
@@ -57,7 +57,15 @@ impl TableEvents {
     /// `columns` are the event, the sensor, x, y, z, the hit's id, the two of its particle, and
     /// perhaps that one's pT. A table without events is one event.
     pub fn new(input: Input, columns: &'static [Column]) -> Result<Self> {
-        let mut table = TableReader::new(input, columns)?;
+        Self::over(TableReader::new(input, columns)?, columns)
+    }
+
+    /// The same for a table in memory.
+    pub fn of_frame(frame: Frame, columns: &'static [Column]) -> Result<Self> {
+        Self::over(TableReader::open(TableSource::Frame(frame), columns)?, columns)
+    }
+
+    fn over(mut table: TableReader, columns: &'static [Column]) -> Result<Self> {
         table.note_faults();
         let lone_event = (!table.has(0)).then_some(0);
         if lone_event.is_some() && table.is_longer_than(MAX_EVENT_ROWS) {
@@ -108,7 +116,9 @@ impl TableEvents {
         };
         let equal_ids = || self.has_ids.then(|| record.positions_by_id().err()).flatten();
         match rows.fault.or_else(equal_ids) {
-            Some(reason) => Err(Error::new(&record.path, reason).of_event(record.id)),
+            Some((row, reason)) => {
+                Err(Error::new(&record.path, reason).at_row(row).of_event(record.id))
+            }
             None => Ok(Some(record)),
         }
     }
@@ -158,6 +168,8 @@ impl TableEvents {
             self.interleaved |= self.order.back() != Some(&id);
             let rows = self.held.entry(id).or_default();
             let is_wrong = |&row: &usize| u32::try_from(sensor.integers[row]).is_err();
+            let held = rows.places.len();
+            let at = |row: usize, reason: &str| (held + row - start, at(row, reason));
             let bad_sensor = |row: usize| {
                 let (name, value) = (self.sensor_name, sensor.integers[row]);
                 at(row, &format!("`{name}` is {value}, and must be from 0 to {}", u32::MAX))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use hitcube::fit::{Fits, Fitted, Precision, Status};
+use hitcube_stages::fit::{Fits, Fitted, Precision, Status};
 
 use crate::error::Result;
 use crate::table::{Float, Rows, TableWriter};
@@ -41,10 +41,8 @@ fn rows(precision: Precision, ids: &[i64], fits: &Arc<Fits>, roads: Range<usize>
         .words("status", own.iter().map(|fit| fit.status().name()))
         .integers("ok", own.iter().map(|fit| (fit.status() == Status::Ok).into()))
         .integers("ndf", own.iter().map(|fit| fit.ndf().into()));
-    let mut names: Vec<&str> = fits.column_names().collect();
-    // χ² is the stage's last column, and the table's first.
-    names.rotate_right(1);
-    for name in names {
+    let states = fits.column_names().filter(|&name| name != "chi2");
+    for name in ["chi2"].into_iter().chain(states) {
         match precision {
             Precision::F32 => add_column(&mut rows, name, fits, roads.clone(), Fits::column_f32),
             _ => add_column(&mut rows, name, fits, roads.clone(), Fits::column_f64),

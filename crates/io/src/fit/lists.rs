@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hitcube::fit::{Detector, Hit};
+use hitcube_stages::fit::{Detector, Hit};
 use hitcube_truth::fit::Truth;
 use rayon::prelude::*;
 
@@ -63,14 +63,14 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
         let (layer, count) = (layers[row], detector.layers().len());
         let unknown = || {
             format!(
-                "`layer` is {layer}, and the detector's layers are 0 to {}; describe yours with --detector",
+                "`layer` is {layer}, and the detector's layers are 0 to {}; describe yours with ",
                 count - 1
             )
         };
         let resolution = usize::try_from(layer)
             .ok()
             .and_then(|layer| detector.layers().get(layer))
-            .ok_or_else(|| table.fault(row, unknown()))?
+            .ok_or_else(|| table.fault(row, unknown()).option("detector"))?
             .resolution;
         let variances =
             match (sigma_y.get(row), yy.get(row), resolution) {

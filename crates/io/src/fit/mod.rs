@@ -9,7 +9,7 @@ mod truth;
 
 use std::path::{Path, PathBuf};
 
-use hitcube::fit::{Candidates, Detector, Hit, Layer};
+use hitcube_stages::fit::{Candidates, Detector, Hit, Layer};
 use hitcube_truth::fit::{Roads, Truth};
 
 pub use fits::{create_fits, write_fits};
@@ -37,7 +37,7 @@ pub enum Tracks {
 
 impl Tracks {
     /// The candidates, `repeat` times over.
-    pub fn into_candidates(self, repeat: usize) -> hitcube::Result<Candidates> {
+    pub fn into_candidates(self, repeat: usize) -> hitcube_core::Result<Candidates> {
         match self {
             Self::Lists(hits, lengths) if repeat == 1 => Candidates::from_hits(hits, &lengths),
             Self::Lists(hits, lengths) => {
@@ -60,20 +60,6 @@ impl Tracks {
         }
         .iter()
         .flatten()
-    }
-
-    /// A warning if many of the first `most` hits lie far from their layer, as in another unit.
-    pub fn unit_warning(&self, detector: &Detector, most: usize) -> Option<String> {
-        let is_astray = |hit: &&Hit| {
-            let radius = f64::from(hit.position[0].hypot(hit.position[1]));
-            let layer = detector.layers().get(hit.layer as usize);
-            layer.is_some_and(|layer| !(0.75..1.33).contains(&(radius / layer.radius)))
-        };
-        let hits = || self.hits().take(most);
-        let percent = 100.0 * hits().filter(is_astray).count() as f64 / hits().count() as f64;
-        (percent > 10.0).then(|| {
-            format!("{percent:.2}% of the hits lie far from their layer's radius; lengths must be in cm, layers count from 0, and --detector describes them")
-        })
     }
 }
 

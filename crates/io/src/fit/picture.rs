@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use hitcube::fit::{Fits, Fitted, Status};
+use hitcube_stages::fit::{Fits, Fitted, Status};
 use hitcube_truth::fit::{PULL_NAMES, Score};
 
 use crate::counted;

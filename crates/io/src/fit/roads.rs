@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hitcube::fit::{Detector, Hit};
+use hitcube_stages::fit::{Detector, Hit};
 use hitcube_truth::fit::{Roads, Truth};
 
 use super::truth::{add_truths, truths, with_truth};
@@ -58,14 +58,14 @@ fn numbered_rows(
     for (row, &value) in table.integers(group).iter().enumerate() {
         let outside = || {
             format!(
-                "`{group}` is {value}, and the detector allows 0 to {}; describe yours with --detector",
+                "`{group}` is {value}, and the detector allows 0 to {}; describe yours with ",
                 groups - 1
             )
         };
         usize::try_from(value)
             .ok()
             .and_then(|value| rows.get_mut(value))
-            .ok_or_else(|| table.fault(row, outside()))?
+            .ok_or_else(|| table.fault(row, outside()).option("detector"))?
             .push(UNSEEN);
     }
     for (row, (&value, &number)) in
@@ -124,9 +124,9 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
         return Err(Error::new(
             &files[2],
             format!(
-                "it has cells in `cell{level}`, and the detector has {layers} layers; describe yours with --detector"
+                "it has cells in `cell{level}`, and the detector has {layers} layers; describe yours with "
             ),
-        ));
+        ).option("detector"));
     }
     if let Some(level) = (0..layers - 2).find(|&level| {
         !table.has(ROADS[1 + level].name())

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hitcube::fit::{Detector, Hit, Layer};
+use hitcube_stages::fit::{Detector, Hit, Layer};
 use hitcube_truth::fit::Truth;
 
 use super::{Input, MAX_ROWS, Tracks, group_rows};
@@ -206,7 +206,7 @@ impl TrackMlEvent {
         let refuse = |reason: &str| Error::new(&self.hits, reason);
         let modules = selection.modules.clone().or_else(|| self.beside("detectors"));
         let modules = modules.ok_or_else(|| {
-            refuse("there is no table called detectors beside it; name one with --modules")
+            refuse("there is no table called detectors beside it; name one with ").option("modules")
         })?;
         let table = Table::read(&self.hits, HITS, MAX_ROWS)?;
         let layers = selection.layers.unwrap_or(usize::MAX).min(detector.layers().len());
@@ -223,7 +223,11 @@ impl TrackMlEvent {
             .map(|path| EventTruth::read(path, particle_file.as_deref()))
             .transpose()?;
         if truth.is_none() && (selection.min_pt.is_some() || selection.max_tgl.is_some()) {
-            return Err(refuse("--min-pt and --max-tgl need the event's -truth table beside it"));
+            return Err(refuse("")
+                .option("min_pt")
+                .text(" and ")
+                .option("max_tgl")
+                .text(" need the event's -truth table beside it"));
         }
 
         let submission = selection
@@ -252,8 +256,9 @@ impl TrackMlEvent {
             ),
             _ => {
                 return Err(refuse(
-                    "there is no -truth table beside it; name your candidates with --candidates",
-                ));
+                    "there is no -truth table beside it; name your candidates with ",
+                )
+                .option("candidates"));
             }
         };
         let (rows, hit_ids) = (rows_by(&table, "hit_id")?, links.integers("hit_id"));

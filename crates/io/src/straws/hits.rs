@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use arrow_buffer::ScalarBuffer;
 use hitcube_truth::straws::{Origin, Piece, drift_time};
 
 use crate::error::{Error, Result};
 use crate::events::{EVENT_NAMES, PARTICLE_COLUMNS, particle_of};
-use crate::table::{Chunk, Column, Kind, Rows, TableReader, TableSource, TableWriter};
+use crate::table::{Chunk, Column, Frame, Kind, Rows, TableReader, TableSource, TableWriter};
 
 const COLUMNS: &[Column] = &[
     Column::required("tube|tube_id|detid", Kind::Integer),
@@ -20,6 +19,7 @@ const COLUMNS: &[Column] = &[
     PARTICLE_COLUMNS[0],
     PARTICLE_COLUMNS[1],
 ];
+const TUBE: usize = 0;
 const TIME: usize = 1;
 const ISOCHRONE: usize = 2;
 const EVENT: usize = 3;
@@ -38,20 +38,24 @@ fn too_long_without_times() -> String {
     format!("a table without times may have at most {MAX_UNTIMED_ROWS} rows")
 }
 
-/// Where the hits of a piece are in their file.
+/// Where the hits of a piece are in their file. Without a list, a hit's place is its position.
 pub struct Places(&'static str, Vec<u64>);
 
 impl Places {
     /// That of the piece's `hit`.
     pub fn name(&self, hit: usize) -> String {
-        format!("{} {}", self.0, self.1[hit])
+        format!("{} {}", self.0, self.1.get(hit).copied().unwrap_or(hit as u64))
     }
 }
 
 /// Reads a table of hits, a piece at a time.
 pub struct HitReader {
     table: TableReader,
+    /// The same table, if it is in memory and has times.
+    frame: Option<Frame>,
     event_gap: Option<i64>,
+    is_whole: bool,
+    reads_truth: bool,
     rows_read: i64,
     /// The least and greatest event, and the same of the times.
     extents: [[i64; 2]; 2],
@@ -60,39 +64,57 @@ pub struct HitReader {
 impl HitReader {
     /// With an `event_gap` in ns, times are made from each hit's event and drift radius.
     pub fn open(source: impl Into<TableSource>, event_gap: Option<i64>) -> Result<Self> {
-        let table = TableReader::open(source.into(), COLUMNS)?;
+        let source = source.into();
+        let frame = match &source {
+            TableSource::Frame(frame) if event_gap.is_none() => Some(frame.clone()),
+            _ => None,
+        };
+        let table = TableReader::open(source, COLUMNS)?;
         if event_gap.is_some() && table.is_longer_than(MAX_UNTIMED_ROWS as u64) {
             return Err(Error::new(table.path(), too_long_without_times()));
         }
-        let complaint = match (
-            table.has(TIME),
-            table.has(ISOCHRONE) && table.has(EVENT),
-            event_gap.is_some(),
-        ) {
-            (true, _, false) | (_, true, true) => {
-                return Ok(Self {
-                    table,
-                    event_gap,
-                    rows_read: 0,
-                    extents: [[i64::MAX, i64::MIN]; 2],
-                });
-            }
-            (false, true, false) => {
-                "it has events and drift radii, but no times; give the time between events with --event-gap"
-            }
-            (true, false, true) => {
-                "it has times of its own, and --event-gap is for a table of EvtNum and isochrone"
-            }
-            (false, false, _) => {
-                "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone"
-            }
-        };
-        Err(Error::new(table.path(), complaint))
+        let refuse = |reason| Error::new(table.path(), reason);
+        match (table.has(TIME), table.has(ISOCHRONE) && table.has(EVENT), event_gap.is_some()) {
+            (true, _, false) | (_, true, true) => Ok(Self {
+                table,
+                frame,
+                event_gap,
+                is_whole: event_gap.is_some(),
+                reads_truth: true,
+                rows_read: 0,
+                extents: [[i64::MAX, i64::MIN]; 2],
+            }),
+            (false, true, false) => Err(refuse(
+                "it has events and drift radii, but no times; give the time between events with ",
+            )
+            .option("event_gap")),
+            (true, false, true) => Err(refuse("it has times of its own, and ")
+                .option("event_gap")
+                .text(" is for a table of EvtNum and isochrone")),
+            (false, false, _) => Err(refuse(
+                "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone",
+            )),
+        }
+    }
+
+    /// The table's file, or its name.
+    pub fn path(&self) -> &Path {
+        self.table.path()
+    }
+
+    /// Makes the first piece the whole table, whose rows may then be in any order.
+    pub fn read_whole(&mut self) {
+        self.is_whole = true;
+    }
+
+    /// Leaves the hits' origins out of the pieces, which is quicker.
+    pub fn skip_truth(&mut self) {
+        self.reads_truth = false;
     }
 
     /// Whether the pieces come in order of time. If not, the first is the whole table.
     pub fn is_in_order(&self) -> bool {
-        self.event_gap.is_none()
+        !self.is_whole
     }
 
     /// Whether the hits have their origins.
@@ -118,6 +140,12 @@ impl HitReader {
 
     /// The next hits, or `None` at the end.
     pub fn next_piece(&mut self) -> Result<Option<(Piece, Places)>> {
+        if let Some(frame) = self.frame.clone().filter(|_| self.is_whole && !self.reads_truth) {
+            let is_new = self.rows_read == 0 && frame.batch.num_rows() > 0;
+            return is_new
+                .then(|| Ok((self.copy_columns(&frame)?, Places("row", Vec::new()))))
+                .transpose();
+        }
         let (mut piece, mut places) =
             (Piece::default(), Places(self.table.place_word(), Vec::new()));
         while piece.tubes.len() < PIECE_ROWS || !self.is_in_order() {
@@ -128,16 +156,32 @@ impl HitReader {
                     self.table.path(),
                     format!("{}: {reason}", places.name(piece.tubes.len())),
                 )
+                .at_row(self.rows_read as usize)
             })?;
         }
         Ok((!piece.tubes.is_empty()).then_some((piece, places)))
+    }
+
+    /// The quick way for a table in memory: a column at a time.
+    fn copy_columns(&mut self, frame: &Frame) -> Result<Piece> {
+        let found = frame.find(&COLUMNS[..=EVENT])?;
+        let needed = |column: usize| found[column].as_ref().expect("the table was opened with it");
+        let (tubes, times) = (needed(TUBE).copied_ids()?, needed(TIME).values()?.0.to_vec());
+        // The events serve only a warning, so they need not be numbers.
+        if let Some(Ok((events, _))) = found[EVENT].as_ref().map(|events| events.values()) {
+            let widen = |[low, high]: [i64; 2], &value: &i64| [low.min(value), high.max(value)];
+            self.extents =
+                [&events[..], &times].map(|all| all.iter().fold([i64::MAX, i64::MIN], widen));
+        }
+        self.rows_read = tubes.len() as i64;
+        Ok(Piece { tubes, times, origins: Vec::new() })
     }
 
     /// Adds rows for as long as they are sound.
     fn add(&mut self, chunk: &Chunk, piece: &mut Piece) -> std::result::Result<(), String> {
         let [tube, time, isochrone, event, x, y, step] =
             std::array::from_fn(|column| &chunk.columns[column]);
-        let has_truth = self.has_truth();
+        let has_truth = self.reads_truth && self.has_truth();
         for (row, &tube) in tube.integers.iter().enumerate() {
             piece.times.push(match self.event_gap {
                 None => time.integers[row],
@@ -184,22 +228,12 @@ impl HitReader {
 }
 
 /// All tubes and times of a table, as [`HitReader::open`] takes it.
-pub fn read_stream(
-    source: TableSource,
-    event_gap: Option<i64>,
-) -> Result<(ScalarBuffer<u32>, ScalarBuffer<i64>)> {
-    if let (TableSource::Frame(frame), None) = (&source, event_gap)
-        && let [Some(tubes), Some(times)] = &frame.find(&COLUMNS[..=TIME])?[..]
-    {
-        return Ok((tubes.ids()?, times.values()?.0));
-    }
-    let (mut reader, mut tubes, mut times) =
-        (HitReader::open(source, event_gap)?, Vec::new(), Vec::new());
-    while let Some((piece, _)) = reader.next_piece()? {
-        tubes.extend(piece.tubes);
-        times.extend(piece.times);
-    }
-    Ok((tubes.into(), times.into()))
+pub fn read_stream(source: TableSource, event_gap: Option<i64>) -> Result<(Vec<u32>, Vec<i64>)> {
+    let mut reader = HitReader::open(source, event_gap)?;
+    reader.read_whole();
+    reader.skip_truth();
+    let all = reader.next_piece()?.map(|(piece, _)| piece).unwrap_or_default();
+    Ok((all.tubes, all.times))
 }
 
 fn rows(piece: &Piece) -> Rows {

@@ -1,6 +1,6 @@
 //! The picture of the first stretch of a stream that has tracks.
 
-use hitcube::straws::{Track, Tubes};
+use hitcube_stages::straws::{Track, Tubes};
 use hitcube_truth::straws::Piece;
 
 use crate::counted;

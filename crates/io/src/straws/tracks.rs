@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arrow_array::types::{Float32Type, Int64Type};
-use hitcube::straws::Track;
+use hitcube_stages::straws::Track;
 
 use crate::error::Result;
 use crate::table::{Rows, TableWriter};

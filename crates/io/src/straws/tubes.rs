@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hitcube::straws::{Tube, Tubes};
+use hitcube_stages::straws::{Tube, Tubes};
 
 use crate::error::{Error, InFile, Result};
 use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};

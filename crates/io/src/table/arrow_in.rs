@@ -45,7 +45,7 @@ impl ArrowTable {
         let Some(batch) = self.batches.next().transpose()? else {
             return Ok(chunk);
         };
-        for (column, values) in chunk.columns.iter_mut().enumerate() {
+        'columns: for (column, values) in chunk.columns.iter_mut().enumerate() {
             let Some(position) = self.positions[column] else { continue };
             let (cells, kind) = (batch.column(position), self.columns[column].kind);
             let name = batch.schema_ref().field(position).name();
@@ -53,10 +53,10 @@ impl ArrowTable {
                 let rest = cells.slice(values.len(), cells.len() - values.len());
                 let Err(cause) = convert(&rest, kind, &mut self.numbers, values) else { break };
                 let (row, reason) = (values.len(), format!("`{name}` {cause}"));
-                if !notes_faults {
-                    return Err(format!("row {}: {reason}", self.rows_read + row as u64));
-                }
                 chunk.faults.push(Fault { row, column, reason });
+                if !notes_faults {
+                    break 'columns;
+                }
                 values.push_zero(kind);
             }
         }

@@ -1,4 +1,7 @@
 //! Tables that are already in memory, as Arrow.
+//!
+//! Another thread may write to such a table during a run. So no value is checked on one read and
+//! then used as an index on another: it is copied first, here or by the stage's upload.
 
 use std::path::{Path, PathBuf};
 
@@ -73,6 +76,7 @@ impl FrameColumn<'_> {
 
     fn fault(&self, row: usize, cause: impl std::fmt::Display) -> Error {
         Error::new(self.frame.path(), format!("row {row}: `{}` {cause}", self.wanted.name()))
+            .at_row(row)
     }
 
     fn converted(&self) -> Result<Values> {
@@ -105,18 +109,34 @@ impl FrameColumn<'_> {
         self.singles().map_or_else(rounded, Ok)
     }
 
-    pub fn ids(&self) -> Result<ScalarBuffer<u32>> {
+    fn shared_ids(&self) -> Option<ScalarBuffer<u32>> {
         let is_natural = |ids: &ScalarBuffer<i32>| ids.iter().fold(0, |all, id| all | id) >= 0;
         let signed =
             || Some(self.shared::<types::Int32Type>().filter(is_natural)?.into_inner().into());
-        if let Some(ids) = self.shared::<types::UInt32Type>().or_else(signed) {
-            return Ok(ids);
+        self.shared::<types::UInt32Type>().or_else(signed)
+    }
+
+    /// Its integers as `u32`, in the caller's memory if they have that form.
+    pub fn ids(&self) -> Result<ScalarBuffer<u32>> {
+        self.shared_ids().map_or_else(|| self.copied_ids().map(ScalarBuffer::from), Ok)
+    }
+
+    pub fn copied_ids(&self) -> Result<Vec<u32>> {
+        if let Some(ids) = self.shared_ids() {
+            let mut copy = Vec::new();
+            hitcube_core::host::append(&mut copy, &ids);
+            return Ok(copy);
         }
         let integers = self.values()?.0;
-        if integers.iter().fold(0, |all, id| all | id) >> 32 == 0 {
-            return Ok(integers.iter().map(|&id| id as u32).collect());
+        let mut all_bits = 0;
+        let ids = integers.iter().inspect(|&&id| all_bits |= id).map(|&id| id as u32).collect();
+        let first_wrong =
+            || integers.iter().copied().enumerate().find(|&(_, id)| u32::try_from(id).is_err());
+        match (all_bits >> 32 != 0).then(first_wrong).flatten() {
+            Some((row, id)) => {
+                Err(self.fault(row, format!("is {id}, and must be from 0 to {}", u32::MAX)))
+            }
+            None => Ok(ids),
         }
-        let row = integers.iter().take_while(|&&id| u32::try_from(id).is_ok()).count();
-        Err(self.fault(row, format!("is {}, and must be from 0 to {}", integers[row], u32::MAX)))
     }
 }

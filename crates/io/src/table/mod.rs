@@ -17,6 +17,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use arrow_array::RecordBatch;
 pub use frame::{Frame, TableSource};
 pub(crate) use header::passes_for;
 pub(crate) use parquet_in::read_whole_parquet;
@@ -162,6 +163,7 @@ pub(crate) struct TableReader {
     source: Source,
     /// Whether a faulty cell is noted in its chunk, and is no error.
     notes_faults: bool,
+    rows_read: usize,
 }
 
 impl TableReader {
@@ -173,7 +175,7 @@ impl TableReader {
             let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
             Source::Text(Box::new(text.in_file(&path)?))
         };
-        Ok(Self { path, source, notes_faults: false })
+        Ok(Self { path, source, notes_faults: false, rows_read: 0 })
     }
 
     pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
@@ -190,7 +192,7 @@ impl TableReader {
             columns,
             positions,
         );
-        Ok(Self { path, source: Source::Arrow(table), notes_faults: false })
+        Ok(Self { path, source: Source::Arrow(table), notes_faults: false, rows_read: 0 })
     }
 
     pub fn path(&self) -> &Path {
@@ -273,6 +275,13 @@ impl TableReader {
             Source::Text(table) => table.next_chunk(self.notes_faults),
             Source::Arrow(table) => table.next_chunk(self.notes_faults),
         };
-        Ok(Some(chunk.in_file(&self.path)?).filter(|chunk| !chunk.places.is_empty()))
+        let chunk = chunk.in_file(&self.path)?;
+        if let Some(Fault { row, reason, .. }) = chunk.faults.first().filter(|_| !self.notes_faults)
+        {
+            let reason = format!("{} {}: {reason}", self.place_word(), chunk.places[*row]);
+            return Err(Error::new(&self.path, reason).at_row(self.rows_read + row));
+        }
+        self.rows_read += chunk.places.len();
+        Ok(Some(chunk).filter(|chunk| !chunk.places.is_empty()))
     }
 }

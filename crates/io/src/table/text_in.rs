@@ -103,10 +103,10 @@ impl TextTable {
             }
             if !self.is_filler(&record) {
                 self.read_row(&record, &mut chunk);
-                if let Some(fault) = chunk.faults.first().filter(|_| !notes_faults) {
-                    return Err(format!("line {line}: {}", fault.reason));
-                }
                 chunk.places.push(line);
+                if !notes_faults && !chunk.faults.is_empty() {
+                    return Ok(chunk);
+                }
                 doubtful_line = doubtful_line.or(self.numbers.doubtful().map(|_| line));
             }
         }
@@ -188,7 +188,11 @@ mod tests {
         &[Column::required("hit_id", Kind::Integer), Column::required("x", Kind::MM)];
 
     fn read(text: &str) -> Result<Chunk, String> {
-        TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk(false)
+        let chunk = TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk(false)?;
+        match chunk.faults.first() {
+            Some(fault) => Err(format!("line {}: {}", chunk.places[fault.row], fault.reason)),
+            None => Ok(chunk),
+        }
     }
 
     #[test]

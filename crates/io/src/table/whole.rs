@@ -144,6 +144,6 @@ impl Table {
             .places
             .as_ref()
             .map_or(("row", row as u64), |(word, numbers)| (word, numbers[row]));
-        Error::new(&self.path, format!("{word} {number}: {reason}"))
+        Error::new(&self.path, format!("{word} {number}: {reason}")).at_row(row)
     }
 }

@@ -136,9 +136,13 @@ impl TableWriter {
         }
     }
 
-    /// The rows of a table in memory. The first batch may be empty.
-    pub fn into_batches(self) -> Vec<RecordBatch> {
-        if let Sink::Memory(batches) = self.sink { batches } else { Vec::new() }
+    /// The rows that a table in memory has gained since the last call. A batch may be empty.
+    pub fn take_batches(&mut self) -> Vec<RecordBatch> {
+        if let Sink::Memory(batches) = &mut self.sink {
+            std::mem::take(batches)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Puts the table in place.

@@ -66,7 +66,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<EventRecord, String> {
         extra: Extra { module_z: Some(module_z), particles: None },
         ..EventRecord::default()
     };
-    record.positions_by_id()?;
+    record.positions_by_id().map_err(|(_, reason)| reason)?;
     Ok(record)
 }
 

@@ -1,6 +1,6 @@
 //! Cuts a stream of events into chunks of one detector each.
 
-use hitcube::triplets::{Detector, Events, Method};
+use hitcube_stages::triplets::{Detector, Events, Method};
 
 use super::{EventReader, EventRecord};
 use crate::error::Result;

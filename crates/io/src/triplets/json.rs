@@ -104,7 +104,7 @@ pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
             );
         }
     };
-    let positions = record.positions_by_id()?;
+    let positions = record.positions_by_id().map_err(|(_, reason)| reason)?;
     let count = record.hits.event().len() as i64;
     let position = |id: i64| match record.hit_ids {
         Some(_) => positions.get(&id).copied(),

@@ -8,7 +8,7 @@ mod read;
 mod simulated;
 mod tracks;
 
-use hitcube::triplets::{Detector, Method};
+use hitcube_stages::triplets::{Detector, Method};
 use hitcube_truth::triplets::Particle;
 
 pub use chunks::{Chunk, Chunks, HITS_PER_THREAD};
@@ -17,7 +17,7 @@ pub use read::{EventReader, frame_events};
 pub use simulated::SimulationWriter;
 pub use tracks::{create_tracks, write_tracks};
 
-use crate::error::{InFile, Result};
+use crate::error::{Error, InFile, Result};
 use crate::events::Record;
 use crate::settings::Settings;
 
@@ -45,7 +45,8 @@ impl EventRecord {
 
     /// Checks the hits as the stage will, but with their place in the file in the message.
     pub fn check(&self, detector: &Detector, method: Method) -> Result<()> {
-        detector.check(self.hits.event(), method, |hit| self.place(hit)).in_file(&self.path)
+        let checked = detector.check(self.hits.event(), method, |hit| self.place(hit));
+        checked.map_err(|cause| Error::of_stage(&self.path, &cause))
     }
 }
 

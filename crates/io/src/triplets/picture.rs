@@ -1,6 +1,6 @@
 //! The picture of one event and its tracks.
 
-use hitcube::triplets::{Event, Track};
+use hitcube_stages::triplets::{Event, Track};
 
 use crate::counted;
 use crate::plot::{Figure, Panel};

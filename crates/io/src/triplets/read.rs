@@ -7,7 +7,8 @@ use hitcube_truth::triplets::Particle;
 use super::{EventRecord, Extra, binary, json};
 use crate::error::{InFile, Result};
 use crate::events::{
-    EVENT_NAMES, EventsOfFile, FrameEvents, Owners, PARTICLE_COLUMNS, Reader, Record, TableEvents,
+    EVENT_NAMES, EventsOfFile, FrameEvents, Owners, PARTICLE_COLUMNS, Reader, Record, Sensors,
+    TableEvents,
 };
 use crate::input::{Input, expand_folders, extension};
 use crate::table::{Column, Frame, Kind};
@@ -35,11 +36,17 @@ impl EventReader {
     pub fn new(paths: &[PathBuf]) -> Result<Self> {
         Ok(Self::over(expand_folders(paths, EXTENSIONS)?, open))
     }
+
+    /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
+    pub fn of_frame(frame: Frame) -> Result<Self> {
+        let events = TableEvents::of_frame(frame, COLUMNS)?;
+        Ok(Self::of_events(Box::new(events.map(|record| record.map(with_particles)))))
+    }
 }
 
-/// The events of a table in memory.
+/// The events of a table in memory. The stage checks them on the host, before it copies them.
 pub fn frame_events(frame: &Frame) -> Result<FrameEvents> {
-    FrameEvents::new(frame, COLUMNS)
+    FrameEvents::new(frame, COLUMNS, Sensors::Copied)
 }
 
 /// Knows a file's format by its extension, or failing that by its first bytes.

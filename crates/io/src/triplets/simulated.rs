@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hitcube::triplets::Event;
+use hitcube_stages::triplets::Event;
 use hitcube_truth::Hits;
 use hitcube_truth::triplets::Particle;
 use serde::Serialize;

@@ -4,21 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::types::Int64Type;
-use hitcube::triplets::Tracks;
+use hitcube_stages::triplets::Tracks;
 
-use super::EventRecord;
 use crate::error::Result;
-use crate::events::Names;
+use crate::events::{Names, Positions};
 use crate::table::{Rows, TableWriter};
 
-/// The position among the stage's floats of each of the table's: the line at the beam, χ², and the rest.
-fn float_order(count: usize) -> impl Iterator<Item = usize> {
-    (0..5).chain([count - 1]).chain(5..count - 1)
-}
+/// The floats that come first in the table. The stage's others follow in its own order.
+const FIRST_FLOATS: [&str; 6] = ["x", "y", "z", "tx", "ty", "chi2"];
 
 /// Starts a table of tracks at `path`, or without one in memory.
 pub fn create_tracks<'a>(path: impl Into<Option<&'a Path>>) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(0, &Vec::<EventRecord>::new(), &Arc::default()))
+    TableWriter::start(path, &rows(0, &Positions, &Arc::default()))
 }
 
 /// Adds the `tracks` of `events`, the first of which is at `first_event` in the input.
@@ -53,11 +50,9 @@ fn rows(first_event: usize, names: &impl Names, tracks: &Arc<Tracks>) -> Rows {
         },
     );
     rows.append(hits);
-    let floats: Vec<&str> = tracks.column_names().collect();
-    for column in float_order(floats.len()) {
-        rows.shared_floats(floats[column], tracks, move |tracks| {
-            tracks.columns().nth(column).map_or(&[], |it| it.1)
-        });
+    let others = tracks.column_names().filter(|name| !FIRST_FLOATS.contains(name));
+    for name in FIRST_FLOATS.into_iter().chain(others) {
+        rows.shared_floats(name, tracks, move |tracks| tracks.column(name).unwrap_or_default());
     }
     rows.append(ids);
     rows

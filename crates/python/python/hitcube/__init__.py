@@ -6,15 +6,29 @@ keywords:
     tracks = hitcube.triplets(hits, method="azimuth")
     features = hitcube.tensor(points, radius=1.0, fields=["normal", "planarity"])
 
+`run` adds the command's summary, score, output file and picture. `stream` gives the results a
+chunk at a time. `simulate` makes input with truth.
+
 Bad input or settings raise `ValueError`, and a device that is absent or fails raises
-`DeviceError`. Other Python threads go on while a stage runs.
+`DeviceError`. Doubtful input gives a `UserWarning`. Other Python threads go on while a stage runs.
 """
 
-from hitcube._cloud import Features, read_points, tensor
+import contextlib as _contextlib
+import os as _os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from hitcube._cloud import Features, read_points
 from hitcube._engine import Device, DeviceWarning, Engine, devices
 from hitcube._hitcube import VERSION as _VERSION
 from hitcube._hitcube import DeviceError
-from hitcube._tracking import doublets, fit, straws, triplets
+from hitcube._inputs import Path, Settings
+from hitcube._inputs import is_path as _is_path
+from hitcube._inputs import trackml_of as _trackml_of
+from hitcube._jobs import results_of as _results_of
+from hitcube._runs import Report, Stream, run, simulate, stream
 
 __version__: str = _VERSION
 
@@ -24,11 +38,171 @@ __all__ = [
     "DeviceWarning",
     "Engine",
     "Features",
+    "Report",
+    "Stream",
     "devices",
     "doublets",
     "fit",
     "read_points",
+    "run",
+    "simulate",
     "straws",
+    "stream",
     "tensor",
     "triplets",
 ]
+
+
+def triplets(
+    hits: Any,
+    *,
+    detector: Settings | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Find straight tracks in a pixel telescope, such as the LHCb VELO.
+
+    Args:
+        hits: A table of `event`, `module`, and `x`, `y`, `z` in mm; or the path of a file or a
+            folder that the command reads, or a list of such.
+        detector: `module_z` and `modules_per_station`, as a dict or a TOML file. The default is
+            the one that the files describe, or else the VELO.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `method="original"` or
+            `azimuth={"window": 0.05}`. They win over `config`. With `skip_bad_events=True`,
+            an event that has a fault is left out with a warning.
+
+    Returns:
+        A row for each track: `event`, `track`, `hits`, `x`, `y`, `z`, `tx`, `ty`, `chi2` and more.
+        A hit is its `hit_id`, or without that column its row.
+    """
+    return _results_of("triplets", hits, engine, config, {"detector": detector, **settings})
+
+
+def straws(
+    hits: Any,
+    *,
+    tubes: Any = None,
+    event_gap: int | None = None,
+    preset: Literal["tuned", "plain"] | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Find circles in a stream of straw-tube hits, such as that of PANDA.
+
+    Args:
+        hits: A table of `tube` and `time` in ns, in any order, or its path.
+        tubes: A table of tubes, or its path. The default is a tracker like PANDA's, but with ids
+            of its own, so real hits need their own table.
+        event_gap: For a table of `detID`, `EvtNum` and `isochrone`: the ns between events.
+        preset: The selection of tracks. It replaces the config's.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `selection={"road_width": 0.6}`.
+
+    Returns:
+        A row for each track: `track`, `pair`, `phi`, `k`, `t0`, `t1`, `hits`, `z` and more.
+        A hit is its row.
+    """
+    keywords = {"tubes": tubes, "event_gap": event_gap, "preset": preset, **settings}
+    if _is_path(hits) and _os.path.isfile(hits):
+        # A file in order of time is streamed. Any other is read again, whole.
+        with _contextlib.suppress(ValueError):
+            return _results_of("straws", hits, engine, config, keywords)
+    return _results_of("straws", hits, engine, config, {"any_order": True, **keywords})
+
+
+def doublets(
+    hits: Any,
+    *,
+    geometry: Any = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Pair the hits of stacked sensors, such as those of the CMS outer tracker.
+
+    Args:
+        hits: A table of `detid`, and `x`, `y`, `z` in cm, which is one event unless it has a column
+            `event`; or the path of such a table or of a folder, or a list of such.
+        geometry: The folder of the three CMS geometry files, or a table of modules or its path.
+            The default is the tracker of `hitcube simulate doublets`.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `pt_cut=1.0` or `fields="all"`. With
+            `skip_bad_events=True`, an event that has a fault is left out with a warning.
+
+    Returns:
+        A row for each pair: `event`, `lower`, `upper`, `detid`, `dz`, `dphi`, `dphichange` and
+        more. A hit is its `hit_id`, or without that column its row.
+    """
+    return _results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
+
+
+def fit(
+    tracks: Any,
+    *,
+    detector: Settings | None = None,
+    trackml: Mapping[str, Any] | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Fit track candidates in a solenoid, with a Kalman filter.
+
+    Args:
+        tracks: A table with a row for each hit: `track`, `layer`, and `x`, `y`, `z`, `sigma_y`,
+            `sigma_z` in cm. Or the path of such a table, of a folder of clusters, cells and roads,
+            or of a TrackML event.
+        detector: `layers` and perhaps `pipe`, as a dict or a TOML file. The default is the ITS2 of
+            ALICE, or TrackML's barrel.
+        trackml: For a TrackML event, any of `candidates`, `modules`, `layers`, `min_hits`,
+            `min_pt` and `max_tgl`, as the command's flags.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `bz=-5` in kilogauss or `precision="f64"`.
+
+    Returns:
+        A row for each candidate: `road`, `status`, `ndf`, `chi2`, and the states `in_*`, `out_*`
+        and `beam_*`. One that cannot be fitted has NaN, and a `status` that says why.
+    """
+    keywords = {"detector": detector, "trackml": _trackml_of(trackml), **settings}
+    return _results_of("fit", tracks, engine, config, keywords)
+
+
+def tensor(
+    cloud: Any,
+    *,
+    halo: Any = (),
+    exclude_classes: Sequence[int] = (),
+    output: Path | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> Features:
+    """Give each point of a cloud its normal, and the shape of its neighbourhood.
+
+    Args:
+        cloud: An array of the shape (points, 3), a table of `x`, `y` and `z`, or the path of a
+            LAS, LAZ, PLY, PCD, Parquet or text file.
+        halo: Further points, such as the edges of neighbouring tiles, that are only neighbours.
+        exclude_classes: For a file, the LAS classes that are no one's neighbours.
+        output: For a file, where to write it again with all its attributes and the new fields.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `radius=1.0` or `fields=["normal", "planarity"]`.
+            Without a radius, one is chosen that gives about 30 neighbours.
+
+    Returns:
+        The columns of the command's output, in the cloud's order. Floats are NaN for a point with
+        fewer than three neighbours.
+    """
+    with _contextlib.suppress(OSError, TypeError):
+        if output is not None and _is_path(cloud) and _os.path.samefile(cloud, output):
+            raise ValueError(f"{output}: this run reads that file; choose another name")
+    keywords = {"halo": halo, "exclude_classes": list(exclude_classes), **settings}
+    features: Features = _results_of("tensor", cloud, engine, config, keywords, output)
+    return features

@@ -1,7 +1,5 @@
-"""The stage that takes point clouds, and gives NumPy arrays."""
+"""Point clouds and their features, as NumPy arrays."""
 
-import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitcube import _hitcube
-from hitcube._engine import Device, Engine, running_on
-from hitcube._inputs import Path, Settings, as_json, batch_of, existing, is_path, settings_of
+from hitcube._inputs import Path, batch_of, existing
 
 
 class Features(dict[str, NDArray[Any]]):
@@ -51,49 +48,10 @@ def read_points(path: Path, *, exclude_classes: Sequence[int] = ()) -> NDArray[n
     return _hitcube.read_points(existing(path), list(exclude_classes)).reshape(-1, 3)
 
 
-def tensor(
-    cloud: Any,
-    *,
-    halo: Any = (),
-    exclude_classes: Sequence[int] = (),
-    output: Path | None = None,
-    engine: Engine | str | Device = "auto",
-    config: Settings | None = None,
-    **settings: Any,
+def features_of(
+    radius: float, neighbours: NDArray[np.uint32], names: list[str], values: NDArray[Any]
 ) -> Features:
-    """Give each point of a cloud its normal, and the shape of its neighbourhood.
-
-    Args:
-        cloud: An array of the shape (points, 3), a table of `x`, `y` and `z`, or the path of a
-            LAS, LAZ, PLY, PCD, Parquet or text file.
-        halo: Further points, such as the edges of neighbouring tiles, that are only neighbours.
-        exclude_classes: For a file, the LAS classes that are no one's neighbours.
-        output: For a file, where to write it again with all its attributes and the new fields.
-        engine: Where to run.
-        config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config, such as `radius=1.0` or `fields=["normal", "planarity"]`.
-            Without a radius, one is chosen that gives about 30 neighbours.
-
-    Returns:
-        The columns of the command's output, in the cloud's order. Floats are NaN for a point with
-        fewer than three neighbours.
-    """
-    source = existing(cloud) if is_path(cloud) else points_of(cloud)
-    target = None if output is None else os.path.expanduser(os.fspath(output))
-    if not isinstance(source, str):
-        if target is not None or len(exclude_classes):
-            raise ValueError(
-                "`output` and `exclude_classes` are for a cloud that is given as a file"
-            )
-    elif target is not None and os.path.exists(target) and os.path.samefile(source, target):
-        raise ValueError(f"{target}: this run reads that file; choose another name")
-    chosen = as_json(settings_of(config, settings))
-    with running_on(engine) as opened:
-        radius, neighbours, names, values, remarks = _hitcube.tensor(
-            opened._pool, source, chosen, points_of(halo), list(exclude_classes), target
-        )
-    for remark in remarks:
-        warnings.warn(remark, stacklevel=2)
+    """Views of `values`, which has the floats row by row."""
     features = Features(neighbours=neighbours)
     features.update(zip(names, values.reshape(len(neighbours), len(names)).T, strict=True))
     features.radius = radius

@@ -1,18 +1,17 @@
 """Devices, and the engines that stages run on."""
 
-import contextlib
 import functools
 import json
 import operator
 import os
 import sys
 import threading
-import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from hitcube import _hitcube
+from hitcube._warnings import warn
 
 _Stage = TypeVar("_Stage")
 _STAGES_KEPT = 8
@@ -126,8 +125,7 @@ class Engine:
         for name, _, failure in self._pool.usage():
             if failure is not None and name not in self._failed:
                 self._failed.add(name)
-                message = f"{name} failed, and the others did its work: {failure}"
-                warnings.warn(message, DeviceWarning, stacklevel=5)
+                warn(f"{name} failed, and the others did its work: {failure}", DeviceWarning)
 
 
 @functools.cache
@@ -135,13 +133,10 @@ def _named(devices: str) -> Engine:
     return Engine(devices)
 
 
-@contextlib.contextmanager
-def running_on(engine: Engine | str | Device) -> Iterator[Engine]:
+def engine_of(engine: Engine | str | Device) -> Engine:
     """The engine that a stage's `engine` argument means."""
     if not isinstance(engine, (Engine, str, Device)):
         raise TypeError(
             f"`engine` must be an Engine or a device's name, not {type(engine).__name__}"
         )
-    opened = engine if isinstance(engine, Engine) else _named(str(engine))
-    yield opened
-    opened._warn_of_failures()
+    return engine if isinstance(engine, Engine) else _named(str(engine))

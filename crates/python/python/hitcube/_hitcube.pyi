@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_Source: TypeAlias = list[str] | pa.RecordBatch
-_Warned: TypeAlias = tuple[list[pa.RecordBatch], str | None]
+_Given: TypeAlias = str | NDArray[np.float64] | list[str] | pa.RecordBatch
 
 VERSION: str
 
@@ -25,37 +24,28 @@ class Pool:
     def threads(self) -> int | None: ...
 
 @final
-class Doublets:
-    def __new__(cls, pool: Pool, config: str, geometry: _Source | None) -> Doublets: ...
-    def run(self, hits: _Source) -> _Warned: ...
+class Job:
+    def __new__(
+        cls,
+        pool: Pool,
+        stage: str,
+        config: str,
+        options: str,
+        auxiliary: _Given | None,
+        paths: list[str],
+    ) -> Job: ...
+    def start(
+        self, input: _Given, output: str | None, plot: str | None, summarises: bool
+    ) -> Run: ...
 
 @final
-class Straws:
-    def __new__(
-        cls, pool: Pool, config: str, tubes: _Source | None, is_plain: bool | None
-    ) -> Straws: ...
-    def run(self, hits: _Source, event_gap: int | None) -> list[pa.RecordBatch]: ...
+class Run:
+    def step(self) -> tuple[bool, Any]: ...
+    def finish(self) -> tuple[Any, list[str], str, str]: ...
 
 def command(arguments: list[str]) -> int: ...
+def describe(stage: str) -> str: ...
 def devices() -> str: ...
 def read_settings(path: str) -> str: ...
 def read_points(path: str, left_out: list[int]) -> NDArray[np.float64]: ...
-def triplets(
-    pool: Pool, hits: _Source, config: str, detector: str | None
-) -> list[pa.RecordBatch]: ...
-def fit(
-    pool: Pool,
-    tracks: _Source,
-    config: str,
-    has_field: bool,
-    detector: str | None,
-    trackml: dict[str, Any] | None,
-) -> _Warned: ...
-def tensor(
-    pool: Pool,
-    cloud: NDArray[np.float64] | str,
-    config: str,
-    halo: NDArray[np.float64],
-    left_out: list[int],
-    output: str | None,
-) -> tuple[float, NDArray[np.uint32], list[str], NDArray[np.floating[Any]], list[str]]: ...
+def simulate(stage: str, options: str, output: str) -> None: ...

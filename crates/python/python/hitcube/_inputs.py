@@ -15,13 +15,19 @@ Path: TypeAlias = str | os.PathLike[str]
 Settings: TypeAlias = Path | Mapping[str, Any]
 Source: TypeAlias = list[str] | pa.RecordBatch
 
+_TRACKML_KEYS = ("candidates", "modules", "layers", "min_hits", "min_pt", "max_tgl")
+
 
 def is_path(value: object) -> bool:
     return isinstance(value, (str, os.PathLike))
 
 
+def expanded(path: Path) -> str:
+    return os.path.expanduser(os.fspath(path))
+
+
 def existing(path: Path) -> str:
-    name = os.path.expanduser(os.fspath(path))
+    name = expanded(path)
     if not os.path.exists(name):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     return name
@@ -101,7 +107,7 @@ def source_of(value: Any, row_name: str = "event") -> Source:
     return batch_of(value, row_name)
 
 
-def key_of(source: Source | None) -> Hashable | None:
+def key_of(source: object) -> Hashable | None:
     """What stays equal for as long as a geometry does, or None for a table in memory."""
     if source is None:
         return ()
@@ -131,10 +137,22 @@ def settings_of(given: Settings | None, keywords: Mapping[str, Any]) -> dict[str
     return _merged(_merged({}, given or {}), keywords)
 
 
+def trackml_of(trackml: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    """The keys of `trackml` that have a value, with its files checked."""
+    if trackml is None:
+        return None
+    if unknown := sorted(set(trackml) - set(_TRACKML_KEYS)):
+        raise ValueError(f"`trackml` has {unknown}, and may have {', '.join(_TRACKML_KEYS)}")
+    given = {key: value for key, value in trackml.items() if value is not None}
+    return given | {key: existing(given[key]) for key in _TRACKML_KEYS[:2] if key in given}
+
+
 def as_json(settings: Mapping[str, Any]) -> str:
     def plain(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
+        if isinstance(value, os.PathLike):
+            return expanded(value)
         raise TypeError(f"{type(value).__name__} is no number, text, list or dict")
 
     for key, value in settings.items():

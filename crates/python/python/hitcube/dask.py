@@ -2,12 +2,14 @@
 
 Each worker opens one engine, with as many threads as the worker has. Paths must be valid on the
 workers. If a worker dies, Dask does its tasks again elsewhere, with the same results.
+A stage's warnings are raised in the client.
 """
 
+import contextlib
 import math
 import os
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,14 @@ from numpy.typing import NDArray
 try:
     from dask import delayed
     from dask.delayed import Delayed
-    from distributed import Client, Future, get_client
+    from distributed import Client, Future, get_client, warn
 except ImportError as error:
     raise ImportError("hitcube.dask needs Dask: pip install 'hitcube[dask]'") from error
 
 import hitcube
 from hitcube._cloud import points_of
 from hitcube._inputs import Path, Settings, is_path, settings_of
+from hitcube._warnings import redirect
 from hitcube._worker import worker_engine
 
 __all__ = ["run", "tensor"]
@@ -76,12 +79,23 @@ def _opened(value: Any) -> Any:
     return value.value if isinstance(value, _Opaque) else value
 
 
+@contextlib.contextmanager
+def _warning_the_client(source: Any) -> Iterator[None]:
+    """Send this task's warnings to the client, after the name of its input if that is a file."""
+    prefix = f"{source}: " if is_path(source) else ""
+    token = redirect.set(lambda message, category: warn(prefix + message, category))
+    try:
+        yield
+    finally:
+        redirect.reset(token)
+
+
 def _run_one(job: _Opaque, source: Any) -> Any:
     stage, reader, options, keywords = job.value
     source = _opened(source)
-    return stage(
-        source if reader is None else reader(source), engine=worker_engine(options), **keywords
-    )
+    with _warning_the_client(source):
+        data = source if reader is None else reader(source)
+        return stage(data, engine=worker_engine(options), **keywords)
 
 
 def run(
@@ -143,8 +157,9 @@ def _edges(tile: Any, classes: Sequence[int], boxes: _Points) -> list[_Points]:
 def _tensor_one(job: _Opaque, tile: Any, edges: list[_Points], output: _Opaque) -> hitcube.Features:
     options, keywords = job.value
     halo = np.concatenate([np.empty((0, 3)), *edges])
-    engine = worker_engine(options)
-    return hitcube.tensor(_opened(tile), halo=halo, output=output.value, engine=engine, **keywords)
+    engine, tile = worker_engine(options), _opened(tile)
+    with _warning_the_client(tile):
+        return hitcube.tensor(tile, halo=halo, output=output.value, engine=engine, **keywords)
 
 
 def _targets(tiles: list[Any], outputs: Iterable[Path] | None) -> Sequence[str | None]:

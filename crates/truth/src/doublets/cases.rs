@@ -1,6 +1,6 @@
 //! The built-in cases of the doublets stage, and its snapshot text.
 
-use hitcube::doublets::{Config, Doublets, Events, Field, Geometry, Pairs};
+use hitcube_stages::doublets::{Config, Doublets, Events, Field, Geometry, Pairs};
 
 use super::{Simulator, Tracker};
 use crate::case::digest;

@@ -1,6 +1,8 @@
 //! Truth for the doublets stage.
 
 mod cases;
+mod figures;
+pub mod scenario;
 mod score;
 mod simulate;
 mod tracker;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use hitcube::doublets::{Event, Geometry, Pair, Side};
+use hitcube_stages::doublets::{Event, Geometry, Pair, Side};
 
 use super::Truth;
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use hitcube::doublets::{Module, Side};
+use hitcube_stages::doublets::{Module, Side};
 
 use super::tracker::{Ring, sensor};
 use super::{Tracker, Truth};

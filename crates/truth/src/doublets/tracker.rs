@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-use hitcube::doublets::{Geometry, Module, Placement, Side};
+use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 /// The sizes of a sensor and of its cells, in cm: across the strips, and along them.
 #[derive(Debug, Clone, Copy)]

@@ -1,6 +1,6 @@
 //! The built-in cases of the fit, and its snapshot text.
 
-use hitcube::fit::{
+use hitcube_stages::fit::{
     Candidates, Config, Detector, FieldPolynomial, Fit, Fits, Hit, Precision, Status,
 };
 

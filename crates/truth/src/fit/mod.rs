@@ -1,8 +1,10 @@
 //! Truth for the fit.
 
 mod cases;
+mod figures;
 mod motion;
 mod roads;
+pub mod scenario;
 mod score;
 mod simulate;
 

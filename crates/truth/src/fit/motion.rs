@@ -1,7 +1,7 @@
 //! A particle in the global frame, moved by Runge and Kutta's steps. It shares no code with
 //! the fit, so that it can test it.
 
-use hitcube::fit::{Config, Layer};
+use hitcube_stages::fit::{Config, Layer};
 
 use crate::random::Random;
 

@@ -1,6 +1,6 @@
 //! Tracks as roads of cells.
 
-use hitcube::fit::{Candidates, Hit};
+use hitcube_stages::fit::{Candidates, Hit};
 
 /// The arguments of [`Candidates::from_cells`].
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -96,7 +96,7 @@ impl Roads {
     }
 
     /// The roads as the stage takes them.
-    pub fn candidates(&self) -> hitcube::Result<Candidates> {
+    pub fn candidates(&self) -> hitcube_core::Result<Candidates> {
         Candidates::from_cells(&self.hits, &self.sorted, &self.cells, &self.slots)
     }
 }

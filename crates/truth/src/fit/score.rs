@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hitcube::fit::Fits;
+use hitcube_stages::fit::Fits;
 
 use super::Truth;
 
@@ -66,8 +66,10 @@ impl Score {
     /// The score of the roads that passed all cuts.
     pub fn new(fits: &Fits, truths: &[Truth]) -> Self {
         let mut score = Self::default();
-        for (fit, Truth(truth)) in
-            fits.iter().zip(truths).filter(|(fit, _)| fit.status() == hitcube::fit::Status::Ok)
+        for (fit, Truth(truth)) in fits
+            .iter()
+            .zip(truths)
+            .filter(|(fit, _)| fit.status() == hitcube_stages::fit::Status::Ok)
         {
             let states = [fit.inner(), fit.outer(), fit.beam()];
             let fitted =

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use hitcube::fit::{Config, Detector, Hit, Layer};
+use hitcube_stages::fit::{Config, Detector, Hit, Layer};
 
 use super::Truth;
 use super::motion::Particle;

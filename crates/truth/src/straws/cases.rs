@@ -1,6 +1,8 @@
 //! The built-in cases of the straws stage, and its snapshot text.
 
-use hitcube::straws::{Config, Hits, Selection, SkewletSearch, Straws, Tracks, TubeSearch, Tubes};
+use hitcube_stages::straws::{
+    Config, Hits, Selection, SkewletSearch, Straws, Tracks, TubeSearch, Tubes,
+};
 
 use super::Simulator;
 use crate::case::digest;

@@ -1,6 +1,8 @@
 //! Truth for the straws stage.
 
 mod cases;
+mod figures;
+pub mod scenario;
 mod score;
 mod simulate;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use hitcube::straws::{Track, Tubes};
+use hitcube_stages::straws::{Track, Tubes};
 
 use super::{Origin, Piece};
 

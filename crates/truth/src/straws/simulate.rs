@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use hitcube::straws::{Tube, Tubes};
+use hitcube_stages::straws::{Tube, Tubes};
 
 use super::{Origin, Piece};
 use crate::random::Random;

@@ -1,6 +1,6 @@
 //! The built-in cases of the tensor stage, and its snapshot text.
 
-use hitcube::tensor::{Centre, Cloud, Config, Features, Field, Precision, Tensor, Weight};
+use hitcube_stages::tensor::{Centre, Cloud, Config, Features, Field, Precision, Tensor, Weight};
 
 use super::survey;
 use crate::case::digest;

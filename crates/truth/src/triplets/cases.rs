@@ -1,6 +1,6 @@
 //! The built-in cases of the triplets stage, and its snapshot text.
 
-use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
+use hitcube_stages::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 
 use super::Simulator;
 use crate::case::digest;

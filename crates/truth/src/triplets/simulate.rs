@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use hitcube::triplets::Detector;
+use hitcube_stages::triplets::Detector;
 
 use super::Particle;
 use crate::Hits;
@@ -163,7 +163,7 @@ impl Simulator {
 
 #[cfg(test)]
 mod tests {
-    use hitcube::triplets::Method;
+    use hitcube_stages::triplets::Method;
 
     use super::*;
 

@@ -1,0 +1,105 @@
+//! The fit's options, and its input.
+
+use std::path::PathBuf;
+
+use hitcube_io::fit::{self as io, Selection};
+use hitcube_io::table::TableSource;
+use hitcube_stages::fit::Detector;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Data, Pace, Result, Source, Workers};
+
+const TRACKS: &str = "the tracks";
+
+/// How the input is read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Options {
+    /// A TOML file of the layers' radii and material. The default is the ITS2 of ALICE, or for a
+    /// TrackML event its barrel.
+    pub detector: Option<PathBuf>,
+    /// Which candidates of a TrackML event to fit. It is an error to set it for another input.
+    pub trackml: Option<TrackMl>,
+}
+
+/// Which candidates of a TrackML event to fit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TrackMl {
+    /// A table of `hit_id` and `track_id`. Without it, each true particle is a candidate.
+    pub candidates: Option<PathBuf>,
+    /// The table of modules, if it is not the one called `detectors` beside the event.
+    pub modules: Option<PathBuf>,
+    /// How many of the innermost barrel layers to use, if not all.
+    pub layers: Option<usize>,
+    /// The fewest hits that a candidate must have on those layers. The default is 3.
+    pub min_hits: usize,
+    /// The least true pT at the first hit, in GeV.
+    pub min_pt: Option<f64>,
+    /// The greatest true |pz/pT| at the first hit.
+    pub max_tgl: Option<f64>,
+}
+
+impl Default for TrackMl {
+    fn default() -> Self {
+        Self {
+            candidates: None,
+            modules: None,
+            layers: None,
+            min_hits: 3,
+            min_pt: None,
+            max_tgl: None,
+        }
+    }
+}
+
+/// An opened input. It is read whole.
+pub struct Input {
+    /// None once it has been read.
+    unread: Option<io::Source>,
+    pace: Pace,
+    detector: Detector,
+    detector_file: Option<PathBuf>,
+    selection: Selection,
+}
+
+impl Input {
+    pub(super) fn open(input: Data, options: &Options, detector: Option<Detector>) -> Result<Self> {
+        let (source, name, pace) = match input.into_table(TRACKS)? {
+            TableSource::File(path) => (io::Source::of(&path)?, path, Pace::Whole),
+            frame => (io::Source::Lists(frame), TRACKS.into(), Pace::InMemory),
+        };
+        if options.trackml.is_some() && !matches!(source, io::Source::TrackMl(_)) {
+            let reason = "an option for TrackML is given, but this is no TrackML event, whose hits are in a table such as event000001000-hits.csv";
+            return Err(hitcube_io::Error::new(&name, reason).into());
+        }
+        let TrackMl { candidates, modules, layers, min_hits, min_pt, max_tgl } =
+            options.trackml.clone().unwrap_or_default();
+        Ok(Self {
+            detector: detector.unwrap_or_else(|| source.usual_detector()),
+            unread: Some(source),
+            pace,
+            detector_file: options.detector.clone(),
+            selection: Selection { candidates, modules, layers, min_hits, min_pt, max_tgl },
+        })
+    }
+}
+
+impl Source for Input {
+    type Chunk = (io::Input, Detector);
+
+    fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    fn read(&mut self, _: Workers, context: &Context) -> Result<Option<Self::Chunk>> {
+        let Some(source) = self.unread.take() else { return Ok(None) };
+        context.observer.status("reading");
+        let input = source.read(&self.detector, &self.selection)?;
+        // Only now is it known which files a folder or an event stands for.
+        context.request.keep_apart(input.files.iter().chain(&self.detector_file))?;
+        Ok(Some((input, self.detector.clone())))
+    }
+}

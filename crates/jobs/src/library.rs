@@ -1,0 +1,123 @@
+//! The public Rust types that the file functions of all stages share.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hitcube_core::{Pool, Result};
+use hitcube_io::Message;
+use hitcube_io::table::TableWriter;
+use hitcube_truth::Figures;
+use serde::de::DeserializeOwned;
+
+use crate::{Data, Error, Job, Request, Run, Runner, Silent};
+
+/// The files of one run.
+#[derive(Debug, Clone)]
+pub struct Files {
+    inputs: Vec<PathBuf>,
+    output: Option<PathBuf>,
+    plot: Option<PathBuf>,
+}
+
+impl Files {
+    /// A run that reads `inputs` and writes nothing. `triplets` and `doublets` take several inputs.
+    pub fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let inputs = inputs.into_iter().map(|path| path.as_ref().to_owned()).collect();
+        Self { inputs, output: None, plot: None }
+    }
+
+    /// Writes the results to `path`, in the format of its extension.
+    #[must_use]
+    pub fn output(self, path: impl AsRef<Path>) -> Self {
+        Self { output: Some(path.as_ref().to_owned()), ..self }
+    }
+
+    /// Draws a picture at `path`, which ends in `.svg` or `.png`.
+    #[must_use]
+    pub fn plot(self, path: impl AsRef<Path>) -> Self {
+        Self { plot: Some(path.as_ref().to_owned()), ..self }
+    }
+}
+
+/// Something that may be wrong with an input or a setting, but did not stop the run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Warning(Message);
+
+impl Warning {
+    pub(crate) fn new(message: Message) -> Self {
+        Self(message)
+    }
+
+    /// The names that the warning mentions, such as a field of the stage's `Config` or `Options`.
+    pub fn options(&self) -> impl Iterator<Item = &'static str> {
+        self.0.mentions().map(|mention| mention.name)
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What a run has to say.
+#[derive(Debug, Clone)]
+pub struct Report {
+    warnings: Vec<Warning>,
+    summary: Figures,
+}
+
+impl Report {
+    /// The warnings that the command would print.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The command's summary. If the input has truth, it includes the score.
+    pub fn summary(&self) -> &Figures {
+        &self.summary
+    }
+}
+
+/// Reads a stage's `Config` from a TOML file, as the command's `--config` does.
+pub fn read_config<Config: DeserializeOwned>(path: impl AsRef<Path>) -> Result<Config> {
+    public(|| Ok(hitcube_io::settings::read(path.as_ref())?))
+}
+
+/// Does `work`, and gives its error as the library's.
+pub(crate) fn public<T>(work: impl FnOnce() -> crate::Result<T>) -> Result<T> {
+    work().map_err(Error::into_public)
+}
+
+/// Fills `table` with `write`, and puts it in place.
+pub(crate) fn write_table(
+    table: hitcube_io::Result<TableWriter>,
+    write: impl FnOnce(&mut TableWriter) -> hitcube_io::Result<()>,
+) -> Result<()> {
+    public(|| {
+        let mut table = table?;
+        write(&mut table)?;
+        Ok(table.finish()?)
+    })
+}
+
+/// The body of each stage's `run_files`.
+pub(crate) fn run_files<J: Job<Config: Clone, Options: Clone>>(
+    pool: &Pool,
+    config: &J::Config,
+    options: &J::Options,
+    files: &Files,
+) -> Result<Report> {
+    let Files { inputs, output, plot } = files.clone();
+    let outcome = public(|| {
+        let job = Arc::new(J::new(config.clone(), options.clone(), None)?);
+        let run =
+            Run::start(job, Data::Files(inputs), Request { output, plot, ..Request::default() })?;
+        run.finish(Runner { pool, helpers: None, observer: &Silent })
+    })?;
+    Ok(Report {
+        warnings: outcome.warnings.into_iter().map(Warning).collect(),
+        summary: outcome.figures,
+    })
+}

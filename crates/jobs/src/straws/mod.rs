@@ -1,0 +1,234 @@
+//! The job of the straws stage.
+
+pub mod library;
+mod simulate;
+mod tally;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use hitcube_core::{Pool, Pooled};
+use hitcube_io::Message;
+use hitcube_io::plot::Figure;
+use hitcube_io::straws::{HitReader, Places, create_tracks, read_tubes, write_tracks};
+use hitcube_io::table::{TableSource, TableWriter};
+use hitcube_stages::straws::{Config, Hits, Selection, Straws, Stream, Tracks, Tubes};
+use hitcube_truth::Figures;
+use hitcube_truth::straws::Piece;
+use hitcube_truth::text::counted;
+use serde::{Deserialize, Serialize};
+
+pub use simulate::Simulation;
+use tally::Tally;
+
+use crate::events::HITS;
+use crate::job::build_once;
+use crate::{Context, Data, Error, Form, Job, Pace, Request, Result, Source, Workers};
+
+/// A named selection of tracks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    /// Fewer ghosts where events overlap.
+    Tuned,
+    /// By the number of hits alone.
+    Plain,
+}
+
+impl Preset {
+    /// The selection that replaces the config's.
+    pub fn selection(self) -> Selection {
+        match self {
+            Self::Tuned => Selection::default(),
+            Self::Plain => Selection::plain(),
+        }
+    }
+}
+
+/// How the input is read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Options {
+    /// A table of tubes. The default is a tracker like PANDA's, but with ids of its own.
+    pub tubes: Option<PathBuf>,
+    /// For a table of `detID`, `EvtNum` and `isochrone`, which has no times: the ns between events.
+    pub event_gap: Option<i64>,
+    /// Whether the rows of a file may be in any order. The file is then read whole, not streamed.
+    pub any_order: bool,
+    /// For callers that give keys. Rust sets the config's selection instead.
+    preset: Option<Preset>,
+}
+
+/// The job.
+pub struct StageJob {
+    config: Config,
+    options: Options,
+    tubes: Tubes,
+    /// What messages call the user's tubes, or none for the built-in ones.
+    tubes_name: Option<String>,
+    stage: OnceLock<Pooled<Straws>>,
+}
+
+impl StageJob {
+    /// The user's tubes, or else the default.
+    pub fn tubes(&self) -> &Tubes {
+        &self.tubes
+    }
+}
+
+/// An opened input.
+pub struct Input {
+    reader: HitReader,
+    is_in_memory: bool,
+}
+
+impl Source for Input {
+    type Chunk = (Piece, Places);
+
+    fn pace(&self) -> Pace {
+        if self.is_in_memory { Pace::InMemory } else { Pace::Streamed }
+    }
+
+    fn read(&mut self, _: Workers, _: &Context) -> Result<Option<Self::Chunk>> {
+        Ok(self.reader.next_piece()?)
+    }
+}
+
+/// The search of one input.
+pub struct Search {
+    stage: Pooled<Straws>,
+    stream: Stream,
+    is_in_order: bool,
+    input: String,
+}
+
+impl Search {
+    /// A table that is not in order of time comes whole, and is searched whole.
+    fn whole(&self, piece: &Piece, places: &Places) -> hitcube_core::Result<Tracks> {
+        let tubes = self.stage.first().tubes();
+        if let Some(hit) = piece.tubes.iter().position(|&tube| tubes.get(tube).is_none()) {
+            let reason = format!("the tube {} is not in the detector", piece.tubes[hit]);
+            return Err(hitcube_core::Error::input(places.name(hit), reason).at_row(hit));
+        }
+        self.stage.run(&Hits::new(&piece.tubes, &piece.times)?)
+    }
+}
+
+/// Some hits, and the tracks that became final with them.
+pub struct Found {
+    piece: Piece,
+    tracks: Tracks,
+    /// The time before which all tracks have been given.
+    done_until: i64,
+}
+
+impl Job for StageJob {
+    type Stage = Straws;
+    type Config = Config;
+    type Options = Options;
+    type Simulation = Simulation;
+    type Source = Input;
+    type State = Search;
+    type Results = Found;
+    type Writer = Option<TableWriter>;
+    type Tally = Tally;
+
+    const AUXILIARY: (&'static str, Form) = ("tubes", Form::Table);
+    const IS_WORTH_KEEPING: bool = true;
+
+    fn validate(config: &Config) -> hitcube_core::Result<()> {
+        config.validate()
+    }
+
+    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+        config.selection = options.preset.map_or(config.selection, Preset::selection);
+        config.validate()?;
+        if options.event_gap.is_some_and(|gap| gap < 0) {
+            return Err(Message::default().option("event_gap").text(" must be 0 or more").into());
+        }
+        let given = Data::or_file(auxiliary, &mut options.tubes);
+        let table = given.map(|it| it.into_table("the tubes")).transpose()?;
+        let tubes_name = table.as_ref().map(|table| match table {
+            TableSource::File(path) => path.display().to_string(),
+            TableSource::Frame(frame) => frame.name.into(),
+        });
+        let tubes = table.map(read_tubes).transpose()?.unwrap_or_default();
+        Ok(Self { config, options, tubes, tubes_name, stage: OnceLock::new() })
+    }
+
+    fn open(&self, input: Data, request: &Request) -> Result<Input> {
+        request.keep_apart(input.files().iter().chain(&self.options.tubes))?;
+        let is_in_memory = matches!(input, Data::Table(_));
+        let mut reader = HitReader::open(input.into_table(HITS)?, self.options.event_gap)?;
+        if self.options.event_gap.is_some() && self.tubes_name.is_none() {
+            let reason = "its tube ids are a real detector's, and not those of the built-in one; name its table with ";
+            return Err(hitcube_io::Error::new(reader.path(), reason).option("tubes").into());
+        }
+        if is_in_memory || self.options.any_order {
+            reader.read_whole();
+        }
+        if !request.summarises {
+            reader.skip_truth();
+        }
+        Ok(Input { reader, is_in_memory })
+    }
+
+    fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
+        let is_scored = request.summarises && input.reader.has_truth();
+        let tally = Tally::new(&self.tubes, request.plot.is_some(), is_scored);
+        Ok((request.table(|path| create_tracks(path))?, tally))
+    }
+
+    fn begin(&self, Input { reader, .. }: &Input, pool: &Pool) -> Result<Search> {
+        let tubes = self.tubes_name.as_deref().unwrap_or("the built-in tubes");
+        let stage =
+            build_once(&self.stage, pool, |engine| Straws::new(engine, &self.config, &self.tubes))
+                .map_err(|cause| Error::on_input(tubes, cause))?;
+        let (stream, input) = (Stream::new(stage.clone()), reader.path().display().to_string());
+        Ok(Search { stage, stream, is_in_order: reader.is_in_order(), input })
+    }
+
+    fn compute(
+        &self,
+        search: &mut Search,
+        (piece, places): (Piece, Places),
+        _: &Context,
+    ) -> Result<Found> {
+        let tracks = match search.is_in_order {
+            true => search.stream.push_named(&piece.tubes, &piece.times, |hit| places.name(hit)),
+            false => search.whole(&piece, &places),
+        };
+        let tracks = tracks.map_err(|cause| Error::on_input(&search.input, cause))?;
+        Ok(Found { piece, tracks, done_until: search.stream.done_until() })
+    }
+
+    fn flush(&self, Search { stream, input, .. }: Search) -> Result<Option<Found>> {
+        let tracks = stream.finish().map_err(|cause| Error::on_input(input, cause))?;
+        Ok(Some(Found { piece: Piece::default(), tracks, done_until: i64::MAX }))
+    }
+
+    fn record(
+        &self,
+        found: Found,
+        table: &mut Self::Writer,
+        tally: &mut Tally,
+        context: &Context,
+    ) -> Result<()> {
+        if let Some(table) = table {
+            write_tracks(table, tally.tracks, &found.tracks)?;
+        }
+        tally.add(&self.tubes, &found);
+        context.observer.status(&counted(tally.hits, "hit"));
+        Ok(())
+    }
+
+    fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
+        context.warn(tally.warnings(&input.reader, &self.tubes, &self.config));
+        tally.finish()
+    }
+
+    fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {
+        simulate::write(simulation, context)
+    }
+}

@@ -1,0 +1,58 @@
+//! The public Rust functions for this stage's files.
+
+use std::fmt;
+use std::path::Path;
+
+use hitcube_core::{Error, Pool, Result};
+use hitcube_io::Message;
+use hitcube_io::cloud::{self as io, CloudWriter};
+use hitcube_stages::tensor::{Cloud, Config, Features};
+
+pub use super::Options;
+use super::StageJob;
+use crate::library::{self, Files, Report, Warning, public};
+
+/// Does all that `hitcube tensor` does: it reads `files`, writes the results, and reports.
+pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
+    library::run_files::<StageJob>(pool, config, options, files)
+}
+
+/// A cloud in memory, with every attribute that its file had.
+pub struct CloudFile(io::CloudFile);
+
+impl CloudFile {
+    /// Reads a LAS, LAZ, PLY, PCD, Parquet or text file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        public(|| Ok(Self(io::CloudFile::read(path.as_ref())?)))
+    }
+
+    /// The stage's input. A point whose LAS class is among `exclude_classes` is NaN.
+    pub fn points(&self, exclude_classes: &[u8]) -> Result<Cloud> {
+        public(|| Ok(self.0.points(exclude_classes)?))
+    }
+
+    /// Writes the cloud with `features` as new attributes, in the format of the extension of `path`.
+    /// It gives a warning for anything that this format cannot hold.
+    pub fn write(&self, path: impl AsRef<Path>, features: &Features) -> Result<Vec<Warning>> {
+        let (rows, points) = (features.len(), self.0.len());
+        if rows != points {
+            return Err(Error::input(
+                "the features",
+                format!("they have {rows} rows, and the cloud has {points} points"),
+            ));
+        }
+        let losses = public(|| {
+            Ok(CloudWriter::create(path.as_ref())?.write(&self.0, Some(features), &|_| ())?)
+        })?;
+        Ok(losses.into_iter().map(|loss| Warning::new(Message::new(loss))).collect())
+    }
+}
+
+impl fmt::Debug for CloudFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CloudFile")
+            .field("path", &self.0.path())
+            .field("points", &self.0.len())
+            .finish()
+    }
+}

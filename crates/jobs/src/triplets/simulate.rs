@@ -1,0 +1,54 @@
+//! Writing simulated events.
+
+use std::path::PathBuf;
+
+use hitcube_io::triplets::{SimulationWriter, read_detector};
+use hitcube_truth::text::counted;
+use hitcube_truth::triplets::Simulator;
+use hitcube_truth::triplets::scenario::Scenario;
+use hitcube_truth::{Figures, figures};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Context, Result};
+
+/// The options of the simulator.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Simulation {
+    /// What to simulate.
+    #[serde(flatten)]
+    pub scenario: Scenario,
+    /// A TOML file that describes the telescope, if it is not the VELO.
+    pub detector: Option<PathBuf>,
+}
+
+pub(super) fn write(
+    Simulation { scenario, detector }: &Simulation,
+    context: &Context,
+) -> Result<Figures> {
+    context.request.keep_apart(detector)?;
+    let detector = detector.as_deref().map(read_detector).transpose()?.unwrap_or_default();
+    let (simulator, output) =
+        (Simulator::of(scenario, detector)?, context.request.needed_output()?);
+    let mut writer = SimulationWriter::create(output, simulator.detector.module_z().len())?;
+    let (events, mut hits, mut particles) = (scenario.events as usize, 0, 0);
+    for number in 0..events {
+        context.observer.progress(number, events, "events");
+        let (event, truth) = simulator.event(number as u64);
+        writer.write(event.event(), &truth)?;
+        hits += event.event().len();
+        particles += truth.len();
+    }
+    writer.finish()?;
+    let text = format!(
+        "{} with {} of {}, in {}",
+        counted(events, "event"),
+        counted(hits, "hit"),
+        counted(particles, "particle"),
+        output.display()
+    );
+    let values =
+        json!({ "events": events, "hits": hits, "particles": particles, "seed": scenario.seed });
+    Ok(figures(vec![text], values))
+}

@@ -1,0 +1,111 @@
+"""Starts any stage by its name. The compiled part says which keyword is what."""
+
+import functools
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from hitcube import _hitcube
+from hitcube._cloud import features_of, points_of
+from hitcube._engine import Device, Engine, engine_of
+from hitcube._inputs import (
+    Path,
+    Settings,
+    as_json,
+    existing,
+    expanded,
+    is_path,
+    key_of,
+    settings_of,
+    source_of,
+)
+from hitcube._warnings import warn
+
+
+@dataclass(frozen=True)
+class _Description:
+    options: list[str]
+    auxiliary: list[str]
+    is_worth_keeping: bool
+    group: str | None
+
+
+@functools.cache
+def _describe(stage: str) -> _Description:
+    return _Description(**json.loads(_hitcube.describe(stage)))
+
+
+def _auxiliary(value: Any, form: str) -> Any:
+    """A geometry or a halo, as the compiled part takes it."""
+    if value is None:
+        return None
+    if form == "points":
+        points = points_of(value)
+        return points if len(points) else None
+    if form == "settings" and not is_path(value):
+        return as_json(settings_of(value, {}))
+    return source_of(value)
+
+
+def _input(value: Any, group: str | None) -> Any:
+    if group is not None:
+        return source_of(value, group)
+    return [existing(value)] if is_path(value) else points_of(value)
+
+
+def start(
+    stage: str,
+    given: Any,
+    engine: Engine | str | Device,
+    config: Settings | None,
+    keywords: Mapping[str, Any],
+    output: Path | None,
+    plot: Path | None,
+    *,
+    summarises: bool,
+) -> tuple[Engine, _hitcube.Run]:
+    """Opens the input and the outputs. `keywords` are the stage's options and keys of its config."""
+    described = _describe(stage)
+    source, (name, form), rest = _input(given, described.group), described.auxiliary, dict(keywords)
+    auxiliary = _auxiliary(rest.pop(name, None), form)
+    chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
+    options, settings = as_json(chosen), as_json(settings_of(config, rest))
+    opened, paths = engine_of(engine), source if isinstance(source, list) else []
+    key = key_of(auxiliary) if described.is_worth_keeping else None
+    job = opened._stage(
+        None if key is None else (stage, settings, options, key),
+        lambda: _hitcube.Job(opened._pool, stage, settings, options, auxiliary, paths),
+    )
+    output, plot = (None if path is None else expanded(path) for path in (output, plot))
+    return opened, job.start(source, output, plot, summarises)
+
+
+def converted(kept: Any) -> Any:
+    """Results as a table or as `Features`, or None if there are none in memory."""
+    if isinstance(kept, list):
+        return pa.Table.from_batches([batch for batch in kept if len(batch)], kept[0].schema)
+    return None if kept is None else features_of(*kept)
+
+
+def finish(engine: Engine, run: _hitcube.Run) -> tuple[Any, list[str], str, str]:
+    """Ends a run and raises its warnings. It gives the results, those, and the summary twice."""
+    kept, warnings, text, figures = run.finish()
+    for warning in warnings:
+        warn(warning)
+    engine._warn_of_failures()
+    return converted(kept), warnings, text, figures
+
+
+def results_of(
+    stage: str,
+    given: Any,
+    engine: Engine | str | Device,
+    config: Settings | None,
+    keywords: Mapping[str, Any],
+    output: Path | None = None,
+) -> Any:
+    """The results alone, which is quickest."""
+    return finish(*start(stage, given, engine, config, keywords, output, None, summarises=False))[0]

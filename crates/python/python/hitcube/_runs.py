@@ -1,0 +1,156 @@
+"""All that the command does with a stage: reports, streams and simulations."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from hitcube import _hitcube
+from hitcube._engine import Device, Engine
+from hitcube._inputs import Path, Settings, as_json, expanded, settings_of
+from hitcube._jobs import converted, finish, start
+
+
+class Report:
+    """What a run gives. `str(report)` is the command's summary."""
+
+    results: Any
+    """A table, or `Features`. It is None for a table that went to a file or through a stream."""
+    summary: dict[str, Any]
+    """The stage's figures, with the keys of the command's `--json`."""
+    warnings: list[str]
+    """The warnings, which were also raised."""
+
+    _text: str
+
+    @property
+    def score(self) -> dict[str, Any] | None:
+        """The comparison with the input's truth, if it has any."""
+        return self.summary.get("score")
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"<Report: {self._text.splitlines()[0]}>"
+
+
+def _report(engine: Engine, started: _hitcube.Run) -> Report:
+    report = Report()
+    report.results, report.warnings, report._text, figures = finish(engine, started)
+    report.summary = json.loads(figures)
+    return report
+
+
+def _name(stage: str | Callable[..., Any]) -> str:
+    return stage if isinstance(stage, str) else stage.__name__
+
+
+def run(
+    stage: str | Callable[..., Any],
+    data: Any,
+    *,
+    output: Path | None = None,
+    plot: Path | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **keywords: Any,
+) -> Report:
+    """Run a stage as the command does, with its summary and its score.
+
+    Args:
+        stage: Its name, such as "triplets", or its function.
+        data: Its input, as its function takes it.
+        output: The file for the results. Tables then go to it chunk by chunk, and are not kept.
+        plot: The file for a picture, `.svg` or `.png`.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **keywords: The other arguments of the stage's function, and keys of its config.
+    """
+    started = start(_name(stage), data, engine, config, keywords, output, plot, summarises=True)
+    return _report(*started)
+
+
+class Stream(Iterator[Any]):
+    """The results of a run, a chunk at a time. `hitcube.stream` makes it."""
+
+    report: Report | None
+    """The run's report, once the last chunk has been taken."""
+
+    _engine: Engine
+    _run: _hitcube.Run | None
+
+    def __next__(self) -> Any:
+        # After an error the run stays taken, so the stream ends.
+        started, self._run = self._run, None
+        while started is not None:
+            has_chunk, kept = started.step()
+            if has_chunk:
+                results = converted(kept)
+            else:
+                self.report, started = _report(self._engine, started), None
+                results, self.report.results = self.report.results, None
+            if results is not None and len(results):
+                self._run = started
+                return results
+        raise StopIteration
+
+    def close(self) -> None:
+        """Stop early, and release the input. No picture is written."""
+        self._run = None
+
+
+def stream(
+    stage: str | Callable[..., Any],
+    data: Any,
+    *,
+    plot: Path | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **keywords: Any,
+) -> Stream:
+    """Run a stage a chunk at a time, so that memory does not grow with the input.
+
+    The arguments are those of `run`. The chunks, joined, are the results of the stage's function.
+    No chunk is empty. `fit` and `tensor` read their input whole, and give one chunk. Warnings are
+    raised after the last chunk.
+    """
+    chunks = Stream()
+    chunks._engine, chunks._run = start(
+        _name(stage), data, engine, config, keywords, None, plot, summarises=True
+    )
+    chunks.report = None
+    return chunks
+
+
+def simulate(
+    stage: str | Callable[..., Any], *, output: Path | None = None, **options: Any
+) -> pa.Table | None:
+    """Make seeded input with truth for a stage, as `hitcube simulate` does.
+
+    Args:
+        stage: Its name, such as "triplets", or its function.
+        output: The file or folder to write, in any format that the command writes.
+        **options: The command's flags, such as `events=10` or `seed=2`. For "fit", `config` has the
+            field, the mass and the material, as a dict or a TOML file.
+
+    Returns:
+        The table, or None if it went to `output`.
+    """
+    chosen = {key: value for key, value in options.items() if value is not None}
+    if "config" in chosen:
+        chosen["config"] = settings_of(chosen["config"], {})
+    if output is not None:
+        _hitcube.simulate(_name(stage), as_json(chosen), expanded(output))
+        return None
+
+    import pyarrow.parquet
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "simulated.parquet")
+        _hitcube.simulate(_name(stage), as_json(chosen), path)
+        with pyarrow.parquet.ParquetFile(path) as file:
+            return file.read()

@@ -1,0 +1,87 @@
+//! What Python hands in and gets back.
+//!
+//! Another Python thread may write to an array while a stage runs without the GIL. So whatever the
+//! host reads more than once to plan its work is copied first: a cloud here, and the columns of a
+//! table as the module `table::frame` of `hitcube-io` describes.
+
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+use arrow_pyarrow::PyArrowType;
+use hitcube::tensor::{Features, Values};
+use hitcube_io::cloud::CloudFile;
+use hitcube_jobs::{Data, Kept};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::engine::{Pool, detached};
+use crate::error::{Result, value_error};
+
+/// The points that one thread copies at a time.
+const POINTS_AT_ONCE: usize = 1 << 16;
+
+#[derive(FromPyObject)]
+pub enum Given<'py> {
+    Settings(String),
+    Points(PyReadonlyArray2<'py, f64>),
+    Files(Vec<PathBuf>),
+    Table(PyArrowType<RecordBatch>),
+}
+
+impl Given<'_> {
+    pub fn into_data(self, py: Python<'_>, pool: &Pool) -> Result<Data> {
+        Ok(match self {
+            Self::Settings(json) => Data::Settings(json),
+            Self::Files(paths) => Data::Files(paths),
+            Self::Table(batch) => Data::Table(batch.0),
+            Self::Points(points) => {
+                let rows = points.as_slice().map_err(value_error)?.as_chunks().0;
+                Data::Points(pool.run(py, |runner| Ok(runner.with_helpers(|| copied(rows))))?)
+            }
+        })
+    }
+}
+
+fn copied(points: &[[f64; 3]]) -> Vec<[f64; 3]> {
+    let mut copy = hitcube_core::host::zeros(points.len());
+    let parts = copy.par_chunks_mut(POINTS_AT_ONCE).zip(points.par_chunks(POINTS_AT_ONCE));
+    parts.for_each(|(to, from)| to.copy_from_slice(from));
+    copy
+}
+
+/// None, a list of Arrow batches, or the tuple of [`features_to_python`].
+pub fn to_python(py: Python<'_>, kept: Kept) -> Result<Py<PyAny>> {
+    Ok(match kept {
+        Kept::Nothing => py.None(),
+        Kept::Table(batches) => {
+            batches.into_iter().map(PyArrowType).collect::<Vec<_>>().into_py_any(py)?
+        }
+        Kept::Features(features) => features_to_python(py, features)?,
+    })
+}
+
+/// The radius, the neighbours, the floats' names, and the floats row by row.
+fn features_to_python(py: Python<'_>, features: Features) -> Result<Py<PyAny>> {
+    let (radius, names): (_, Vec<_>) = (features.radius(), features.column_names().collect());
+    let (neighbours, values) = features.into_parts();
+    let values = match values {
+        Values::F16(values) => Vec::<half::f16>::into_pyarray(values, py).into_any(),
+        Values::F32(values) => values.into_pyarray(py).into_any(),
+        Values::F64(values) => values.into_pyarray(py).into_any(),
+        _ => return Err(value_error("NumPy has no type for this precision")),
+    };
+    Ok((radius, neighbours.into_pyarray(py), names, values).into_py_any(py)?)
+}
+
+/// The x, y and z of a file's points, end to end.
+#[pyfunction]
+pub fn read_points(
+    py: Python<'_>,
+    path: PathBuf,
+    left_out: Vec<u8>,
+) -> Result<Bound<'_, PyArray1<f64>>> {
+    let points = detached(py, || Ok(CloudFile::read(&path)?.points(&left_out)?))?;
+    Ok(points.into_flattened().into_pyarray(py))
+}
