@@ -9,6 +9,7 @@ mod doublets;
 mod doublets_data;
 mod engines;
 mod expected;
+mod files;
 mod fit;
 mod fit_data;
 mod kernels;
@@ -123,6 +124,7 @@ fn main() {
         ("engines", engines::ON_WGPU, has_wgpu),
         ("kernels", kernels::ON_WGPU, has_wgpu),
         ("pool", pool::ON_CPU_AND_WGPU, has_wgpu),
+        ("files", files::ONCE, true),
         ("snapshots", snapshots::ONCE, true),
         ("cloud_data", cloud_data::ONCE, has_data),
         ("doublets_data", doublets_data::ONCE, has_data),

@@ -127,6 +127,14 @@ def test_each_worker_has_one_engine_on_a_core_of_its_own(client, event_files):
         assert len(first[3]) == len(second[3]) == 1 and first[3] != second[3]
 
 
+def test_warnings_reach_the_client(client, samples, cloud):
+    path = samples.path("fit")
+    with pytest.warns(UserWarning, match=r"fit\.parquet: the median chi2 / ndf is"):
+        client.gather(hitcube.dask.run(hitcube.fit, [path], bz=-0.5))
+    with pytest.warns(UserWarning, match="choose a larger `radius`"):
+        client.gather(hitcube.dask.tensor([cloud[0]], radius=0.01))
+
+
 def test_mistakes_are_raised_where_results_are_asked_for(client, event_files):
     with pytest.raises(ValueError, match="did you mean `method`"):
         hitcube.dask.run(hitcube.triplets, event_files[:1], metod="original")[0].result()
