@@ -20,8 +20,10 @@ Usage: cargo xtask COMMAND
   demo            Simulate events, find their tracks, and draw one event
   test [ARGS]     Run all tests and examples; or with ARGS, such as part of a name, some Rust tests
   pytest [ARGS]   Run only the Python tests, on the wheel in a new virtual environment
-  outside         Use the library and install the command as others do, with one backend at a time
+  outside         Use the library and install the command as others do, with one backend at a time.
+                  With --if-changed, only if the packaging has changed since it passed here
   wheel           Build the Python package
+  fmt             Format all Rust files
   lint            Check formatting, clippy, rustdoc, the features and the Python
   api [--release] Check that the released Rust API still holds; or also record it as released
   bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
@@ -39,7 +41,9 @@ fn main() -> ExitCode {
         ["test", ..] => tasks::test(&arguments[1..]),
         ["pytest", ..] => python::test(&arguments[1..]),
         ["outside"] => outside::check(),
+        ["outside", "--if-changed"] => outside::check_if_changed(),
         ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
+        ["fmt"] => tasks::format(&[]),
         ["lint"] => tasks::lint(),
         ["api", ..] => api::check(&arguments[1..]),
         ["bench", ..] => bench::measure(&arguments[1..]),

@@ -31,14 +31,29 @@ pub fn test(arguments: &[String]) -> Result<()> {
 }
 
 fn examples() -> Result<()> {
-    ["slices", "own_kernels", "new_stage"]
-        .into_iter()
-        .try_for_each(|name| run(&mut Command::new(shell::build(name)?)))
+    for name in ["slices", "own_kernels", "new_stage"] {
+        run(&mut Command::new(shell::build(name)?))?;
+    }
+    let (folder, hitcube) = (shell::fresh_folder("examples")?, shell::build("hitcube")?);
+    let simulate = ["simulate", "tensor", "--points", "5000", "-o", "in.laz"];
+    run(Command::new(hitcube).args(simulate).current_dir(&folder))?;
+    run(Command::new(shell::build("cloud_file")?).args(["in.laz", "out.laz"]).current_dir(&folder))?;
+    ensure!(folder.join("out.laz").is_file(), "the example `cloud_file` wrote nothing");
+    Ok(())
+}
+
+/// `cargo fmt` would miss the modules that a macro declares, such as those of each stage.
+pub fn format(flags: &[&str]) -> Result<()> {
+    let mut list = Command::new("git");
+    list.args(["ls-files", "--cached", "--others", "--exclude-standard", "*.rs"]);
+    let files = shell::output(list.current_dir(shell::workspace())).context("git listed no files")?;
+    let files = files.lines().map(|file| shell::workspace().join(file)).filter(|it| it.exists());
+    run(Command::new("rustfmt").arg("--edition=2024").args(flags).args(files))
 }
 
 pub fn lint() -> Result<()> {
     llvm::ensure()?;
-    run(&mut cargo("fmt --all --check"))?;
+    format(&["--check"])?;
     run(&mut cargo("clippy --release --workspace --all-targets --locked -- -D warnings"))?;
     run(cargo("doc --release --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
     python::lint()?;
