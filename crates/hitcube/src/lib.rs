@@ -47,6 +47,9 @@ pub use hitcube_truth::Figures;
 ///
 /// An error about a file is an [`Error::Input`] whose place is the file. [`Error::event`] and
 /// [`Error::row`] say where in it the fault is.
+///
+/// The LAZ and Parquet decoders panic on some damaged files. That becomes an error too, but the
+/// program's panic hook sees it first, and with `panic = "abort"` it ends the program.
 #[cfg(feature = "io")]
 pub mod io {
     pub use hitcube_jobs::library::{Files, Report, Warning, read_config};

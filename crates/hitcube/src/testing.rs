@@ -98,3 +98,22 @@ fn with_position(error: Error, place: &str) -> Error {
         _ => error,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disagreement_has_its_event_or_its_row() {
+        for (place, expected) in [
+            ("event 3, hits 1 and 2", (Some(3), None)),
+            ("point 7", (None, Some(7))),
+            ("the counts", (None, None)),
+        ] {
+            let mut comparison = Comparison::default();
+            comparison.add_difference(1, || place.into());
+            let error = expect_agreement(&comparison, "two devices").unwrap_err();
+            assert_eq!((error.event(), error.row()), expected, "{error}");
+        }
+    }
+}

@@ -76,9 +76,9 @@ impl Request {
     }
 
     /// The table of results, if they are wanted. `start` takes its path, or none for memory.
-    pub(crate) fn table(
-        &self,
-        start: impl FnOnce(Option<&Path>) -> hitcube_io::Result<TableWriter>,
+    pub(crate) fn table<'a>(
+        &'a self,
+        start: impl FnOnce(Option<&'a Path>) -> hitcube_io::Result<TableWriter>,
     ) -> Result<Option<TableWriter>> {
         let is_wanted = self.output.is_some() || self.keeps_results;
         Ok(is_wanted.then(|| start(self.output.as_deref())).transpose()?)

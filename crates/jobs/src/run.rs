@@ -93,7 +93,9 @@ impl<J: Job> Run<J> {
             None => state.insert(job.begin(source, runner.pool)?),
         };
         let (context, workers) = (Context::new(request, runner.observer), Workers::of(runner.pool));
-        let (pace, mut count) = (source.pace(), 0);
+        // A pool that has run before has most likely compiled these kernels too.
+        let is_cold = || runner.pool.usage().iter().all(|device| device.batches == 0);
+        let (warms_up, mut count) = (source.pace() == Pace::Whole && is_cold(), 0);
         let mut read = || {
             runner.with_helpers(|| info_span!("read").in_scope(|| source.read(workers, &context)))
         };
@@ -109,7 +111,7 @@ impl<J: Job> Run<J> {
             None => overlap(read, compute, write)?,
             Some(chunks) => {
                 for position in 0..chunks {
-                    let chunk = if pace == Pace::Whole && position == 0 {
+                    let chunk = if warms_up && position == 0 {
                         read_while_compiling(
                             runner.pool,
                             runner.observer,

@@ -152,6 +152,7 @@ def test_no_points_give_empty_arrays():
     assert hitcube.tensor([])["nx"].shape == (0,)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_hits_in_mm_get_a_warning(samples):
     for stage, message in [("doublets", "must be in cm"), ("fit", "`detector` describes")]:
         columns = columns_of(samples.table(stage))

@@ -1,6 +1,6 @@
 """Doubtful inputs get the same warnings from the command and from Python.
 
-The suite's `files.rs` compares Rust with the same list, in which an option stands in braces.
+The suite's `files.rs` compares Rust with the same lists, in which an option stands in braces.
 """
 
 import json
@@ -15,7 +15,11 @@ from conftest import command
 import hitcube
 
 FOLDER = Path(__file__).parents[3] / "tests" / "doubtful"
-CASES = json.loads((FOLDER / "cases.json").read_text())
+CASES = [
+    case | {"stage": folder.name, "input": folder / case["input"]}
+    for folder in sorted(FOLDER.iterdir())
+    for case in json.loads((folder / "cases.json").read_text())
+]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda it: f"{it['stage']}, {it['name']}")
 
 
@@ -30,14 +34,18 @@ def as_keyword(name, value=None):
 
 def listed(case, spell):
     def replace(match):
-        return str(FOLDER / case["input"]) if match[1] == "input" else spell(*match[1].split("="))
+        return str(case["input"]) if match[1] == "input" else spell(*match[1].split("="))
 
     return [re.sub(r"\{(.*?)\}", replace, warning) for warning in case["warnings"]]
 
 
 def keywords_of(case):
     options = case.get("options", {})
-    files = {key: FOLDER / value for key, value in options.items() if isinstance(value, str)}
+    files = {
+        key: case["input"].with_name(value)
+        for key, value in options.items()
+        if isinstance(value, str)
+    }
     return case.get("config", {}) | options | files
 
 
@@ -60,7 +68,7 @@ def test_the_command_gives_the_listed_warnings(case):
     flags = []
     for key, value in keywords_of(case).items():
         flags += [as_flag(key)] if value is True else [as_flag(key), value]
-    done = command(case["stage"], FOLDER / case["input"], *flags, "--json", "--backend", "cpu")
+    done = command(case["stage"], case["input"], *flags, "--json", "--backend", "cpu")
     assert json.loads(done.stdout)["warnings"] == listed(case, as_flag)
     assert done.stderr.splitlines() == [f"warning: {it}" for it in listed(case, as_flag)]
 
@@ -69,7 +77,7 @@ def test_the_command_gives_the_listed_warnings(case):
 def test_python_gives_the_listed_warnings(case):
     stage, path, keywords = (
         getattr(hitcube, case["stage"]),
-        FOLDER / case["input"],
+        case["input"],
         keywords_of(case),
     )
     expected = listed(case, as_keyword)

@@ -177,7 +177,7 @@ impl Job for StageJob {
     fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
         let is_scored = request.summarises && input.reader.has_truth();
         let tally = Tally::new(&self.tubes, request.plot.is_some(), is_scored);
-        Ok((request.table(|path| create_tracks(path))?, tally))
+        Ok((request.table(create_tracks)?, tally))
     }
 
     fn begin(&self, Input { reader, .. }: &Input, pool: &Pool) -> Result<Search> {

@@ -129,7 +129,7 @@ impl Job for StageJob {
     }
 
     fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
-        Ok((request.table(|path| create_tracks(path))?, Tally::default()))
+        Ok((request.table(create_tracks)?, Tally::default()))
     }
 
     fn begin(&self, _: &Input, pool: &Pool) -> Result<Pool> {

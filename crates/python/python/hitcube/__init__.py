@@ -13,8 +13,8 @@ Bad input or settings raise `ValueError`, and a device that is absent or fails r
 `DeviceError`. Doubtful input gives a `UserWarning`. Other Python threads go on while a stage runs.
 """
 
-import contextlib as _contextlib
-import os as _os
+import contextlib
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -24,10 +24,8 @@ from hitcube._cloud import Features, read_points
 from hitcube._engine import Device, DeviceWarning, Engine, devices
 from hitcube._hitcube import VERSION as _VERSION
 from hitcube._hitcube import DeviceError
-from hitcube._inputs import Path, Settings
-from hitcube._inputs import is_path as _is_path
-from hitcube._inputs import trackml_of as _trackml_of
-from hitcube._jobs import results_of as _results_of
+from hitcube._inputs import Path, Settings, is_path, trackml_of
+from hitcube._jobs import results_of
 from hitcube._runs import Report, Stream, run, simulate, stream
 
 __version__: str = _VERSION
@@ -78,7 +76,7 @@ def triplets(
         A row for each track: `event`, `track`, `hits`, `x`, `y`, `z`, `tx`, `ty`, `chi2` and more.
         A hit is its `hit_id`, or without that column its row.
     """
-    return _results_of("triplets", hits, engine, config, {"detector": detector, **settings})
+    return results_of("triplets", hits, engine, config, {"detector": detector, **settings})
 
 
 def straws(
@@ -108,11 +106,11 @@ def straws(
         A hit is its row.
     """
     keywords = {"tubes": tubes, "event_gap": event_gap, "preset": preset, **settings}
-    if _is_path(hits) and _os.path.isfile(hits):
+    if is_path(hits) and os.path.isfile(hits):
         # A file in order of time is streamed. Any other is read again, whole.
-        with _contextlib.suppress(ValueError):
-            return _results_of("straws", hits, engine, config, keywords)
-    return _results_of("straws", hits, engine, config, {"any_order": True, **keywords})
+        with contextlib.suppress(ValueError):
+            return results_of("straws", hits, engine, config, keywords)
+    return results_of("straws", hits, engine, config, {"any_order": True, **keywords})
 
 
 def doublets(
@@ -139,7 +137,7 @@ def doublets(
         A row for each pair: `event`, `lower`, `upper`, `detid`, `dz`, `dphi`, `dphichange` and
         more. A hit is its `hit_id`, or without that column its row.
     """
-    return _results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
+    return results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
 
 
 def fit(
@@ -169,8 +167,8 @@ def fit(
         A row for each candidate: `road`, `status`, `ndf`, `chi2`, and the states `in_*`, `out_*`
         and `beam_*`. One that cannot be fitted has NaN, and a `status` that says why.
     """
-    keywords = {"detector": detector, "trackml": _trackml_of(trackml), **settings}
-    return _results_of("fit", tracks, engine, config, keywords)
+    keywords = {"detector": detector, "trackml": trackml_of(trackml), **settings}
+    return results_of("fit", tracks, engine, config, keywords)
 
 
 def tensor(
@@ -200,9 +198,9 @@ def tensor(
         The columns of the command's output, in the cloud's order. Floats are NaN for a point with
         fewer than three neighbours.
     """
-    with _contextlib.suppress(OSError, TypeError):
-        if output is not None and _is_path(cloud) and _os.path.samefile(cloud, output):
+    with contextlib.suppress(OSError, TypeError):
+        if output is not None and is_path(cloud) and os.path.samefile(cloud, output):
             raise ValueError(f"{output}: this run reads that file; choose another name")
     keywords = {"halo": halo, "exclude_classes": list(exclude_classes), **settings}
-    features: Features = _results_of("tensor", cloud, engine, config, keywords, output)
+    features: Features = results_of("tensor", cloud, engine, config, keywords, output)
     return features
