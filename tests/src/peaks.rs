@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use cubecl::prelude::*;
 use hitcube::{Engine, EngineOptions, Result};
+use hitcube_core::EngineInternals;
 use hitcube_core::lanes::{self, Floats, floats};
 use hitcube_core::maths::Math;
 use hitcube_core::team::{Rows, Work};
 use hitcube_core::{Buffer, EngineExt, launch_with_lanes};
-use hitcube_primitives::{block_length, zeros};
+use hitcube_primitives::zeros;
 
 /// Several times any last-level cache.
 const COPIED_WORDS: usize = 1 << 25;
@@ -76,7 +77,7 @@ fn least_seconds(engine: &Engine, launch: impl Fn()) -> Result<f64> {
 /// Bytes read and written in a second.
 fn bandwidth(engine: &Engine) -> Result<f64> {
     let (from, to) = (zeros(engine, COPIED_WORDS)?, zeros(engine, COPIED_WORDS)?);
-    let (vectors, block) = (COPIED_WORDS / engine.lanes(), block_length(engine));
+    let (vectors, block) = (COPIED_WORDS / engine.lanes(), engine.tuning().light_block);
     // SAFETY: both buffers hold `vectors`.
     let seconds = least_seconds(engine, || unsafe {
         launch_with_lanes!(

@@ -16,8 +16,12 @@ pub const ONCE: &[Once] = named![
     simulated_input_is_scored,
 ];
 
-fn doubtful(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("doubtful").join(name)
+fn stage_folders() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("stages")
+}
+
+fn doubtful(stage: &str, name: &str) -> PathBuf {
+    stage_folders().join(stage).join("doubtful").join(name)
 }
 
 fn cpu() -> Pool {
@@ -46,21 +50,21 @@ fn run_files(
 
 /// Python's `test_warnings.py` compares the command and Python with the same list.
 fn doubtful_inputs_get_the_listed_warnings() {
-    let cases_of = |folder: PathBuf| {
-        let listed = std::fs::read(folder.join("cases.json")).unwrap();
+    let cases_of = |stage: String| {
+        let listed = std::fs::read(doubtful(&stage, "cases.json")).unwrap();
         let cases: Vec<Value> = serde_json::from_slice(&listed).unwrap();
-        cases.into_iter().map(move |case| (folder.clone(), case))
+        cases.into_iter().map(move |case| (stage.clone(), case))
     };
-    let (pool, folders) = (cpu(), std::fs::read_dir(doubtful("")).unwrap());
-    for (folder, case) in folders.flat_map(|entry| cases_of(entry.unwrap().path())) {
-        let stage = folder.file_name().unwrap().to_str().unwrap();
-        let input = folder.join(case["input"].as_str().unwrap());
+    let (pool, folders) = (cpu(), std::fs::read_dir(stage_folders()).unwrap());
+    let stages = folders.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    for (stage, case) in stages.flat_map(cases_of) {
+        let input = doubtful(&stage, case["input"].as_str().unwrap());
         let [config, mut options] =
             ["config", "options"].map(|key| case.get(key).cloned().unwrap_or(json!({})));
         for value in options.as_object_mut().unwrap().values_mut() {
-            *value = value.as_str().map_or(value.clone(), |name| json!(folder.join(name)));
+            *value = value.as_str().map_or(value.clone(), |name| json!(doubtful(&stage, name)));
         }
-        let report = run_files(&pool, stage, config, options, &Files::new([&input]));
+        let report = run_files(&pool, &stage, config, options, &Files::new([&input]));
         let warnings = report.unwrap().warnings().to_vec();
         let listed: Vec<String> = from_value(case["warnings"].clone()).unwrap();
         let in_rust = |text: &String| {
@@ -116,21 +120,21 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
         assert!(own == whole && own.lines().count() > 1, "{stage}");
     };
 
-    let input = doubtful("triplets/sound.csv.gz");
+    let input = doubtful("triplets", "sound.csv.gz");
     let stage = triplets::Triplets::new(engine, &Default::default(), &Default::default()).unwrap();
     triplets::write_tracks(&own, &stage.run(&triplets::read_events(&input).unwrap()).unwrap())
         .unwrap();
     expect_same("triplets", &input, json!({}));
 
-    let input = doubtful("straws/sound.csv.gz");
+    let input = doubtful("straws", "sound.csv.gz");
     let stage = straws::Straws::new(engine, &Default::default(), &Default::default()).unwrap();
     straws::write_tracks(&own, &stage.run(&straws::read_hits(&input, None).unwrap()).unwrap())
         .unwrap();
     expect_same("straws", &input, json!({}));
 
     let (input, modules, mut config) = (
-        doubtful("doublets/sound.csv"),
-        doubtful("doublets/modules.csv"),
+        doubtful("doublets", "sound.csv"),
+        doubtful("doublets", "modules.csv"),
         doublets::Config::default(),
     );
     let stage =
@@ -142,7 +146,7 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
     config.fields = doublets::Field::ALL.to_vec();
     assert!(doublets::write_pairs(&own, &pairs, &config).is_err());
 
-    let input = doubtful("fit/sound.csv.gz");
+    let input = doubtful("fit", "sound.csv.gz");
     let (config, (roads, detector)) = (
         fit::config_for(&input).unwrap(),
         fit::read_candidates(&input, &Default::default()).unwrap(),
@@ -155,7 +159,7 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
 fn a_cloud_goes_through_laz_with_its_attributes() {
     let folder = tempfile::tempdir().unwrap();
     let [laz, again] = ["tile.laz", "again.csv"].map(|name| folder.path().join(name));
-    let cloud = tensor::CloudFile::read(doubtful("tensor/sound.csv")).unwrap();
+    let cloud = tensor::CloudFile::read(doubtful("tensor", "sound.csv")).unwrap();
     let stage = tensor::Tensor::new(&open(BackendChoice::Cpu), &Default::default()).unwrap();
     let features = stage.run(&cloud.points(&[]).unwrap()).unwrap();
     assert_eq!(cloud.write(&laz, &features).unwrap(), []);

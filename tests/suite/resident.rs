@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use hitcube::interop::{Buffer, Element, EngineExt, Segments};
-use hitcube::{BackendChoice, Engine, MathMode, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube::{BackendChoice, Compare, Engine, MathMode, Stage, doublets, fit, straws, tensor, triplets};
 use hitcube_core::BufferInternals;
 use hitcube_truth as truth;
 
@@ -266,7 +266,7 @@ fn a_cloud_stays_on_the_device_at_any_scale(backend: BackendChoice) {
 
 /// Whether fast maths changes the output. Either way, a strict stage must give the strict output
 /// for a batch that a fast one has uploaded.
-fn assert_uses_own_maths<S: Stage<Output: PartialEq>>(
+fn assert_uses_own_maths<S: Stage>(
     backend: BackendChoice,
     input: &S::Input,
     build: impl Fn(&Engine) -> hitcube::Result<S>,
@@ -279,8 +279,12 @@ fn assert_uses_own_maths<S: Stage<Output: PartialEq>>(
             .download(&strict.process(&fast.upload(input, &batch).unwrap()).unwrap(), &mut output)
             .unwrap();
     }
-    assert!(output == strict.run(input).unwrap(), "{}", S::NAME);
-    backend == BackendChoice::Cpu && output != fast.run(input).unwrap()
+    let is_exactly_that_of = |stage: &S| {
+        let comparison = output.compare(&stage.run(input).unwrap());
+        comparison.differing_rows == 0 && comparison.float_error == 0.0
+    };
+    assert!(is_exactly_that_of(&strict), "{}", S::NAME);
+    backend == BackendChoice::Cpu && !is_exactly_that_of(&fast)
 }
 
 fn a_stage_uses_its_own_maths_on_a_batch_of_another_engine(backend: BackendChoice) {

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cases import CASES, SMALL_AND_LARGE, Case
+from cases import Case, cases_of, simulation, total
 from programs import middle_run, run
 
 HERE = Path(__file__).parent
@@ -98,12 +98,12 @@ class Bench:
         if is_real and self.args.data is not None:
             peaks = self.peaks[backend]
             floor = items * max(
-                case.least_bytes / peaks["bytes_per_s"],
-                case.least_operations / peaks["operations_per_s"],
+                total(case.least_bytes) / peaks["bytes_per_s"],
+                total(case.least_operations) / peaks["operations_per_s"],
             )
         if is_real:
             self.note_steps(case, backend, strict)
-        small = self.simulated(case.stage, SMALL_AND_LARGE[case.stage][0])
+        small = self.simulated(case.stage, simulation(case.stage, "least"))
         command: list[str | Path] = [self.hitcube, case.stage, "--backend", backend]
         first = middle_run(5 if is_real else 1, *command, small, "-o", "out.parquet")
         peers = self.peers(case, strict) if is_real else ""
@@ -132,7 +132,7 @@ class Bench:
         )
 
     def whole_command(self, stage: str) -> Row:
-        flags = SMALL_AND_LARGE[stage][1]
+        flags = simulation(stage, "large")
         source = self.simulated(stage, flags, "las")
         done = run(self.hitcube, stage, source, "-o", f"out{source.suffix}", "--json")
         counted = next(key for key in ["hits", "roads", "points"] if key in done.report())
@@ -178,15 +178,16 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
-    parser.add_argument("stages", nargs="*", help=f"some of {', '.join(SMALL_AND_LARGE)}")
+    parser.add_argument("stages", nargs="*", help="by default, all")
     for name in ["--programs", "--peers", "--wheel", "--data"]:
         parser.add_argument(name, type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    stages = args.stages or list(SMALL_AND_LARGE)
-    if unknown := set(stages) - set(SMALL_AND_LARGE):
+    known = run(args.programs / "hitcube", "stages").output.split()
+    stages = args.stages or known
+    if unknown := set(stages) - set(known):
         parser.error(f"there is no stage {unknown.pop()}")
 
-    bench, cases = Bench(args), [case for case in CASES if case.stage in stages]
+    bench, cases = Bench(args), [case for stage in stages for case in cases_of(stage)]
     speed = [bench.row(case, backend) for backend in bench.devices for case in cases]
     commands = [bench.whole_command(stage) for stage in stages]
     commands += [bench.cloud_files(case) for case in cases if case.stage == "tensor"]

@@ -15,16 +15,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from cases import simulation
 
 import hitcube
 
-SIMULATIONS = {
-    "triplets": "--events 2000",
-    "straws": "--events 15000",
-    "doublets": "--events 10 --collisions 400",
-    "fit": "--tracks 200000",
-    "tensor": "--points 1000000",
-}
 ROUNDS = 3
 PASSES = 5
 
@@ -57,7 +51,7 @@ def in_memory(stage: str, path: Path) -> Any:
 
 
 def measure(stage: str, path: Path) -> dict[str, float]:
-    command("simulate", stage, *SIMULATIONS[stage].split(), "-o", path)
+    command("simulate", stage, *simulation(stage, "medium").split(), "-o", path)
     settings = {"radius": 1.0} if stage == "tensor" else {}
     flags = ["--radius", "1"] if stage == "tensor" else []
     call = functools.partial(getattr(hitcube, stage), in_memory(stage, path), **settings)
@@ -71,7 +65,7 @@ def measure(stage: str, path: Path) -> dict[str, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        stages = sys.argv[1:] or SIMULATIONS
+        stages = sys.argv[1:] or command("stages").split()
         print(json.dumps({stage: measure(stage, Path(folder, "in.parquet")) for stage in stages}))
 
 

@@ -44,50 +44,44 @@ for snapshot in "$results"/snapshots/*.snap; do
     fi
 done
 
-events=${HITCUBE_DATA:-$scratch}/velo/bsphiphi
-if [ ! -d "$events" ]; then
-    events=$scratch/events
-    step simulate.txt simulate triplets --events 100 -o "$events"
-fi
-for method in azimuth original; do
-    step "verify-triplets-$method.txt" verify triplets "$events" --method "$method"
-done
+# simulated NAME FLAGS...: simulates the stage's input under that name, and sets $input.
+simulated() {
+    input=$scratch/$1
+    shift
+    step "simulate-$stage.txt" simulate "$stage" "$@" -o "$input"
+}
 
-cloud=${HITCUBE_DATA:-$scratch}/cloud/ign_fields.laz
-if [ ! -f "$cloud" ]; then
-    cloud=$scratch/cloud.laz
-    step simulate-cloud.txt simulate tensor --points 700000 -o "$cloud"
-fi
-step verify-tensor.txt verify tensor "$cloud" --radius 1.125
-
-step simulate-doublets.txt simulate doublets --events 1 --collisions 400 -o "$scratch/doublets.parquet"
-step verify-doublets.txt verify doublets "$scratch/doublets.parquet" --fields all
-step simulate-fit.txt simulate fit --tracks 30000 -o "$scratch/roads"
-step verify-fit.txt verify fit "$scratch/roads"
-step simulate-straws.txt simulate straws --events 2000 -o "$scratch/straws.parquet"
-step verify-straws.txt verify straws "$scratch/straws.parquet"
+# real_or_simulated PATH NAME FLAGS...: the same, unless HITCUBE_DATA has PATH.
+real_or_simulated() {
+    input=${HITCUBE_DATA:-$scratch}/$1
+    shift
+    [ -e "$input" ] || simulated "$@"
+}
 
 # A device's line is followed by its limits, or by why it is unusable.
-for device in $(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt"); do
-    backend=${device%%:*}
-    index=$(echo "$device" | cut -d: -f2)
-    case $device in
-        *:software) repeat=1 tiles=1 ;;
-        cpu:*) repeat=20 tiles=1 ;;
-        *) repeat=100 tiles=10 ;;
-    esac
-    for math in strict fast; do
-        step "bench-triplets-$backend$index-$math.json" bench triplets "$events" --json \
-            --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
-        step "bench-tensor-$backend$index-$math.json" bench tensor "$cloud" --radius 1.125 --json \
-            --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
-        step "bench-doublets-$backend$index-$math.json" bench doublets "$scratch/doublets.parquet" --json \
-            --backend "$backend" --device "$index" --math "$math" --repeat "$tiles" --passes 3
-        step "bench-straws-$backend$index-$math.json" bench straws "$scratch/straws.parquet" --json \
-            --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
-        step "bench-fit-$backend$index-$math.json" bench fit "$scratch/roads" --json \
-            --backend "$backend" --device "$index" --math "$math" --repeat "$repeat" --passes 3
+devices=$(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt")
+
+# bench CPU GPU FLAGS...: times $input on each device, in so many copies on a CPU and on a GPU.
+bench() {
+    on_cpu=$1 on_gpu=$2
+    shift 2
+    for device in $devices; do
+        backend=${device%%:*}
+        index=$(echo "$device" | cut -d: -f2)
+        case $device in
+            *:software) copies=1 ;;
+            cpu:*) copies=$on_cpu ;;
+            *) copies=$on_gpu ;;
+        esac
+        for math in strict fast; do
+            step "bench-$stage-$backend$index-$math.json" bench "$stage" "$input" "$@" --json \
+                --backend "$backend" --device "$index" --math "$math" --repeat "$copies" --passes 3
+        done
     done
+}
+
+for stage in $("$here/hitcube" stages); do
+    . "$here/stages/$stage/bundle.sh"
 done
 
 if [ -n "$failed" ]; then

@@ -37,7 +37,9 @@ fn examples() -> Result<()> {
     let (folder, hitcube) = (shell::fresh_folder("examples")?, shell::build("hitcube")?);
     let simulate = ["simulate", "tensor", "--points", "5000", "-o", "in.laz"];
     run(Command::new(hitcube).args(simulate).current_dir(&folder))?;
-    run(Command::new(shell::build("cloud_file")?).args(["in.laz", "out.laz"]).current_dir(&folder))?;
+    run(Command::new(shell::build("cloud_file")?)
+        .args(["in.laz", "out.laz"])
+        .current_dir(&folder))?;
     ensure!(folder.join("out.laz").is_file(), "the example `cloud_file` wrote nothing");
     Ok(())
 }
@@ -46,7 +48,8 @@ fn examples() -> Result<()> {
 pub fn format(flags: &[&str]) -> Result<()> {
     let mut list = Command::new("git");
     list.args(["ls-files", "--cached", "--others", "--exclude-standard", "*.rs"]);
-    let files = shell::output(list.current_dir(shell::workspace())).context("git listed no files")?;
+    let files =
+        shell::output(list.current_dir(shell::workspace())).context("git listed no files")?;
     let files = files.lines().map(|file| shell::workspace().join(file)).filter(|it| it.exists());
     run(Command::new("rustfmt").arg("--edition=2024").args(flags).args(files))
 }

@@ -2,18 +2,18 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+STAGES = Path(__file__).parents[3] / "tests" / "stages"
 SIMULATIONS = {
-    "triplets": "--events 12",
-    "straws": "--events 150",
-    "doublets": "--events 3 --collisions 10",
-    "fit": "--tracks 700",
-    "tensor": "--points 20000",
+    folder.name: tomllib.loads((folder / "samples.toml").read_text())["simulated"]["small"]
+    for folder in sorted(STAGES.iterdir())
 }
+TABLE_STAGES = [stage for stage in SIMULATIONS if stage != "tensor"]
 
 
 def command(*arguments, check=True):

@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import SIMULATIONS, assert_same, command
+from conftest import SIMULATIONS, TABLE_STAGES, assert_same, command
 
 import hitcube
 
-TABLE_STAGES = [stage for stage in SIMULATIONS if stage != "tensor"]
 
 
 @pytest.mark.parametrize("stage", SIMULATIONS)

@@ -8,11 +8,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import uproot
-from conftest import assert_same, command
+from conftest import TABLE_STAGES, assert_same, command
 
 import hitcube
-
-TABLE_STAGES = ["triplets", "straws", "doublets", "fit"]
 
 
 def columns_of(table):

@@ -6,19 +6,17 @@ The suite's `files.rs` compares Rust with the same lists, in which an option sta
 import json
 import re
 import warnings
-from pathlib import Path
 
 import pyarrow.csv
 import pytest
-from conftest import command
+from conftest import STAGES, command
 
 import hitcube
 
-FOLDER = Path(__file__).parents[3] / "tests" / "doubtful"
 CASES = [
-    case | {"stage": folder.name, "input": folder / case["input"]}
-    for folder in sorted(FOLDER.iterdir())
-    for case in json.loads((folder / "cases.json").read_text())
+    case | {"stage": listed.parts[-3], "input": listed.with_name(case["input"])}
+    for listed in sorted(STAGES.glob("*/doubtful/cases.json"))
+    for case in json.loads(listed.read_text())
 ]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda it: f"{it['stage']}, {it['name']}")
 

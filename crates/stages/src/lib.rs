@@ -1,8 +1,8 @@
 //! The one list of stages, and each stage's crate under the stage's name.
 //!
 //! The crates above this one declare a module for each stage with `with_stages!`, so the compiler
-//! names whatever a new stage still lacks. `cargo fmt` does not follow such declarations, so give
-//! those modules to `rustfmt` by name. This crate is internal.
+//! names whatever a new stage still lacks. `cargo fmt` does not follow such declarations, but
+//! `cargo xtask fmt` does. This crate is internal.
 
 mod verify;
 

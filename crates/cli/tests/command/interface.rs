@@ -7,14 +7,16 @@ use serde_json::Value;
 
 use crate::Sandbox;
 
-/// Each stage, a small simulation of it, and the flags for all its columns.
-const STAGES: [(&str, &str, &str); 5] = [
-    ("triplets", "--events 1", ""),
-    ("straws", "--events 20", ""),
-    ("doublets", "--events 1 --collisions 2", "--fields all"),
-    ("fit", "--tracks 50", ""),
-    ("tensor", "--points 500", "--fields all"),
-];
+fn stages() -> impl Iterator<Item = &'static str> {
+    hitcube_jobs::by_name::STAGES.iter().map(|stage| stage.name())
+}
+
+/// The flags that simulate the least input of `stage`, and those that ask for all its columns.
+fn sample_flags(stage: &str) -> [String; 2] {
+    let path = format!("{}/../../tests/stages/{stage}/samples.toml", env!("CARGO_MANIFEST_DIR"));
+    let samples: Value = toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+    [&samples["simulated"]["least"], &samples["all_columns"]].map(|it| it.as_str().unwrap().into())
+}
 
 #[test]
 fn help_texts() {
@@ -22,7 +24,7 @@ fn help_texts() {
     sandbox.set("COLUMNS", "100");
     let others = ["demo", "devices", "verify", "bench", "completions"].map(String::from);
     let stages =
-        STAGES.iter().flat_map(|(stage, ..)| [stage.to_string(), format!("simulate {stage}")]);
+        stages().flat_map(|stage| [stage.to_string(), format!("simulate {stage}")]);
     let mut text = sandbox.succeeds("-h");
     for command in stages.chain(others) {
         let help = sandbox.succeeds(&format!("{command} -h"));
@@ -37,10 +39,10 @@ fn help_texts() {
 #[test]
 fn default_configs() {
     let sandbox = Sandbox::new();
-    let config = |(stage, ..): (&str, &str, &str)| {
+    let config = |stage| {
         format!("== {stage}\n{}", sandbox.succeeds(&format!("{stage} --print-config")))
     };
-    insta::assert_snapshot!(STAGES.map(config).join("\n"));
+    insta::assert_snapshot!(stages().map(config).collect::<Vec<_>>().join("\n"));
 }
 
 /// A Parquet file's format version, and its columns in runs of one type.
@@ -71,7 +73,8 @@ fn keys(value: &Value) -> String {
 #[test]
 fn output_schemas() {
     let (sandbox, mut text) = (Sandbox::new(), String::new());
-    for (stage, size, fields) in STAGES {
+    for stage in stages() {
+        let [size, fields] = sample_flags(stage);
         for (command, output) in [
             (format!("simulate {stage} {size}"), "in.parquet"),
             (format!("{stage} in.parquet {fields}"), "out.parquet"),
