@@ -4,6 +4,7 @@
 //! and noting what gets compiled. [`check`] then takes each one to CUDA, Metal and
 //! Vulkan, as far as can be done without their hardware.
 
+mod adoptions;
 mod ptx;
 pub mod record;
 mod wgsl;

@@ -10,8 +10,7 @@ use cubecl_wgpu::{
     WgslCompiler,
 };
 use hitcube::interop::Backend;
-use hitcube::{DeviceInfo, DeviceKind, Engine, EngineOptions, MathMode, Result, Stage};
-use hitcube::{straws, tensor, triplets};
+use hitcube::{DeviceInfo, DeviceKind, Engine, EngineOptions, MathMode, Result};
 use hitcube_core::{Buffer, EngineInternals};
 use hitcube_primitives as primitives;
 
@@ -196,26 +195,13 @@ pub fn record(variant: Variant, launch: impl FnOnce(&Engine) -> Result<()>) -> R
         .collect())
 }
 
-/// Launches the kernels that take a caller's buffers in and out.
-fn launch_adoptions(engine: &Engine) -> Result<()> {
-    let (word, float) = (Buffer::from_vec(engine, vec![1])?, Buffer::from_vec(engine, vec![2.0])?);
-    let telescope = triplets::Detector::new(vec![1.0, 2.0, 3.0], 1)?;
-    let finder = triplets::Triplets::new(engine, &Default::default(), &telescope)?;
-    finder.adopt(&primitives::Segments::from_counts(&word)?, &word, [&float; 3])?;
-    let finder = straws::Straws::new(engine, &Default::default(), &Default::default())?;
-    finder.process(&finder.adopt(&word, &word)?)?.column::<f32>("k")?;
-    let mut config = tensor::Config::default();
-    config.radius = Some(1.0);
-    tensor::Tensor::new(engine, &config)?.adopt([&float; 3]).map(drop)
-}
-
 /// Launches every kernel there is. A stage's kernels come from its built-in cases.
 fn launch_everything(engine: &Engine) -> Result<()> {
     engine.self_test()?;
     let two_blocks = 2 * engine.tuning().light_block;
     primitives::compact(&Buffer::from_vec(engine, vec![1; two_blocks])?)?;
     primitives::sort(&Buffer::from_vec(engine, vec![[0, 0]; two_blocks])?, 1)?;
-    launch_adoptions(engine)?;
+    crate::adoptions::launch(engine)?;
     hitcube_truth::built_in_cases().iter().try_for_each(|case| match case.snapshot(engine) {
         Err(error) if !error.to_string().contains(ONLY_RECORDED) => Err(error),
         _ => Ok(()),

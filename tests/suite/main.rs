@@ -6,29 +6,19 @@
 //!
 //! Every buffer has guard words around it, and starts as poison. See `hitcube_core::guard`.
 
-mod cloud_data;
-mod doublets;
-mod doublets_data;
 mod engines;
 mod expected;
 mod files;
-mod fit;
-mod fit_data;
 mod kernels;
 mod memory;
 mod pool;
 mod primitives;
 mod resident;
 mod snapshots;
-mod straws;
-mod straws_data;
-mod tensor;
-mod triplets;
-mod velo_data;
 
 use std::path::PathBuf;
 
-use hitcube::{BackendChoice, Engine, EngineOptions};
+use hitcube::{BackendChoice, Engine, EngineOptions, Stage};
 use libtest_mimic::{Arguments, Trial};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -43,6 +33,37 @@ macro_rules! named {
     ($($test:ident),* $(,)?) => { &[$((stringify!($test), $test)),*] };
 }
 use named;
+
+/// A test that every stage must pass, on a sample of its input.
+trait Check {
+    fn on<S: Stage>(&self, build: impl Fn(&Engine) -> hitcube::Result<S>, input: &S::Input);
+}
+
+/// The tests in one stage's folder.
+struct StageTests {
+    name: &'static str,
+    simulated: [&'static [OnBackend]; 2],
+    on_data: &'static [OnBackend],
+    once_on_data: &'static [Once],
+}
+
+macro_rules! stage_tests {
+    ($($stage:ident),*) => {
+        $(mod $stage;)*
+
+        const STAGES: &[StageTests] = &[$(StageTests {
+            name: stringify!($stage),
+            simulated: [$stage::ON_BACKEND, $stage::pipeline::ON_BACKEND],
+            on_data: $stage::data::ON_BACKEND,
+            once_on_data: $stage::data::ONCE,
+        }),*];
+
+        fn check_every_stage(check: &impl Check) {
+            $($stage::pipeline::check_sample(check);)*
+        }
+    };
+}
+hitcube_stages::with_stages!(stage_tests);
 
 fn open(backend: BackendChoice) -> Engine {
     open_with(backend, |_| ())
@@ -101,43 +122,35 @@ fn main() {
     let (asked, has_data) = (asked_backends(), data_folder().is_some());
     let mut trials = Vec::new();
     for &backend in BackendChoice::ALL {
-        let is_asked = asked.contains(&backend);
-        for (group, tests, runs) in [
-            ("engines", engines::ON_BACKEND, is_asked),
-            ("memory", memory::ON_BACKEND, is_asked),
-            ("primitives", primitives::ON_BACKEND, is_asked),
-            ("resident", resident::ON_BACKEND, is_asked),
-            ("snapshots", snapshots::ON_BACKEND, is_asked),
-            ("doublets", doublets::ON_BACKEND, is_asked),
-            ("doublets_data", doublets_data::ON_BACKEND, is_asked && has_data),
-            ("fit", fit::ON_BACKEND, is_asked),
-            ("fit_data", fit_data::ON_BACKEND, is_asked && has_data),
-            ("straws", straws::ON_BACKEND, is_asked),
-            ("straws_data", straws_data::ON_BACKEND, is_asked && has_data),
-            ("tensor", tensor::ON_BACKEND, is_asked),
-            ("cloud_data", cloud_data::ON_BACKEND, is_asked && has_data),
-            ("triplets", triplets::ON_BACKEND, is_asked),
-            ("velo_data", velo_data::ON_BACKEND, is_asked && has_data),
-        ] {
+        let mut add = |group: &str, tests: &[OnBackend], has_input: bool| {
+            let runs = has_input && asked.contains(&backend);
             trials.extend(tests.iter().map(|&(name, test)| {
                 trial(format!("{backend}::{group}::{name}"), runs, move || test(backend))
             }));
+        };
+        add("engines", engines::ON_BACKEND, true);
+        add("memory", memory::ON_BACKEND, true);
+        add("primitives", primitives::ON_BACKEND, true);
+        add("resident", resident::ON_BACKEND, true);
+        add("snapshots", snapshots::ON_BACKEND, true);
+        for stage in STAGES {
+            add(stage.name, &stage.simulated.concat(), true);
+            add(&format!("{}::data", stage.name), stage.on_data, has_data);
         }
     }
-    let has_wgpu = asked.contains(&BackendChoice::Wgpu);
-    for (group, tests, runs) in [
-        ("engines", engines::ON_WGPU, has_wgpu),
-        ("kernels", kernels::ON_WGPU, has_wgpu),
-        ("pool", pool::ON_CPU_AND_WGPU, has_wgpu),
-        ("files", files::ONCE, true),
-        ("snapshots", snapshots::ONCE, true),
-        ("cloud_data", cloud_data::ONCE, has_data),
-        ("doublets_data", doublets_data::ONCE, has_data),
-        ("velo_data", velo_data::ONCE, has_data),
-    ] {
+    let mut add = |group: &str, tests: &[Once], runs: bool| {
         trials.extend(
             tests.iter().map(|&(name, test)| trial(format!("{group}::{name}"), runs, test)),
         );
+    };
+    let has_wgpu = asked.contains(&BackendChoice::Wgpu);
+    add("engines", engines::ON_WGPU, has_wgpu);
+    add("kernels", kernels::ON_WGPU, has_wgpu);
+    add("pool", pool::ON_CPU_AND_WGPU, has_wgpu);
+    add("files", files::ONCE, true);
+    add("snapshots", snapshots::ONCE, true);
+    for stage in STAGES {
+        add(&format!("{}::data", stage.name), stage.once_on_data, has_data);
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -7,15 +7,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cubecl::MemoryScope;
 use hitcube::interop::EngineExt;
 use hitcube::{BackendChoice, Compare, Engine, Error, Pool, Result, Schedule, Stage, batches};
-use hitcube::{doublets, fit, straws, tensor, triplets};
+use hitcube::{straws, triplets};
 use hitcube_truth as truth;
 use proptest::collection::vec;
 
 use crate::engines::callers_wgpu_device;
-use crate::{Once, for_all, named, open, open_with};
+use crate::{Check, Once, check_every_stage, for_all, named, open, open_with};
 
 pub const ON_CPU_AND_WGPU: &[Once] = named![
     every_stage_gives_one_devices_results_on_every_schedule,
+    a_stream_of_straws_runs_on_a_pool,
     a_device_that_is_destroyed_midway_loses_nothing,
     failures_and_small_devices_lose_nothing,
     the_last_failure_and_the_first_bad_batch_are_errors,
@@ -26,64 +27,49 @@ fn cpu_and_wgpu() -> [Engine; 2] {
     [BackendChoice::Cpu, BackendChoice::Wgpu].map(open)
 }
 
-fn check<S: Stage>(build: impl Fn(&Engine) -> Result<S>, input: &S::Input) {
-    let expected = build(&open(BackendChoice::Cpu)).unwrap().run(input).unwrap();
-    for &schedule in Schedule::ALL {
-        let pool = Pool::new(cpu_and_wgpu(), schedule).unwrap();
-        let comparison = pool.build(&build).unwrap().run(input).unwrap().compare(&expected);
-        assert!(
-            comparison.agrees() && comparison.float_error == 0.0 && comparison.rows > 100,
-            "{}: {comparison:?}",
-            S::NAME
-        );
-        let works: Vec<bool> = pool.usage().iter().map(|it| it.batches > 0).collect();
-        assert_eq!(works, [true, schedule != Schedule::One], "{} on {schedule:?}", S::NAME);
+struct AgreesOnEverySchedule;
+
+impl Check for AgreesOnEverySchedule {
+    fn on<S: Stage>(&self, build: impl Fn(&Engine) -> Result<S>, input: &S::Input) {
+        let expected = build(&open(BackendChoice::Cpu)).unwrap().run(input).unwrap();
+        for &schedule in Schedule::ALL {
+            let pool = Pool::new(cpu_and_wgpu(), schedule).unwrap();
+            let comparison = pool.build(&build).unwrap().run(input).unwrap().compare(&expected);
+            assert!(
+                comparison.agrees() && comparison.float_error == 0.0 && comparison.rows > 100,
+                "{}: {comparison:?}",
+                S::NAME
+            );
+            let works: Vec<bool> = pool.usage().iter().map(|it| it.batches > 0).collect();
+            assert_eq!(works, [true, schedule != Schedule::One], "{} on {schedule:?}", S::NAME);
+        }
     }
 }
 
-fn velo_events(count: u64) -> triplets::Events {
+pub fn velo_events(count: u64) -> triplets::Events {
     let simulator = truth::triplets::Simulator { collisions: 2.0, ..Default::default() };
     let hits: Vec<_> = (0..count).map(|number| simulator.event(number).0).collect();
     hits.iter().map(truth::Hits::event).collect()
 }
 
-fn finder(engine: &Engine) -> Result<triplets::Triplets> {
+pub fn finder(engine: &Engine) -> Result<triplets::Triplets> {
     triplets::Triplets::new(engine, &Default::default(), &triplets::Detector::velo())
 }
 
 fn every_stage_gives_one_devices_results_on_every_schedule() {
-    check(finder, &velo_events(9));
+    check_every_stage(&AgreesOnEverySchedule);
+}
 
+fn a_stream_of_straws_runs_on_a_pool() {
     let tubes = straws::Tubes::panda_like();
     let piece = truth::straws::Simulator::default().stream(&tubes, 100);
-    let (build, hits) = (
-        |engine: &Engine| straws::Straws::new(engine, &Default::default(), &tubes),
-        straws::Hits::new(&piece.tubes, &piece.times).unwrap(),
-    );
-    check(build, &hits);
-    let pooled = Pool::new(cpu_and_wgpu(), Schedule::RoundRobin).unwrap().build(build).unwrap();
+    let pool = Pool::new(cpu_and_wgpu(), Schedule::RoundRobin).unwrap();
+    let pooled = pool.build(|it| straws::Straws::new(it, &Default::default(), &tubes)).unwrap();
     let mut stream = straws::Stream::new(pooled.clone());
     let mut tracks = stream.push(&piece.tubes, &piece.times).unwrap();
     tracks.append(stream.finish().unwrap());
+    let hits = straws::Hits::new(&piece.tubes, &piece.times).unwrap();
     assert!(tracks == pooled.first().run(&hits).unwrap());
-
-    let (tracker, simulator) = (
-        truth::doublets::Tracker::new(),
-        truth::doublets::Simulator { collisions: 3.0, ..Default::default() },
-    );
-    let hits: Vec<_> = (0..7).map(|number| simulator.event(&tracker, number).0).collect();
-    check(
-        |engine| doublets::Doublets::new(engine, &Default::default(), tracker.geometry()),
-        &hits.iter().map(truth::Hits::event).collect(),
-    );
-
-    let simulator = truth::fit::Simulator::default();
-    let roads = fit::Candidates::from_lists((0..500).map(|number| simulator.track(number).0));
-    check(|engine| fit::Fit::new(engine, &simulator.config, &fit::Detector::its2()), &roads);
-
-    let cloud: tensor::Cloud =
-        truth::tensor::survey(5000, 1).iter().map(|it| it.position).collect();
-    check(|engine| tensor::Tensor::new(engine, &Default::default()), &cloud[..]);
 }
 
 fn a_device_that_is_destroyed_midway_loses_nothing() {

@@ -2,18 +2,15 @@
 
 use cubecl::prelude::*;
 use hitcube::interop::{Buffer, Element, EngineExt, Segments};
-use hitcube::{BackendChoice, Compare, Engine, MathMode, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube::{
+    BackendChoice, Compare, Engine, MathMode, Stage, doublets, straws, tensor, triplets,
+};
 use hitcube_core::BufferInternals;
 use hitcube_truth as truth;
 
-use crate::{OnBackend, named, open, open_with};
+use crate::{Check, OnBackend, check_every_stage, named, open, open_with};
 
 pub const ON_BACKEND: &[OnBackend] = named![
-    triplets_stay_on_the_device,
-    straws_stay_on_the_device,
-    doublets_stay_on_the_device,
-    fits_stay_on_the_device,
-    a_cloud_stays_on_the_device_at_any_scale,
     a_stage_uses_its_own_maths_on_a_batch_of_another_engine,
     bad_columns_are_named,
     a_bad_hit_is_located_by_value,
@@ -44,13 +41,13 @@ fn inverted<T: Element>(from: &Buffer<T>) -> Buffer<T> {
     to
 }
 
-fn upload<T: Element>(engine: &Engine, values: impl IntoIterator<Item = T>) -> Buffer<T> {
+pub fn upload<T: Element>(engine: &Engine, values: impl IntoIterator<Item = T>) -> Buffer<T> {
     let buffer = Buffer::from_vec(engine, values.into_iter().collect()).unwrap();
     inverted(&inverted(&buffer))
 }
 
 /// Takes the batch of `adopt` through the stage, and the column of `last` through the caller's kernel.
-fn between_kernels<S: Stage>(
+pub fn between_kernels<S: Stage>(
     stage: &S,
     adopt: impl FnOnce() -> hitcube::Result<S::DeviceInput>,
     last: impl FnOnce(&S::DeviceOutput) -> Buffer<f32>,
@@ -69,7 +66,7 @@ fn between_kernels<S: Stage>(
     (results, output)
 }
 
-fn assert_holds<T: Element + Into<f64>>(
+pub fn assert_holds<T: Element + Into<f64>>(
     column: hitcube::Result<Buffer<T>>,
     expected: impl IntoIterator<Item = impl Into<f64>>,
 ) {
@@ -78,16 +75,16 @@ fn assert_holds<T: Element + Into<f64>>(
     assert!(found.eq(expected.into_iter().map(|it| bits(it.into()))));
 }
 
-fn ends(lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = u32> {
+pub fn ends(lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = u32> {
     lengths.scan(0, |end, length| {
         *end += length as u32;
         Some(*end)
     })
 }
 
-struct EventColumns(Segments, Buffer<u32>, [Buffer<f32>; 3]);
+pub struct EventColumns(pub Segments, pub Buffer<u32>, pub [Buffer<f32>; 3]);
 
-fn event_columns(engine: &Engine, events: &triplets::Events) -> EventColumns {
+pub fn event_columns(engine: &Engine, events: &triplets::Events) -> EventColumns {
     let counts = upload(engine, events.iter().map(|event| event.len() as u32));
     let axes = [triplets::Event::x, triplets::Event::y, triplets::Event::z];
     EventColumns(
@@ -97,230 +94,30 @@ fn event_columns(engine: &Engine, events: &triplets::Events) -> EventColumns {
     )
 }
 
-fn triplets_stay_on_the_device(backend: BackendChoice) {
-    let (engine, simulator) = (open(backend), truth::triplets::Simulator::default());
-    let hits: Vec<_> =
-        (0..4).map(|number| simulator.event(number).0).chain([truth::Hits::default()]).collect();
-    let events: triplets::Events = hits.iter().map(truth::Hits::event).collect();
-    let stage = triplets::Triplets::new(&engine, &Default::default(), &simulator.detector).unwrap();
-    let EventColumns(segments, module, position) = event_columns(&engine, &events);
-    let (results, tracks) = between_kernels(
-        &stage,
-        || stage.adopt(&segments, &module, position.each_ref()),
-        |it| it.column("chi2").unwrap(),
-    );
-    assert!(tracks == stage.run(&events).unwrap());
-    assert_holds::<u32>(
-        results.column("event_ends"),
-        ends((0..5).map(|event| tracks.of_event(event).len())),
-    );
-    assert_holds::<u32>(
-        results.column("hit_ends"),
-        ends(tracks.iter().map(|track| track.hits().len())),
-    );
-    assert_holds::<u32>(
-        results.column("hits"),
-        tracks.iter().flat_map(|track| track.hits()).copied(),
-    );
-    assert_holds::<f32>(results.column("tx"), tracks.iter().map(|track| track.beam().tx));
-    assert_holds::<f32>(
-        results.column("end_var_tx"),
-        tracks.iter().map(|track| track.end().var_tx),
-    );
-    assert_holds::<f32>(results.column("chi2"), tracks.iter().map(|track| track.chi2()));
-    assert!(results.column::<u32>("chi2").unwrap_err().to_string().contains("it holds f32"));
-    assert!(
-        results.column::<f32>("pt").unwrap_err().to_string().contains("there are event_ends, ")
-    );
-}
+/// A strict stage gives the strict output for a batch that a fast one has uploaded.
+struct UsesOwnMaths(BackendChoice);
 
-fn straws_stay_on_the_device(backend: BackendChoice) {
-    let (engine, detector) = (open(backend), straws::Tubes::panda_like());
-    let piece = truth::straws::Simulator::default().stream(&detector, 160);
-    let mut hits: Vec<(i64, u32)> = piece.times.into_iter().zip(piece.tubes).collect();
-    hits.sort_unstable();
-    let (times, tubes): (Vec<i64>, Vec<u32>) = hits.into_iter().unzip();
-    let stage = straws::Straws::new(&engine, &Default::default(), &detector).unwrap();
-    let columns =
-        [upload(&engine, tubes.clone()), upload(&engine, times.iter().map(|&time| time as u32))];
-    let (results, tracks) = between_kernels(
-        &stage,
-        || stage.adopt(&columns[0], &columns[1]),
-        |it| it.column("phi").unwrap(),
-    );
-    assert!(tracks == stage.run(&straws::Hits::new(&tubes, &times).unwrap()).unwrap());
-    assert_holds::<u32>(
-        results.column("hit_ends"),
-        ends(tracks.iter().map(|track| track.hits.len())),
-    );
-    assert_holds::<u32>(
-        results.column("hits"),
-        tracks.iter().flat_map(|track| &track.hits).map(|&hit| hit as u32),
-    );
-    assert_holds::<u32>(results.column("t0"), tracks.iter().map(|track| track.span[0] as u32));
-    assert_holds::<u32>(results.column("t1"), tracks.iter().map(|track| track.span[1] as u32));
-    assert_holds::<u32>(
-        results.column("outer_pivot"),
-        tracks.iter().map(|track| track.pivots[1] as u32),
-    );
-    assert_holds::<f32>(results.column("k"), tracks.iter().map(|track| track.k));
-    let z = |track: &straws::Track| {
-        track.skewlets.iter().find(|it| it.range == 1).map_or(f32::NAN, |it| it.position[2])
-    };
-    assert_holds::<f32>(results.column("skewlet1_z"), tracks.iter().map(z));
-}
-
-fn doublets_stay_on_the_device(backend: BackendChoice) {
-    let (engine, tracker) = (open(backend), truth::doublets::Tracker::new());
-    let hits = [0, 1].map(|number| {
-        truth::doublets::Simulator { collisions: 20.0, ..Default::default() }
-            .event(&tracker, number)
-            .0
-    });
-    let events: doublets::Events = hits.iter().map(truth::Hits::event).collect();
-    let mut config = doublets::Config::default();
-    config.fields = vec![doublets::Field::Outer];
-    let stage = doublets::Doublets::new(&engine, &config, tracker.geometry()).unwrap();
-    let EventColumns(segments, detid, position) = event_columns(&engine, &events);
-    let (results, pairs) = between_kernels(
-        &stage,
-        || stage.adopt(&segments, &detid, position.each_ref()),
-        |it| it.column("dz").unwrap(),
-    );
-    assert!(pairs == stage.run(&events).unwrap());
-    assert_holds::<u32>(results.column("module"), pairs.iter().map(|pair| pair.module() as u32));
-    assert_holds::<u32>(results.column("upper"), pairs.iter().map(|pair| pair.upper()));
-    assert_holds::<f32>(
-        results.column("outer_eta"),
-        pairs.column("outer_eta").unwrap().iter().copied(),
-    );
-}
-
-fn fits_stay_on_the_device(backend: BackendChoice) {
-    let simulator = truth::fit::Simulator { ragged: true, ..Default::default() };
-    let mut lists: Vec<Vec<fit::Hit>> = (0..333).map(|number| simulator.track(number).0).collect();
-    (lists[7], lists[9][0].layer) = (lists[7].repeat(30), 99);
-    for precision in [fit::Precision::F32, fit::Precision::F64] {
-        let (engine, mut config) = (open(backend), simulator.config.clone());
-        config.precision = precision;
-        if precision == fit::Precision::F64 && !engine.limits().f64 {
-            continue;
+impl Check for UsesOwnMaths {
+    fn on<S: Stage>(&self, build: impl Fn(&Engine) -> hitcube::Result<S>, input: &S::Input) {
+        let [strict, fast] = [MathMode::Strict, MathMode::Fast]
+            .map(|math| build(&open_with(self.0, |options| options.math = math)).unwrap());
+        let mut output = S::Output::default();
+        for batch in fast.batches(input).unwrap() {
+            let results = strict.process(&fast.upload(input, &batch).unwrap()).unwrap();
+            strict.download(&results, &mut output).unwrap();
         }
-        let stage = fit::Fit::new(&engine, &config, &fit::Detector::its2()).unwrap();
-        let hits = || lists.iter().flatten();
-        let roads =
-            Segments::from_counts(&upload(&engine, lists.iter().map(|list| list.len() as u32)))
-                .unwrap();
-        let (layer, alpha) = (
-            upload(&engine, hits().map(|hit| hit.layer)),
-            upload(&engine, hits().map(|hit| hit.alpha)),
-        );
-        let position = [0, 1, 2].map(|axis| upload(&engine, hits().map(|hit| hit.position[axis])));
-        let covariance =
-            [0, 1, 2].map(|axis| upload(&engine, hits().map(|hit| hit.covariance[axis])));
-        let adopt =
-            || stage.adopt(&roads, &layer, &alpha, position.each_ref(), covariance.each_ref());
-        let (results, fits) =
-            between_kernels(&stage, adopt, |it| it.column::<u32>("ndf").unwrap().cast());
-        assert!(fits == stage.run(&fit::Candidates::from_lists(lists.clone())).unwrap());
-        assert_holds::<u32>(results.column("status"), fits.iter().map(|fit| fit.status() as u32));
-        assert_holds::<u32>(results.column("ndf"), fits.iter().map(|fit| fit.ndf()));
-        let expected = fits.iter().map(|fit| fit.outer().qpt());
-        match precision {
-            fit::Precision::F32 => assert_holds::<f32>(results.column("out_qpt"), expected),
-            _ => assert_holds::<f64>(results.column("out_qpt"), expected),
-        }
-    }
-}
-
-fn a_cloud_stays_on_the_device_at_any_scale(backend: BackendChoice) {
-    let surveyed = truth::tensor::survey(3000, 1);
-    for (unit, shift) in [(1.0, -9.0), (1.0, 40_000.0), (1e-9, -1e-8), (1e9, -7e12), (0.3, 0.0)] {
-        let place = |at: [f64; 3]| {
-            [0, 1, 2].map(|axis| {
-                f64::from(((at[axis] - surveyed[0].position[axis]) * unit + shift) as f32)
-            })
+        let is_exactly_that_of = |stage: &S| {
+            let comparison = output.compare(&stage.run(input).unwrap());
+            comparison.differing_rows == 0 && comparison.float_error == 0.0
         };
-        let cloud: tensor::Cloud = surveyed.iter().map(|sample| place(sample.position)).collect();
-        let (engine, mut config) = (open(backend), tensor::Config::default());
-        (config.radius, config.viewpoint) = (Some(1.1 * unit), Some([shift; 3]));
-        let stage = tensor::Tensor::new(&engine, &config).unwrap();
-        let position =
-            [0, 1, 2].map(|axis| upload(&engine, cloud.iter().map(|point| point[axis] as f32)));
-        let (results, features) = between_kernels(
-            &stage,
-            || stage.adopt(position.each_ref()),
-            |it| it.column("nz").unwrap(),
-        );
-        let expected = stage.run(&cloud).unwrap();
-        assert!(
-            features.neighbours() == expected.neighbours()
-                && features.neighbours().iter().sum::<u32>() > 30_000
-        );
-        assert_holds::<u32>(results.column("neighbours"), expected.neighbours().iter().copied());
-        for name in ["nx", "planarity"] {
-            assert_holds::<f32>(results.column(name), expected.column(name).unwrap());
-        }
+        assert!(is_exactly_that_of(&strict), "{}", S::NAME);
+        // The CPU fuses products in fast maths, so there a mix-up would have shown.
+        assert!(self.0 != BackendChoice::Cpu || !is_exactly_that_of(&fast), "{}", S::NAME);
     }
-}
-
-/// Whether fast maths changes the output. Either way, a strict stage must give the strict output
-/// for a batch that a fast one has uploaded.
-fn assert_uses_own_maths<S: Stage>(
-    backend: BackendChoice,
-    input: &S::Input,
-    build: impl Fn(&Engine) -> hitcube::Result<S>,
-) -> bool {
-    let [strict, fast] = [MathMode::Strict, MathMode::Fast]
-        .map(|math| build(&open_with(backend, |options| options.math = math)).unwrap());
-    let mut output = S::Output::default();
-    for batch in fast.batches(input).unwrap() {
-        strict
-            .download(&strict.process(&fast.upload(input, &batch).unwrap()).unwrap(), &mut output)
-            .unwrap();
-    }
-    let is_exactly_that_of = |stage: &S| {
-        let comparison = output.compare(&stage.run(input).unwrap());
-        comparison.differing_rows == 0 && comparison.float_error == 0.0
-    };
-    assert!(is_exactly_that_of(&strict), "{}", S::NAME);
-    backend == BackendChoice::Cpu && !is_exactly_that_of(&fast)
 }
 
 fn a_stage_uses_its_own_maths_on_a_batch_of_another_engine(backend: BackendChoice) {
-    let (velo, tracker, tubes) = (
-        truth::triplets::Simulator::default(),
-        truth::doublets::Tracker::new(),
-        straws::Tubes::panda_like(),
-    );
-    let pixels = triplets::Events::from_iter([velo.event(0).0.event()]);
-    let collisions = truth::doublets::Simulator { collisions: 5.0, ..Default::default() };
-    let stacked = doublets::Events::from_iter([collisions.event(&tracker, 0).0.event()]);
-    let stream = truth::straws::Simulator::default().stream(&tubes, 20);
-    let stream = straws::Hits::new(&stream.tubes, &stream.times).unwrap();
-    let cloud: tensor::Cloud =
-        truth::tensor::survey(1000, 1).iter().map(|it| it.position).collect();
-    let roads = truth::fit::Simulator::default();
-    let lists = fit::Candidates::from_lists((0..50).map(|number| roads.track(number).0));
-    let mut at_radius = tensor::Config::default();
-    (at_radius.radius, at_radius.fields) = (Some(2.0), vec![tensor::Field::Tensor]);
-    let differs = [
-        assert_uses_own_maths(backend, &pixels, |it| {
-            triplets::Triplets::new(it, &Default::default(), &velo.detector)
-        }),
-        assert_uses_own_maths(backend, &stacked, |it| {
-            doublets::Doublets::new(it, &Default::default(), tracker.geometry())
-        }),
-        assert_uses_own_maths(backend, &stream, |it| {
-            straws::Straws::new(it, &Default::default(), &tubes)
-        }),
-        assert_uses_own_maths(backend, &cloud[..], |it| tensor::Tensor::new(it, &at_radius)),
-        assert_uses_own_maths(backend, &lists, |it| {
-            fit::Fit::new(it, &roads.config, &fit::Detector::its2())
-        }),
-    ];
-    // The CPU fuses products in fast maths, so there a mix-up would have shown.
-    assert_eq!(differs, [backend == BackendChoice::Cpu; 5]);
+    check_every_stage(&UsesOwnMaths(backend));
 }
 
 fn a_bad_hit_is_located_by_value(backend: BackendChoice) {

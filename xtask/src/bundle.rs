@@ -18,7 +18,13 @@ pub fn make() -> Result<()> {
 
     // The command alone has all that the script runs, so LLVM is packed once.
     run(Command::new("strip").arg(&hitcube).arg("-o").arg(folder.join("hitcube")))?;
-    let sources = ["xtask/bundle/run.sh", "tests/stages", "tests/suite/snapshots", "LICENSE-MIT", "LICENSE-APACHE"];
+    let sources = [
+        "xtask/bundle/run.sh",
+        "tests/stages",
+        "tests/suite/snapshots",
+        "LICENSE-MIT",
+        "LICENSE-APACHE",
+    ];
     run(Command::new("cp").arg("-R").args(sources).arg(&folder).current_dir(shell::workspace()))?;
     let commit = shell::output(
         Command::new("git")

@@ -7,9 +7,16 @@ pub const MAX_SINE: f64 = 0.999;
 /// Hits of a seed that are closer across the beam than this, in cm, give no direction.
 pub const MIN_CHORD: f64 = 1e-5;
 
-/// A seed's variances, as a + b q²: of both slopes, and of q.
-pub const SEED_SLOPE_VARIANCE: [f64; 2] = [1e-6, 1e-4];
-pub const SEED_Q_VARIANCE: [f64; 2] = [4e-4, 0.01];
+/// A variance of the seed: `base` + `growth` q².
+#[derive(Debug, Clone, Copy)]
+pub struct SeedVariance {
+    pub base: f64,
+    pub growth: f64,
+}
+
+/// The seed's variances: of both slopes, and of q.
+pub const SEED_SLOPE_VARIANCE: SeedVariance = SeedVariance { base: 1e-6, growth: 1e-4 };
+pub const SEED_Q_VARIANCE: SeedVariance = SeedVariance { base: 4e-4, growth: 0.01 };
 /// Their terms in q² allow for scattering. More than is needed only costs digits, so without
 /// material the q² of the slopes is limited to this.
 pub const VACUUM_Q_SQUARED: f64 = 4.0;

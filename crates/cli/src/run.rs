@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use hitcube::{Pool, Stage};
-use hitcube_jobs::{Context, Data, Job, Outcome, Request, Run, Runner};
+use hitcube_jobs::{Context, Data, Job, Outcome, Request, Run, Runner, catch_panic};
 use hitcube_truth::parts;
 use serde_json::json;
 
@@ -22,8 +22,10 @@ impl Visitor for Extras {
         let request = Request { output, plot, ..common.request(Some(flags.config_flags())) };
         let run = Run::start(Arc::new(job), Data::Files(flags.inputs().to_vec()), request)?;
         let pool = common.open()?;
-        let outcome =
-            run.finish(Runner { pool: &pool, helpers: None, observer: &Terminal::new()? })?;
+        let runner = Runner { pool: &pool, helpers: None, observer: &Terminal::new()? };
+        // While a codec is at work, a panic prints nothing by itself.
+        let outcome = catch_panic(|| run.finish(runner))
+            .map_err(|cause| anyhow!("a thread of hitcube failed: {cause}"))??;
         print_summary(A::Stage::NAME, outcome, &pool, start.elapsed().as_secs_f64(), common)
     }
 }

@@ -193,7 +193,7 @@ fn gist(report: &str) -> String {
 
 /// Runs `call`, and gives the message of its panic, if any: CubeCL's runtimes
 /// unwrap some of their drivers' errors.
-pub(crate) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

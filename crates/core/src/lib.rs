@@ -35,9 +35,9 @@ pub use cubecl_runtime::runtime::Runtime;
 pub use engine::{
     Engine, EngineExt, EngineInternals, EngineOptions, Limits, MathMode, Teams, Transfers,
 };
-pub use error::{Error, Result, within};
+pub use error::{Error, Result, catch_panic, within};
 pub use format::FormatVersion;
 pub use pool::{DeviceUse, Pool, Pooled, Schedule};
 pub use self_test::Check;
 pub use stage::Stage;
-pub use tuning::Tuning;
+pub use tuning::{LaneCount, Tuning};

@@ -7,4 +7,6 @@ pub use crate::lanes::{self, Floats, Mask, Words, floats, words};
 pub use crate::maths::{Math, Number, Select, SelectExpand, Vec2};
 pub use crate::record::{ArrayField, BitField, Field, Packed, PackedRecord, Record};
 pub use crate::team::{Counter, Rows, Team, Work};
-pub use crate::{Buffer, BufferInternals, Engine, EngineExt, EngineInternals, Result, word_of};
+pub use crate::{
+    Buffer, BufferInternals, Engine, EngineExt, EngineInternals, LaneCount, Result, word_of,
+};

@@ -6,6 +6,10 @@ use crate::lanes::MAX_LANES;
 /// fit on a multiprocessor to hide each other's latency.
 const GPU_TEAM_WIDTH: usize = 64;
 
+/// A number of lanes, which a launch cannot mistake for its number of items.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LaneCount(pub usize);
+
 /// The sizes that suit one device. A *block* is the run of rows that a team takes at a time:
 /// long enough to make claiming it cheap on the CPU, and short enough to fill a GPU.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,7 +19,7 @@ pub struct Tuning {
     /// The lanes of a vector.
     pub lanes: usize,
     /// The lanes of `straws`, whose tubes come in groups of eight.
-    pub straw_lanes: usize,
+    pub straw_lanes: LaneCount,
 
     /// A block of rows that take a few operations each.
     pub light_block: usize,
@@ -53,7 +57,7 @@ impl Tuning {
         Self {
             team_width: 1,
             lanes,
-            straw_lanes: 8,
+            straw_lanes: LaneCount(8),
             light_block: 32_768,
             medium_block: 4096,
             heavy_block: 1024,
@@ -74,7 +78,7 @@ impl Tuning {
         Self {
             team_width: GPU_TEAM_WIDTH,
             lanes: 1,
-            straw_lanes: 1,
+            straw_lanes: LaneCount(1),
             light_block: 32 * GPU_TEAM_WIDTH,
             medium_block: 4 * GPU_TEAM_WIDTH,
             heavy_block: GPU_TEAM_WIDTH,

@@ -22,6 +22,7 @@ use hitcube_stages::{stage_modules, with_stages};
 pub use context::{Context, Observer, Request, Silent};
 pub use data::{Data, Form, Kept};
 pub use error::{Error, Result};
+pub use hitcube_core::catch_panic;
 pub use hitcube_io::{Mention, Message, Wording};
 pub use job::{Job, Pace, Source, Workers, Writer};
 pub use run::{Outcome, Run, Runner};

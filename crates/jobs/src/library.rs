@@ -69,7 +69,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// The warnings that the command would print.
+    /// The command's warnings about the input and the settings.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

@@ -58,7 +58,7 @@ pub fn expand(kernel: ItemFn) -> Result<TokenStream> {
         .map(|list| list.iter().map(|generic| &generic.ident).collect::<Vec<_>>());
 
     let has_lanes = kernel.sig.generics.type_params().any(is_lane_count);
-    let lanes = has_lanes.then(|| quote!(lanes,));
+    let lanes = has_lanes.then(|| quote!(lanes.0,));
     let body = quote! {
         let teams = engine.teams(items);
         // SAFETY: the caller vouches for every index.
@@ -74,12 +74,13 @@ pub fn expand(kernel: ItemFn) -> Result<TokenStream> {
         quote! {
             #[allow(dead_code)]
             #launch {
+                let lanes = LaneCount(engine.lanes());
                 // SAFETY: the caller vouches for every index.
-                unsafe { self.launch_with_lanes::<#(#other_names),*>(engine, items, engine.lanes()) }
+                unsafe { self.launch_with_lanes::<#(#other_names),*>(engine, items, lanes) }
             }
 
             #visibility unsafe fn launch_with_lanes<#(#others),*>(
-                self, engine: &Engine, items: usize, lanes: usize,
+                self, engine: &Engine, items: usize, lanes: LaneCount,
             ) { #body }
         }
     } else {

@@ -8,12 +8,14 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from hitcube._jobs import _describe
+
 STAGES = Path(__file__).parents[3] / "tests" / "stages"
 SIMULATIONS = {
     folder.name: tomllib.loads((folder / "samples.toml").read_text())["simulated"]["small"]
     for folder in sorted(STAGES.iterdir())
 }
-TABLE_STAGES = [stage for stage in SIMULATIONS if stage != "tensor"]
+TABLE_STAGES = [stage for stage in SIMULATIONS if _describe(stage).group is not None]
 
 
 def command(*arguments, check=True):

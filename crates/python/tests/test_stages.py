@@ -110,6 +110,22 @@ def test_events_of_lists_come_from_root_files(samples, tmp_path):
         assert_same(hitcube.triplets(file["hits"].arrays()), samples.expected("triplets"))
 
 
+def test_straws_ignores_doubtful_columns_that_it_does_not_need(samples):
+    hits = columns_of(samples.table("straws"))
+    hits |= {"isochrone [mm]": hits["true_x"], "Event": hits["event"]}
+    assert_same(hitcube.straws(hits), samples.expected("straws"))
+
+
+@pytest.mark.parametrize("call", [hitcube.fit, lambda *a, **k: hitcube.run("fit", *a, **k)])
+def test_trackml_options_mean_the_same_in_every_call(samples, call, tmp_path):
+    tracks = samples.path("fit")
+    with pytest.raises(FileNotFoundError):
+        call(tracks, trackml={"candidates": tmp_path / "absent.csv"})
+    # This error comes after the options have been accepted.
+    with pytest.raises(ValueError, match="no TrackML event"):
+        call(tracks, trackml={"max_tgl": float("inf"), "min_hits": None})
+
+
 def test_geometries_may_be_tables_or_files_that_change(samples, tmp_path):
     tubes = tmp_path / "tubes.parquet"
     command("simulate", "straws", "--events", 1, "-o", tmp_path / "h.csv", "--write-tubes", tubes)

@@ -23,14 +23,14 @@ fn in_frame<F: Float, N: Size>(
 /// A variance of the seed by its `terms`, or in the lanes of `is_short` by its hits, if that is less.
 #[cube]
 fn variance<F: Float, N: Size>(
-    #[comptime] terms: [f64; 2],
+    #[comptime] terms: SeedVariance,
     q_squared: Number<F, N>,
     scattered: Number<F, N>,
     from_hits: Number<F, N>,
     is_short: Mask<N>,
 ) -> Number<F, N> {
-    let growth = q_squared.constant(comptime![terms[1]]);
-    let usual = q_squared * growth + q_squared.constant(comptime![terms[0]]);
+    let growth = q_squared.constant(comptime![terms.growth]);
+    let usual = q_squared * growth + q_squared.constant(comptime![terms.base]);
     is_short.select(usual.clamp_max(from_hits * SEED_EXCESS + scattered * growth), usual)
 }
 

@@ -59,7 +59,7 @@ impl Track {
             q,
         ];
         let scattered = if config.material { q * q } else { 0.0 };
-        let variance = |[base, growth]: [f64; 2], q_squared: f64, from_hits: f64| {
+        let variance = |SeedVariance { base, growth }, q_squared: f64, from_hits: f64| {
             let most = if road_hits + u32::from(config.material) <= SHORT_ROAD_HITS {
                 SEED_EXCESS * from_hits + growth * scattered
             } else {

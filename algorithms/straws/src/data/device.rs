@@ -8,7 +8,7 @@ use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, word_of};
 
 use super::records::{
-    BunchEdges, InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
+    BunchEdges, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
 };
 use crate::bunches::{self, Bunch, MAX_CORE_TIME};
 use crate::kernels::{self, Table};
@@ -175,7 +175,9 @@ impl DeviceTracks {
         let source =
             self.source.clone().map_or_else(|| read_back(&self.hits).map(|hits| (hits, 0)), Ok)?;
         self.records.read_in_place(|words| {
-            let mut left = &words[1..=words[0] as usize];
+            let (head, records) = words.split_at(OutputHead::WORDS as usize);
+            let head: OutputHead = bytemuck::cast_slice(head)[0];
+            let mut left = &records[..head.record_words as usize];
             while !left.is_empty() {
                 let (head, rest) = left.split_at(TrackHead::WORDS as usize);
                 let (skewlets, rest) = rest.split_at((TRACK_HITS - TrackHead::WORDS) as usize);

@@ -48,6 +48,12 @@ pub struct FoundHead {
     pub hit_count: u32,
 }
 
+/// The start of the buffer of finished tracks. Their records follow.
+#[record]
+pub struct OutputHead {
+    pub record_words: u32,
+}
+
 /// The start of a finished track's record. The same parts follow as after a [`FoundHead`].
 #[record]
 pub struct TrackHead {

@@ -8,10 +8,10 @@ use super::clones::{Good, GoodTrack};
 use super::search::Found;
 use crate::DeviceHits;
 use crate::data::records::{
-    FOUND_HITS, FoundHead, InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TrackHead,
+    FOUND_HITS, FoundHead, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TrackHead,
 };
 
-/// The number of words that follow, and then the records.
+/// An [`OutputHead`], and then the records.
 pub fn collect_tracks(
     engine: &Engine,
     input: &DeviceHits,
@@ -20,7 +20,7 @@ pub fn collect_tracks(
     sizes: &Buffer<u32>,
 ) -> Result<Buffer<u32>> {
     let (starts, block) = (exclusive_scan(sizes)?, engine.tuning().heavy_block);
-    let collected = Buffer::uninit(engine, 1 + found.record_words)?;
+    let collected = Buffer::uninit(engine, OutputHead::WORDS as usize + found.record_words)?;
     // SAFETY: the sizes are those of owned records, which have at most `record_words` in all. A track has
     // one hit on a tube, so the ranks of its hits differ.
     unsafe {
@@ -62,15 +62,17 @@ fn collect_tracks_kernel<N: Size>(
     let mut block = work.first();
     while block < work.items {
         if block == 0 && team.rank == 0 {
-            collected[0] = starts[count as usize];
+            OutputHead::rows(0u32).record_words.set(collected, 0u32, starts[count as usize]);
         }
         let tracks = Rows::of_block(block, block_length, count);
         for track in range_stepped(tracks.start + team.rank, tracks.end, team.width) {
             let words_of_track = Rows::of_segment(starts, track);
             if words_of_track.count() > 0 {
                 let from = GoodTrack::columns(0u32, good_rows).address.get(good, track);
-                let (found, to) =
-                    (FoundHead::rows(from).get(records, 0u32), 1 + words_of_track.start);
+                let (found, to) = (
+                    FoundHead::rows(from).get(records, 0u32),
+                    OutputHead::WORDS + words_of_track.start,
+                );
                 let phi = math
                     .splat::<f32, N>(found.direction_y)
                     .atan2(math.splat::<f32, N>(found.direction_x));

@@ -3,7 +3,9 @@
 use hitcube_core::prelude::*;
 use hitcube_primitives::{compact, exclusive_scan, reduce};
 
-use crate::data::records::{InputHit, NO_SKEWLET, SkewletRecord, TRACK_HITS, TableRow, TrackHead};
+use crate::data::records::{
+    InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
+};
 
 /// The tracks of a batch.
 #[derive(Debug, Clone)]
@@ -63,7 +65,7 @@ fn tabulate_tracks_kernel(
         let tracks = Rows::of_block(block, block_length, count);
         for track in range_stepped(tracks.start + team.rank, tracks.end, team.width) {
             let own = Rows::of_segment(starts, kept[track as usize]);
-            let from = 1 + own.start;
+            let from = OutputHead::WORDS + own.start;
             let head = TrackHead::rows(from).get(records, 0u32);
             let time = InputHit::rows(0u32).time.get(input, head.inner_pivot);
             let first_hit = own.start - track * TRACK_HITS;

@@ -23,8 +23,7 @@ fn help_texts() {
     let mut sandbox = Sandbox::new();
     sandbox.set("COLUMNS", "100");
     let others = ["demo", "devices", "verify", "bench", "completions"].map(String::from);
-    let stages =
-        stages().flat_map(|stage| [stage.to_string(), format!("simulate {stage}")]);
+    let stages = stages().flat_map(|stage| [stage.to_string(), format!("simulate {stage}")]);
     let mut text = sandbox.succeeds("-h");
     for command in stages.chain(others) {
         let help = sandbox.succeeds(&format!("{command} -h"));
@@ -39,9 +38,8 @@ fn help_texts() {
 #[test]
 fn default_configs() {
     let sandbox = Sandbox::new();
-    let config = |stage| {
-        format!("== {stage}\n{}", sandbox.succeeds(&format!("{stage} --print-config")))
-    };
+    let config =
+        |stage| format!("== {stage}\n{}", sandbox.succeeds(&format!("{stage} --print-config")));
     insta::assert_snapshot!(stages().map(config).collect::<Vec<_>>().join("\n"));
 }
 

@@ -97,6 +97,21 @@ impl HitReader {
         }
     }
 
+    /// [`Self::open`], for pieces without the hits' origins, which is quicker. A table in memory
+    /// that has times may then hold anything in its other columns.
+    pub fn open_without_truth(mut source: TableSource, event_gap: Option<i64>) -> Result<Self> {
+        if let (TableSource::Frame(frame), None) = (&mut source, event_gap)
+            && let [Some(tubes), Some(times)] = frame.positions(&COLUMNS[..=TIME])?[..]
+        {
+            // These serve only warnings, so one that is ambiguous is left out.
+            let optional = COLUMNS[ISOCHRONE..].chunks(1);
+            let clear = optional.filter_map(|column| frame.positions(column).ok()?[0]);
+            let kept: Vec<usize> = [tubes, times].into_iter().chain(clear).collect();
+            frame.keep(&kept);
+        }
+        Ok(Self { reads_truth: false, ..Self::open(source, event_gap)? })
+    }
+
     /// The table's file, or its name.
     pub fn path(&self) -> &Path {
         self.table.path()
@@ -105,11 +120,6 @@ impl HitReader {
     /// Makes the first piece the whole table, whose rows may then be in any order.
     pub fn read_whole(&mut self) {
         self.is_whole = true;
-    }
-
-    /// Leaves the hits' origins out of the pieces, which is quicker.
-    pub fn skip_truth(&mut self) {
-        self.reads_truth = false;
     }
 
     /// Whether the pieces come in order of time. If not, the first is the whole table.
@@ -229,9 +239,8 @@ impl HitReader {
 
 /// All tubes and times of a table, as [`HitReader::open`] takes it.
 pub fn read_stream(source: TableSource, event_gap: Option<i64>) -> Result<(Vec<u32>, Vec<i64>)> {
-    let mut reader = HitReader::open(source, event_gap)?;
+    let mut reader = HitReader::open_without_truth(source, event_gap)?;
     reader.read_whole();
-    reader.skip_truth();
     let all = reader.next_piece()?.map(|(piece, _)| piece).unwrap_or_default();
     Ok((all.tubes, all.times))
 }

@@ -54,12 +54,22 @@ impl Frame {
         self.batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
     }
 
+    /// Where each of `columns` is, if the frame has it.
+    pub(crate) fn positions(&self, columns: &[Column]) -> Result<Vec<Option<usize>>> {
+        header::locate(&self.names(), columns).in_file(self.path())
+    }
+
+    /// Drops all columns but those at some of its [`Self::positions`].
+    pub(crate) fn keep(&mut self, positions: &[usize]) {
+        self.batch = self.batch.project(positions).expect("its own positions");
+    }
+
     /// Each of `columns` that the frame has.
     pub(crate) fn find<'a>(
         &'a self,
         columns: &'a [Column],
     ) -> Result<Vec<Option<FrameColumn<'a>>>> {
-        let positions = header::locate(&self.names(), columns).in_file(self.path())?;
+        let positions = self.positions(columns)?;
         let found = |(position, wanted): (Option<usize>, &'a Column)| {
             Some(FrameColumn { frame: self, wanted, array: self.batch.column(position?) })
         };

@@ -160,16 +160,14 @@ impl Job for StageJob {
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
         request.keep_apart(input.files().iter().chain(&self.options.tubes))?;
         let is_in_memory = matches!(input, Data::Table(_));
-        let mut reader = HitReader::open(input.into_table(HITS)?, self.options.event_gap)?;
+        let open = if request.summarises { HitReader::open } else { HitReader::open_without_truth };
+        let mut reader = open(input.into_table(HITS)?, self.options.event_gap)?;
         if self.options.event_gap.is_some() && self.tubes_name.is_none() {
             let reason = "its tube ids are a real detector's, and not those of the built-in one; name its table with ";
             return Err(hitcube_io::Error::new(reader.path(), reason).option("tubes").into());
         }
         if is_in_memory || self.options.any_order {
             reader.read_whole();
-        }
-        if !request.summarises {
-            reader.skip_truth();
         }
         Ok(Input { reader, is_in_memory })
     }

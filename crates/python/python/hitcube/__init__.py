@@ -24,7 +24,7 @@ from hitcube._cloud import Features, read_points
 from hitcube._engine import Device, DeviceWarning, Engine, devices
 from hitcube._hitcube import VERSION as _VERSION
 from hitcube._hitcube import DeviceError
-from hitcube._inputs import Path, Settings, is_path, trackml_of
+from hitcube._inputs import Path, Settings, is_path
 from hitcube._jobs import results_of
 from hitcube._runs import Report, Stream, run, simulate, stream
 
@@ -167,7 +167,7 @@ def fit(
         A row for each candidate: `road`, `status`, `ndf`, `chi2`, and the states `in_*`, `out_*`
         and `beam_*`. One that cannot be fitted has NaN, and a `status` that says why.
     """
-    keywords = {"detector": detector, "trackml": trackml_of(trackml), **settings}
+    keywords = {"detector": detector, "trackml": trackml, **settings}
     return results_of("fit", tracks, engine, config, keywords)
 
 

@@ -2,7 +2,10 @@
 
 import errno
 import json
+import math
+import numbers
 import os
+import sys
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -137,13 +140,17 @@ def settings_of(given: Settings | None, keywords: Mapping[str, Any]) -> dict[str
     return _merged(_merged({}, given or {}), keywords)
 
 
-def trackml_of(trackml: Mapping[str, Any] | None) -> dict[str, Any] | None:
+def _is_infinite(value: object) -> bool:
+    return isinstance(value, numbers.Real) and math.isinf(value)
+
+
+def trackml_of(trackml: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of `trackml` that have a value, with its files checked."""
-    if trackml is None:
-        return None
     if unknown := sorted(set(trackml) - set(_TRACKML_KEYS)):
         raise ValueError(f"`trackml` has {unknown}, and may have {', '.join(_TRACKML_KEYS)}")
     given = {key: value for key, value in trackml.items() if value is not None}
+    # JSON has no infinity.
+    given |= {key: math.copysign(sys.float_info.max, it) for key, it in given.items() if _is_infinite(it)}
     return given | {key: existing(given[key]) for key in _TRACKML_KEYS[:2] if key in given}
 
 

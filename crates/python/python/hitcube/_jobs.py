@@ -21,6 +21,7 @@ from hitcube._inputs import (
     key_of,
     settings_of,
     source_of,
+    trackml_of,
 )
 from hitcube._warnings import warn
 
@@ -72,6 +73,8 @@ def start(
     source, (name, form), rest = _input(given, described.group), described.auxiliary, dict(keywords)
     auxiliary = _auxiliary(rest.pop(name, None), form)
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
+    if "trackml" in chosen:
+        chosen["trackml"] = trackml_of(chosen["trackml"])
     options, settings = as_json(chosen), as_json(settings_of(config, rest))
     opened, paths = engine_of(engine), source if isinstance(source, list) else []
     key = key_of(auxiliary) if described.is_worth_keeping else None

@@ -6,7 +6,7 @@ use hitcube::doublets::{Config, Doublets, Event, Events, Field, Geometry, Module
 use hitcube::{BackendChoice, Stage};
 use hitcube_io::doublets::{EventReader, read_geometry};
 
-use crate::doublets::checked_run;
+use super::checked_run;
 use crate::expected::expected_rows;
 use crate::{OnBackend, Once, data_folder, named, open};
 

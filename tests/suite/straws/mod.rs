@@ -1,5 +1,8 @@
 //! The straws stage against its reference, however the stream is cut and searched.
 
+pub mod data;
+pub mod pipeline;
+
 use std::num::NonZeroUsize;
 
 use hitcube::straws::{Config, Hits, Selection, SkewletSearch, Straws, Tracks, TubeSearch, Tubes};

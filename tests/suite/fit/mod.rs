@@ -1,5 +1,8 @@
 //! The fit against its reference and against truth, on simulated and broken roads.
 
+pub mod data;
+pub mod pipeline;
+
 use std::num::NonZeroUsize;
 
 use hitcube::fit::{Candidates, Config, Detector, Fit, Fits, Hit, Layer, Precision, State, Status};

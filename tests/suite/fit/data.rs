@@ -5,12 +5,13 @@ use hitcube::{BackendChoice, Stage};
 use hitcube_io::fit::{Input, Selection, Source, TrackMlEvent};
 use hitcube_truth::fit::Score;
 
+use super::{checked_run, is_positive_definite};
 use crate::expected::{Row, expected_rows};
-use crate::fit::{checked_run, is_positive_definite};
-use crate::{OnBackend, data_folder, named, open};
+use crate::{OnBackend, Once, data_folder, named, open};
 
 pub const ON_BACKEND: &[OnBackend] =
     named![every_road_matches_the_expected_fit, trackml_tracks_fit_with_their_known_resolution];
+pub const ONCE: &[Once] = &[];
 
 fn read(name: &str, detector: &Detector, selection: &Selection) -> Input {
     Source::of(&data_folder().unwrap().join("fit").join(name))

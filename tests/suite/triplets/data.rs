@@ -9,7 +9,7 @@ use hitcube::{BackendChoice, Stage};
 use hitcube_io::triplets::{EventReader, EventRecord};
 use hitcube_truth::triplets::{Category, Score};
 
-use crate::triplets::{METHODS, checked_run, config};
+use super::{METHODS, checked_run, config};
 use crate::{OnBackend, Once, data_folder, named, open, open_with};
 
 pub const ON_BACKEND: &[OnBackend] = named![

@@ -5,14 +5,15 @@ use hitcube::{BackendChoice, Engine};
 use hitcube_io::straws::{HitReader, read_tubes};
 use hitcube_truth::straws::{Piece, Score};
 
-use crate::straws::{checked_run, score};
-use crate::{OnBackend, data_folder, named, open};
+use super::{checked_run, score};
+use crate::{OnBackend, Once, data_folder, named, open};
 
 pub const ON_BACKEND: &[OnBackend] = named![
     the_plain_selection_gives_the_known_counts,
     the_first_event_has_its_known_tracks,
     the_default_selection_has_fewer_ghosts
 ];
+pub const ONCE: &[Once] = &[];
 
 fn tubes(name: &str) -> Tubes {
     read_tubes(data_folder().unwrap().join("straws").join(name)).unwrap()

@@ -1,5 +1,8 @@
 //! The doublets stage against its reference, on simulated and awkward events.
 
+pub mod data;
+pub mod pipeline;
+
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 

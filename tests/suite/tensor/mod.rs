@@ -1,5 +1,8 @@
 //! The tensor stage against brute force and its reference, on clouds that trip other programs.
 
+pub mod data;
+pub mod pipeline;
+
 use hitcube::tensor::{Centre, Cloud, Config, Features, Field, Precision, Tensor, Values, Weight};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, Stage};
 use hitcube_truth::tensor::survey;

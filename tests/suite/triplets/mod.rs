@@ -1,5 +1,8 @@
 //! The triplets stage against its reference, on simulated and awkward events.
 
+pub mod data;
+pub mod pipeline;
+
 use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, Error, MathMode, Stage};
 use hitcube_truth::Hits;

@@ -6,8 +6,8 @@ use hitcube::tensor::{Centre, Cloud, Config, Tensor, Weight};
 use hitcube::{BackendChoice, Compare, Stage};
 use hitcube_io::cloud::{CloudFile, CloudWriter};
 
+use super::{NORMAL, TENSOR, at, checked_run, config};
 use crate::expected::{Row, expected_rows};
-use crate::tensor::{NORMAL, TENSOR, at, checked_run, config};
 use crate::{OnBackend, Once, data_folder, named, open, open_with};
 
 pub const ON_BACKEND: &[OnBackend] =
