@@ -28,12 +28,6 @@ type OnBackend = (&'static str, fn(BackendChoice));
 /// A test that runs once.
 type Once = (&'static str, fn());
 
-/// Lists test functions with their names.
-macro_rules! named {
-    ($($test:ident),* $(,)?) => { &[$((stringify!($test), $test)),*] };
-}
-use named;
-
 /// A test that every stage must pass, on a sample of its input.
 trait Check {
     fn on<S: Stage>(&self, build: impl Fn(&Engine) -> hitcube::Result<S>, input: &S::Input);
@@ -64,6 +58,12 @@ macro_rules! stage_tests {
     };
 }
 hitcube_stages::with_stages!(stage_tests);
+
+/// Lists test functions with their names.
+macro_rules! named {
+    ($($test:ident),* $(,)?) => { &[$((stringify!($test), $test)),*] };
+}
+use named;
 
 fn open(backend: BackendChoice) -> Engine {
     open_with(backend, |_| ())

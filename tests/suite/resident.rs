@@ -21,8 +21,8 @@ pub const ON_BACKEND: &[OnBackend] = named![
 const COUNTS_BYTES: u64 = 4096;
 
 #[cube(launch)]
-fn invert(from: &[u32], to: &mut [u32]) {
-    for row in range_stepped(ABSOLUTE_POS, to.len(), CUBE_COUNT * CUBE_DIM as usize) {
+fn invert(words: usize, from: &[u32], to: &mut [u32]) {
+    for row in range_stepped(ABSOLUTE_POS, words, CUBE_COUNT * CUBE_DIM as usize) {
         to[row] = !from[row];
     }
 }
@@ -35,6 +35,7 @@ fn inverted<T: Element>(from: &Buffer<T>) -> Buffer<T> {
         engine.client(),
         CubeCount::new_1d(8),
         units,
+        from.cast::<u32>().len(),
         from.cast::<u32>().arg(),
         to.cast::<u32>().arg(),
     );

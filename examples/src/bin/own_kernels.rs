@@ -9,8 +9,8 @@ const SIDE: u32 = 200;
 
 /// A square of points one unit apart, whose left half is level and whose right half is a slope.
 #[cube(launch)]
-fn make_terrain(x: &mut [f32], y: &mut [f32], z: &mut [f32]) {
-    for point in range_stepped(ABSOLUTE_POS, x.len(), CUBE_COUNT * CUBE_DIM as usize) {
+fn make_terrain(points: usize, x: &mut [f32], y: &mut [f32], z: &mut [f32]) {
+    for point in range_stepped(ABSOLUTE_POS, points, CUBE_COUNT * CUBE_DIM as usize) {
         let (column, row) = (point as u32 % SIDE, point as u32 / SIDE);
         x[point] = f32::cast_from(column);
         y[point] = f32::cast_from(row);
@@ -19,8 +19,8 @@ fn make_terrain(x: &mut [f32], y: &mut [f32], z: &mut [f32]) {
 }
 
 #[cube(launch)]
-fn flag_steep(verticality: &[f32], flags: &mut [u32]) {
-    for point in range_stepped(ABSOLUTE_POS, flags.len(), CUBE_COUNT * CUBE_DIM as usize) {
+fn flag_steep(points: usize, verticality: &[f32], flags: &mut [u32]) {
+    for point in range_stepped(ABSOLUTE_POS, points, CUBE_COUNT * CUBE_DIM as usize) {
         flags[point] = u32::cast_from(verticality[point] > 0.25);
     }
 }
@@ -37,13 +37,13 @@ fn main() -> hitcube::Result<()> {
 
     let column = || Buffer::<f32>::uninit(&engine, points);
     let (x, y, z) = (column()?, column()?, column()?);
-    make_terrain::launch(client, cubes.clone(), units, x.arg(), y.arg(), z.arg());
+    make_terrain::launch(client, cubes.clone(), units, points, x.arg(), y.arg(), z.arg());
 
     let features = stage.process(&stage.adopt([&x, &y, &z])?)?;
 
     let (verticality, flags) =
         (features.column::<f32>("verticality")?, Buffer::uninit(&engine, points)?);
-    flag_steep::launch(client, cubes, units, verticality.arg(), flags.arg());
+    flag_steep::launch(client, cubes, units, points, verticality.arg(), flags.arg());
     let steep = compact(&flags)?.count.to_vec()?[0];
 
     let moved = engine.transfers();

@@ -1,6 +1,6 @@
 //! The stage as a part of a pipeline: between a caller's kernels, and in the checks of every stage.
 
-use hitcube::interop::{EngineExt, Segments};
+use hitcube::interop::Segments;
 use hitcube::{BackendChoice, Stage, fit};
 use hitcube_core::BufferInternals;
 use hitcube_truth as truth;

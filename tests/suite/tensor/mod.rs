@@ -46,7 +46,14 @@ pub fn checked_run(engine: &Engine, config: &Config, cloud: &Cloud) -> Features 
 }
 
 pub fn at<const N: usize>(features: &Features, row: usize, names: [&str; N]) -> [f64; N] {
-    names.map(|name| features.column(name).unwrap().nth(row).unwrap())
+    let first = row * features.column_names().count();
+    let column = |name| features.column_names().position(|other| other == name).unwrap();
+    names.map(|name| match features.values() {
+        Values::F16(values) => values[first + column(name)].into(),
+        Values::F32(values) => values[first + column(name)].into(),
+        Values::F64(values) => values[first + column(name)],
+        _ => unreachable!("a new precision"),
+    })
 }
 
 #[track_caller]

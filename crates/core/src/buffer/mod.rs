@@ -101,7 +101,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         &self.engine
     }
 
-    /// The buffer as a kernel's slice argument.
+    /// The buffer as a kernel's slice argument. In the kernel, the slice's `len()` includes the
+    /// padding, so pass [`Buffer::len`] as an argument of its own.
     pub fn arg(&self) -> BufferArg {
         // SAFETY: every constructor allocates at least `len` values.
         unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
