@@ -11,7 +11,6 @@ from conftest import SIMULATIONS, TABLE_STAGES, assert_same, command
 import hitcube
 
 
-
 @pytest.mark.parametrize("stage", SIMULATIONS)
 def test_a_report_has_the_commands_summary_output_and_picture(samples, tmp_path, stage):
     path, own, theirs = samples.path(stage), tmp_path / "own.svg", tmp_path / "theirs.svg"

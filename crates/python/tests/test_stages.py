@@ -110,6 +110,7 @@ def test_events_of_lists_come_from_root_files(samples, tmp_path):
         assert_same(hitcube.triplets(file["hits"].arrays()), samples.expected("triplets"))
 
 
+@pytest.mark.filterwarnings("ignore:there is no score")
 def test_straws_ignores_doubtful_columns_that_it_does_not_need(samples):
     hits = columns_of(samples.table("straws"))
     hits |= {"isochrone [mm]": hits["true_x"], "Event": hits["event"]}

@@ -11,17 +11,20 @@ pub(crate) const EMPTY: u32 = u32::MAX;
 
 /// Track candidates, called *roads*: lists of hits, or chains of cells. An index or a hit
 /// that is wrong fails its own road, and no other.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Candidates {
-    pub(crate) hits: Column<PackedHit>,
+    pub(crate) hits: PackedHits,
     pub(crate) links: Links,
 }
 
-/// Hits are compared by their bits, so candidates with a NaN equal themselves.
-impl PartialEq for Candidates {
+/// Hits that are compared by their bits, so that candidates with a NaN equal themselves.
+#[derive(Debug, Clone)]
+pub(crate) struct PackedHits(pub Column<PackedHit>);
+
+impl PartialEq for PackedHits {
     fn eq(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| bytemuck::cast_slice::<_, u32>(&it.hits));
-        ours == theirs && self.links == other.links
+        let [ours, theirs] = [self, other].map(|it| bytemuck::cast_slice::<_, u32>(&it.0));
+        ours == theirs
     }
 }
 
@@ -71,7 +74,7 @@ impl Candidates {
             hits.extend(list.into_iter().map(|hit| hit.packed()));
             starts.push(hits.len());
         }
-        Self { hits: hits.into(), links: Links::Lists(starts) }
+        Self { hits: PackedHits(hits.into()), links: Links::Lists(starts) }
     }
 
     /// The same from the lists end to end, and the length of each.
@@ -88,7 +91,7 @@ impl Candidates {
             return Err(Error::input("the roads", reason));
         }
         let hits: Vec<PackedHit> = hits.into_iter().map(|hit| hit.packed()).collect();
-        Ok(Self { hits: hits.into(), links: Links::Lists(starts) })
+        Ok(Self { hits: PackedHits(hits.into()), links: Links::Lists(starts) })
     }
 
     /// Roads of cells, as a cellular automaton leaves them.
@@ -147,7 +150,7 @@ impl Candidates {
             hits.iter().map(|&hit| Hit { layer, ..hit }.packed()).collect::<Vec<_>>()
         };
         Ok(Self {
-            hits: (0..).zip(hits).flat_map(on_layer).collect(),
+            hits: PackedHits((0..).zip(hits).flat_map(on_layer).collect()),
             links: Links::Cells(Cells {
                 layers,
                 index: index.into(),
@@ -182,11 +185,11 @@ impl Candidates {
                 return Err(Status::TooManyHits);
             }
             Links::Lists(starts) => {
-                hits.extend(self.hits[starts[road]..starts[road + 1]].iter().map(Hit::unpacked));
+                hits.extend(self.hits.0[starts[road]..starts[road + 1]].iter().map(Hit::unpacked));
                 hits.sort_by_key(Hit::outward_key);
             }
             Links::Cells(cells) => cells
-                .resolve(road, |row| hits.push(Hit::unpacked(&self.hits[row])))
+                .resolve(road, |row| hits.push(Hit::unpacked(&self.hits.0[row])))
                 .ok_or(Status::BadIndex)?,
         }
         match hits.last() {

@@ -37,7 +37,8 @@ impl DeviceCandidates {
             Links::Lists(starts) => {
                 let starts = &starts[batch.start..=batch.end];
                 // The hits go first: once they fit a buffer, their rows fit 32 bits.
-                let hits = Buffer::from_rows(engine, &input.hits, starts[0]..starts[batch.len()])?;
+                let hits =
+                    Buffer::from_rows(engine, &input.hits.0, starts[0]..starts[batch.len()])?;
                 let lengths = starts.windows(2).map(|pair| pair[1] - pair[0]);
                 let longest =
                     lengths.filter(|&length| length <= Candidates::MAX_HITS).max().unwrap_or(0);
@@ -55,7 +56,7 @@ impl DeviceCandidates {
                     batch.start * cells.levels()..batch.end * cells.levels(),
                 )?;
                 (
-                    Buffer::from_rows(engine, &input.hits, 0..input.hits.len())?,
+                    Buffer::from_rows(engine, &input.hits.0, 0..input.hits.0.len())?,
                     DeviceLinks::Cells { layers: cells.layers, index, roads },
                 )
             }

@@ -1,5 +1,7 @@
 //! The running sums over the neighbours of one point in each lane.
 
+#![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
+
 use hitcube_core::prelude::*;
 
 use super::array::Numbers;

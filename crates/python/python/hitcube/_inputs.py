@@ -150,7 +150,9 @@ def trackml_of(trackml: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"`trackml` has {unknown}, and may have {', '.join(_TRACKML_KEYS)}")
     given = {key: value for key, value in trackml.items() if value is not None}
     # JSON has no infinity.
-    given |= {key: math.copysign(sys.float_info.max, it) for key, it in given.items() if _is_infinite(it)}
+    given |= {
+        key: math.copysign(sys.float_info.max, it) for key, it in given.items() if _is_infinite(it)
+    }
     return given | {key: existing(given[key]) for key in _TRACKML_KEYS[:2] if key in given}
 
 
