@@ -15,9 +15,9 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from cases import simulation
 
 import hitcube
+from cases import simulation
 
 ROUNDS = 3
 PASSES = 5
