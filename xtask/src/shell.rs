@@ -75,6 +75,10 @@ pub fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.args(arguments.split_whitespace()).current_dir(workspace());
     forget_package(&mut command);
+    // Huge pages make rustc a few per cent faster. Other systems' allocators would complain.
+    if cfg!(target_os = "linux") && env::var_os("MALLOC_CONF").is_none() {
+        command.env("MALLOC_CONF", "thp:always,metadata_thp:always");
+    }
     command
 }
 
