@@ -5,7 +5,8 @@
 #
 # RESULTS, by default ./results, must be new or empty. If HITCUBE_DATA names a folder with
 # velo/bsphiphi or cloud/ign_fields.laz, those are used in place of simulations. The exit
-# status is 1 if anything failed; all steps are tried regardless.
+# status is 1 if anything failed; all steps are tried regardless. HITCUBE_COPIES sets the copies of
+# the input in every benchmark: 1 is quick, but too few to fill a device.
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
 results=${1:-results}
@@ -75,7 +76,7 @@ bench() {
         esac
         for math in strict fast; do
             step "bench-$stage-$backend$index-$math.json" bench "$stage" "$input" "$@" --json \
-                --backend "$backend" --device "$index" --math "$math" --repeat "$copies" --passes 3
+                --backend "$backend" --device "$index" --math "$math" --repeat "${HITCUBE_COPIES:-$copies}" --passes 3
         done
     done
 }
