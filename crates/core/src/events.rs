@@ -165,6 +165,11 @@ pub fn lend(all: &Events, events: Range<usize>) -> Result<([Bytes; 4], Vec<u32>)
     ))
 }
 
+/// The hits of the events before `event`, or of all if there is no such event.
+pub fn hits_before(all: &Events, event: usize) -> usize {
+    all.starts[event.min(all.len())]
+}
+
 impl<'a> FromIterator<Event<'a>> for Events {
     fn from_iter<I: IntoIterator<Item = Event<'a>>>(events: I) -> Self {
         let mut all = Self::new();

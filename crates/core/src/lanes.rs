@@ -67,16 +67,22 @@ pub fn local<T: CubePrimitive>(#[comptime] len: usize) -> Box<[T]> {
     })
 }
 
-/// The rows from `first`, one in each lane. Lanes at or past `end` repeat the last
-/// row, so all are safe to load; `first` must be below `end`.
+/// Each lane's own number, from 0.
 #[cube]
-pub fn rows<N: Size>(first: u32, end: u32) -> Words<N> {
+pub fn numbers<N: Size>() -> Words<N> {
     let mut steps = words::<N>(0);
     #[unroll]
     for lane in 0..N::value() {
         steps.insert(lane, lane as u32);
     }
-    min(words::<N>(first) + steps, words::<N>(end - 1))
+    steps
+}
+
+/// The rows from `first`, one in each lane. Lanes at or past `end` repeat the last
+/// row, so all are safe to load; `first` must be below `end`.
+#[cube]
+pub fn rows<N: Size>(first: u32, end: u32) -> Words<N> {
+    min(words::<N>(first) + numbers::<N>(), words::<N>(end - 1))
 }
 
 /// How many lanes of [`rows()`] hold a row of their own.
@@ -249,6 +255,17 @@ pub fn greatest<N: Size>(values: Words<N>) -> u32 {
         most = max(most, values.extract(lane));
     }
     most
+}
+
+/// The least value in any lane.
+#[cube]
+pub fn least<N: Size>(values: Words<N>) -> u32 {
+    let mut fewest = values.extract(0usize);
+    #[unroll]
+    for lane in 1..N::value() {
+        fewest = min(fewest, values.extract(lane));
+    }
+    fewest
 }
 
 /// The wrapping sum of the lanes.

@@ -5,6 +5,7 @@
 mod backend;
 mod batches;
 mod buffer;
+mod chain;
 mod choices;
 mod column;
 mod compare;
@@ -28,6 +29,7 @@ pub mod views;
 pub use backend::{Backend, DeviceInfo, DeviceKind, InPlace};
 pub use batches::{batch_within, batches_by_weight, even_batches, halves};
 pub use buffer::{Buffer, BufferInternals, HostValues, column_stride, guard};
+pub use chain::{Chain, Link};
 pub use choices::some_or_all;
 pub use column::Column;
 pub use compare::{Compare, Comparison, bound_marginal_rows};

@@ -21,7 +21,7 @@
 
 use cubecl::prelude::*;
 
-use crate::lanes;
+use crate::lanes::{self, Words, words};
 
 /// The items of a launch, from [`EngineExt::teams`](crate::EngineExt::teams).
 #[derive(CubeType, CubeLaunch)]
@@ -92,6 +92,19 @@ impl Rows {
     pub fn of_block(index: u32, length: u32, total: u32) -> Rows {
         let start = min(index * length, total);
         Rows { start, end: min(start + length, total) }
+    }
+
+    /// The segment that holds each lane's row, among the `count` whose `starts` are given.
+    pub fn segment_of<N: Size>(starts: &[u32], count: u32, rows: Words<N>) -> Words<N> {
+        let mut found = words::<N>(0);
+        let mut left = count;
+        while left > 1 {
+            let middle = found + words::<N>(left / 2);
+            let is_behind = lanes::gather::<u32, N>(starts, middle).less_equal(&rows);
+            found = select_many(is_behind, middle, found);
+            left -= left / 2;
+        }
+        found
     }
 
     /// The number of rows.

@@ -37,6 +37,8 @@ pub struct Tuning {
     pub road_block: usize,
     /// A block of points whose neighbours `tensor` sums. It is short, since dense places are slow.
     pub neighbour_block: usize,
+    /// A block of hits from which `tracks` starts seeds.
+    pub seed_block: usize,
 
     /// The hits in a batch of `triplets`. On the CPU, it stays in the last-level cache.
     pub triplets_batch: usize,
@@ -44,6 +46,8 @@ pub struct Tuning {
     pub straws_batch: usize,
     /// The hits in a batch of `doublets`.
     pub doublets_batch: usize,
+    /// The hits in a batch of `tracks`. Each takes about 400 bytes.
+    pub tracks_batch: usize,
     /// The roads in a batch of `fit`. It is large, since each batch of cells uploads all tables.
     pub fit_batch: usize,
     /// The points in a fragment of `tensor`. They take 120 MB on the CPU, and 1 GB on a GPU.
@@ -66,9 +70,11 @@ impl Tuning {
             packet_block: 256,
             road_block: 512,
             neighbour_block: 32 * lanes,
+            seed_block: 1024,
             triplets_batch: threads << 18,
             straws_batch: threads << 18,
             doublets_batch: threads << 17,
+            tracks_batch: threads << 17,
             fit_batch: 1 << 20,
             tensor_batch: 1 << 20,
         }
@@ -87,9 +93,11 @@ impl Tuning {
             packet_block: GPU_TEAM_WIDTH,
             road_block: GPU_TEAM_WIDTH,
             neighbour_block: GPU_TEAM_WIDTH,
+            seed_block: 16 * GPU_TEAM_WIDTH,
             triplets_batch: 1 << 23,
             straws_batch: 1 << 22,
             doublets_batch: 1 << 23,
+            tracks_batch: 1 << 21,
             fit_batch: 1 << 20,
             tensor_batch: 1 << 23,
         }

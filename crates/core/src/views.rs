@@ -48,6 +48,16 @@ impl View {
         Self { words, element, width, len, first, step, shift: 0, mask: !0 }
     }
 
+    /// The number of values.
+    pub fn rows(&self) -> usize {
+        self.len
+    }
+
+    /// Whether they have two words each.
+    pub fn is_double(&self) -> bool {
+        self.width == 2
+    }
+
     /// The `field` of each word.
     pub fn bits(self, field: BitField) -> Self {
         Self { shift: field.shift, mask: field.mask, ..self }

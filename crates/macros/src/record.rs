@@ -239,6 +239,16 @@ impl<'a> Record<'a> {
             });
             quote!(#lanes::#own { #(#names: #values),* })
         };
+        let scatter = self.float.is_none().then(|| {
+            let addresses = format_ident!("{}Fields", self.name);
+            let values = self.lane_values();
+            quote! {
+                /// Stores each lane's record at its row.
+                pub fn scatter(&self, fields: #addresses, memory: &mut [u32], rows: Words<N>) {
+                    #(fields.#names.scatter::<N>(memory, rows, #values);)*
+                }
+            }
+        });
         let access = match self.float {
             Some(_) => TokenStream::new(),
             None if is_packed => self.packed_lanes(make),
@@ -263,8 +273,17 @@ impl<'a> Record<'a> {
 
             #[cube]
             #[allow(dead_code)]
-            impl #bound #lanes #own { #access #in_order }
+            impl #bound #lanes #own { #access #scatter #in_order }
         }
+    }
+
+    /// The vector of each field of a `…Lanes`.
+    fn lane_values(&self) -> Vec<TokenStream> {
+        let values = self.fields.iter().map(|Field { name, is_float, .. }| match is_float {
+            true => quote!(self.#name.lanes),
+            false => quote!(self.#name),
+        });
+        values.collect()
     }
 
     fn packed_lanes(
@@ -304,11 +323,7 @@ impl<'a> Record<'a> {
         let math = self.fields.iter().any(|field| field.is_float).then(|| quote!(math: &Math,));
         let loaded = make(&|Field { name, .. }| quote!(fields.#name.load::<N>(memory, row)));
         let repeated = make(&|Field { name, .. }| quote!(fields.#name.broadcast::<N>(memory, row)));
-        let values = self.fields.iter().map(|Field { name, is_float, .. }| match is_float {
-            true => quote!(self.#name.lanes),
-            false => quote!(self.#name),
-        });
-        let values: Vec<_> = values.collect();
+        let values = self.lane_values();
         quote! {
             /// The records from `row` on.
             pub fn load(#math fields: #addresses, memory: &[u32], row: u32) -> #lanes<N> { #loaded }
@@ -321,11 +336,6 @@ impl<'a> Record<'a> {
             /// Stores the records from `row` on.
             pub fn store(&self, fields: #addresses, memory: &mut [u32], row: u32) {
                 #(fields.#names.store::<N>(memory, row, #values);)*
-            }
-
-            /// Stores each lane's record at its row.
-            pub fn scatter(&self, fields: #addresses, memory: &mut [u32], rows: Words<N>) {
-                #(fields.#names.scatter::<N>(memory, rows, #values);)*
             }
         }
     }

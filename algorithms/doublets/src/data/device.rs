@@ -6,7 +6,7 @@ use hitcube_core::lanes::MAX_LANES;
 use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, BufferInternals, Engine, Result, column_stride, events, host, word_of};
-use hitcube_primitives::{Segments, SegmentsInternals};
+use hitcube_primitives::{DeviceHits, Segments, SegmentsInternals};
 
 use super::columns::{InputHit, KEY_COLUMNS, Keys, MODULE};
 use crate::{Event, Events, Field, Geometry, Pairs};
@@ -61,6 +61,20 @@ impl DeviceEvents {
         })
     }
 
+    /// The hits in buffers of their own, for a stage that follows. A hit's sensor is its detId.
+    pub fn hits(&self) -> Result<DeviceHits> {
+        let (engine, rows) = (self.hits.engine(), self.hit_count());
+        let column = |number: usize| {
+            View::strided(&self.hits, number * column_stride(rows), 1, rows)
+                .to_buffer::<u32>(engine)
+        };
+        let [x, y, z] = [word_of!(InputHit, x), word_of!(InputHit, y), word_of!(InputHit, z)]
+            .map(|number| column(number).map(|axis| axis.cast::<f32>()));
+        let events = Segments::new(engine, self.event_starts.clone())?;
+        let hits = DeviceHits::new(&events, &column(word_of!(InputHit, detid))?, [&x?, &y?, &z?])?;
+        Ok(hits.starting_at(self.first_event))
+    }
+
     pub(crate) fn event_count(&self) -> usize {
         self.event_starts.len() - 1
     }
@@ -108,6 +122,12 @@ impl DevicePairs {
     /// Whether there are no pairs.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Each event's first pair, and then the total.
+    #[doc(hidden)]
+    pub fn event_starts(&self) -> Result<Buffer<u32>> {
+        Buffer::from_slice(self.columns.engine(), &self.event_starts)
     }
 
     /// A column of the results, in a buffer of its own on the device.

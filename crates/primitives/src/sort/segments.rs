@@ -68,11 +68,21 @@ impl Segments {
 pub trait SegmentsInternals {
     /// [`Segments::to_starts`] without a copy. Unchecked kernels rely on it, so nothing may write it.
     fn starts(&self) -> &Buffer<u32>;
+
+    /// Segments whose `starts` a kernel has written.
+    ///
+    /// # Safety
+    /// They must rise from 0 to `rows` in steps of at most `longest`, and nothing may write them later.
+    unsafe fn from_starts(starts: Buffer<u32>, rows: usize, longest: usize) -> Self;
 }
 
 impl SegmentsInternals for Segments {
     fn starts(&self) -> &Buffer<u32> {
         &self.starts
+    }
+
+    unsafe fn from_starts(starts: Buffer<u32>, rows: usize, longest: usize) -> Self {
+        Self { starts, rows, longest }
     }
 }
 
