@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hitcube::io::{Files, Report};
-use hitcube::{BackendChoice, Pool, Schedule, Stage, doublets, fit, straws, tensor, triplets};
+use hitcube::{
+    BackendChoice, Pool, Schedule, Stage, doublets, fit, straws, tensor, tracks, triplets,
+};
 use serde_json::{Value, from_value, json};
 
 use crate::{Once, named, open};
@@ -94,6 +96,7 @@ fn errors_from_files_have_their_event_and_row() {
         ("triplets", format!("{events}9,99,1,2,11\n"), (Some(1), Some(2))),
         ("triplets", format!("{events}9,20,oops,2,61\n"), (Some(1), Some(2))),
         ("doublets", "event,detid,x,y,z\n4,1,30,0,0\n".into(), (Some(0), Some(0))),
+        ("tracks", "event,layer,x,y,z\n4,802,3.3,0,0\n4,803,5,0,0\n".into(), (Some(0), Some(1))),
         ("straws", "tube,time\n1,0\n2,1\n3,soon\n".into(), (None, Some(2))),
         ("straws", "tube,time\n1,0\n-2,1\n".into(), (None, Some(1))),
         ("fit", format!("{tracks}0,70,3,0,0\n"), (None, Some(1))),
@@ -145,6 +148,15 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
     expect_same("doublets", &input, json!({ "geometry": modules }));
     config.fields = doublets::Field::ALL.to_vec();
     assert!(doublets::write_pairs(&own, &pairs, &config).is_err());
+
+    let (input, tracker) = (doubtful("tracks", "sound.csv.gz"), tracks::Tracker::trackml());
+    let stage = tracks::Reconstruction::new(engine, &Default::default(), &tracker).unwrap();
+    tracks::write_tracks(
+        &own,
+        &stage.run(&tracks::read_events(&input, &tracker).unwrap()).unwrap(),
+    )
+    .unwrap();
+    expect_same("tracks", &input, json!({}));
 
     let input = doubtful("fit", "sound.csv.gz");
     let (config, (roads, detector)) = (
@@ -202,6 +214,20 @@ fn simulated_input_is_scored() {
         .unwrap()
         .run(simulated.input());
     assert!(simulated.score(&pairs.unwrap(), &config).unwrap().get("efficiency").unwrap() > 0.9);
+
+    let simulated =
+        tracks::simulate(&from_value(json!({ "events": 1, "collisions": 5 })).unwrap()).unwrap();
+    let stage =
+        tracks::Reconstruction::new(engine, &Default::default(), simulated.tracker()).unwrap();
+    assert!(
+        simulated
+            .score(&stage.run(simulated.input()).unwrap())
+            .unwrap()
+            .get("trackml_score")
+            .unwrap()
+            > 0.95
+    );
+    assert!(simulated.score(&Default::default()).is_err());
 
     let (config, detector) = (fit::Config::default(), fit::Detector::its2());
     let simulated =

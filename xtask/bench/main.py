@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import track_peers
 from cases import Case, cases_of, simulation, total
 from programs import middle_run, run
 
@@ -69,6 +70,9 @@ class Bench:
     def peers(self, case: Case, reports: list[Any]) -> str:
         if case.stage == "doublets":
             return f"{median(reports, 'baseline_s', 'wall_s'):.1f} scalar `f32`"
+        if case.stage == "tracks" and self.args.data is not None:
+            hits = self.input_of(case)[0]
+            return track_peers.compare(self.hitcube, self.args.peers, self.args.data, hits)
         if case.stage != "tensor":
             return ""
         cloud, _, radius = self.input_of(case)

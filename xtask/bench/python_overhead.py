@@ -43,7 +43,7 @@ def in_memory(stage: str, path: Path) -> Any:
     if stage == "tensor":
         return hitcube.read_points(path)
     table = pq.read_table(path).combine_chunks()
-    unused = ("particle", "true_", "in_", "out_", "beam_", "pt", "step")
+    unused = ("particle", "true_", "in_", "out_", "beam_", "pt", "step", "collision", "weight")
     columns = {name: table[name] for name in table.column_names if not name.startswith(unused)}
     for name in {"module", "detid", "tube"} & set(columns):
         columns[name] = columns[name].cast(pa.uint32())

@@ -8,8 +8,10 @@ use anyhow::Result;
 use crate::shell::{self, run};
 use crate::{python, tools};
 
-/// The peers of the tensor stage.
-const PACKAGES: [&str; 6] = [
+/// The peers of the stages `tensor` and `tracks`.
+const PACKAGES: &[&str] = &[
+    "pyacts==48.1.0",
+    "pandas==3.1.2",
     "numpy==2.4.6",
     "scipy==1.17.1",
     "laspy==2.7.0",
@@ -25,7 +27,7 @@ pub fn measure(stages: &[String]) -> Result<()> {
     if Path::new("/etc/debian_version").exists() {
         shell::install(&LIBRARIES)?;
     }
-    let (peers, wheel) = (tools::python_with("peers", &PACKAGES)?, python::with_wheel()?);
+    let (peers, wheel) = (tools::python_with("peers", PACKAGES)?, python::with_wheel()?);
     shell::build("hitcube")?;
     shell::build("device-peaks")?;
     let mut script = Command::new(&peers);

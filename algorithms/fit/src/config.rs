@@ -93,16 +93,19 @@ impl Default for Config {
 /// A weaker field, in kilogauss, gives curvatures no meaning.
 const WEAKEST_FIELD: f64 = 0.01;
 
+pub(crate) fn check_field(key: &str, bz: f64) -> Result<()> {
+    within(key, bz, -200.0..=200.0)?;
+    if bz != 0.0 && bz.abs() < WEAKEST_FIELD {
+        let reason = format!("is {bz}, and must be 0 or at least {WEAKEST_FIELD} in size");
+        return Err(Error::config(key, reason));
+    }
+    Ok(())
+}
+
 impl Config {
     /// Checks that every value is in its range.
     pub fn validate(&self) -> Result<()> {
-        within("bz", self.bz, -200.0..=200.0)?;
-        if self.bz != 0.0 && self.bz.abs() < WEAKEST_FIELD {
-            return Err(Error::config(
-                "bz",
-                format!("is {}, and must be 0 or at least {WEAKEST_FIELD} in size", self.bz),
-            ));
-        }
+        check_field("bz", self.bz)?;
         within("mass", self.mass, 1e-4..=100.0)?;
         within("assumed_pt", self.assumed_pt, 0.02..=1e4)?;
         self.beam.iter().try_for_each(|&position| within("beam", position, -100.0..=100.0))?;

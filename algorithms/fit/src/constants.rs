@@ -4,6 +4,19 @@
 pub const CURVATURE: f64 = 0.299_792_458e-3;
 /// The limit on the sine of a track's angle to a plane's normal.
 pub const MAX_SINE: f64 = 0.999;
+/// The cosine at that limit. A track that starts a step at less is *oblique* to the plane that it
+/// goes to. Only its bend brings it there, which must be within `OBLIQUE_REACH` times the distance
+/// of both from the axis.
+pub const MIN_COSINE: f64 = 0.0447;
+pub const OBLIQUE_REACH: f64 = 2.0;
+/// In a tracker, a hit's frame is turned by quarter turns if the track's cosine in it is below this.
+pub const TURN_COSINE: f64 = 0.45;
+/// The limit on the path through a tracker's sensor, in thicknesses.
+pub const MAX_PATH: f64 = 100.0;
+/// The most that a track may turn on its way to a disk without a hit.
+pub const MAX_HOLE_TURN: f64 = 2.5;
+/// How far a hit's axes may be from perpendicular unit vectors, in their dot products.
+pub const AXIS_TOLERANCE: f32 = 0.01;
 /// Hits of a seed that are closer across the beam than this, in cm, give no direction.
 pub const MIN_CHORD: f64 = 1e-5;
 
@@ -20,6 +33,10 @@ pub const SEED_Q_VARIANCE: SeedVariance = SeedVariance { base: 4e-4, growth: 0.0
 /// Their terms in q² allow for scattering. More than is needed only costs digits, so without
 /// material the q² of the slopes is limited to this.
 pub const VACUUM_Q_SQUARED: f64 = 4.0;
+/// In a tracker, the seed's variance of y, in cm². That of z is 1 + `tgl`² times as much.
+pub const SEED_POSITION_VARIANCE: f64 = 1e-4;
+/// In a tracker no pass comes before the first reset, so the slopes have only this share of their q².
+pub const TRACKER_SLOPE_SHARE: f64 = 0.04;
 /// In a road of so few hits the first pass does not replace the seed's variances. Apart from
 /// scattering, they are then at most `SEED_EXCESS` times what the seed's own hits leave. Material
 /// blurs what rounding leaves, so with it a road must have one hit fewer to count as short.
@@ -33,6 +50,8 @@ pub const VAGUE_Q_VARIANCE: f64 = 9.0;
 /// leave `f32` no digits for the next update.
 pub const RESET_FACTOR: f64 = 100.0;
 pub const RESET_CAP: f64 = 1.0;
+/// In a tracker, the cap for z and `tgl`, which are large in the forward direction.
+pub const RESET_FORWARD_CAP: f64 = 100.0;
 pub const RESET_Q_CAP: f64 = 1e4;
 /// The cut on one hit's χ² holds from this hit of a pass on.
 pub const FIRST_CUT_HIT: u32 = 4;

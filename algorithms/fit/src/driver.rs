@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use hitcube_core::{Buffer, Engine, EngineInternals, Error, Result, Stage, even_batches, halves};
-use hitcube_primitives::Segments;
+use hitcube_primitives::{DeviceHits, HitLists, Segments};
 use tracing::debug_span;
 
 use crate::data::candidates::Links;
-use crate::data::device::DeviceValues;
+use crate::data::device::{DeviceLinks, DeviceValues};
 use crate::kernels;
 use crate::{
     Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
@@ -20,12 +20,19 @@ pub struct Fit {
     config: Config,
     detector: Detector,
     params: DeviceValues,
+    /// The shells in single precision, so that both precisions find the same holes.
+    shells: Buffer<f32>,
 }
 
 impl Fit {
     /// Checks `config` and uploads the geometry. Kernels are compiled on first use.
     pub fn new(engine: &Engine, config: &Config, detector: &Detector) -> Result<Self> {
         config.validate()?;
+        if detector.tracker().is_some() && config.field_polynomial.is_some() {
+            let reason = "is for a barrel; a tracker has a field of its own";
+            return Err(Error::config("field_polynomial", reason));
+        }
+        let shells = kernels::pack_shells(config, detector).into_iter().map(|it| it as f32);
         let params = kernels::pack_params(config, detector);
         let params = match config.precision {
             Precision::F32 => DeviceValues::Single(Buffer::from_vec(
@@ -42,6 +49,7 @@ impl Fit {
             config: config.clone(),
             detector: detector.clone(),
             params,
+            shells: Buffer::from_vec(engine, shells.collect())?,
         })
     }
 
@@ -68,7 +76,47 @@ impl Fit {
         DeviceCandidates::adopt(&self.engine, roads, layer, alpha, position, covariance)
     }
 
+    /// Makes a batch of `lists` of `hits`, whose sensors are the positions of their layers in a
+    /// [`Tracker`](crate::Tracker). A hit without a plane gets its layer's resolution.
+    pub fn adopt_lists(&self, hits: &DeviceHits, lists: &HitLists) -> Result<DeviceCandidates> {
+        self.check_form(false, true)?;
+        self.engine.expect_own(hits.sensor(), "the hits")?;
+        self.engine.expect_own(lists.rows(), "the lists")?;
+        self.engine.step(debug_span!("gather_hits"), || {
+            kernels::gather_hits(
+                &self.engine,
+                hits,
+                lists,
+                &self.shells,
+                self.detector.layers().len(),
+            )
+        })
+    }
+
+    /// The same in plain Rust. Each hit has its layer, its global position and perhaps its plane.
+    #[doc(hidden)]
+    pub fn candidates_of(
+        &self,
+        lists: impl Iterator<
+            Item = impl Iterator<Item = (u32, [f32; 3], Option<hitcube_primitives::Plane>)>,
+        >,
+    ) -> Result<Candidates> {
+        reference::gather_hits(lists, &self.detector)
+    }
+
+    fn check_form(&self, has_cells: bool, needs_tracker: bool) -> Result<()> {
+        let reason = match self.detector.tracker() {
+            Some(_) if has_cells => "they are cells, and a tracker takes lists of hits",
+            None if needs_tracker => {
+                "their hits may be on any plane, which needs a tracker as the detector"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::input("the roads", reason))
+    }
+
     fn check(&self, input: &Candidates) -> Result<()> {
+        self.check_form(matches!(input.links, Links::Cells(_)), input.axes.is_some())?;
         match (&input.links, self.detector.layers().len()) {
             (Links::Cells(cells), layers) if cells.layers > layers => Err(Error::input(
                 "the roads",
@@ -109,8 +157,9 @@ impl Stage for Fit {
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
         let Self { engine, config, .. } = self;
         engine.expect_own(&input.hits, "the batch")?;
+        self.check_form(matches!(input.links, DeviceLinks::Cells { .. }), input.axes.is_some())?;
         let resolved = engine.step(debug_span!("resolve_roads"), || {
-            kernels::resolve_roads(engine, input, self.detector.layers().len())
+            kernels::resolve_roads(engine, input, &self.detector, &self.shells)
         })?;
         engine.step(debug_span!("fit_roads"), || {
             let outcomes = Buffer::uninit(engine, input.roads)?;

@@ -1,4 +1,4 @@
-//! A Kalman fit of tracks in a barrel of silicon layers inside a solenoid, with scattering
+//! A Kalman fit of tracks in silicon barrels and disks inside a solenoid, with scattering
 //! and energy loss, that is stable in single precision.
 //!
 //! Its frames, state and three passes are those of the ALICE Inner Tracking System.
@@ -11,12 +11,15 @@ mod driver;
 mod kernels;
 mod reference;
 mod status;
+mod tracker;
 
 pub use config::{Config, Cuts, FieldPolynomial, Precision};
+pub use constants::CURVATURE;
 pub use data::candidates::Candidates;
 pub use data::detector::{Detector, Layer};
 pub use data::device::{DeviceCandidates, DeviceFits};
-pub use data::fits::{Fits, Fitted, State};
+pub use data::fits::{Fits, Fitted, Perigee, State};
 pub use data::hit::Hit;
 pub use driver::Fit;
 pub use status::Status;
+pub use tracker::{Coil, Field, FieldGrid, FieldMap, Shape, Surface, Tracker, TrackerLayer};

@@ -8,11 +8,11 @@ pub enum Status {
     Ok,
     /// A cell, a hit or a layer that it names does not exist.
     BadIndex,
-    /// It has fewer than three hits.
+    /// It has fewer than three hits, or they measure too few coordinates.
     TooFewHits,
     /// It has more than [`Candidates::MAX_HITS`](crate::Candidates::MAX_HITS).
     TooManyHits,
-    /// A hit's position or frame is not finite, or is past the limits of [`Hit`](crate::Hit).
+    /// A hit's position, frame or axes are not finite, or are past the limits of [`Hit`](crate::Hit).
     BadHit,
     /// A hit's covariance is not positive definite, or is past those limits.
     BadVariance,

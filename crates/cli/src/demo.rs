@@ -7,9 +7,9 @@ use crate::report;
 
 const FOLDER: &str = "hitcube-demo";
 const COMMANDS: [&str; 3] = [
-    "hitcube simulate triplets --events 200 -o hits.csv",
-    "hitcube triplets hits.csv -o tracks.csv --plot event.png",
-    "hitcube bench triplets hits.csv --passes 3",
+    "hitcube simulate tracks --events 10 --collisions 20 -o hits.csv",
+    "hitcube tracks hits.csv -o tracks.csv --vertices vertices.csv --plot event.png",
+    "hitcube bench tracks hits.csv --passes 3",
 ];
 
 /// `execute` runs a command line.
@@ -27,5 +27,5 @@ pub fn run(common: &Common, execute: impl Fn(Vec<String>) -> Result<()>) -> Resu
         report::say("")?;
     }
     let folder = std::path::absolute(FOLDER)?;
-    report::say(&format!("The hits, the tracks and the picture are in {}", folder.display()))
+    report::say(&format!("The hits, tracks, vertices and the picture are in {}", folder.display()))
 }

@@ -42,7 +42,7 @@ macro_rules! subcommands {
         impl Run {
             fn run(&self, common: &Common) -> Result<()> {
                 match self {
-                    $(Self::$stage(args) => args.stage.visit(args.extras(), common)),*
+                    $(Self::$stage(args) => args.stage.carry_out(common, |flags| args.extras().run(flags, common))),*
                 }
             }
         }
@@ -58,7 +58,7 @@ macro_rules! subcommands {
         impl Workload {
             fn visit<V: Visitor>(&self, visitor: V, common: &Common) -> Result<()> {
                 match self {
-                    $(Self::$stage(flags) => flags.visit(visitor, common)),*
+                    $(Self::$stage(flags) => flags.carry_out(common, |flags| visitor.visit(flags, common))),*
                 }
             }
         }

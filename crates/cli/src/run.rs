@@ -13,12 +13,16 @@ use serde_json::json;
 use crate::flags::{Common, ConfigFlags, as_flag};
 use crate::progress::Terminal;
 use crate::report;
-use crate::stage::{Extras, StageFlags, Visitor};
+use crate::stage::{Extras, StageFlags};
 
-impl Visitor for Extras {
-    fn visit<A: StageFlags>(self, flags: &A, common: &Common) -> Result<()> {
-        let (start, Self { output, plot, skip_bad_events }) = (Instant::now(), self);
-        let job = A::Job::new(flags.config()?, flags.options(skip_bad_events), None)?;
+impl<Options> Extras<Options> {
+    pub fn run<A: StageFlags<Job: Job<Options = Options>>>(
+        self,
+        flags: &A,
+        common: &Common,
+    ) -> Result<()> {
+        let (start, Self { output, plot, options }) = (Instant::now(), self);
+        let job = A::Job::new(flags.config()?, options, None)?;
         let request = Request { output, plot, ..common.request(Some(flags.config_flags())) };
         let run = Run::start(Arc::new(job), Data::Files(flags.inputs().to_vec()), request)?;
         let pool = common.open()?;

@@ -17,10 +17,11 @@ pub const MAX_HELD: usize = 200_000_000;
 pub type Pass = Box<dyn Fn() -> usize>;
 
 /// The flags of a stage's own command that `verify` and `bench` do not take.
-pub struct Extras {
+pub struct Extras<Options> {
     pub output: Option<PathBuf>,
     pub plot: Option<PathBuf>,
-    pub skip_bad_events: bool,
+    /// [`StageFlags::options`], with those of these flags.
+    pub options: Options,
 }
 
 /// The flags that give a stage its input and its settings.
@@ -44,7 +45,7 @@ pub trait StageFlags: Sized {
     /// The config file's settings, under those of the flags.
     fn config(&self) -> Result<<Self::Job as Job>::Config>;
 
-    fn options(&self, skip_bad_events: bool) -> <Self::Job as Job>::Options;
+    fn options(&self) -> <Self::Job as Job>::Options;
 
     /// The whole input, `repeat` times over.
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Self::Stage>>>;
@@ -65,7 +66,7 @@ pub trait StageFlags: Sized {
         common: &Common,
         mut take: impl FnMut(<<Self::Job as Job>::Source as Source>::Chunk) -> Result<()>,
     ) -> Result<Self::Job> {
-        let job = Self::Job::new(self.config()?, self.options(false), None)?;
+        let job = Self::Job::new(self.config()?, self.options(), None)?;
         let request = common.request(Some(self.config_flags()));
         let mut source = job.open(Data::Files(self.inputs().to_vec()), &request)?;
         while let Some(chunk) = source.read(Workers::ONE, &Context::new(&request, &Silent))? {
@@ -74,11 +75,11 @@ pub trait StageFlags: Sized {
         Ok(job)
     }
 
-    /// Hands these flags to `visitor`, unless they only ask for the config to be printed.
-    fn visit(&self, visitor: impl Visitor, common: &Common) -> Result<()> {
+    /// Hands these flags to `work`, unless they only ask for the config to be printed.
+    fn carry_out(&self, common: &Common, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         match self.config_flags().print_config {
             true => print_config(&self.config()?, common),
-            false => visitor.visit(self, common),
+            false => work(self),
         }
     }
 }

@@ -10,7 +10,8 @@ pub use hitcube_core::team::{Counter, Rows, Team, TeamSum, Work};
 pub use hitcube_core::views::Element;
 pub use hitcube_core::{Backend, Buffer, EngineExt, Runtime, Teams, launch, launch_with_lanes};
 pub use hitcube_primitives::{
-    Compacted, Pair, Segments, compact, exclusive_scan, sort, sort_segments, zeros,
+    Compacted, DeviceHits, HitLists, Pair, Segments, compact, exclusive_scan, gather, sort,
+    sort_segments, zeros,
 };
 
 /// Vectors of `N` values: 8 or 16 on a CPU, which does not vectorise by itself, and 1 on a GPU.

@@ -36,8 +36,8 @@ pub mod testing;
 
 pub use backends::{BackendChoice, devices, open, open_all};
 pub use hitcube_core::{
-    Check, Compare, Comparison, DeviceInfo, DeviceKind, DeviceUse, Engine, EngineOptions, Error,
-    Limits, MathMode, Pool, Pooled, Result, Schedule, Stage, Transfers,
+    Chain, Check, Compare, Comparison, DeviceInfo, DeviceKind, DeviceUse, Engine, EngineOptions,
+    Error, Limits, Link, MathMode, Pool, Pooled, Result, Schedule, Stage, Transfers,
 };
 
 #[cfg(any(feature = "io", feature = "simulate"))]
@@ -77,11 +77,11 @@ pub mod doublets {
     pub use hitcube_truth::doublets::scenario::{Scenario, Simulated, simulate};
 }
 
-/// A Kalman fit of tracks in a barrel of silicon layers inside a solenoid.
+/// A Kalman fit of tracks in silicon barrels and disks inside a solenoid.
 pub mod fit {
     pub use hitcube_stages::fit::{
         Candidates, Config, Cuts, Detector, DeviceCandidates, DeviceFits, FieldPolynomial, Fit,
-        Fits, Fitted, Hit, Layer, Precision, State, Status,
+        Fits, Fitted, Hit, Layer, Perigee, Precision, State, Status,
     };
 
     #[cfg(feature = "io")]
@@ -120,6 +120,23 @@ pub mod tensor {
     pub use hitcube_jobs::tensor::library::{CloudFile, Options, run_files};
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::tensor::scenario::{Scenario, Simulated, simulate};
+}
+
+/// Curved tracks in a silicon tracker, from hits to fits and primary vertices.
+pub mod tracks {
+    pub use hitcube_stages::tracks::{
+        Anchors, Candidate, Coil, Config, DeviceFound, DeviceMeasurements, DevicePerigees,
+        DeviceTracks, DeviceVertices, Event, Events, Field, FieldMap, Finder, Found, Measurements,
+        Pass, Perigees, Plane, Preset, Reconstruction, Shape, Surface, ToFit, ToVertices, Track,
+        Tracker, TrackerLayer, Tracks, Vertex, VertexConfig, VertexFinder, Vertices,
+    };
+
+    #[cfg(feature = "io")]
+    pub use hitcube_jobs::tracks::library::{
+        Options, read_events, read_tracker, run_files, write_tracks, write_vertices,
+    };
+    #[cfg(feature = "simulate")]
+    pub use hitcube_truth::tracks::scenario::{Scenario, Simulated, simulate};
 }
 
 /// Straight tracks in a pixel telescope, by triplet seeding and forwarding.

@@ -21,7 +21,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// A run that reads `inputs` and writes nothing. `triplets` and `doublets` take several inputs.
+    /// A run that reads `inputs` and writes nothing. `triplets`, `doublets` and `tracks` take several inputs.
     pub fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let inputs = inputs.into_iter().map(|path| path.as_ref().to_owned()).collect();
         Self { inputs, output: None, plot: None }

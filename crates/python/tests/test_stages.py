@@ -83,6 +83,23 @@ def test_settings_are_those_of_the_commands_config(samples, tmp_path, stage, fla
     assert_same(run(samples.table(stage), config=config), expected)
 
 
+def test_tracks_takes_a_detector_by_name_and_trackmls_table(samples, tmp_path):
+    hits, expected = samples.table("tracks"), samples.expected("tracks")
+    found = hitcube.tracks(hits, detector="trackml", vertices=tmp_path / "vertices.parquet")
+    assert_same(found, expected)
+    vertices = pq.read_table(tmp_path / "vertices.parquet")
+    assert pc.sum(vertices["tracks"]).as_py() == (found["vertex"].to_numpy() >= 0).sum() > 0
+
+    own = columns_of(hits.filter(pc.field("event") == 0))
+    event = {name: 10.0 * own[name].astype(float) for name in "xyz"}
+    event |= {"volume_id": own["layer"] // 100, "layer_id": own["layer"] % 100}
+    event["hit_id"] = np.arange(len(own["x"]))
+    backwards = {name: values[::-1] for name, values in event.items()}
+    assert_same(hitcube.tracks(backwards), expected.filter(pc.field("event") == 0))
+    with pytest.raises(ValueError, match="the hits: row 0: the detector has no layer"):
+        hitcube.tracks(hits, detector="its2")
+
+
 def test_keywords_win_over_the_config_key_by_key(samples):
     hits, config = samples.table("straws"), {"selection": {"road_width": 0.3, "clone_share": 0.9}}
     merged = hitcube.straws(hits, config=config, selection={"road_width": 0.6})

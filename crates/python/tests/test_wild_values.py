@@ -38,7 +38,7 @@ def outcome(stage, columns, engine):
 @pytest.mark.parametrize("stage", SIMULATIONS)
 def test_wild_values_are_refused_or_decided_alike_in_any_batches(samples, stage, rounds=40):
     table = samples.table(stage)[:ROWS]
-    truth = ("in_", "out_", "beam_", "true_", "class", "particle", "step", "pt")
+    truth = ("in_", "out_", "beam_", "true_", "class", "particle", "step", "pt", "coll", "weight")
     names = [name for name in table.column_names if not name.startswith(truth)]
     columns = {name: table[name].to_numpy() for name in names}
     whole, cut = hitcube.Engine("cpu"), hitcube.Engine("cpu", threads=1, batch_size=97)

@@ -25,6 +25,7 @@ register! {
     triplets = hitcube_triplets,
     straws = hitcube_straws,
     doublets = hitcube_doublets,
+    tracks = hitcube_tracks,
     fit = hitcube_fit,
     tensor = hitcube_tensor,
 }

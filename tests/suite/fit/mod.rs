@@ -19,6 +19,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     many_tracks_keep_positive_covariances,
     ragged_lists_all_fit_in_any_order,
     ragged_lists_in_vacuum_mostly_keep_their_digits,
+    soft_helices_fit_up_to_steep_crossings,
     cells_and_lists_batches_and_backends_give_the_same_bits,
     each_failure_has_its_status_and_spares_the_other_roads,
     bad_indices_fail_their_own_road,
@@ -177,6 +178,45 @@ fn ragged_lists_in_vacuum_mostly_keep_their_digits(backend: BackendChoice) {
         failed.len() < 40 && failed.iter().all(|&status| status == Status::NotPositive),
         "{failed:?}"
     );
+}
+
+/// Exact helices that cross their last sensor at 65 to 71 degrees, in a frame that is turned far from the one before.
+fn soft_helices_fit_up_to_steep_crossings(backend: BackendChoice) {
+    const RADII: [f64; 10] = [3.2, 7.2, 11.6, 17.2, 26.1, 36.1, 50.1, 66.1, 82.1, 102.0];
+    let mut config = Config::default();
+    (config.bz, config.material) = (20.0, false);
+    let (mut lists, mut truths) = (Vec::new(), Vec::new());
+    for last in 6..RADII.len() {
+        for degrees in (65..=71).flat_map(|it| [it, -it]) {
+            let curvature = 2.0 * f64::from(degrees).to_radians().sin() / RADII[last];
+            let hit = |(layer, &r): (u32, &f64)| {
+                let half_turn = (curvature * r / 2.0).asin();
+                let (sin, cos) = (0.3 + half_turn).sin_cos();
+                Hit::from_global(
+                    layer,
+                    None,
+                    [r * cos, r * sin, 0.4 * half_turn / curvature],
+                    [4e-6, 0.0, 4e-6],
+                )
+            };
+            lists.push((0..).zip(&RADII[..=last]).map(hit).collect::<Vec<_>>());
+            truths.push(-curvature / (0.299_792_458e-3 * config.bz));
+        }
+    }
+    let detector =
+        Detector::new(RADII.map(|radius| Layer::new(radius, 0.015)).to_vec(), None).unwrap();
+    let fits = checked_run(
+        &Fit::new(&open(backend), &config, &detector).unwrap(),
+        &Candidates::from_lists(lists),
+    );
+    for (fit, qpt) in fits.iter().zip(truths) {
+        assert_eq!(fit.status(), Status::Ok, "q/pT {qpt}");
+        assert!(
+            (fit.beam().qpt() / qpt - 1.0).abs() < 1e-4 && fit.chi2() < 0.1,
+            "q/pT {qpt}: {fit:?} {:?}",
+            fit.beam()
+        );
+    }
 }
 
 fn cells_and_lists_batches_and_backends_give_the_same_bits(backend: BackendChoice) {

@@ -1,9 +1,10 @@
 //! The input in host memory: the hits of each road.
 
+use hitcube_core::maths::trigonometry::host::sin_cos;
 use hitcube_core::prelude::*;
 use hitcube_core::{Column, Error};
 
-use super::hit::PackedHit;
+use super::hit::{Axes, PackedHit};
 use crate::{Detector, Hit, Status};
 
 /// A road's slot without a cell, and a layer without a hit.
@@ -15,6 +16,7 @@ pub(crate) const EMPTY: u32 = u32::MAX;
 pub struct Candidates {
     pub(crate) hits: PackedHits,
     pub(crate) links: Links,
+    pub(crate) axes: Option<Column<Axes>>,
 }
 
 /// Hits that are compared by their bits, so that candidates with a NaN equal themselves.
@@ -66,6 +68,8 @@ pub(crate) struct Cells {
 impl Candidates {
     /// The most hits of one road.
     pub const MAX_HITS: usize = 64;
+    /// The most holes whose material a road in a tracker counts.
+    pub(crate) const MAX_HOLES: usize = 32;
 
     /// A road for each list. Its hits may come in any order, and several may share a layer.
     pub fn from_lists(lists: impl IntoIterator<Item = impl IntoIterator<Item = Hit>>) -> Self {
@@ -74,7 +78,7 @@ impl Candidates {
             hits.extend(list.into_iter().map(|hit| hit.packed()));
             starts.push(hits.len());
         }
-        Self { hits: PackedHits(hits.into()), links: Links::Lists(starts) }
+        Self { hits: PackedHits(hits.into()), links: Links::Lists(starts), axes: None }
     }
 
     /// The same from the lists end to end, and the length of each.
@@ -91,7 +95,7 @@ impl Candidates {
             return Err(Error::input("the roads", reason));
         }
         let hits: Vec<PackedHit> = hits.into_iter().map(|hit| hit.packed()).collect();
-        Ok(Self { hits: PackedHits(hits.into()), links: Links::Lists(starts) })
+        Ok(Self { hits: PackedHits(hits.into()), links: Links::Lists(starts), axes: None })
     }
 
     /// Roads of cells, as a cellular automaton leaves them.
@@ -156,7 +160,19 @@ impl Candidates {
                 index: index.into(),
                 roads: bytemuck::cast_slice(roads).to_vec().into(),
             }),
+            axes: None,
         })
+    }
+
+    /// Gives each hit of some lists, in their order, the two axes of its sensor: perpendicular unit
+    /// vectors in the global frame. Only a fit in a [`Tracker`](crate::Tracker) takes such hits.
+    pub fn with_axes(self, axes: &[[[f32; 3]; 2]]) -> Result<Self> {
+        if axes.len() != self.hits.0.len() {
+            let reason = format!("there are {}, for {} hits", axes.len(), self.hits.0.len());
+            return Err(Error::input("the axes", reason));
+        }
+        let turned = |(&axes, hit): (_, &PackedHit)| Axes::turned(axes, sin_cos(hit.alpha));
+        Ok(Self { axes: Some(axes.iter().zip(&*self.hits.0).map(turned).collect()), ..self })
     }
 
     /// The number of roads.
@@ -172,6 +188,17 @@ impl Candidates {
         self.len() == 0
     }
 
+    /// The rows of the hits of `road`, which is a list.
+    pub(crate) fn list(&self, road: usize) -> Result<std::ops::Range<usize>, Status> {
+        match &self.links {
+            Links::Lists(starts) if starts[road + 1] - starts[road] > Self::MAX_HITS => {
+                Err(Status::TooManyHits)
+            }
+            Links::Lists(starts) => Ok(starts[road]..starts[road + 1]),
+            Links::Cells(_) => Err(Status::BadIndex),
+        }
+    }
+
     /// Puts the hits of `road` in `hits`, from the inside out, as the kernels find them.
     pub(crate) fn resolve(
         &self,
@@ -181,11 +208,8 @@ impl Candidates {
     ) -> Result<(), Status> {
         hits.clear();
         match &self.links {
-            Links::Lists(starts) if starts[road + 1] - starts[road] > Self::MAX_HITS => {
-                return Err(Status::TooManyHits);
-            }
-            Links::Lists(starts) => {
-                hits.extend(self.hits.0[starts[road]..starts[road + 1]].iter().map(Hit::unpacked));
+            Links::Lists(_) => {
+                hits.extend(self.hits.0[self.list(road)?].iter().map(Hit::unpacked));
                 hits.sort_by_key(Hit::outward_key);
             }
             Links::Cells(cells) => cells

@@ -40,6 +40,34 @@ pub struct StateColumns<F> {
     pub c14: F,
 }
 
+/// The columns of a [`Perigee`](crate::Perigee). The covariance is the lower triangle, row by row.
+#[record(lanes)]
+pub struct PerigeeColumns<F> {
+    pub d0: F,
+    pub z0: F,
+    pub phi: F,
+    pub theta: F,
+    pub qop: F,
+    pub pt: F,
+    pub eta: F,
+    pub charge: F,
+    pub var_d0: F,
+    pub cov_d0_z0: F,
+    pub var_z0: F,
+    pub cov_d0_phi: F,
+    pub cov_z0_phi: F,
+    pub var_phi: F,
+    pub cov_d0_theta: F,
+    pub cov_z0_theta: F,
+    pub cov_phi_theta: F,
+    pub var_theta: F,
+    pub cov_d0_qop: F,
+    pub cov_z0_qop: F,
+    pub cov_phi_qop: F,
+    pub cov_theta_qop: F,
+    pub var_qop: F,
+}
+
 pub const STATE_COLUMNS: usize = StateColumns::<f64>::WORDS as usize;
 
 /// The first column of each part of a fit, and the number of all columns.
@@ -47,7 +75,8 @@ pub const INNER_STATE: usize = 0;
 pub const OUTER_STATE: usize = INNER_STATE + STATE_COLUMNS;
 pub const BEAM_STATE: usize = OUTER_STATE + STATE_COLUMNS;
 pub const CHI2: usize = BEAM_STATE + STATE_COLUMNS;
-pub const COLUMNS: usize = CHI2 + 1;
+pub const PERIGEE: usize = CHI2 + 1;
+pub const COLUMNS: usize = PERIGEE + PerigeeColumns::<f64>::WORDS as usize;
 
 pub fn column_names() -> &'static [String] {
     static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
@@ -58,6 +87,9 @@ pub fn column_names() -> &'static [String] {
             }
         }
         names[CHI2] = "chi2".into();
+        for (column, &name) in (PERIGEE..).zip(PerigeeColumns::<f64>::NAMES) {
+            names[column] = name.into();
+        }
         names
     });
     &NAMES

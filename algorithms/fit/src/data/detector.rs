@@ -3,7 +3,7 @@
 use hitcube_core::{Error, Result, within};
 use serde::{Deserialize, Serialize};
 
-use crate::Config;
+use crate::{Config, Shape, Tracker};
 
 /// The areal density of one radiation length of silicon, in g/cm².
 const SILICON: f64 = 9.36 * 2.33;
@@ -36,7 +36,7 @@ impl Layer {
         self.areal_density.unwrap_or(SILICON * self.thickness)
     }
 
-    fn validate(&self, name: &str, inner_radius: f64) -> Result<()> {
+    pub(crate) fn validate(&self, name: &str, inner_radius: f64) -> Result<()> {
         within(&format!("{name}.radius"), self.radius, 0.01..=1e4)?;
         if self.radius <= inner_radius {
             let reason = format!(
@@ -54,22 +54,30 @@ impl Layer {
     }
 }
 
-/// A barrel of layers, and the beam pipe inside them.
+/// A barrel of layers, and the beam pipe inside them; or a [`Tracker`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Detector {
     layers: Vec<Layer>,
     pipe: Option<Layer>,
+    tracker: Option<Tracker>,
 }
 
-/// What a track meets at a radius.
+/// What a track meets at a radius, or in a tracker also at a z.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Shell {
-    pub radius: f64,
+    /// The radius, or the z of a disk.
+    pub position: f64,
     pub thickness: f64,
     pub density: f64,
+    pub is_disk: bool,
+    /// In a tracker, its extent in z, or in r for a disk.
+    pub range: [f64; 2],
+    /// In a tracker, the standard deviations of a hit without its own.
+    pub sigmas: [f64; 2],
 }
 
-/// Shell 0 is the beam line, shell 1 the pipe, and this one the first layer.
+/// Shell 0 is the beam line, shell 1 the pipe, and this one the first layer. A tracker's tubes
+/// follow its layers.
 pub(crate) const FIRST_LAYER_SHELL: u32 = 2;
 
 impl Detector {
@@ -90,7 +98,28 @@ impl Detector {
             layer.validate(&format!("layers[{index}]"), inner_radius)?;
             inner_radius = layer.radius;
         }
-        Ok(Self { layers, pipe })
+        Ok(Self { layers, pipe, tracker: None })
+    }
+
+    /// A detector of barrels and disks. The fit takes the shape of the field from it, and the
+    /// field at the centre from [`Config::bz`].
+    pub fn of_tracker(tracker: &Tracker) -> Self {
+        let layers = tracker.layers().iter().map(|layer| {
+            let [low, high] = layer.surface.range;
+            let is_barrel = layer.surface.shape == Shape::Barrel;
+            Layer {
+                radius: if is_barrel { layer.surface.position } else { low.midpoint(high) },
+                thickness: layer.thickness,
+                areal_density: layer.areal_density,
+                resolution: Some(layer.sigmas()),
+            }
+        });
+        Self { layers: layers.collect(), pipe: None, tracker: Some(tracker.clone()) }
+    }
+
+    /// The tracker that it was made of, if any.
+    pub fn tracker(&self) -> Option<&Tracker> {
+        self.tracker.as_ref()
     }
 
     /// The second Inner Tracking System of ALICE.
@@ -104,10 +133,12 @@ impl Detector {
                 .map(layer)
                 .to_vec(),
             pipe: Some(Layer { areal_density: Some(0.148), ..Layer::new(1.86, 0.00227) }),
+            tracker: None,
         }
     }
 
-    /// The layers, from the inside out.
+    /// The layers, from the inside out. A tracker's are in its own order, and a disk has its
+    /// middle radius here.
     pub fn layers(&self) -> &[Layer] {
         &self.layers
     }
@@ -120,14 +151,25 @@ impl Detector {
     /// The beam line, the pipe and the layers. A track of unknown momentum loses no energy.
     pub(crate) fn shells(&self, config: &Config) -> Vec<Shell> {
         let shell = |layer: &Layer| Shell {
-            radius: layer.radius,
+            position: layer.radius,
+            range: [-1e5, 1e5],
+            is_disk: false,
+            sigmas: layer.resolution.unwrap_or_default(),
             thickness: if config.material { layer.thickness } else { 0.0 },
             density: if config.material && config.bz != 0.0 { layer.areal_density() } else { 0.0 },
         };
-        [Shell::default(), self.pipe.as_ref().map(shell).unwrap_or_default()]
-            .into_iter()
-            .chain(self.layers.iter().map(shell))
-            .collect()
+        let mut shells = vec![Shell::default(), self.pipe.as_ref().map(shell).unwrap_or_default()];
+        shells.extend(self.layers.iter().map(shell));
+        if let Some(tracker) = &self.tracker {
+            for (shell, layer) in
+                shells[FIRST_LAYER_SHELL as usize..].iter_mut().zip(tracker.layers())
+            {
+                (shell.position, shell.range) = (layer.surface.position, layer.surface.range);
+                shell.is_disk = layer.surface.shape == Shape::Disk;
+            }
+            shells.extend(tracker.tubes().iter().map(shell));
+        }
+        shells
     }
 }
 

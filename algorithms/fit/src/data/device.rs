@@ -12,7 +12,7 @@ use hitcube_primitives::{Segments, SegmentsInternals};
 use super::candidates::Links;
 use super::columns::{NDF, STATUS, column_names, column_step};
 use super::fits::{Block, Values};
-use super::hit::PackedHit;
+use super::hit::{Axes, PackedHit};
 use crate::{Candidates, Fits};
 
 /// A batch of roads on a device. The kernels check them.
@@ -21,6 +21,7 @@ pub struct DeviceCandidates {
     pub(crate) roads: usize,
     pub(crate) hits: Buffer<PackedHit>,
     pub(crate) links: DeviceLinks,
+    pub(crate) axes: Option<Buffer<Axes>>,
 }
 
 /// As [`Links`], for the batch's roads alone.
@@ -33,12 +34,18 @@ pub(crate) enum DeviceLinks {
 impl DeviceCandidates {
     pub(crate) fn upload(engine: &Engine, input: &Candidates, batch: Range<usize>) -> Result<Self> {
         let batch = batch_within(&batch, input.len(), "road")?;
+        let mut axes = None;
         let (hits, links) = match &input.links {
             Links::Lists(starts) => {
                 let starts = &starts[batch.start..=batch.end];
                 // The hits go first: once they fit a buffer, their rows fit 32 bits.
-                let hits =
-                    Buffer::from_rows(engine, &input.hits.0, starts[0]..starts[batch.len()])?;
+                let rows = starts[0]..starts[batch.len()];
+                let hits = Buffer::from_rows(engine, &input.hits.0, rows.clone())?;
+                axes = input
+                    .axes
+                    .as_ref()
+                    .map(|it| Buffer::from_rows(engine, it, rows))
+                    .transpose()?;
                 let lengths = starts.windows(2).map(|pair| pair[1] - pair[0]);
                 let longest =
                     lengths.filter(|&length| length <= Candidates::MAX_HITS).max().unwrap_or(0);
@@ -61,7 +68,7 @@ impl DeviceCandidates {
                 )
             }
         };
-        Ok(Self { roads: batch.len(), hits, links })
+        Ok(Self { roads: batch.len(), hits, links, axes })
     }
 
     pub(crate) fn adopt(
@@ -88,8 +95,16 @@ impl DeviceCandidates {
         for (word, column) in &columns {
             View::of(column).copy_to(&hits.cast::<u32>(), *word, columns.len())?;
         }
+        Ok(Self::of_lists(roads, hits, None))
+    }
+
+    pub(crate) fn of_lists(
+        roads: &Segments,
+        hits: Buffer<PackedHit>,
+        axes: Option<Buffer<Axes>>,
+    ) -> Self {
         let (starts, longest) = (roads.starts().clone(), roads.longest().min(Candidates::MAX_HITS));
-        Ok(Self { roads: roads.count(), hits, links: DeviceLinks::Lists { starts, longest } })
+        Self { roads: roads.count(), hits, links: DeviceLinks::Lists { starts, longest }, axes }
     }
 }
 
@@ -114,6 +129,12 @@ impl DeviceFits {
     /// | `status`, a position in [`Status::ALL`](crate::Status::ALL); `ndf` | `u32` |
     /// | Those of [`Fits::column_names`] | The config's precision |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        named_column(&self.views(), name)
+    }
+
+    /// The columns of [`DeviceFits::column`], without copies.
+    #[doc(hidden)]
+    pub fn views(&self) -> Vec<(&'static str, View)> {
         let (outcomes, roads) = (View::of(&self.outcomes), self.outcomes.len());
         let step = column_step(roads);
         let floats = |column: usize| match &self.values {
@@ -125,7 +146,7 @@ impl DeviceFits {
         views.extend(
             column_names().iter().enumerate().map(|(column, name)| (&**name, floats(column))),
         );
-        named_column(&views, name)
+        views
     }
 
     pub(crate) fn append_to(&self, output: &mut Fits) -> Result<()> {

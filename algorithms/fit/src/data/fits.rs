@@ -6,8 +6,8 @@ use std::ops::Range;
 use hitcube_core::{Compare, Comparison, HostValues, bound_marginal_rows, word_of};
 
 use super::columns::{
-    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, STATUS, StateColumns,
-    column_names, column_step,
+    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, PERIGEE, PerigeeColumns,
+    STATUS, StateColumns, column_names, column_step,
 };
 use crate::Status;
 
@@ -61,8 +61,48 @@ impl State {
 
     /// The parameters' standard deviations.
     pub fn sigmas(&self) -> [f64; 5] {
-        [0, 2, 5, 9, 14].map(|element| self.covariance[element].sqrt())
+        sigmas(&self.covariance)
     }
+}
+
+/// A track at its closest approach to the beam line, in the convention of ACTS but in cm.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Perigee {
+    /// The signed distance from the beam line: positive if the track passes to the left of it.
+    pub d0: f64,
+    /// The position along the beam.
+    pub z0: f64,
+    /// The momentum's azimuth.
+    pub phi: f64,
+    /// Its angle to the z axis.
+    pub theta: f64,
+    /// The charge over the momentum, in GeV⁻¹.
+    pub qop: f64,
+    /// The lower triangle of the covariance of those five, row by row.
+    pub covariance: [f64; 15],
+    /// The transverse momentum, in GeV.
+    pub pt: f64,
+    /// The pseudorapidity.
+    pub eta: f64,
+    /// 1 or -1.
+    pub charge: f64,
+}
+
+impl Perigee {
+    /// `d0`, `z0`, `phi`, `theta` and `qop`.
+    pub fn parameters(&self) -> [f64; 5] {
+        [self.d0, self.z0, self.phi, self.theta, self.qop]
+    }
+
+    /// Their standard deviations.
+    pub fn sigmas(&self) -> [f64; 5] {
+        sigmas(&self.covariance)
+    }
+}
+
+fn sigmas(covariance: &[f64; 15]) -> [f64; 5] {
+    [0, 2, 5, 9, 14].map(|element| covariance[element].sqrt())
 }
 
 #[derive(Debug, Clone)]
@@ -118,7 +158,8 @@ impl Fits {
     }
 
     /// The names of the columns of floats: `in_`, `out_` and `beam_` before each of `alpha`, `x`,
-    /// `y`, `z`, `snp`, `tgl`, `qpt` and `c0` to `c14`, and then `chi2`.
+    /// `y`, `z`, `snp`, `tgl`, `qpt` and `c0` to `c14`; then `chi2`; and then those of the
+    /// [`Perigee`], with its covariance as `var_d0`, `cov_d0_z0` and so on.
     pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
         column_names().iter().map(String::as_str)
     }
@@ -198,7 +239,7 @@ impl Fitted<'_> {
         Status::ALL[STATUS.get(self.block.outcomes[self.row]) as usize]
     }
 
-    /// Twice the hits, less the measured parameters; or 0 for a road that was not fitted.
+    /// The measured coordinates, two for most hits, less the measured parameters; or 0 for a road that was not fitted.
     pub fn ndf(&self) -> u32 {
         NDF.get(self.block.outcomes[self.row])
     }
@@ -222,6 +263,24 @@ impl Fitted<'_> {
     /// momentum's azimuth, and its y and z are the impact parameters.
     pub fn beam(&self) -> State {
         self.state(BEAM_STATE)
+    }
+
+    /// The beam state in the parameters of the perigee.
+    pub fn perigee(&self) -> Perigee {
+        type Columns = PerigeeColumns<f64>;
+        let value = |column: usize| self.value(PERIGEE + column);
+        let [d0, z0, phi, theta, qop] = std::array::from_fn(|it| value(word_of!(Columns, d0) + it));
+        Perigee {
+            d0,
+            z0,
+            phi,
+            theta,
+            qop,
+            covariance: std::array::from_fn(|index| value(word_of!(Columns, var_d0) + index)),
+            pt: value(word_of!(Columns, pt)),
+            eta: value(word_of!(Columns, eta)),
+            charge: value(word_of!(Columns, charge)),
+        }
     }
 
     fn value(&self, column: usize) -> f64 {
@@ -265,18 +324,26 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
     );
     for state in [INNER_STATE, OUTER_STATE, BEAM_STATE] {
         let (a, b) = (ours.state(state), theirs.state(state));
-        // In zero field q/pT has no error, and a parameter is no finer than its last digits.
-        let tolerance = |value: f64, sigma: f64| PARAMETER_TOLERANCE * sigma + 1e-6 * value.abs();
         comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
-        comparison.add_floats(a.x, b.x, tolerance(a.x, a.sigmas()[0]));
-        for (index, (sigma, other_sigma)) in a.sigmas().into_iter().zip(b.sigmas()).enumerate() {
-            comparison.add_floats(
-                a.parameters[index],
-                b.parameters[index],
-                tolerance(a.parameters[index], sigma),
-            );
-            comparison.add_floats(sigma, other_sigma, SIGMA_TOLERANCE * sigma);
-        }
+        // On a disk, the plane of a state follows the track's z.
+        let along = a.sigmas()[0].max(a.sigmas()[1] / a.tgl().abs().max(1.0));
+        comparison.add_floats(a.x, b.x, tolerance(a.x, along));
+        compare_parameters([a.parameters, b.parameters], [a.sigmas(), b.sigmas()], comparison);
+    }
+    let (a, mut b) = (ours.perigee(), theirs.perigee());
+    b.phi = a.phi + (b.phi - a.phi).sin();
+    compare_parameters([a.parameters(), b.parameters()], [a.sigmas(), b.sigmas()], comparison);
+}
+
+/// In zero field q/pT has no error, and a parameter is no finer than its last digits.
+fn tolerance(value: f64, sigma: f64) -> f64 {
+    PARAMETER_TOLERANCE * sigma + 1e-6 * value.abs()
+}
+
+fn compare_parameters([a, b]: [[f64; 5]; 2], sigmas: [[f64; 5]; 2], comparison: &mut Comparison) {
+    for (index, (sigma, other_sigma)) in sigmas[0].into_iter().zip(sigmas[1]).enumerate() {
+        comparison.add_floats(a[index], b[index], tolerance(a[index], sigma));
+        comparison.add_floats(sigma, other_sigma, SIGMA_TOLERANCE * sigma);
     }
 }
 

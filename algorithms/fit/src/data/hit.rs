@@ -5,6 +5,11 @@ use hitcube_core::prelude::*;
 /// A hit in its *tracking frame*: the global frame turned about z by `alpha`, so that its x
 /// axis is the sensor's outward normal. The sensor is the plane of `x`, and measures y and z.
 ///
+/// In a [`Tracker`](crate::Tracker), a sensor may have other
+/// [axes](crate::Candidates::with_axes), and the covariance is along those. If it has none, the axes
+/// on a disk are along the azimuth and along the radius. An infinite second variance there marks a
+/// strip that measures only along the first axis.
+///
 /// Its layout in memory may change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -17,7 +22,7 @@ pub struct Hit {
     pub position: [f32; 3],
     /// The variance of y, the covariance of y and z, and the variance of z, in cm².
     pub covariance: [f32; 3],
-    /// Its layer, from 0 for the innermost.
+    /// The position of its layer in the detector, from 0.
     pub layer: u32,
 }
 
@@ -32,6 +37,30 @@ pub(crate) struct PackedHit {
     pub yz: f32,
     pub zz: f32,
     pub layer: u32,
+}
+
+/// The directions u and v in a hit's sensor, in the hit's frame. Zeros stand for those that its
+/// layer implies.
+#[record(packed, lanes)]
+pub(crate) struct Axes {
+    pub ux: f32,
+    pub uy: f32,
+    pub uz: f32,
+    /// In a [`Plane`](hitcube_primitives::Plane), which has this layout, the error along u.
+    pub sigma_u: f32,
+    pub vx: f32,
+    pub vy: f32,
+    pub vz: f32,
+    pub sigma_v: f32,
+}
+
+impl Axes {
+    /// Global directions in the frame of this sine and cosine.
+    pub fn turned([u, v]: [[f32; 3]; 2], (sin, cos): (f32, f32)) -> Self {
+        let [[ux, uy, uz], [vx, vy, vz]] =
+            [u, v].map(|[x, y, z]| [x * cos + y * sin, y * cos - x * sin, z]);
+        Self { ux, uy, uz, sigma_u: 0.0, vx, vy, vz, sigma_v: 0.0 }
+    }
 }
 
 impl Hit {

@@ -14,11 +14,12 @@ use crate::Status;
 impl<F: Float, N: Size> Track<F, N> {
     /// Takes in a hit in the lanes of `has_hit`, and gives the χ² that it adds.
     pub fn update(&mut self, hit: Hits<F, N>, has_hit: Mask<N>) -> Number<F, N> {
+        let has_z = has_hit.vec_and(lanes::not::<N>(hit.is_strip));
         let mut residual_z = (hit.z - self.z).or_zero(has_hit);
         let mut variance_z = hit.zz.copy();
         let residual_y = (hit.y - self.y).or_zero(has_hit);
         // With correlated errors, the filter works on z - f y, whose error is independent of y's.
-        let is_correlated = has_hit.vec_and(hit.yz.abs().greater_than(0.0f64));
+        let is_correlated = has_z.vec_and(hit.yz.abs().greater_than(0.0f64));
         let mut f = residual_y.constant(0.0f64);
         if lanes::any::<N>(is_correlated) {
             f = (hit.yz / hit.yy).or_zero(is_correlated);
@@ -28,7 +29,7 @@ impl<F: Float, N: Size> Track<F, N> {
         }
         let old_y = self.y.copy();
         let (chi2_y, moved_z) = self.measure_y(residual_y, hit.yy, has_hit);
-        let (chi2_z, moved_z_again) = self.measure_z(residual_z - moved_z, variance_z, has_hit);
+        let (chi2_z, moved_z_again) = self.measure_z(residual_z - moved_z, variance_z, has_z);
         self.z += moved_z + moved_z_again + f * (self.y - old_y);
         if lanes::any::<N>(is_correlated) {
             self.shear(f);

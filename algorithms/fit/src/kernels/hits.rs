@@ -2,7 +2,7 @@
 
 use hitcube_core::prelude::*;
 
-use super::resolved::{HOLE, HeaderLanes, Tiled, first_failure};
+use super::resolved::{HOLE, HeaderLanes, OVERLAPPED, Tiled, first_failure};
 use crate::data::hit::{PackedHit, PackedHitLanes};
 use crate::{Hit, Status};
 
@@ -25,25 +25,36 @@ pub struct Hits<F: Float, N: Size> {
     pub yz: Number<F, N>,
     pub zz: Number<F, N>,
     pub layer: Words<N>,
+    /// Where the hit measures only its first coordinate. `zz` is then the greatest allowed.
+    pub is_strip: Mask<N>,
 }
 
 #[cube]
-fn widened<F: Float, N: Size>(math: &Math, value: Number<f32, N>) -> Number<F, N> {
+pub fn widened<F: Float, N: Size>(math: &Math, value: Number<f32, N>) -> Number<F, N> {
     math.number::<F, N>(Vector::<F, N>::cast_from(value.lanes))
+}
+
+/// A finite variance for `zz`, and the lanes in which that is infinite.
+#[cube]
+pub fn second_variance<N: Size>(zz: Number<f32, N>) -> (Number<f32, N>, Mask<N>) {
+    let is_strip = lanes::bits::<N>(zz.lanes).equal(&words::<N>(lanes::INFINITY_BITS));
+    (is_strip.select(zz.with(lanes::from_bits::<N>(words::<N>(MAX_VARIANCE_BITS))), zz), is_strip)
 }
 
 #[cube]
 impl<F: Float, N: Size> Hits<F, N> {
     pub fn gather(math: &Math, hits: &[Packed<PackedHit>], rows: Words<N>) -> Hits<F, N> {
         let hit = PackedHitLanes::<N>::gather(math, hits, rows);
+        let (zz, is_strip) = second_variance::<N>(hit.zz);
         Hits::<F, N> {
+            is_strip,
             alpha: widened::<F, N>(math, hit.alpha),
             x: widened::<F, N>(math, hit.x),
             y: widened::<F, N>(math, hit.y),
             z: widened::<F, N>(math, hit.z),
             yy: widened::<F, N>(math, hit.yy),
             yz: widened::<F, N>(math, hit.yz),
-            zz: widened::<F, N>(math, hit.zz),
+            zz: widened::<F, N>(math, zz),
             layer: hit.layer,
         }
     }
@@ -58,14 +69,15 @@ pub fn check_hits<N: Size>(
     at: Tiled,
     header: &HeaderLanes<N>,
     slots: u32,
+    #[comptime] is_tracker: bool,
 ) -> Words<N> {
-    let zero = words::<N>(0);
+    let (zero, row_bits) = (words::<N>(0), words::<N>(OVERLAPPED - 1));
     let mut misplaced = words::<N>(0);
     // This loop is so short that the processor waits for all hits' memory at once.
     for slot in 0..slots {
         let entry = at.load_slot::<N>(resolved, slot);
         let is_hit = header.spans(slot).vec_and(entry.less_than(&words::<N>(HOLE)));
-        let rows = select_many(is_hit, entry, zero);
+        let rows = select_many(is_hit, entry & row_bits, zero);
         let mut alpha = floats::<N>(0.0);
         #[unroll]
         for lane in 0..N::value() {
@@ -84,14 +96,16 @@ pub fn check_hits<N: Size>(
     for slot in 0..slots {
         let entry = at.load_slot::<N>(resolved, slot);
         let is_hit = header.spans(slot).vec_and(entry.less_than(&words::<N>(HOLE)));
-        let hit = PackedHitLanes::<N>::gather(math, hits, select_many(is_hit, entry, zero));
+        let hit =
+            PackedHitLanes::<N>::gather(math, hits, select_many(is_hit, entry & row_bits, zero));
         let is_far = max(max(hit.x.abs_bits(), hit.y.abs_bits()), hit.z.abs_bits())
             .greater_than(&words::<N>(MAX_COORDINATE_BITS));
         misplaced |= lanes::ones::<N>(is_hit.vec_and(is_far));
 
-        let is_singular = hit.yz.square().greater_than(hit.yy * hit.zz * MAX_CORRELATION_SQUARED);
+        let second = if comptime![is_tracker] { second_variance::<N>(hit.zz).0 } else { hit.zz };
+        let is_singular = hit.yz.square().greater_than(hit.yy * second * MAX_CORRELATION_SQUARED);
         // With its sign bit, a negative variance is greater than any positive one.
-        let (yy, zz) = (lanes::bits::<N>(hit.yy.lanes), lanes::bits::<N>(hit.zz.lanes));
+        let (yy, zz) = (lanes::bits::<N>(hit.yy.lanes), lanes::bits::<N>(second.lanes));
         let is_outside = min(yy, zz).less_than(&words::<N>(MIN_VARIANCE_BITS)).or(max(
             max(yy, zz),
             hit.yz.abs_bits(),

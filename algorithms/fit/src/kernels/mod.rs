@@ -6,31 +6,42 @@
 //! leaves them exactly as they were.
 
 mod cells;
+mod field;
 mod filter;
+mod gather;
 mod hits;
 mod lists;
 mod material;
 mod params;
 mod passes;
+mod paths;
+mod perigee;
+mod planes;
 mod resolved;
 mod seed;
 mod track;
 mod transport;
 
-use hitcube_core::{Engine, Result};
-pub use params::pack_params;
+pub use gather::gather_hits;
+use hitcube_core::{Buffer, Engine, Result};
+pub use params::{pack_params, pack_shells};
 pub use passes::fit_roads;
 use resolved::Resolved;
 
-use crate::DeviceCandidates;
 use crate::data::device::DeviceLinks;
+use crate::{Detector, DeviceCandidates};
 
 pub fn resolve_roads(
     engine: &Engine,
     input: &DeviceCandidates,
-    detector_layers: usize,
+    detector: &Detector,
+    shells: &Buffer<f32>,
 ) -> Result<Resolved> {
+    let detector_layers = detector.layers().len();
     match &input.links {
+        DeviceLinks::Lists { starts, longest } if detector.tracker().is_some() => {
+            paths::resolve_paths(engine, input, starts, *longest, detector_layers, shells)
+        }
         DeviceLinks::Lists { starts, longest } => {
             lists::resolve_lists(engine, input, starts, *longest, detector_layers)
         }

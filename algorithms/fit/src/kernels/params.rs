@@ -3,10 +3,18 @@
 use hitcube_core::prelude::*;
 
 use crate::constants::CURVATURE;
-use crate::{Config, Detector};
+use crate::{Config, Detector, Tracker};
 
-/// The buffer starts with this. A [`Polynomial`] for each component of the field follows, and
-/// then each [`Shell`].
+/// What a fit's kernel is compiled for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Model {
+    pub field_varies: bool,
+    /// Whether sensors may be on any plane. The field then comes from a grid.
+    pub is_tracker: bool,
+}
+
+/// The buffer starts with this. A [`Polynomial`] for each component of the field follows, then
+/// each [`Shell`], and then a tracker's [`FieldNode`]s.
 #[record]
 pub struct Params<F> {
     /// The curvature for each unit of q/pT in the nominal field.
@@ -22,6 +30,19 @@ pub struct Params<F> {
     pub qpt_cut: F,
     /// 1 with material, and otherwise 0.
     pub has_material: F,
+    /// A tracker's [`FieldGrid`](crate::FieldGrid): the word of its first node, and its shape.
+    pub field_start: F,
+    pub field_first_z: F,
+    pub field_nodes_per_cm: F,
+    pub field_rows: F,
+    pub field_columns: F,
+}
+
+/// A node of a [`FieldGrid`](crate::FieldGrid).
+#[record]
+pub struct FieldNode<F> {
+    pub along: F,
+    pub outward: F,
 }
 
 /// The coefficient of each term, in the order of [`FieldPolynomial`](crate::FieldPolynomial).
@@ -47,19 +68,43 @@ pub const BZ: u32 = 2;
 /// The beam line, the pipe or a layer.
 #[record]
 pub struct Shell<F> {
-    pub radius: F,
+    /// The radius, or the z of a disk.
+    pub position: F,
     /// In radiation lengths.
     pub thickness: F,
     /// In g/cm².
     pub density: F,
+    /// The rest is for a tracker. This is 1 for a disk, and otherwise 0.
+    pub is_disk: F,
+    /// The extent in z, or in r for a disk.
+    pub low: F,
+    pub high: F,
+    pub sigma_u: F,
+    pub sigma_v: F,
 }
 
 pub const POLYNOMIALS: u32 = Params::<f64>::WORDS;
 pub const SHELLS: u32 = POLYNOMIALS + 3 * Polynomial::<f64>::WORDS;
 
+pub fn pack_shells(config: &Config, detector: &Detector) -> Vec<f64> {
+    let shells = detector.shells(config).into_iter().map(|it| Shell {
+        position: it.position,
+        thickness: it.thickness,
+        density: it.density,
+        is_disk: f64::from(it.is_disk),
+        low: it.range[0],
+        high: it.range[1],
+        sigma_u: it.sigmas[0],
+        sigma_v: it.sigmas[1],
+    });
+    bytemuck::cast_vec(shells.collect())
+}
+
 pub fn pack_params(config: &Config, detector: &Detector) -> Vec<f64> {
     let cut = |cut: Option<f64>| cut.unwrap_or(f32::MAX.into());
     let [beam_x, beam_y] = config.beam;
+    let shells = pack_shells(config, detector);
+    let grid = detector.tracker().map(Tracker::field_grid).cloned().unwrap_or_default();
     let params = Params {
         bending: -CURVATURE * config.bz,
         mass: config.mass,
@@ -71,14 +116,16 @@ pub fn pack_params(config: &Config, detector: &Detector) -> Vec<f64> {
         chi2_per_ndf_cut: cut(config.cuts.chi2_per_ndf),
         qpt_cut: cut(config.cuts.qpt),
         has_material: config.material.into(),
+        field_start: (SHELLS as usize + shells.len()) as f64,
+        field_first_z: grid.first_z.into(),
+        field_nodes_per_cm: grid.nodes_per_cm.into(),
+        field_rows: grid.rows as f64,
+        field_columns: grid.columns as f64,
     };
     let field = config.field_polynomial.clone().unwrap_or_default();
-    let shells: Vec<_> = (detector.shells(config).iter())
-        .map(|it| Shell { radius: it.radius, thickness: it.thickness, density: it.density })
-        .collect();
+    let nodes: Vec<f64> = grid.nodes.as_flattened().iter().map(|&it| it.into()).collect();
     let polynomials = [field.bx, field.by, field.bz];
-    [bytemuck::cast_slice(&[params]), polynomials.as_flattened(), bytemuck::cast_slice(&shells)]
-        .concat()
+    [bytemuck::cast_slice(&[params]), polynomials.as_flattened(), &shells, &nodes].concat()
 }
 
 /// One of the [`Params`], in every lane.

@@ -8,13 +8,14 @@ use bytemuck::Pod;
 use hitcube_core::prelude::*;
 
 use super::hits::{Hits, check_hits};
-use super::params::{Params, SHELLS, Shell, of_shell, param};
-use super::resolved::{HOLE, Resolved, Tiled, first_failure};
+use super::params::{Model, Params, SHELLS, Shell, of_shell, param};
+use super::planes::{Sensors, check_axes};
+use super::resolved::{HOLE, OVERLAPPED, Resolved, Tiled, first_failure};
 use super::track::{Outputs, Track, TrackExpand};
-use crate::constants::FIRST_CUT_HIT;
+use crate::constants::{FIRST_CUT_HIT, MAX_PATH};
 use crate::data::columns::{BEAM_STATE, CHI2, COLUMNS, INNER_STATE, NDF, OUTER_STATE, column_step};
 use crate::data::detector::FIRST_LAYER_SHELL;
-use crate::data::hit::PackedHit;
+use crate::data::hit::{Axes, PackedHit};
 use crate::{Config, DeviceCandidates, Status};
 
 const FROM_SEED: u32 = 0;
@@ -35,7 +36,10 @@ pub fn fit_roads<F: Float + Pod>(
 ) -> Result<Buffer<F>> {
     let (step, block) = (column_step(input.roads), engine.tuning().road_block);
     let values = Buffer::uninit(engine, step * COLUMNS)?;
-    // SAFETY: slots are read only within a road that has no status. They hold rows of hits
+    let is_tracker = resolved.is_tracker;
+    let no_axes = || Buffer::from_vec(engine, vec![bytemuck::Zeroable::zeroed()]);
+    let axes = input.axes.clone().map_or_else(no_axes, Ok)?;
+    // SAFETY: hits without axes all read the one record of zeros. Slots are read only within a road that has no status. They hold rows of hits
     // and layers of the detector, as those hits do. Other lanes read hit 0, which may be
     // padding, and shell 0. The last vector of each output ends in its padding.
     unsafe {
@@ -46,12 +50,17 @@ pub fn fit_roads<F: Float + Pod>(
             column_step: step as u32,
             measured_parameters: config.measured_parameters(),
             nan_bits: f32::NAN.to_bits(),
+            axes_step: input.axes.is_some().into(),
             hits: input.hits.arg(),
+            axes: axes.arg(),
             resolved: resolved.words.arg(),
             params: params.arg(),
             outcomes: outcomes.arg(),
             values: values.arg(),
-            field_varies: config.field_polynomial.is_some(),
+            model: Model {
+                field_varies: is_tracker || config.field_polynomial.is_some(),
+                is_tracker,
+            },
         }
         .launch::<F>(engine, input.roads.div_ceil(block));
     }
@@ -92,17 +101,19 @@ impl<F: Float, N: Size> Track<F, N> {
         math: &Math,
         params: &[F],
         hits: &[Packed<PackedHit>],
+        axes: &[Packed<Axes>],
+        axes_step: u32,
         entry: Words<N>,
         takes_part: Mask<N>,
         is_outward: bool,
         totals: &mut PassTotals<F, N>,
-        #[comptime] field_varies: bool,
+        #[comptime] model: Model,
     ) {
         let config = Params::<F>::rows(0u32);
         let shells = Shell::<F>::rows(SHELLS);
         let has_hit = takes_part.vec_and(entry.less_than(&words::<N>(HOLE)));
         let is_hole = takes_part.vec_and(entry.greater_equal(&words::<N>(HOLE)));
-        let rows = select_many(has_hit, entry, words::<N>(0));
+        let rows = select_many(has_hit, entry & words::<N>(OVERLAPPED - 1), words::<N>(0));
         let hit = Hits::<F, N>::gather(math, hits, rows);
         let shell = select_many(
             has_hit,
@@ -113,22 +124,58 @@ impl<F: Float, N: Size> Track<F, N> {
         let mut alpha = hit.alpha.copy();
         let mut x = hit.x.copy();
         let mut moves = lanes::ones::<N>(has_hit);
+        let is_disk = if comptime![model.is_tracker] {
+            of_shell::<F, N>(math, params, shells.is_disk, shell, takes_part).greater_than(0.0f64)
+        } else {
+            has_hit.vec_and(is_hole)
+        };
+        let mut sensor = Sensors::<F, N>::of_barrel(hit);
+        if comptime![model.is_tracker] {
+            sensor.gather(math, axes, rows * words::<N>(axes_step), is_disk);
+            let (frame, plane) = self.aim_at(&mut sensor, hit);
+            alpha = frame;
+            x = plane;
+        }
         if lanes::any::<N>(is_hole) {
-            let radius = of_shell::<F, N>(math, params, shells.radius, shell, is_hole);
-            let (crossing, reaches) = self.crossing(radius);
+            let position = of_shell::<F, N>(math, params, shells.position, shell, is_hole);
+            let (crossing, reaches) = self.crossing(position);
+            let is_cylinder = is_hole.vec_and(lanes::not::<N>(is_disk));
             alpha = is_hole.select(crossing, alpha);
-            x = is_hole.select(radius, x);
-            moves |= lanes::ones::<N>(is_hole.vec_and(reaches));
+            x = is_hole.select(position, x);
+            moves |= lanes::ones::<N>(is_cylinder.vec_and(reaches));
+            if comptime![model.is_tracker] {
+                let (frame, plane, reaches) = self.disk_crossing(position);
+                let is_missed_disk = is_hole.vec_and(is_disk);
+                alpha = is_missed_disk.select(frame, alpha);
+                x = is_missed_disk.select(plane, x);
+                moves |= lanes::ones::<N>(is_missed_disk.vec_and(reaches));
+            }
         }
         let moved = moves.greater_than(&words::<N>(0));
-        // A pass starts on the plane where the last one ended.
-        let is_elsewhere = alpha.not_equal(self.alpha).or(x.not_equal(self.x));
-        if lanes::any::<N>(moved.vec_and(is_elsewhere)) {
-            self.step_to_plane(math, params, alpha, x, moved.vec_and(is_elsewhere), field_varies);
+        // A barrel's pass starts on the plane where the last one ended. A tracker's does so only up to
+        // rounding, which must not decide whether the field is read again.
+        let steps = if comptime![model.is_tracker] {
+            moved
+        } else {
+            moved.vec_and(alpha.not_equal(self.alpha).or(x.not_equal(self.x)))
+        };
+        if lanes::any::<N>(steps) {
+            self.step_to_plane(math, params, alpha, x, steps, model);
         }
 
+        // The path through a plane of constant x, over that through the sensor.
+        let mut facing = x.constant(1.0f64);
+        if comptime![model.is_tracker] {
+            facing = is_disk.select(self.t.abs().at_least(comptime![1.0 / MAX_PATH]), facing);
+        }
         if lanes::any::<N>(has_hit) {
-            let added = self.update(hit, has_hit);
+            let added = if comptime![model.is_tracker] {
+                let (chi2, of_sensor) = self.update_on_plane(&sensor, hit, has_hit);
+                facing = has_hit.select(of_sensor, facing);
+                chi2
+            } else {
+                self.update(hit, has_hit)
+            };
             totals.chi2 += added;
             totals.hits += lanes::ones::<N>(has_hit);
             let is_cut = has_hit.vec_and(totals.hits.greater_equal(&words::<N>(FIRST_CUT_HIT)));
@@ -139,8 +186,14 @@ impl<F: Float, N: Size> Track<F, N> {
                 Status::HitChi2Cut,
             );
         }
-        let thickness = of_shell::<F, N>(math, params, shells.thickness, shell, moved);
-        let mut density = of_shell::<F, N>(math, params, shells.density, shell, moved);
+        let crosses = moved.vec_and((entry & words::<N>(OVERLAPPED)).equal(&words::<N>(0)));
+        let mut thickness = of_shell::<F, N>(math, params, shells.thickness, shell, crosses);
+        let mut density = of_shell::<F, N>(math, params, shells.density, shell, crosses);
+        if comptime![model.is_tracker] {
+            let stretch = facing.recip().or_zero(crosses);
+            thickness *= stretch;
+            density *= stretch;
+        }
         if lanes::any::<N>((thickness + density).greater_than(0.0f64)) {
             if is_outward {
                 density = -density;
@@ -165,10 +218,11 @@ impl<F: Float, N: Size> Track<F, N> {
 #[cube]
 fn hit_in<N: Size>(resolved: &[u32], at: Tiled, slot: Words<N>, is_alive: Mask<N>) -> Words<N> {
     let word = select_many(is_alive, at.slot_words::<N>(slot), words::<N>(0));
-    select_many(is_alive, lanes::gather::<u32, N>(resolved, word), words::<N>(0))
+    let row = lanes::gather::<u32, N>(resolved, word) & words::<N>(OVERLAPPED - 1);
+    select_many(is_alive, row, words::<N>(0))
 }
 
-/// Reads the `resolved` roads, their `hits` and the `params`. Writes each road's outcome to
+/// Reads the `resolved` roads, their `hits` with their `axes`, and the `params`. Writes each road's outcome to
 /// `outcomes`, and its states and χ² to the columns of `values`.
 #[kernel]
 fn fit_roads_kernel<F: Float, N: Size>(
@@ -180,12 +234,14 @@ fn fit_roads_kernel<F: Float, N: Size>(
     column_step: u32,
     measured_parameters: u32,
     nan_bits: u32,
+    axes_step: u32,
     hits: &[Packed<PackedHit>],
+    axes: &[Packed<Axes>],
     resolved: &[u32],
     params: &[F],
     outcomes: &mut [Words<N>],
     values: &mut [Vector<F, N>],
-    #[comptime] field_varies: bool,
+    #[comptime] model: Model,
 ) {
     let team = work.team();
     let (config, shells) = (Params::<F>::rows(0u32), Shell::<F>::rows(SHELLS));
@@ -202,12 +258,24 @@ fn fit_roads_kernel<F: Float, N: Size>(
             let slots =
                 lanes::greatest::<N>(select_many(is_valid, header.last + words::<N>(1), none));
             let shells_inside = header.first_layer + words::<N>(FIRST_LAYER_SHELL);
-            let ndf = header.hits + header.hits - words::<N>(measured_parameters);
+            let ndf = header.hits + header.hits - header.strips - words::<N>(measured_parameters);
 
-            let mut track = Track::<F, N>::blank(
-                zero,
-                check_hits::<N>(math, hits, resolved, at, &header, slots),
+            let status = check_hits::<N>(
+                math,
+                hits,
+                resolved,
+                at,
+                &header,
+                slots,
+                comptime![model.is_tracker],
             );
+            let mut track = Track::<F, N>::blank(zero, status);
+            if comptime![model.is_tracker] {
+                track.fail(
+                    check_axes::<N>(math, axes, resolved, at, &header, slots * axes_step),
+                    Status::BadHit,
+                );
+            }
             let seed_inner = hit_in::<N>(resolved, at, header.seed_inner, is_valid);
             let seed_middle = hit_in::<N>(resolved, at, header.seed_middle, is_valid);
             let seed_outer = hit_in::<N>(resolved, at, header.last, is_valid);
@@ -218,7 +286,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
                 Hits::<F, N>::gather(math, hits, seed_middle),
                 Hits::<F, N>::gather(math, hits, seed_outer),
                 header.hits,
-                field_varies,
+                model,
             );
 
             let mut totals = PassTotals::<F, N> { chi2: zero, hits: none, cut: none };
@@ -227,9 +295,16 @@ fn fit_roads_kernel<F: Float, N: Size>(
                 track.reference_q = track.q.copy();
                 totals.chi2 = zero;
                 totals.hits = none;
+                // On the way to the beam line, which is position 0, a barrel's positions are its
+                // shells, and a tracker's are one more than the slots before its first hit.
+                let before_first = if comptime![model.is_tracker] {
+                    header.first + words::<N>(1)
+                } else {
+                    shells_inside
+                };
                 let steps = select(
                     pass == TO_BEAM,
-                    lanes::greatest::<N>(select_many(is_valid, shells_inside, none)),
+                    lanes::greatest::<N>(select_many(is_valid, before_first, none)),
                     slots,
                 );
                 for step in 0..steps {
@@ -254,6 +329,11 @@ fn fit_roads_kernel<F: Float, N: Size>(
                         );
                     } else if position == 0 {
                         track.move_origin_to_beam(math, params);
+                    } else if comptime![model.is_tracker] {
+                        entry = at.load_slot::<N>(resolved, position - 1)
+                            + words::<N>(FIRST_LAYER_SHELL);
+                        takes_part &=
+                            lanes::ones::<N>(words::<N>(position).less_than(&before_first));
                     } else {
                         let is_inside =
                             words::<N>(position).less_than(&shells_inside).vec_and(is_valid);
@@ -278,17 +358,20 @@ fn fit_roads_kernel<F: Float, N: Size>(
                             math,
                             params,
                             hits,
+                            axes,
+                            axes_step,
                             entry,
                             mask,
                             pass == OUTWARD,
                             &mut totals,
-                            field_varies,
+                            model,
                         );
                     }
                 }
 
                 if pass == TO_BEAM {
                     track.alpha -= (track.alpha * comptime![1.0 / TAU] + 0.5f64).floor() * TAU;
+                    overflows |= lanes::ones::<N>(track.store_perigee(values, out));
                 } else if pass != FROM_SEED {
                     track.check_positive(
                         param::<F, N>(math, params, config.measures_q).greater_than(0.0f64),
@@ -321,7 +404,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
                         Status::QptCut,
                     );
                 } else if pass != TO_BEAM {
-                    track.reset();
+                    track.reset(comptime![model.is_tracker]);
                 }
             }
 

@@ -7,6 +7,8 @@ use crate::data::TILE;
 
 /// A slot has a hit's row, or this bit and a layer.
 pub const HOLE: u32 = 1 << 31;
+/// In a tracker, this bit of a hit's slot says that the next hit has their layer's material.
+pub const OVERLAPPED: u32 = 1 << 30;
 
 /// What stands before a road's slots. If it has a status, the rest means nothing.
 #[record(lanes)]
@@ -14,6 +16,8 @@ pub struct Header {
     pub status: u32,
     /// The number of hits.
     pub hits: u32,
+    /// Those of them that measure only one coordinate.
+    pub strips: u32,
     pub first_layer: u32,
     /// The slot of the first hit.
     pub first: u32,
@@ -29,13 +33,15 @@ pub struct Header {
 pub struct Resolved {
     /// The slots of each road.
     pub slots: u32,
+    /// Whether the roads are in a tracker.
+    pub is_tracker: bool,
     pub words: Buffer<u32>,
 }
 
 impl Resolved {
     pub fn new(engine: &Engine, roads: usize, slots: usize) -> Result<Self> {
         let len = roads.next_multiple_of(TILE) * (Header::WORDS as usize + slots);
-        Ok(Self { slots: slots as u32, words: Buffer::uninit(engine, len)? })
+        Ok(Self { slots: slots as u32, is_tracker: false, words: Buffer::uninit(engine, len)? })
     }
 }
 
@@ -108,6 +114,7 @@ impl<N: Size> HeaderLanes<N> {
         HeaderLanes::<N> {
             status: zero,
             hits: zero,
+            strips: zero,
             first_layer: zero,
             first: zero,
             seed_inner: zero,

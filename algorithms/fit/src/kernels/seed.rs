@@ -3,10 +3,11 @@
 
 use hitcube_core::prelude::*;
 
+use super::field::bending_at;
 use super::hits::Hits;
-use super::params::{Params, param};
+use super::params::{Model, Params, param};
 use super::track::{Track, TrackExpand, cosine};
-use super::transport::{bending_at, turn_between};
+use super::transport::{arc_over_chord, turn_between};
 use crate::Status;
 use crate::constants::*;
 
@@ -46,7 +47,7 @@ impl<F: Float, N: Size> Track<F, N> {
         middle: Hits<F, N>,
         outer: Hits<F, N>,
         hits: Words<N>,
-        #[comptime] field_varies: bool,
+        #[comptime] model: Model,
     ) {
         let config = Params::<F>::rows(0u32);
         let has_three_layers =
@@ -64,11 +65,17 @@ impl<F: Float, N: Size> Track<F, N> {
         );
 
         self.bending = param::<F, N>(math, params, config.bending);
-        if field_varies {
-            let (sin, cos) = inner.alpha.sin_cos();
-            let (_, _, along_beam) =
-                bending_at::<F, N>(math, params, sin, cos, middle_x, middle_y, middle.z);
+        if comptime![model.field_varies] {
+            let (along_x, along_y, along_beam) =
+                bending_at::<F, N>(math, params, inner.alpha, middle_x, middle_y, middle.z, model);
             self.bending = along_beam;
+            if comptime![model.is_tracker] {
+                // A forward track is also bent by the field across the beam.
+                let (wx, wy) = (outer_x - inner.x, outer_y - inner.y);
+                let crossed = (outer.z - inner.z) * (along_x * wx + along_y * wy) / w.square();
+                let is_weaker = (crossed * along_beam).less_than(along_beam.square() * 0.9f64);
+                self.bending -= crossed.or_zero(is_weaker);
+            }
         }
         let measures_q = param::<F, N>(math, params, config.measures_q).greater_than(0.0f64);
         let arm = u.clamp_max(v);
@@ -79,24 +86,32 @@ impl<F: Float, N: Size> Track<F, N> {
             ((ux * vy - uy * vx) * 2.0f64 / (u * v * w)).or_zero(measures_q.vec_and(is_definite));
         let half_turn = (curvature * u * 0.5f64).at_most(1.0f64).at_least(comptime![-1.0f64]);
         let half_cosine = cosine::<F, N>(half_turn);
-        self.fail(
-            lanes::not::<N>((ux * half_cosine + uy * half_turn).greater_than(0.0f64)),
-            Status::TurnedBack,
-        );
-
+        let c = ux * half_cosine + uy * half_turn;
         let q = measures_q
             .select(curvature / self.bending, param::<F, N>(math, params, config.assumed_q));
         let s = (uy * half_cosine - ux * half_turn) / u;
-        self.check_sine(s);
-        self.alpha = inner.alpha;
-        self.x = inner.x;
-        self.y = inner.y;
         self.z = inner.z;
-        self.s = s;
-        self.t = ((middle.z - inner.z) / u + (outer.z - middle.z) / v) * 0.5f64;
         self.q = q;
-        self.yy = inner.yy;
-        self.zz = inner.zz;
+        if comptime![model.is_tracker] {
+            // The frame is along the track, which may cross a disk in any direction.
+            let c = c / u;
+            self.alpha = inner.alpha + s.atan2(c);
+            self.x = inner.x * c + inner.y * s;
+            self.y = inner.y * c - inner.x * s;
+            self.t = (middle.z - inner.z) / (u * arc_over_chord::<F, N>(half_turn));
+            self.yy = inner.yy.at_least(SEED_POSITION_VARIANCE);
+            self.zz = inner.zz.at_least(SEED_POSITION_VARIANCE) * (self.t.square() + 1.0f64);
+        } else {
+            self.fail(lanes::not::<N>(c.greater_than(0.0f64)), Status::TurnedBack);
+            self.check_sine(s);
+            self.alpha = inner.alpha;
+            self.x = inner.x;
+            self.y = inner.y;
+            self.s = s;
+            self.t = ((middle.z - inner.z) / u + (outer.z - middle.z) / v) * 0.5f64;
+            self.yy = inner.yy;
+            self.zz = inner.zz;
+        }
         let is_bare = lanes::not::<N>(has_three_layers).or(hits.equal(&words::<N>(3)));
         self.max_q = is_bare.select(q.constant(BARE_ROAD_Q), q.constant(1e18f64));
         self.q_cap = is_definite.select(q.constant(RESET_Q_CAP), q.constant(VAGUE_Q_VARIANCE));
@@ -104,12 +119,16 @@ impl<F: Float, N: Size> Track<F, N> {
             is_definite.select(q.constant(MIN_Q), q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
 
         let material = param::<F, N>(math, params, config.has_material);
-        let is_short = (hits + lanes::ones::<N>(material.greater_than(0.0f64)))
-            .less_equal(&words::<N>(SHORT_ROAD_HITS));
+        let is_short = (hits + lanes::ones::<N>(material.greater_than(0.0f64))).less_equal(
+            &words::<N>(comptime![if model.is_tracker { 0 } else { SHORT_ROAD_HITS }].runtime()),
+        );
         // The slope along the beam is taken over chords, which are shorter than the arcs.
         let shortfall = self.t * (curvature * w).square() * comptime![1.0f64 / 24.0];
         let scattered = q.square() * material;
-        let capped_q_squared = q.square().at_most(VACUUM_Q_SQUARED).at_least(scattered);
+        let mut capped_q_squared = q.square().at_most(VACUUM_Q_SQUARED).at_least(scattered);
+        if comptime![model.is_tracker] {
+            capped_q_squared = capped_q_squared * TRACKER_SLOPE_SHARE;
+        }
         self.ss = variance::<F, N>(
             SEED_SLOPE_VARIANCE,
             capped_q_squared,
@@ -124,6 +143,11 @@ impl<F: Float, N: Size> Track<F, N> {
             inner.zz * 2.0f64 / arm.square() + shortfall.square(),
             is_short,
         );
+        if comptime![model.is_tracker] {
+            // Long strips may leave the slope far less certain than scattering does.
+            self.tt += (inner.zz + middle.zz) / u.square();
+            self.tt *= self.t.square() + 1.0f64;
+        }
         let if_definite = variance::<F, N>(
             SEED_Q_VARIANCE,
             q.square(),

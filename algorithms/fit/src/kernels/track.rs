@@ -4,7 +4,7 @@ use hitcube_core::prelude::*;
 
 use super::resolved::first_failure;
 use crate::Status;
-use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
+use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP};
 use crate::data::columns::StateColumnsLanes;
 
 /// Where a vector of roads has its results, in a buffer of whole columns.
@@ -21,6 +21,23 @@ impl Outputs {
     /// The index of the vector of `column`.
     pub fn vector<N: Size>(&self, column: u32) -> u32 {
         self.first / lanes::count::<N>() + column * (self.column_step / lanes::count::<N>())
+    }
+
+    /// Stores `columns` from `first_column` on, and gives the lanes in which one is not finite.
+    pub fn store<F: Float, N: Size>(
+        &self,
+        values: &mut [Vector<F, N>],
+        first_column: u32,
+        columns: &Sequence<Number<F, N>>,
+    ) -> Mask<N> {
+        let mut greatest = words::<N>(0);
+        #[unroll]
+        for column in 0..columns.len() {
+            let value = columns.index(column);
+            values[self.vector::<N>(first_column + column as u32) as usize] = value.lanes;
+            greatest = max(greatest, value.abs_bits());
+        }
+        greatest.greater_equal(&words::<N>(lanes::INFINITY_BITS))
     }
 }
 
@@ -118,12 +135,14 @@ impl<F: Float, N: Size> Track<F, N> {
     }
 
     /// Forgets all but a hundredth of what is known.
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self, #[comptime] is_tracker: bool) {
+        let forward_cap =
+            self.y.constant(comptime![if is_tracker { RESET_FORWARD_CAP } else { RESET_CAP }]);
         let zero = self.y.constant(0.0f64);
         self.yy = (self.yy.abs() * RESET_FACTOR).at_most(RESET_CAP);
-        self.zz = (self.zz.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        self.zz = (self.zz.abs() * RESET_FACTOR).at_most(forward_cap);
         self.ss = (self.ss.abs() * RESET_FACTOR).at_most(RESET_CAP);
-        self.tt = (self.tt.abs() * RESET_FACTOR).at_most(RESET_CAP);
+        self.tt = (self.tt.abs() * RESET_FACTOR).at_most(forward_cap);
         self.qq = (self.qq.abs() * RESET_FACTOR).clamp_max(self.q_cap);
         self.zy = zero;
         self.sy = zero;
@@ -190,13 +209,6 @@ impl<F: Float, N: Size> Track<F, N> {
             c14: self.qq,
         }
         .in_order();
-        let mut greatest = words::<N>(0);
-        #[unroll]
-        for column in 0..state.len() {
-            let value = state.index(column);
-            values[at.vector::<N>(first_column + column as u32) as usize] = value.lanes;
-            greatest = max(greatest, value.abs_bits());
-        }
-        greatest.greater_equal(&words::<N>(lanes::INFINITY_BITS))
+        at.store::<F, N>(values, first_column, &state)
     }
 }

@@ -4,10 +4,11 @@ use std::f64::consts::PI;
 
 use hitcube_core::prelude::*;
 
-use super::params::{BX, BY, BZ, POLYNOMIALS, Params, Polynomial, param};
+use super::field::FieldAlong;
+use super::params::Model;
 use super::track::{Track, TrackExpand, cosine};
 use crate::Status;
-use crate::constants::{GAUSS_OFFSET, MAX_SINE};
+use crate::constants::{MAX_HOLE_TURN, MAX_SINE, MIN_COSINE, OBLIQUE_REACH};
 
 /// Half a turn as an `f32`, and what that leaves of a whole one.
 const ROUGH_PI: f64 = std::f32::consts::PI as f64;
@@ -23,75 +24,9 @@ pub fn turn_between<F: Float, N: Size>(from: Number<F, N>, to: Number<F, N>) -> 
     (to - turns * ROUGH_PI) - (from + turns * ROUGH_PI) - turns * REST_OF_TURN
 }
 
-#[cube]
-fn polynomial<F: Float, N: Size>(
-    math: &Math,
-    params: &[F],
-    #[comptime] component: u32,
-    x: Number<F, N>,
-    y: Number<F, N>,
-    z: Number<F, N>,
-) -> Number<F, N> {
-    let c = Polynomial::<F>::rows(comptime![POLYNOMIALS + component * Polynomial::<f64>::WORDS]);
-    let with_x = param::<F, N>(math, params, c.x)
-        + param::<F, N>(math, params, c.xx) * x
-        + param::<F, N>(math, params, c.xy) * y
-        + param::<F, N>(math, params, c.xz) * z;
-    let with_y = param::<F, N>(math, params, c.y)
-        + param::<F, N>(math, params, c.yy) * y
-        + param::<F, N>(math, params, c.yz) * z;
-    let with_z = param::<F, N>(math, params, c.z) + param::<F, N>(math, params, c.zz) * z;
-    (param::<F, N>(math, params, c.constant) + with_x * x + with_y * y + with_z * z)
-        * param::<F, N>(math, params, Params::<F>::rows(0u32).bending)
-}
-
-/// The varying field at a point, both in the frame of this sine and cosine, as curvatures for each unit of q.
-#[cube]
-pub fn bending_at<F: Float, N: Size>(
-    math: &Math,
-    params: &[F],
-    sin: Number<F, N>,
-    cos: Number<F, N>,
-    x: Number<F, N>,
-    y: Number<F, N>,
-    z: Number<F, N>,
-) -> (Number<F, N>, Number<F, N>, Number<F, N>) {
-    let (global_x, global_y) = (x * cos - y * sin, x * sin + y * cos);
-    let bx = polynomial::<F, N>(math, params, BX, global_x, global_y, z);
-    let by = polynomial::<F, N>(math, params, BY, global_x, global_y, z);
-    (
-        bx * cos + by * sin,
-        by * cos - bx * sin,
-        polynomial::<F, N>(math, params, BZ, global_x, global_y, z),
-    )
-}
-
-/// A varying field over one step: its mean across the beam, and its change from end to end.
-#[derive(CubeType)]
-struct FieldAlong<F: Float, N: Size> {
-    mean_x: Number<F, N>,
-    mean_y: Number<F, N>,
-    change_x: Number<F, N>,
-    change_y: Number<F, N>,
-    change_z: Number<F, N>,
-}
-
-#[cube]
-impl<F: Float, N: Size> FieldAlong<F, N> {
-    fn none(zero: Number<F, N>) -> FieldAlong<F, N> {
-        FieldAlong::<F, N> {
-            mean_x: zero,
-            mean_y: zero,
-            change_x: zero,
-            change_y: zero,
-            change_z: zero,
-        }
-    }
-}
-
 /// The length of an arc over that of its chord, for this sine of half its angle.
 #[cube]
-fn arc_over_chord<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
+pub fn arc_over_chord<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
     let square = sine.square();
     let mut ratio = ((square * comptime![15.0f64 / 336.0] + comptime![3.0f64 / 40.0]) * square
         + comptime![1.0f64 / 6.0])
@@ -141,8 +76,90 @@ impl<F: Float, N: Size> Jacobian<F, N> {
     }
 }
 
+/// A track's point and direction across the beam, in the frame that it goes to.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Start<F: Float, N: Size> {
+    /// Of the angle by which that frame is turned from the track's.
+    pub sin: Number<F, N>,
+    pub cos: Number<F, N>,
+    pub x: Number<F, N>,
+    pub y: Number<F, N>,
+    pub s: Number<F, N>,
+    pub c: Number<F, N>,
+}
+
+/// The arc from a [`Start`] to a plane of constant x, which it meets going outwards.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Leg<F: Float, N: Size> {
+    pub dx: Number<F, N>,
+    pub dy: Number<F, N>,
+    /// The direction at its end.
+    pub s: Number<F, N>,
+    pub c: Number<F, N>,
+    /// The tangent of half its turn, over the curvature.
+    pub half_tangent: Number<F, N>,
+    /// Twice the cosine of half its turn.
+    pub span: Number<F, N>,
+    /// Both are negative for a step backwards.
+    pub chord: Number<F, N>,
+    pub arc: Number<F, N>,
+}
+
+#[cube]
+impl<F: Float, N: Size> Start<F, N> {
+    /// The leg of curvature `k` to the plane of `x`.
+    pub fn leg(&self, k: Number<F, N>, x: Number<F, N>) -> Leg<F, N> {
+        let dx = x - self.x;
+        let s = self.s + k * dx;
+        let c = cosine::<F, N>(s);
+        let (sines, cosines) = (self.s + s, self.c + c);
+        // The two forms are equal. The first would be 0 / 0 for a chord along the plane.
+        let heads_away = self.c.less_than(0.0f64);
+        let half_tangent = heads_away.select(self.c - c, dx)
+            / heads_away.select(at_least_tiny::<F, N>(k * sines), cosines);
+        let span = (sines.square() + cosines.square()).sqrt();
+        let chord = half_tangent * span;
+        let arc = chord * arc_over_chord::<F, N>(k * chord * 0.5f64);
+        Leg::<F, N> { dx, dy: sines * half_tangent, s, c, half_tangent, span, chord, arc }
+    }
+}
+
+/// `value`, unless that is too near 0 to divide by.
+#[cube]
+pub fn at_least_tiny<F: Float, N: Size>(value: Number<F, N>) -> Number<F, N> {
+    value.abs().greater_than(1e-12f64).select(value, value.constant(1e-12f64))
+}
+
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
+    pub fn start_in(&self, alpha: Number<F, N>) -> Start<F, N> {
+        let (sin, cos) = turn_between::<F, N>(self.alpha, alpha).sin_cos();
+        let c = cosine::<F, N>(self.s);
+        Start::<F, N> {
+            sin,
+            cos,
+            x: self.x * cos + self.y * sin,
+            y: self.y * cos - self.x * sin,
+            s: self.s * cos - c * sin,
+            c: c * cos + self.s * sin,
+        }
+    }
+
+    /// The frame along the track where it crosses `z`, its x there, and the lanes in which it
+    /// gets that far.
+    pub fn disk_crossing(&self, z: Number<F, N>) -> (Number<F, N>, Number<F, N>, Mask<N>) {
+        let (k, c) = (self.bending * self.reference_q, cosine::<F, N>(self.s));
+        let arc = (z - self.z) / at_least_tiny::<F, N>(self.t);
+        let reaches = (k * arc).abs().less_than(MAX_HOLE_TURN).vec_and(arc.abs().less_than(1e4f64));
+        let turn = (k * arc).or_zero(reaches);
+        let (sin, cos) = turn.sin_cos();
+        let ahead = turn.abs().greater_than(1e-6f64).select(sin / at_least_tiny::<F, N>(k), arc);
+        let x = (self.x * c + self.y * self.s) * cos + (self.y * c - self.x * self.s) * sin + ahead;
+        (self.alpha + self.s.atan2(c) + turn, x, reaches)
+    }
+
     /// The azimuth at which the track crosses `radius`, and the lanes in which it does. For a
     /// radius of 0, it is that of the momentum nearest the origin.
     pub fn crossing(&self, radius: Number<F, N>) -> (Number<F, N>, Mask<N>) {
@@ -190,104 +207,74 @@ impl<F: Float, N: Size> Track<F, N> {
         to_alpha: Number<F, N>,
         to_x: Number<F, N>,
         moves: Mask<N>,
-        #[comptime] field_varies: bool,
+        #[comptime] model: Model,
     ) {
         let (alpha, x) = (moves.select(to_alpha, self.alpha), moves.select(to_x, self.x));
-        let (sin, cos) = turn_between::<F, N>(self.alpha, alpha).sin_cos();
-        let (t, c) = (self.t.copy(), cosine::<F, N>(self.s));
-        let (x1, y1) = (self.x * cos + self.y * sin, self.y * cos - self.x * sin);
-        let (s1, c1) = (self.s * cos - c * sin, c * cos + self.s * sin);
-        self.fail(lanes::not::<N>(c1.greater_than(0.0f64)), Status::TurnedBack);
-        self.check_sine(s1);
-        let (dx, inv_c1) = (x - x1, c1.recip());
-
+        let (start, t, c) = (self.start_in(alpha), self.t.copy(), cosine::<F, N>(self.s));
         let mut field = FieldAlong::<F, N>::none(t.constant(0.0f64));
-        if field_varies {
-            let path = dx * inv_c1;
-            let (frame_sin, frame_cos) = alpha.sin_cos();
-            let (early, late) = (comptime![0.5 - GAUSS_OFFSET], comptime![0.5 + GAUSS_OFFSET]);
-            let (x_a, y_a, z_a) = bending_at::<F, N>(
-                math,
-                params,
-                frame_sin,
-                frame_cos,
-                x1 + dx * early,
-                y1 + s1 * path * early,
-                self.z + t * path * early,
-            );
-            let (x_b, y_b, z_b) = bending_at::<F, N>(
-                math,
-                params,
-                frame_sin,
-                frame_cos,
-                x1 + dx * late,
-                y1 + s1 * path * late,
-                self.z + t * path * late,
-            );
-            let per_step = comptime![0.5 / GAUSS_OFFSET];
-            field.mean_x = (x_a + x_b) * 0.5f64;
-            field.mean_y = (y_a + y_b) * 0.5f64;
-            field.change_x = (x_b - x_a) * per_step;
-            field.change_y = (y_b - y_a) * per_step;
-            field.change_z = (z_b - z_a) * per_step;
-            self.bending = moves.select((z_a + z_b) * 0.5f64, self.bending);
+        if comptime![model.field_varies] {
+            // In the last field the track may miss the plane, so the guess is held to it.
+            let gap = x - start.x;
+            let end = start.s + self.bending * self.reference_q * gap;
+            let held = end.at_most(MAX_SINE).at_least(comptime![-MAX_SINE]);
+            let k = self.bending * self.reference_q + (held - end) / at_least_tiny::<F, N>(gap);
+            field.sample(math, params, alpha, start, self.z, t, start.leg(k, x), model);
+            self.bending = moves.select(field.mean_z, self.bending);
         }
         let k = self.bending * self.reference_q;
-        let s2 = s1 + k * dx;
-        self.check_sine(s2);
-        let c2 = cosine::<F, N>(s2);
-        let (inv_c2, inv_sum) = (c2.recip(), (c1 + c2).recip());
-        let slope = (s1 + s2) * inv_sum;
-        let secant = (slope.square() + 1.0f64).sqrt();
-        let (dy, chord) = (slope * dx, dx * secant);
-        let arc = chord * arc_over_chord::<F, N>(k * chord * 0.5f64);
+        let leg = start.leg(k, x);
+        let reach = (self.x.abs() + self.y.abs() + x.abs()) * OBLIQUE_REACH;
+        let misses = leg
+            .s
+            .abs()
+            .greater_than(MAX_SINE)
+            .or(start.c.less_than(MIN_COSINE).vec_and(leg.chord.abs().greater_than(reach)));
+        self.fail(misses.vec_and(start.c.less_equal(0.0f64)), Status::TurnedBack);
+        self.fail(misses, Status::TooSteep);
 
-        let (lever, inv_c1_c2, turn) = (dx * c1 + s1 * dy, inv_c1 * inv_c2, k * arc);
-        let (y_by_s, z_by_s) = (lever * inv_c1_c2, t * dy * inv_c1_c2);
-        let (s_y, s_s, s_q) = (-k * sin, c1 / c, self.bending * dx);
+        let (inv_c2, lever, turn) =
+            (leg.c.recip(), leg.dx * start.c + start.s * leg.dy, k * leg.arc);
+        let inv_c_c2 = inv_c2 / c;
         let sag = (turn.square() * comptime![1.0f64 / 5040.0] - comptime![1.0f64 / 120.0])
             * turn.square()
             + comptime![1.0f64 / 6.0];
-        let jacobian = Jacobian::<F, N> {
-            y_y: c / c1 + y_by_s * s_y,
-            y_s: y_by_s * s_s,
-            y_q: s_q * lever * (inv_c2 * inv_sum),
-            z_y: z_by_s * s_y - t * sin * inv_c1,
-            z_s: z_by_s * s_s,
-            z_t: arc,
+        let mut jacobian = Jacobian::<F, N> {
+            y_y: start.cos - start.sin * leg.s * inv_c2,
+            y_s: lever * inv_c_c2,
+            y_q: self.bending * leg.half_tangent * lever * inv_c2,
+            z_y: -t * start.sin * inv_c2,
+            z_s: t * leg.dy * inv_c_c2,
+            z_t: leg.arc,
             z_q: self.bending
                 * t
-                * (s2 * chord.square() * inv_c2 * 0.5f64 - turn * arc.square() * sag),
-            s_y,
-            s_s,
-            s_q,
+                * (leg.s * leg.chord.square() * inv_c2 * 0.5f64 - turn * leg.arc.square() * sag),
+            s_y: -k * start.sin,
+            s_s: start.c / c,
+            s_q: self.bending * leg.dx,
         };
+        let kicks = field.kicks(start, leg, t, inv_c2);
+        if comptime![model.is_tracker] {
+            // Near a coil's end, the field across the beam undoes much of a forward track's bend.
+            jacobian.y_q += kicks.y;
+            jacobian.z_q += kicks.z;
+            jacobian.s_q += kicks.s;
+        }
         let excess_q = self.q - self.reference_q;
         self.alpha = alpha;
         self.x = x;
-        self.y = y1 + (dy + jacobian.y_q * excess_q);
-        self.z += t * arc + jacobian.z_q * excess_q;
-        self.s = s2 + s_q * excess_q;
+        self.y = start.y + (leg.dy + jacobian.y_q * excess_q);
+        self.z += t * leg.arc + jacobian.z_q * excess_q;
+        self.s = leg.s + jacobian.s_q * excess_q;
         self.transport_covariance(&jacobian);
 
-        if field_varies {
-            // The field across the beam, to first order. A kick that comes late in the step has
-            // less time to move the track.
-            let kick = -self.reference_q * arc / secant;
-            let across = kick * (field.mean_y - field.mean_x * slope);
-            let (swing, rise) =
-                (t * kick * (field.mean_x + field.mean_y * slope), (t.square() + 1.0f64) * across);
-            let late_swing =
-                kick * (t * (field.change_x + field.change_y * slope) - field.change_z * secant);
-            let late_rise =
-                kick * (t.square() + 1.0f64) * (field.change_y - field.change_x * slope);
-            let aside = arc * (swing * 0.5f64 - late_swing * comptime![1.0f64 / 12.0]) * inv_c2;
-            self.y += aside;
-            self.z += arc * (rise * 0.5f64 - late_rise * comptime![1.0f64 / 12.0]) + t * s2 * aside;
-            self.s += c2 * swing;
-            self.t += rise;
-            self.q += self.q * t * across;
-            self.reference_q += self.reference_q * t * across;
+        if comptime![model.field_varies] {
+            let q = self.reference_q.copy();
+            self.y += kicks.y * q;
+            self.z += kicks.z * q;
+            self.s += kicks.s * q;
+            self.t += kicks.t * q;
+            self.q += self.q * kicks.growth * q;
+            self.reference_q += q * kicks.growth * q;
         }
         let s = self.s.copy();
         self.check_sine(s);

@@ -1,20 +1,28 @@
 //! The fit in plain Rust and `f64`, one road after the other.
 
 mod material;
+mod path;
+mod perigee;
+mod planes;
 mod seed;
 mod track;
 mod transport;
 
-use track::{Outcome, Track};
+use std::f64::consts::TAU;
 
-use crate::constants::FIRST_CUT_HIT;
+pub(crate) use path::gather_hits;
+use path::{Path, Stop};
+use track::{Outcome, Track};
+use transport::Setting;
+
+use crate::constants::{FIRST_CUT_HIT, MAX_PATH};
 use crate::data::columns::{
-    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, STATE_COLUMNS, STATUS,
-    column_step,
+    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, PERIGEE, STATE_COLUMNS,
+    STATUS, column_step,
 };
 use crate::data::detector::{FIRST_LAYER_SHELL, Shell};
 use crate::data::fits::{Block, Values};
-use crate::{Candidates, Config, Detector, Fits, Hit, Status};
+use crate::{Candidates, Config, Detector, Fits, Hit, Status, Tracker};
 
 /// Within this share of a cut, `f32` may decide otherwise.
 const CUT_MARGIN: f64 = 0.02;
@@ -34,15 +42,20 @@ pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector
     let step = column_step(input.len());
     let mut values = hitcube_core::host::zeros(step * COLUMNS);
     let (mut outcomes, mut hits) = (Vec::with_capacity(input.len()), Vec::new());
+    let setting = Setting { config, grid: detector.tracker().map(Tracker::field_grid) };
+    let layers = detector.layers().len();
     for road in 0..input.len() {
         let (mut row, mut fitter) = (
             [0.0; COLUMNS],
-            Fitter { config, shells: &shells, track: Track::default(), cut: Status::Ok },
+            Fitter { setting, shells: &shells, track: Track::default(), cut: Status::Ok },
         );
-        let fitted = input
-            .resolve(road, detector.layers().len(), &mut hits)
-            .and_then(|()| check(&hits))
-            .and_then(|()| fitter.fit(&hits, &mut row));
+        let fitted = match detector.tracker() {
+            Some(_) => Path::of(input, road, &shells[FIRST_LAYER_SHELL as usize..], layers)
+                .and_then(|path| fitter.fit_path(&path, &mut row)),
+            None => input
+                .resolve(road, layers, &mut hits)
+                .and_then(|()| fitter.fit_barrel(&hits, &mut row)),
+        };
         let outcome = match fitted {
             Ok(ndf) => STATUS.pack(fitter.cut as u32) | NDF.pack(ndf),
             Err(status) => {
@@ -60,12 +73,18 @@ pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector
     fits
 }
 
-fn check(hits: &[Hit]) -> Outcome {
+/// The number of coordinates that `hits` measure.
+fn coordinates(hits: &[Hit]) -> u32 {
+    hits.iter().map(|hit| if hit.covariance[2] == f32::INFINITY { 1 } else { 2 }).sum()
+}
+
+fn check(hits: &[Hit], is_tracker: bool) -> Outcome {
     let is_placed = |hit: &Hit| {
         hit.alpha.abs() <= Hit::MAX_ALPHA
             && hit.position.iter().all(|it| it.abs() <= Hit::MAX_COORDINATE)
     };
     let has_errors = |&Hit { covariance: [yy, yz, zz], .. }: &Hit| {
+        let zz = if is_tracker && zz == f32::INFINITY { *Hit::VARIANCES.end() } else { zz };
         Hit::VARIANCES.contains(&yy)
             && Hit::VARIANCES.contains(&zz)
             && yz * yz <= yy * zz * Hit::MAX_CORRELATION_SQUARED
@@ -85,7 +104,7 @@ fn check(hits: &[Hit]) -> Outcome {
 }
 
 struct Fitter<'a> {
-    config: &'a Config,
+    setting: Setting<'a>,
     shells: &'a [Shell],
     track: Track,
     cut: Status,
@@ -93,25 +112,66 @@ struct Fitter<'a> {
 
 impl Fitter<'_> {
     /// Fills `row`, and gives the ndf.
-    fn fit(&mut self, hits: &[Hit], row: &mut [f64; COLUMNS]) -> Outcome<u32> {
-        let (config, seed) = (self.config, seed::choose(hits));
-        self.track.seed(seed.map(|hit| &hits[hit]), hits.len() as u32, config)?;
+    fn fit_barrel(&mut self, hits: &[Hit], row: &mut [f64; COLUMNS]) -> Outcome<u32> {
+        check(hits, false)?;
+        let seed = seed::choose(hits);
+        self.track.seed(seed.map(|hit| &hits[hit]), hits.len() as u32, self.setting)?;
         self.pass(hits[seed[0]].layer, hits[..seed[0]].iter().rev(), INWARD)?;
+        let pass = |fitter: &mut Self, direction| match direction == OUTWARD {
+            true => fitter.pass(hits[0].layer, hits.iter(), OUTWARD),
+            false => fitter.pass(hits[hits.len() - 1].layer, hits.iter().rev(), INWARD),
+        };
+        let inside = self.shells[1..(FIRST_LAYER_SHELL + hits[0].layer) as usize].iter();
+        self.fit(hits, pass, inside.filter(|shell| shell.thickness + shell.density > 0.0), row)
+    }
 
-        self.track.reset();
-        self.pass(hits[0].layer, hits.iter(), OUTWARD)?;
-        self.track.check_positive(config)?;
-        row[OUTER_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
-        self.track.reset();
-        row[CHI2] = self.pass(hits[hits.len() - 1].layer, hits.iter().rev(), INWARD)?;
-        self.track.check_positive(config)?;
-        row[INNER_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
+    /// The same in a tracker.
+    fn fit_path(&mut self, path: &Path, row: &mut [f64; COLUMNS]) -> Outcome<u32> {
+        let (hits, (inside, stops)) = (&path.hits, path.stops.split_at(path.first));
+        check(hits, true)?;
+        if !path.has_sound_axes {
+            return Err(Status::BadHit);
+        }
+        let seed = [0, path.middle, hits.len() - 1].map(|hit| &hits[hit]);
+        self.track.seed(seed, hits.len() as u32, self.setting)?;
+        let pass = |fitter: &mut Self, direction| match direction == OUTWARD {
+            true => fitter.pass_along(stops.iter(), OUTWARD),
+            false => fitter.pass_along(stops.iter().rev(), INWARD),
+        };
+        let inside = inside
+            .iter()
+            .filter_map(|stop| if let Stop::Hole(it) = stop { Some(it) } else { None });
+        self.fit(hits, pass, inside, row)
+    }
 
-        let ndf = 2 * hits.len() as u32 - config.measured_parameters();
+    /// Makes a `pass` outwards and one inwards, and goes through the shells `inside` to the beam line.
+    fn fit<'a>(
+        &mut self,
+        hits: &[Hit],
+        pass: impl Fn(&mut Self, f64) -> Outcome<f64>,
+        inside: impl DoubleEndedIterator<Item = &'a Shell>,
+        row: &mut [f64; COLUMNS],
+    ) -> Outcome<u32> {
+        let config = self.setting.config;
+        for (direction, state) in [(OUTWARD, OUTER_STATE), (INWARD, INNER_STATE)] {
+            self.track.reset(self.setting.grid.is_some());
+            row[CHI2] = pass(self, direction)?;
+            self.track.check_positive(config)?;
+            row[state..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
+        }
+        let ndf = coordinates(hits) - config.measured_parameters();
         self.apply_cut(row[CHI2] / f64::from(ndf), config.cuts.chi2_per_ndf, Status::Chi2Cut);
         self.apply_cut(self.track.p[4].abs(), config.cuts.qpt, Status::QptCut);
-        self.extend_to_beam(hits[0].layer)?;
+
+        self.track.reference_q = self.track.p[4];
+        inside.rev().try_for_each(|shell| self.cross(shell, INWARD))?;
+        self.track.move_origin(config.beam);
+        self.cross(&self.shells[0], INWARD)?;
+        self.track.alpha -= TAU * (self.track.alpha / TAU).round();
         row[BEAM_STATE..][..STATE_COLUMNS].copy_from_slice(&self.track.row());
+        row[PERIGEE..].copy_from_slice(&self.track.perigee_row());
+        self.track.is_marginal |=
+            self.setting.grid.is_some() && self.track.momentum_variance_cancels();
         if row.iter().all(|&value| (value as f32).is_finite()) {
             Ok(ndf)
         } else {
@@ -127,14 +187,30 @@ impl Fitter<'_> {
         }
     }
 
-    /// Filters `hits` in turn, starting from `layer`, and gives their χ².
+    /// Notes what the hit `number` of a pass, from 1, has `added` to χ².
+    fn count_hit(&mut self, number: u32, added: f64) -> f64 {
+        self.track.is_marginal |= added > WILD_CHI2;
+        let cut = self.setting.config.cuts.hit_chi2.filter(|_| number >= FIRST_CUT_HIT);
+        self.apply_cut(added, cut, Status::HitChi2Cut);
+        added
+    }
+
+    /// Notes a prediction that is too wide for `hit`.
+    fn check_width(&mut self, hit: &Hit) {
+        let ratios =
+            [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
+        self.track.is_marginal |=
+            !self.setting.config.material && ratios[0].max(ratios[1]) > WIDE_IN_VACUUM;
+    }
+
+    /// Filters a barrel's `hits` in turn, starting from `layer`, and gives their χ².
     fn pass<'a>(
         &mut self,
         mut layer: u32,
         hits: impl Iterator<Item = &'a Hit>,
         direction: f64,
     ) -> Outcome<f64> {
-        let (config, shells) = (self.config, &self.shells[FIRST_LAYER_SHELL as usize..]);
+        let (config, shells) = (self.setting.config, &self.shells[FIRST_LAYER_SHELL as usize..]);
         self.track.reference_q = self.track.p[4];
         let mut chi2 = 0.0;
         for (number, hit) in (1..).zip(hits) {
@@ -143,42 +219,64 @@ impl Fitter<'_> {
                 self.cross(&shells[layer as usize], direction)?;
             }
             layer = hit.layer;
-            self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), config)?;
-            let variance_ratios =
-                [0, 1].map(|axis| self.track.c[axis][axis] / f64::from(hit.covariance[2 * axis]));
-            self.track.is_marginal |=
-                !config.material && variance_ratios[0].max(variance_ratios[1]) > WIDE_IN_VACUUM;
+            self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), self.setting)?;
+            self.check_width(hit);
             let added = self.track.update(hit)?;
-            self.track.is_marginal |= added > WILD_CHI2;
-            self.apply_cut(
-                added,
-                config.cuts.hit_chi2.filter(|_| number >= FIRST_CUT_HIT),
-                Status::HitChi2Cut,
-            );
-            chi2 += added;
+            chi2 += self.count_hit(number, added);
             self.track.pass_material(&shells[layer as usize], direction, config)?;
         }
         Ok(chi2)
     }
 
-    /// Passes a shell without a hit, if the track reaches it.
-    fn cross(&mut self, shell: &Shell, direction: f64) -> Outcome {
-        let Some(alpha) = self.track.crossing(shell.radius) else { return Ok(()) };
-        self.track.step_to_plane(alpha, shell.radius, self.config)?;
-        self.track.pass_material(shell, direction, self.config)
-    }
-
-    fn extend_to_beam(&mut self, first_layer: u32) -> Outcome {
+    /// The same for a tracker's `stops`.
+    fn pass_along<'a>(
+        &mut self,
+        stops: impl Iterator<Item = &'a Stop>,
+        direction: f64,
+    ) -> Outcome<f64> {
         self.track.reference_q = self.track.p[4];
-        for shell in self.shells[1..(FIRST_LAYER_SHELL + first_layer) as usize].iter().rev() {
-            if shell.thickness + shell.density > 0.0 {
-                self.cross(shell, INWARD)?;
+        let (mut chi2, mut number) = (0.0, 0);
+        for stop in stops {
+            let (hit, axes, has_material) = match stop {
+                Stop::Hit(hit, axes, has_material) => (hit, axes, *has_material),
+                Stop::Hole(shell) => {
+                    self.cross(shell, direction)?;
+                    continue;
+                }
+            };
+            let shell = &self.shells[(FIRST_LAYER_SHELL + hit.layer) as usize];
+            let axes = axes.unwrap_or_else(|| planes::implied_axes(hit, shell.is_disk));
+            let sensor = self.track.step_to_sensor(hit, axes, self.setting)?;
+            self.check_width(hit);
+            let (added, facing) = self.track.update_on_plane(hit, &sensor)?;
+            number += 1;
+            chi2 += self.count_hit(number, added);
+            if has_material {
+                self.pass_material(shell, facing, direction)?;
             }
         }
-        self.track.move_origin(self.config.beam);
-        self.cross(&self.shells[0], INWARD)?;
-        self.track.alpha -=
-            std::f64::consts::TAU * (self.track.alpha / std::f64::consts::TAU).round();
-        Ok(())
+        Ok(chi2)
+    }
+
+    /// `facing` is the path through a plane of constant x over that through `shell`.
+    fn pass_material(&mut self, shell: &Shell, facing: f64, direction: f64) -> Outcome {
+        let stretched = Shell {
+            thickness: shell.thickness / facing,
+            density: shell.density / facing,
+            ..*shell
+        };
+        self.track.pass_material(&stretched, direction, self.setting.config)
+    }
+
+    /// Passes a shell without a hit, if the track reaches it.
+    fn cross(&mut self, shell: &Shell, direction: f64) -> Outcome {
+        let crossing = match shell.is_disk {
+            true => self.track.disk_crossing(shell.position),
+            false => self.track.crossing(shell.position).map(|alpha| (alpha, shell.position)),
+        };
+        let Some((alpha, x)) = crossing else { return Ok(()) };
+        self.track.step_to_plane(alpha, x, self.setting)?;
+        let facing = if shell.is_disk { self.track.p[3].abs().max(1.0 / MAX_PATH) } else { 1.0 };
+        self.pass_material(shell, facing, direction)
     }
 }

@@ -1,9 +1,9 @@
 //! The first guess, from the circle through three hits.
 
 use super::track::{Outcome, Track, cosine};
-use super::transport::field_at;
+use super::transport::{Setting, arc_over_chord};
 use crate::constants::*;
-use crate::{Config, Hit, Status};
+use crate::{Hit, Status};
 
 /// The last hit, and before it the first hit of each of the two layers below its own. A road
 /// without three layers has its first, middle and last hit.
@@ -18,7 +18,8 @@ pub(super) fn choose(hits: &[Hit]) -> [usize; 3] {
 
 impl Track {
     /// Starts at the first of `hits`, in its frame.
-    pub fn seed(&mut self, hits: [&Hit; 3], road_hits: u32, config: &Config) -> Outcome {
+    pub fn seed(&mut self, hits: [&Hit; 3], road_hits: u32, setting: Setting) -> Outcome {
+        let (config, is_tracker) = (setting.config, setting.grid.is_some());
         let has_three_layers = hits[0].layer != hits[1].layer && hits[1].layer != hits[2].layer;
         self.max_q = if has_three_layers && road_hits > 3 { f64::INFINITY } else { BARE_ROAD_Q };
         self.alpha = hits[0].alpha.into();
@@ -31,12 +32,16 @@ impl Track {
             let (x, y) = (to[0] - from[0], to[1] - from[1]);
             [x, y, (x * x + y * y).sqrt()]
         };
-        let ([ux, uy, u], [vx, vy, v], [_, _, w]) = (chord(a, b), chord(b, d), chord(a, d));
+        let ([ux, uy, u], [vx, vy, v], [wx, wy, w]) = (chord(a, b), chord(b, d), chord(a, d));
         self.is_marginal |= u.min(v).min(w) < 1e3 * MIN_CHORD;
         if u.min(v).min(w) < MIN_CHORD {
             return Err(Status::CoincidentHits);
         }
-        self.bending = -CURVATURE * field_at(config, self.alpha, b)[2];
+        let [bx, by, bz] = setting.field_at(self.alpha, b);
+        // A forward track is also bent by the field across the beam.
+        let crossed = (d[2] - a[2]) * (bx * wx + by * wy) / (w * w);
+        self.bending =
+            -CURVATURE * if is_tracker && crossed * bz < 0.9 * bz * bz { bz - crossed } else { bz };
         let is_straight = config.bz == 0.0;
         let [yy, _, zz] = hits[0].covariance.map(f64::from);
         let vagueness = 8.0 * yy / (VAGUE_Q_VARIANCE * (self.bending * u.min(v) * w).powi(2));
@@ -46,21 +51,30 @@ impl Track {
         let curvature =
             if is_straight || is_vague { 0.0 } else { 2.0 * (ux * vy - uy * vx) / (u * v * w) };
         let half_turn = (curvature * u / 2.0).clamp(-1.0, 1.0);
-        if ux * cosine(half_turn) + uy * half_turn <= 0.0 {
+        let (s, c) = (
+            (uy * cosine(half_turn) - ux * half_turn) / u,
+            (ux * cosine(half_turn) + uy * half_turn) / u,
+        );
+        if c <= 0.0 && !is_tracker {
             return Err(Status::TurnedBack);
         }
         let q = if is_straight { 1.0 / config.assumed_pt } else { curvature / self.bending };
         self.x = a[0];
-        self.p = [
-            a[1],
-            a[2],
-            (uy * cosine(half_turn) - ux * half_turn) / u,
-            ((b[2] - a[2]) / u + (d[2] - b[2]) / v) / 2.0,
-            q,
-        ];
+        self.p = [a[1], a[2], s, ((b[2] - a[2]) / u + (d[2] - b[2]) / v) / 2.0, q];
+        if is_tracker {
+            // The frame is along the track, which may cross a disk in any direction.
+            (self.alpha, self.x) = (self.alpha + s.atan2(c), a[0] * c + a[1] * s);
+            self.p = [
+                a[1] * c - a[0] * s,
+                a[2],
+                0.0,
+                (b[2] - a[2]) / (u * arc_over_chord(half_turn)),
+                q,
+            ];
+        }
         let scattered = if config.material { q * q } else { 0.0 };
         let variance = |SeedVariance { base, growth }, q_squared: f64, from_hits: f64| {
-            let most = if road_hits + u32::from(config.material) <= SHORT_ROAD_HITS {
+            let most = if !is_tracker && road_hits + u32::from(config.material) <= SHORT_ROAD_HITS {
                 SEED_EXCESS * from_hits + growth * scattered
             } else {
                 f64::INFINITY
@@ -69,7 +83,8 @@ impl Track {
         };
         // The slope along the beam is taken over chords, which are shorter than the arcs.
         let (arm, shortfall) = (u.min(v), self.p[3] * (curvature * w).powi(2) / 24.0);
-        let capped_q_squared = (q * q).min(VACUUM_Q_SQUARED).max(scattered);
+        let share = if is_tracker { TRACKER_SLOPE_SHARE } else { 1.0 };
+        let capped_q_squared = (q * q).min(VACUUM_Q_SQUARED).max(scattered) * share;
         let of_s = variance(SEED_SLOPE_VARIANCE, capped_q_squared, 8.0 * yy / (arm * arm));
         let of_t = variance(
             SEED_SLOPE_VARIANCE,
@@ -78,6 +93,16 @@ impl Track {
         );
         let of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness);
         self.min_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
+        let w = 1.0 + self.p[3] * self.p[3];
+        let (yy, zz, of_t) = if is_tracker {
+            // Long strips may leave the slope far less certain than scattering does.
+            let [zz, middle_zz, _] =
+                hits.map(|hit| f64::from(hit.covariance[2].min(*Hit::VARIANCES.end())));
+            let of_t = of_t + (zz + middle_zz) / (u * u);
+            (yy.max(SEED_POSITION_VARIANCE), zz.max(SEED_POSITION_VARIANCE) * w, of_t * w)
+        } else {
+            (yy, zz, of_t)
+        };
         self.set_variances([
             yy,
             zz,

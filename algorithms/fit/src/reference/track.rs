@@ -1,6 +1,6 @@
 //! A track's state, and what a measurement does to it.
 
-use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR};
+use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP};
 use crate::data::columns::STATE_COLUMNS;
 use crate::{Config, Hit, Status};
 
@@ -48,8 +48,9 @@ impl Track {
         });
     }
 
-    pub fn reset(&mut self) {
-        let caps = [RESET_CAP, RESET_CAP, RESET_CAP, RESET_CAP, self.q_cap];
+    pub fn reset(&mut self, is_tracker: bool) {
+        let forward = if is_tracker { RESET_FORWARD_CAP } else { RESET_CAP };
+        let caps = [RESET_CAP, forward, RESET_CAP, forward, self.q_cap];
         self.set_variances(std::array::from_fn(|index| {
             (RESET_FACTOR * self.c[index][index].abs()).min(caps[index])
         }));
@@ -57,13 +58,28 @@ impl Track {
 
     /// Takes in `hit`, and gives the χ² that it adds.
     pub fn update(&mut self, hit: &Hit) -> Outcome<f64> {
-        let ([_, y, z], [yy, yz, zz]) =
-            (hit.position.map(f64::from), hit.covariance.map(f64::from));
-        // z - f y has an error that is independent of y's.
-        let f = yz / yy;
+        let [_, y, z] = hit.position.map(f64::from);
+        self.update_along([[1.0, 0.0], [0.0, 1.0]], [y, z], hit.covariance)
+    }
+
+    /// Takes in a hit at `y` and `z`, which measures the combinations `u` and `v` of those two with
+    /// this `covariance`.
+    #[inline(always)]
+    pub fn update_along(
+        &mut self,
+        [u, v]: [[f64; 2]; 2],
+        [y, z]: [f64; 2],
+        covariance: [f32; 3],
+    ) -> Outcome<f64> {
+        let [uu, uv, vv] = covariance.map(f64::from);
+        // v - f u has an error that is independent of u's.
+        let f = uv / uu;
+        let rest = [v[0] - f * u[0], v[1] - f * u[1]];
         let before = [self.c[2][2], self.c[3][3], self.c[4][4]];
-        let chi2 =
-            self.measure([1.0, 0.0], y, yy)? + self.measure([-f, 1.0], z - f * y, zz - f * yz)?;
+        let mut chi2 = self.measure(u, u[0] * y + u[1] * z, uu)?;
+        if vv.is_finite() {
+            chi2 += self.measure(rest, rest[0] * y + rest[1] * z, vv - f * uv)?;
+        }
         self.is_marginal |=
             (2..5).any(|index| before[index - 2] > STEEP_SHRINKING * self.c[index][index]);
         self.check_sine(self.p[2]).map(|()| chi2)

@@ -17,7 +17,8 @@ use crate::stage::{Extras, MAX_HELD, StageFlags};
 /// The field, the particles and the detector, which the fit and its simulator share.
 #[derive(clap::Args)]
 struct Setup {
-    /// The field along the beam; with 0, tracks are straight [default: -5, or 20 for TrackML]
+    /// The field along the beam; with 0, tracks are straight [default: -5, 20 for TrackML, or a whole
+    /// tracker's own]
     #[arg(long, value_name = "KILOGAUSS", allow_negative_numbers = true, value_parser = number_in(-200.0..=200.0))]
     bz: Option<f64>,
     /// The particles' mass [default: the pion's]
@@ -26,8 +27,9 @@ struct Setup {
     /// Leave out scattering and energy loss
     #[arg(long)]
     no_material: bool,
-    /// The layers' radii and material, as TOML [default: the ITS2 of ALICE, or TrackML's barrel]
-    #[arg(long, value_name = "FILE.toml")]
+    /// A barrel's radii and material, as TOML; or a whole tracker, as for `tracks`
+    /// [default: the ITS2 of ALICE, or TrackML's barrel]
+    #[arg(long, value_name = "NAME|FILE.toml")]
     detector: Option<PathBuf>,
     #[command(flatten)]
     flags: ConfigFlags,
@@ -108,8 +110,12 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn extras(&self) -> Extras {
-        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
+    pub fn extras(&self) -> Extras<Options> {
+        Extras {
+            output: self.output.clone(),
+            plot: self.plot.clone(),
+            options: self.stage.options(),
+        }
     }
 }
 
@@ -136,7 +142,7 @@ impl StageFlags for Flags {
         Ok(config)
     }
 
-    fn options(&self, _: bool) -> Options {
+    fn options(&self) -> Options {
         let mut options = Options::default();
         (options.detector, options.trackml) =
             (self.setup.detector.clone(), self.trackml.selection());
@@ -144,8 +150,8 @@ impl StageFlags for Flags {
     }
 
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Fit>>> {
-        let mut cases = Vec::new();
-        self.read_chunks(common, |(input, detector)| {
+        let mut inputs = Vec::new();
+        let job = self.read_chunks(common, |(input, detector)| {
             ensure!(!input.ids.is_empty(), "the input has no roads");
             // A road's results take as much memory as ten hits.
             let weight =
@@ -155,11 +161,13 @@ impl StageFlags for Flags {
                 "verify and bench hold their input in memory, and take at most about {} roads",
                 MAX_HELD / 20
             );
-            let candidates = input.tracks.into_candidates(repeat)?;
-            cases.push(hitcube_truth::fit::case("fit", candidates, self.config()?, detector));
+            inputs.push((input.tracks.into_candidates(repeat)?, detector));
             Ok(())
         })?;
-        Ok(cases)
+        let case = |(candidates, detector)| {
+            hitcube_truth::fit::case("fit", candidates, job.config_in_use().clone(), detector)
+        };
+        Ok(inputs.into_iter().map(case).collect())
     }
 
     fn items(input: &Candidates) -> usize {

@@ -13,7 +13,7 @@ use crate::{report, run};
 #[derive(clap::Args)]
 #[command(
     mut_arg("bz", |it| it.help("The field along the beam; with 0, tracks are straight [default: -5]")),
-    mut_arg("detector", |it| it.help("The layers' radii and material, as TOML [default: the ITS2 of ALICE]"))
+    mut_arg("detector", |it| it.help("The layers' radii and material, as TOML [default: the ITS2 of ALICE]").value_name("FILE.toml"))
 )]
 pub struct SimulateArgs {
     /// A new folder for roads of cells, or a table of hits, with holes anywhere and some

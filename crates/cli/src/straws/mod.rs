@@ -63,8 +63,12 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn extras(&self) -> Extras {
-        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
+    pub fn extras(&self) -> Extras<Options> {
+        Extras {
+            output: self.output.clone(),
+            plot: self.plot.clone(),
+            options: self.stage.options(),
+        }
     }
 }
 
@@ -98,7 +102,7 @@ impl StageFlags for Flags {
         Ok(config)
     }
 
-    fn options(&self, _: bool) -> Options {
+    fn options(&self) -> Options {
         let mut options = Options::default();
         (options.tubes, options.event_gap) = (self.tubes.clone(), self.event_gap);
         options

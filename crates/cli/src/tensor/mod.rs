@@ -93,8 +93,12 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn extras(&self) -> Extras {
-        Extras { output: self.output.clone(), plot: self.plot.clone(), skip_bad_events: false }
+    pub fn extras(&self) -> Extras<Options> {
+        Extras {
+            output: self.output.clone(),
+            plot: self.plot.clone(),
+            options: self.stage.options(),
+        }
     }
 }
 
@@ -129,7 +133,7 @@ impl StageFlags for Flags {
         Ok(config)
     }
 
-    fn options(&self, _: bool) -> Options {
+    fn options(&self) -> Options {
         let mut options = Options::default();
         options.exclude_classes = self.exclude_classes.clone();
         options

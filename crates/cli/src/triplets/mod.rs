@@ -55,12 +55,10 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    pub fn extras(&self) -> Extras {
-        Extras {
-            output: self.output.clone(),
-            plot: self.plot.clone(),
-            skip_bad_events: self.bad_events.skip_bad_events,
-        }
+    pub fn extras(&self) -> Extras<Options> {
+        let mut options = self.stage.options();
+        options.skip_bad_events = self.bad_events.skip_bad_events;
+        Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
 
@@ -91,9 +89,9 @@ impl StageFlags for Flags {
         Ok(config)
     }
 
-    fn options(&self, skip_bad_events: bool) -> Options {
+    fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.detector, options.skip_bad_events) = (self.detector.clone(), skip_bad_events);
+        options.detector = self.detector.clone();
         options
     }
 

@@ -45,11 +45,8 @@ fn simulated_roads_and_tables_are_scored_drawn_verified_and_timed() {
     for (name, flags) in [("roads", ""), ("hits.parquet", "--bz 8 --detector barrel.toml")] {
         sandbox.succeeds(&format!("simulate fit --tracks 2000 --min-pt 0.3 -o {name} {flags}"));
         let summary = sandbox.json(&format!("fit {name} {flags} -o out.parquet --plot out.svg"));
-        // One list has two hits on its first layer and one on its last, which f32 cannot fit.
-        let spoilt = usize::from(name == "hits.parquet");
         assert!(
-            summary["statuses"]["ok"] == 2000 - spoilt
-                && summary["warnings"].as_array().unwrap().len() == spoilt,
+            summary["statuses"]["ok"] == 2000 && summary["warnings"] == serde_json::json!([]),
             "{summary}"
         );
         assert_eq!(

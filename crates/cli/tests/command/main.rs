@@ -14,6 +14,7 @@ mod limits;
 mod reports;
 mod stored;
 mod straws;
+mod tracks;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;

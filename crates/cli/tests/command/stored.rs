@@ -51,6 +51,20 @@ fn detectors_and_folders_of_version_1_open() {
 }
 
 #[test]
+fn a_tracker_its_config_and_its_events_of_version_1_open() {
+    let sandbox = with_files_of(1);
+    let printed = sandbox.succeeds("tracks --config tracks.toml --print-config");
+    assert!(
+        sandbox.read("tracks.toml").lines().all(|line| printed.lines().any(|other| other == line)),
+        "{printed}"
+    );
+    let summary =
+        sandbox.json("tracks tracks.parquet --config tracks.toml --detector tracker.toml");
+    assert!(summary["hits"] == 275 && summary["score"]["efficiency"] == 1.0, "{summary}");
+    assert_eq!(summary["warnings"], serde_json::json!([]));
+}
+
+#[test]
 fn a_later_version_is_refused() {
     let sandbox = with_files_of(1);
     sandbox.write("later.toml", "format_version = 9\nnew_key = 1\n");

@@ -24,7 +24,7 @@ impl Chunks {
         let (mut records, mut events) = (Vec::new(), Events::new());
         // An event counts for its modules too, so that a run of empty ones ends a chunk.
         while events.hit_count() + events.len() * self.geometry.modules().len() / 8 < hits {
-            let check = |record: &EventRecord| {
+            let check = |record: &mut EventRecord| {
                 record.check(&self.geometry).map_err(|error| {
                     let is_foreign = record
                         .hits

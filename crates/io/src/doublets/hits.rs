@@ -63,7 +63,7 @@ impl EventReader {
 
     /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
     pub fn of_frame(frame: Frame) -> Result<Self> {
-        let events = TableEvents::of_frame(frame, COLUMNS)?;
+        let events = TableEvents::open(crate::table::TableSource::Frame(frame), COLUMNS)?;
         Ok(Self::of_events(Box::new(events.map(|record| record.map(|it| with_truth(it, None))))))
     }
 
@@ -94,9 +94,9 @@ fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
     let mut events = TableEvents::new(Input::open(path)?, COLUMNS)?.peekable();
     // This reads ahead while other files are being opened.
     let lacks_pt = events.peek().is_some_and(|first| {
-        first
-            .as_ref()
-            .is_ok_and(|it| it.id.is_none() && it.extra.pt.len() < it.extra.particles.len())
+        first.as_ref().is_ok_and(|it| {
+            it.id.is_none() && it.extra.floats.iter().any(|pt| pt.len() < it.extra.particles.len())
+        })
     });
     let particles = particles_beside(path).filter(|_| lacks_pt);
     let particles = particles.as_deref().map(read_pt).transpose()?;
@@ -105,7 +105,8 @@ fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
 
 /// Makes truth of the hits' owners. `known_pt` is that of a table of particles.
 fn with_truth(mut record: Record<Owners>, known_pt: Option<&HashMap<i64, f64>>) -> EventRecord {
-    let Owners { particles: owners, mut pt } = std::mem::take(&mut record.extra);
+    let Owners { particles: owners, mut floats } = std::mem::take(&mut record.extra);
+    let mut pt = floats.pop().unwrap_or_default();
     if let Some(known) = known_pt {
         pt = owners.iter().map(|owner| known.get(owner).copied().unwrap_or(f64::NAN)).collect();
     }

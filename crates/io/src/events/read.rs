@@ -14,6 +14,8 @@ const FILES_AHEAD: usize = 32;
 
 pub(crate) type EventsOfFile<Extra> = Box<dyn Iterator<Item = Result<Record<Extra>>> + Send>;
 
+type Open<Extra> = dyn Fn(&Path) -> Result<EventsOfFile<Extra>> + Send + Sync;
+
 /// An event that was left out.
 #[derive(Debug)]
 pub struct Skipped {
@@ -28,7 +30,7 @@ pub struct Skipped {
 /// Reads events in the order of their files. It holds only a few files' events at a time.
 pub struct Reader<Extra> {
     files: Vec<PathBuf>,
-    open: fn(&Path) -> Result<EventsOfFile<Extra>>,
+    open: Box<Open<Extra>>,
     files_opened: usize,
     opened: VecDeque<Result<EventsOfFile<Extra>>>,
     events_read: usize,
@@ -39,11 +41,11 @@ pub struct Reader<Extra> {
 impl<Extra: 'static> Reader<Extra> {
     pub(crate) fn over(
         files: Vec<PathBuf>,
-        open: fn(&Path) -> Result<EventsOfFile<Extra>>,
+        open: impl Fn(&Path) -> Result<EventsOfFile<Extra>> + Send + Sync + 'static,
     ) -> Self {
         Self {
             files,
-            open,
+            open: Box::new(open),
             files_opened: 0,
             opened: VecDeque::new(),
             events_read: 0,
@@ -97,12 +99,12 @@ impl<Extra: 'static> Reader<Extra> {
     /// The next event, which must pass `check`.
     pub(crate) fn next_checked(
         &mut self,
-        check: impl FnOnce(&Record<Extra>) -> Result<()>,
+        check: impl FnOnce(&mut Record<Extra>) -> Result<()>,
     ) -> Result<Option<Record<Extra>>>
     where
         Extra: Default,
     {
-        let checked = |record: Record<Extra>| match check(&record) {
+        let checked = |mut record: Record<Extra>| match check(&mut record) {
             Ok(()) => Ok(record),
             Err(error) => Err(error.of_event(record.id)),
         };
@@ -134,7 +136,7 @@ impl<Extra: 'static> Reader<Extra> {
         loop {
             if self.opened.is_empty() {
                 let (ahead, open) =
-                    (self.files[self.files_opened..].par_iter().take(FILES_AHEAD), self.open);
+                    (self.files[self.files_opened..].par_iter().take(FILES_AHEAD), &self.open);
                 self.opened = ahead
                     .map(|path| tracing::info_span!("read_file").in_scope(|| open(path)))
                     .map(|opened| opened.map_err(|error| error.of_event(None)))

@@ -8,7 +8,7 @@ use hitcube_truth::Hits;
 use super::{Record, particle_of};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::table::{Chunk, Column, Frame, Rows, TableReader, TableSource};
+use crate::table::{Chunk, Column, Rows, TableReader, TableSource};
 
 /// A table whose events keep their rows together this far is trusted to go on so, and
 /// is streamed. Any other is read whole.
@@ -17,11 +17,11 @@ const ROWS_BEFORE_STREAMING: u64 = 1_000_000;
 const MAX_EVENT_ROWS: u64 = 4_000_000;
 const MAX_UNSORTED_ROWS: u64 = 20_000_000;
 
-/// Each hit's particle and that particle's transverse momentum, where the table has them.
+/// Each hit's particle, and its further columns of floats. Those that the table lacks are empty.
 #[derive(Debug, Default)]
 pub(crate) struct Owners {
     pub particles: Vec<i64>,
-    pub pt: Vec<f64>,
+    pub floats: Vec<Vec<f64>>,
 }
 
 #[derive(Default)]
@@ -55,14 +55,14 @@ pub(crate) struct TableEvents {
 
 impl TableEvents {
     /// `columns` are the event, the sensor, x, y, z, the hit's id, the two of its particle, and
-    /// perhaps that one's pT. A table without events is one event.
+    /// any further floats. A table without events is one event.
     pub fn new(input: Input, columns: &'static [Column]) -> Result<Self> {
         Self::over(TableReader::new(input, columns)?, columns)
     }
 
-    /// The same for a table in memory.
-    pub fn of_frame(frame: Frame, columns: &'static [Column]) -> Result<Self> {
-        Self::over(TableReader::open(TableSource::Frame(frame), columns)?, columns)
+    /// The same for a table that may be in memory.
+    pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
+        Self::over(TableReader::open(source, columns)?, columns)
     }
 
     fn over(mut table: TableReader, columns: &'static [Column]) -> Result<Self> {
@@ -192,8 +192,11 @@ impl TableEvents {
                     hit_id.integers.get(row).copied().unwrap_or(self.rows_read as i64 + row as i64),
                 );
                 rows.owners.particles.extend(particle_of(&chunk.columns[6..], row));
-                rows.owners.pt.extend(chunk.columns.get(8).and_then(|pt| pt.floats.get(row)));
                 rows.places.push(chunk.places[row]);
+            }
+            rows.owners.floats.resize(chunk.columns.len() - 8, Vec::new());
+            for (own, column) in rows.owners.floats.iter_mut().zip(&chunk.columns[8..]) {
+                own.extend_from_slice(column.floats.get(start..end).unwrap_or_default());
             }
         }
         self.rows_read += end as u64;

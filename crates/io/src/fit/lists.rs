@@ -61,17 +61,20 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
     .map(|name| table.floats(name));
     let hit = |row: usize| {
         let (layer, count) = (layers[row], detector.layers().len());
-        let unknown = || {
-            format!(
-                "`layer` is {layer}, and the detector's layers are 0 to {}; describe yours with ",
-                count - 1
-            )
+        let position = match detector.tracker() {
+            Some(tracker) => u32::try_from(layer).ok().and_then(|id| tracker.find(id)),
+            None => usize::try_from(layer).ok().filter(|&layer| layer < count),
         };
-        let resolution = usize::try_from(layer)
-            .ok()
-            .and_then(|layer| detector.layers().get(layer))
-            .ok_or_else(|| table.fault(row, unknown()).option("detector"))?
-            .resolution;
+        let unknown = || {
+            let known = if detector.tracker().is_some() {
+                "have other ids".into()
+            } else {
+                format!("are 0 to {}", count - 1)
+            };
+            table.fault(row, format!("`layer` is {layer}, and the detector's layers {known}; describe yours with ")).option("detector")
+        };
+        let position = position.ok_or_else(unknown)?;
+        let resolution = detector.layers()[position].resolution;
         let variances =
             match (sigma_y.get(row), yy.get(row), resolution) {
                 (Some(sigma_y), ..) => [sigma_y, sigma_z.at(row)].map(|sigma| sigma * sigma.abs()),
@@ -89,7 +92,7 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
             .map(|correlation| correlation * (variances[0] * variances[1]).sqrt());
         let covariance = [variances[0], yz.get(row).or(correlated).unwrap_or(0.0), variances[1]];
         Ok(Hit::from_global(
-            layer as u32,
+            position as u32,
             alpha.get(row),
             [x, y, z].map(|axis| axis.at(row)),
             covariance.map(|it| it as f32),

@@ -4,6 +4,7 @@ mod fits;
 mod lists;
 mod picture;
 mod roads;
+mod sensors;
 mod trackml;
 mod truth;
 
@@ -22,15 +23,21 @@ use crate::error::{Error, InFile, Result};
 use crate::input::table_called;
 use crate::settings::Settings;
 use crate::table::TableSource;
+use crate::tracks;
 
 /// The most rows of one table, since they are held in memory.
 const MAX_ROWS: usize = 30_000_000;
+
+/// The directions u and v of a sensor.
+type Axes = [[f32; 3]; 2];
 
 /// Candidates in the form that their files have.
 #[derive(Debug, Clone)]
 pub enum Tracks {
     /// Lists of hits, end to end, and the length of each.
     Lists(Vec<Hit>, Vec<usize>),
+    /// The same, with the axes of each hit's sensor.
+    OnPlanes(Vec<Hit>, Vec<usize>, Vec<Axes>),
     /// Roads of cells.
     Roads(Roads),
 }
@@ -42,6 +49,9 @@ impl Tracks {
             Self::Lists(hits, lengths) if repeat == 1 => Candidates::from_hits(hits, &lengths),
             Self::Lists(hits, lengths) => {
                 Candidates::from_hits(hits.repeat(repeat), &lengths.repeat(repeat))
+            }
+            Self::OnPlanes(hits, lengths, axes) => {
+                Self::Lists(hits, lengths).into_candidates(repeat)?.with_axes(&axes.repeat(repeat))
             }
             Self::Roads(roads) if repeat == 1 => roads.candidates(),
             Self::Roads(roads) => {
@@ -55,7 +65,7 @@ impl Tracks {
     /// All hits, in no order.
     pub fn hits(&self) -> impl Iterator<Item = &Hit> {
         match self {
-            Self::Lists(hits, _) => std::slice::from_ref(hits),
+            Self::Lists(hits, _) | Self::OnPlanes(hits, ..) => std::slice::from_ref(hits),
             Self::Roads(roads) => &roads.hits[..],
         }
         .iter()
@@ -119,6 +129,10 @@ impl Source {
     /// Reads the candidates. `selection` is for TrackML alone.
     pub fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
         match self {
+            Self::Roads(folder) if detector.tracker().is_some() => Err(Error::new(
+                folder,
+                "roads of cells need a barrel, which has no [field]; its2 is the default",
+            )),
             Self::Roads(folder) => roads::read_roads(folder, detector),
             Self::Lists(table) => lists::read_lists(table.clone(), detector),
             Self::TrackMl(event) => event.read(detector, selection),
@@ -126,7 +140,8 @@ impl Source {
     }
 }
 
-/// Reads a detector from settings with `[[layers]]`, and perhaps a `[pipe]`.
+/// Reads a detector from settings with `[[layers]]`, and perhaps a `[pipe]`; or a tracker, which
+/// has a `[field]` or the name of one that is built in.
 pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -137,6 +152,11 @@ pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
         pipe: Option<Layer>,
     }
     let settings = settings.into();
+    let is_built_in =
+        matches!(&settings, Settings::File(name) if tracks::Description::built_in(name).is_some());
+    if is_built_in || settings.read::<toml::Table>()?.contains_key("field") {
+        return Ok(Detector::of_tracker(&tracks::Description::read(&settings)?.tracker(None)?));
+    }
     let Description { layers, pipe, .. } = settings.read()?;
     Detector::new(layers, pipe).in_file(settings.path())
 }

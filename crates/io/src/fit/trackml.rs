@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use hitcube_stages::fit::{Detector, Hit, Layer};
 use hitcube_truth::fit::Truth;
 
+use super::sensors::{MODULE_KEYS, barrel_hits, tracker_hits};
 use super::{Input, MAX_ROWS, Tracks, group_rows};
 use crate::counted;
 use crate::error::{Error, Result};
@@ -13,22 +14,14 @@ use crate::events::EVENT_NAMES;
 use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
 use crate::table::{Column, Kind, Table};
 
-const MODULE_KEYS: [&str; 3] = ["volume_id", "layer_id", "module_id"];
 const HITS: &[Column] = &[
     Column::required("hit_id", Kind::Integer),
     Column::required("x", Kind::MM),
     Column::required("y", Kind::MM),
     Column::required("z", Kind::MM),
-    Column::required(MODULE_KEYS[0], Kind::Integer),
-    Column::required(MODULE_KEYS[1], Kind::Integer),
-    Column::required(MODULE_KEYS[2], Kind::Integer),
-];
-const MODULES: &[Column] = &[
-    HITS[4],
-    HITS[5],
-    HITS[6],
-    Column::required("rot_xw", Kind::FLOAT),
-    Column::required("rot_yw", Kind::FLOAT),
+    MODULE_KEYS[0],
+    MODULE_KEYS[1],
+    MODULE_KEYS[2],
 ];
 const TRUTH: &[Column] = &[
     HITS[0],
@@ -48,12 +41,14 @@ const SUBMISSION: &[Column] = &[
 ];
 
 /// Each barrel volume, with its layers' radii and its hits' standard deviations, in cm.
-const BARREL: [(i64, &[f64], [f64; 2]); 3] = [
+pub(super) const BARREL: [(i64, &[f64], [f64; 2]); 3] = [
     (8, &[3.2, 7.2, 11.6, 17.2], [4.5e-4, 17e-4]),
     (13, &[26.1, 36.1, 50.1, 66.1], [18e-4, 233e-4]),
     (17, &[82.1, 102.0], [37e-4, 0.2918]),
 ];
 const THICKNESS: f64 = 0.015;
+/// Below this cosine, a fit in a tracker may give its state in another frame than the hit's.
+const TURNED_COSINE: f64 = 0.6;
 
 /// Which candidates of an event to fit.
 #[derive(Debug, Clone, Default)]
@@ -89,14 +84,6 @@ fn rows_by(table: &Table, name: &str) -> Result<HashMap<i64, usize>> {
         }
     }
     Ok(rows)
-}
-
-/// The layer, counted through the barrel's volumes, of a hit that is in the barrel.
-fn barrel_layer(volume: i64, layer: i64) -> Option<usize> {
-    let mut layers = BARREL.iter().flat_map(|&(volume, radii, _)| {
-        (1..=radii.len() as i64).map(move |layer| (volume, 2 * layer))
-    });
-    layers.position(|known| known == (volume, layer))
 }
 
 impl TrackMlEvent {
@@ -153,69 +140,24 @@ impl TrackMlEvent {
         table_called(self.hits.parent()?, stem)
     }
 
-    /// Each row of `table` as a hit, unless it is outside the first `layers` of the barrel.
-    fn barrel_hits(
-        table: &Table,
-        modules: &Table,
-        detector: &Detector,
-        layers: usize,
-    ) -> Result<Vec<Option<Hit>>> {
-        let keys = |table: &Table| {
-            let columns = MODULE_KEYS.map(|name| table.integers(name));
-            (0..table.len()).map(|row| columns.map(|column| column[row])).collect::<Vec<_>>()
-        };
-        let normals: HashMap<[i64; 3], (f64, f64)> = keys(modules)
-            .into_iter()
-            .zip(modules.floats("rot_xw").iter().zip(modules.floats("rot_yw").iter()))
-            .collect();
-        let axes = ["x", "y", "z"].map(|name| table.floats(name));
-        let hit = |(row, key): (usize, [i64; 3])| {
-            let Some(layer) = barrel_layer(key[0], key[1]).filter(|&layer| layer < layers) else {
-                return Ok(None);
-            };
-            let missing = || {
-                table.fault(
-                    row,
-                    format!(
-                        "module {} of volume {}, layer {} is not in the table of modules",
-                        key[2], key[0], key[1]
-                    ),
-                )
-            };
-            let (&(x, y), position) =
-                (normals.get(&key).ok_or_else(missing)?, axes.map(|axis| axis.at(row) / 10.0));
-            let outward = (x * position[0] + y * position[1]).signum();
-            let unknown = || {
-                table.fault(
-                    row,
-                    format!("the hit is on layer {layer}, which has no resolution in the detector"),
-                )
-            };
-            let [across, along] = detector.layers()[layer].resolution.ok_or_else(unknown)?;
-            Ok(Some(Hit::from_global(
-                layer as u32,
-                Some((outward * y).atan2(outward * x)),
-                position,
-                [across * across, 0.0, along * along].map(|it| it as f32),
-            )))
-        };
-        keys(table).into_iter().enumerate().map(hit).collect()
-    }
-
     pub(super) fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
         let refuse = |reason: &str| Error::new(&self.hits, reason);
         let modules = selection.modules.clone().or_else(|| self.beside("detectors"));
-        let modules = modules.ok_or_else(|| {
-            refuse("there is no table called detectors beside it; name one with ").option("modules")
-        })?;
         let table = Table::read(&self.hits, HITS, MAX_ROWS)?;
         let layers = selection.layers.unwrap_or(usize::MAX).min(detector.layers().len());
-        let hits = Self::barrel_hits(
-            &table,
-            &Table::read(&modules, MODULES, MAX_ROWS)?,
-            detector,
-            layers,
-        )?;
+        let (hits, axes) = match (detector.tracker(), &modules) {
+            (Some(_), _) if selection.layers.is_some() => {
+                return Err(refuse("")
+                    .option("layers")
+                    .text(" counts the layers of a barrel, and this detector is a whole tracker"));
+            }
+            (Some(tracker), _) => tracker_hits(&table, modules.as_deref(), tracker)?,
+            (None, Some(modules)) => (barrel_hits(&table, modules, detector, layers)?, Vec::new()),
+            (None, None) => {
+                return Err(refuse("there is no table called detectors beside it; name one with ")
+                    .option("modules"));
+            }
+        };
         let [truth_file, particle_file] =
             ["truth", "particles"].map(|part| self.beside(&format!("{}-{part}", self.prefix)));
         let truth = truth_file
@@ -264,6 +206,7 @@ impl TrackMlEvent {
         let (rows, hit_ids) = (rows_by(&table, "hit_id")?, links.integers("hit_id"));
         let (mut lists, mut kept_ids, mut truths, mut outside) =
             (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut kept_axes = Vec::new();
         for (&id, group) in ids.iter().zip(&groups) {
             let mut own = Vec::new();
             for &link in group {
@@ -273,13 +216,15 @@ impl TrackMlEvent {
                 own.extend(hits[*row].map(|hit| (hit_ids[link], hit)));
             }
             outside += group.len() - own.len();
-            let known = truth.as_ref().and_then(|truth| truth.of(&own));
+            let known =
+                truth.as_ref().and_then(|truth| truth.of(&own, detector.tracker().is_some()));
             let is_wanted =
                 selection.min_pt.is_none_or(|least| known.is_some_and(|(_, pt)| pt > least))
                     && selection
                         .max_tgl
                         .is_none_or(|most| known.is_some_and(|(truth, _)| truth.0[3].abs() < most));
             if is_wanted && own.len() >= selection.min_hits {
+                kept_axes.extend(own.iter().filter_map(|(id, _)| axes.get(rows[id])));
                 lists.push(own.into_iter().map(|(_, hit)| hit).collect::<Vec<_>>());
                 kept_ids.push(id);
                 truths.push(known.map_or(Truth::UNKNOWN, |(truth, _)| truth));
@@ -301,13 +246,18 @@ impl TrackMlEvent {
         ];
         let files = [
             Some(self.hits.clone()),
-            Some(modules),
+            modules,
             truth_file,
             particle_file,
             selection.candidates.clone(),
         ];
+        let (hits, lengths) = (lists.concat(), lists.iter().map(Vec::len).collect());
         Ok(Input {
-            tracks: Tracks::Lists(lists.concat(), lists.iter().map(Vec::len).collect()),
+            tracks: if axes.is_empty() {
+                Tracks::Lists(hits, lengths)
+            } else {
+                Tracks::OnPlanes(hits, lengths, kept_axes)
+            },
             ids: kept_ids,
             truths: truth.is_some().then_some(truths),
             files: files.into_iter().flatten().collect(),
@@ -355,14 +305,17 @@ impl EventTruth {
     }
 
     /// The truth and the pT at a candidate's first hit, if that one's particle has most of its hits.
-    fn of(&self, hits: &[(i64, Hit)]) -> Option<(Truth, f64)> {
+    fn of(&self, hits: &[(i64, Hit)], is_in_tracker: bool) -> Option<(Truth, f64)> {
         let particle = |id: &i64| {
             self.rows
                 .get(id)
                 .map(|&row| self.hits.integers("particle_id")[row])
                 .filter(|&particle| particle != 0)
         };
-        let (first_id, first) = hits.iter().min_by_key(|(_, hit)| hit.outward_key())?;
+        let (first_id, first) = hits.iter().min_by_key(|(_, hit)| {
+            let (layer, radius) = hit.outward_key();
+            (if is_in_tracker { 0 } else { layer }, radius)
+        })?;
         let owner = particle(first_id).filter(|&owner| {
             2 * hits.iter().filter(|(id, _)| particle(id) == Some(owner)).count() > hits.len()
         })?;
@@ -371,13 +324,23 @@ impl EventTruth {
         let ((sin, cos), pt, mut truth) =
             (f64::from(first.alpha).sin_cos(), px.hypot(py), Truth::UNKNOWN);
         let charge = self.charges.get(&owner).unwrap_or(&f64::NAN);
+        // A tracker's states are on planes that face the axis, which its sensors need not.
+        let (along, across) = (px * cos + py * sin, py * cos - px * sin);
+        let step = if is_in_tracker {
+            (f64::from(first.position[0]) - (x * cos + y * sin) / 10.0) / along
+        } else {
+            0.0
+        };
         truth.0[..5].copy_from_slice(&[
-            (y * cos - x * sin) / 10.0,
-            z / 10.0,
-            (py * cos - px * sin) / pt,
+            (y * cos - x * sin) / 10.0 + step * across,
+            z / 10.0 + step * pz,
+            across / pt,
             pz / pt,
             charge / pt,
         ]);
+        if is_in_tracker && along < TURNED_COSINE * pt {
+            truth.0[..3].fill(f64::NAN);
+        }
         Some((truth, pt))
     }
 }

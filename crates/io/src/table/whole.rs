@@ -108,6 +108,11 @@ impl Table {
         self.len
     }
 
+    /// What a file's rows are called, and the number of each.
+    pub fn places(&self) -> Option<&(&'static str, Vec<u64>)> {
+        self.places.as_ref()
+    }
+
     fn position(&self, name: &str) -> usize {
         self.columns
             .iter()

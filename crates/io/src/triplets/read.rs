@@ -39,7 +39,7 @@ impl EventReader {
 
     /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
     pub fn of_frame(frame: Frame) -> Result<Self> {
-        let events = TableEvents::of_frame(frame, COLUMNS)?;
+        let events = TableEvents::open(crate::table::TableSource::Frame(frame), COLUMNS)?;
         Ok(Self::of_events(Box::new(events.map(|record| record.map(with_particles)))))
     }
 }

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use simulate::Simulation;
-use warnings::UnitCheck;
+pub(crate) use warnings::UnitCheck;
 
 use crate::events::{Chunk, Opened, after_read, report_skipped};
 use crate::job::build_once;

@@ -16,7 +16,7 @@ const FACING: f64 = 0.9;
 
 /// Counts the hits that are far from their module, and the modules whose hits belie their gap.
 #[derive(Debug, Default)]
-pub(super) struct UnitCheck {
+pub(crate) struct UnitCheck {
     hits: usize,
     far_hits: usize,
     modules: usize,

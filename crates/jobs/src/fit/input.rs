@@ -17,7 +17,7 @@ const TRACKS: &str = "the tracks";
 #[non_exhaustive]
 pub struct Options {
     /// A TOML file of the layers' radii and material. The default is the ITS2 of ALICE, or for a
-    /// TrackML event its barrel.
+    /// TrackML event its barrel. It may also be a whole tracker, as for `tracks`.
     pub detector: Option<PathBuf>,
     /// Which candidates of a TrackML event to fit. It is an error to set it for another input.
     pub trackml: Option<TrackMl>,

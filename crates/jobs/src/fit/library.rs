@@ -38,7 +38,8 @@ pub fn read_candidates(
     })
 }
 
-/// Reads a detector from a TOML file with `[[layers]]`, and perhaps a `[pipe]`.
+/// Reads a detector from a TOML file with `[[layers]]`, and perhaps a `[pipe]`; or a whole tracker,
+/// from a file with a `[field]` or by the name of one that is built in.
 pub fn read_detector(path: impl AsRef<Path>) -> Result<Detector> {
     public(|| Ok(io::read_detector(path)?))
 }

@@ -31,6 +31,13 @@ pub struct StageJob {
     detector: Option<Detector>,
 }
 
+impl StageJob {
+    /// Its config. A tracker's field takes the place of the default one.
+    pub fn config_in_use(&self) -> &Config {
+        &self.config
+    }
+}
+
 impl Job for StageJob {
     type Stage = Fit;
     type Config = Config;
@@ -66,11 +73,19 @@ impl Job for StageJob {
         Ok(config)
     }
 
-    fn new(config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
         config.validate()?;
         let described = Data::or_file(auxiliary, &mut options.detector);
         let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
-        Ok(Self { config, options, detector: settings.map(read_detector).transpose()? })
+        let detector = settings.map(read_detector).transpose()?;
+        if let Some(tracker) = detector
+            .as_ref()
+            .and_then(Detector::tracker)
+            .filter(|_| config.bz == Config::default().bz)
+        {
+            config.bz = tracker.field().bz;
+        }
+        Ok(Self { config, options, detector })
     }
 
     fn open(&self, input: Data, _: &Request) -> Result<Input> {
@@ -87,7 +102,9 @@ impl Job for StageJob {
 
     fn warm_up(&self, engine: &Engine) -> hitcube_core::Result<()> {
         let road = Candidates::from_lists([[Hit::new(0, 0.0, [1.0; 3], [1.0; 3])]]);
-        Fit::new(engine, &self.config, &Detector::its2())?.run(&road).map(drop)
+        Fit::new(engine, &self.config, &self.detector.clone().unwrap_or_else(Detector::its2))?
+            .run(&road)
+            .map(drop)
     }
 
     fn compute(
@@ -97,7 +114,10 @@ impl Job for StageJob {
         context: &Context,
     ) -> Result<Self::Results> {
         context.observer.status("fitting");
-        let hitcube_io::fit::Input { tracks, ids, truths, notes, .. } = input;
+        let hitcube_io::fit::Input { tracks, ids, truths, mut notes, .. } = input;
+        let own_field =
+            detector.tracker().map(|tracker| tracker.field().bz).filter(|&bz| bz != self.config.bz);
+        notes.extend(own_field.map(|bz| format!("the detector's own field is {bz} kG")));
         context.warn(unit_warning(&tracks, &detector, context.request));
         let stage = pool.build(|engine| Fit::new(engine, &self.config, &detector))?;
         let fits = Arc::new(stage.run(&tracks.into_candidates(1)?)?);

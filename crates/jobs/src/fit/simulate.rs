@@ -40,6 +40,12 @@ pub(super) fn write(
     let detector =
         detector.as_deref().map(read_detector).transpose()?.unwrap_or_else(Detector::its2);
     let output = context.request.needed_output()?;
+    if detector.tracker().is_some() {
+        return Err(Message::new(
+            "this simulator takes a barrel; that of `tracks` takes a tracker with a field",
+        )
+        .into());
+    }
     let (layers, as_cells) = (detector.layers().len(), names_folder(output));
     if as_cells && layers < 3 {
         return Err(

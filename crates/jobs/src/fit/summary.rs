@@ -31,6 +31,10 @@ pub(super) fn unit_warning(
 ) -> Option<Message> {
     let is_far = |hit: &&Hit| {
         let radius = f64::from(hit.position[0].hypot(hit.position[1]));
+        if let Some(layer) = detector.tracker().and_then(|it| it.layers().get(hit.layer as usize)) {
+            return layer.surface.distance(radius, hit.position[2].into())
+                > (1.0 - USUAL_RADIUS.start) * radius;
+        }
         let layer = detector.layers().get(hit.layer as usize);
         layer.is_some_and(|layer| !USUAL_RADIUS.contains(&(radius / layer.radius)))
     };

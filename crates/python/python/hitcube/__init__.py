@@ -3,7 +3,7 @@
 Each stage is a function. It takes a table or a file, and the keys of the command's config as
 keywords:
 
-    tracks = hitcube.triplets(hits, method="azimuth")
+    tracks = hitcube.tracks(hits, detector="trackml", preset="fast")
     features = hitcube.tensor(points, radius=1.0, fields=["normal", "planarity"])
 
 `run` adds the command's summary, score, output file and picture. `stream` gives the results a
@@ -47,6 +47,7 @@ __all__ = [
     "straws",
     "stream",
     "tensor",
+    "tracks",
     "triplets",
 ]
 
@@ -140,6 +141,51 @@ def doublets(
     return results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
 
 
+def tracks(
+    hits: Any,
+    *,
+    detector: Settings | None = None,
+    geometry: Path | None = None,
+    field_map: Path | None = None,
+    vertices: Path | None = None,
+    submission: Path | None = None,
+    engine: Engine | str | Device = "auto",
+    config: Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Find and fit curved tracks in a silicon tracker, and their primary vertices.
+
+    Args:
+        hits: A table of `layer`, and `x`, `y`, `z` in cm, which is one event unless it has a column
+            `event`; or a table of TrackML's hits; or the path of a file or a folder that the
+            command reads, or a list of such.
+        detector: "trackml", "acts", "its2" or "cms"; or a `field` and `layers`, as a dict or a
+            TOML file. The default is "trackml".
+        geometry: The path of modules of stacked sensors, as for `doublets`. Hits then have a
+            `detid`, and tracks are made of mini-doublets.
+        field_map: The path of a table of `r`, `z` in cm and `bz`, `br` in kilogauss.
+        vertices: Where to write the table of vertices.
+        submission: Where to write each hit's track, as a submission to TrackML.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **settings: Keys of the config, such as `preset="fast"` or `bz=-20` in kilogauss; and
+            `write_detector` and `skip_bad_events`, as the command's flags.
+
+    Returns:
+        A row for each track: `event`, `track`, `hits`, `quality`, `status`, `chi2`, `ndf`, the
+        perigee `d0`, `z0`, `phi`, `theta`, `qop`, its `vertex` and more. A hit is its `hit_id`, or
+        without that column its row.
+    """
+    keywords = {
+        "detector": detector,
+        "geometry": geometry,
+        "field_map": field_map,
+        "vertices": vertices,
+        "submission": submission,
+    }
+    return results_of("tracks", hits, engine, config, {**keywords, **settings})
+
+
 def fit(
     tracks: Any,
     *,
@@ -156,7 +202,7 @@ def fit(
             `sigma_z` in cm. Or the path of such a table, of a folder of clusters, cells and roads,
             or of a TrackML event.
         detector: `layers` and perhaps `pipe`, as a dict or a TOML file. The default is the ITS2 of
-            ALICE, or TrackML's barrel.
+            ALICE, or TrackML's barrel. It may also be a whole tracker, as for `tracks`.
         trackml: For a TrackML event, any of `candidates`, `modules`, `layers`, `min_hits`,
             `min_pt` and `max_tgl`, as the command's flags.
         engine: Where to run.
@@ -164,8 +210,9 @@ def fit(
         **settings: Keys of the config, such as `bz=-5` in kilogauss or `precision="f64"`.
 
     Returns:
-        A row for each candidate: `road`, `status`, `ndf`, `chi2`, and the states `in_*`, `out_*`
-        and `beam_*`. One that cannot be fitted has NaN, and a `status` that says why.
+        A row for each candidate: `road`, `status`, `ndf`, `chi2`, the states `in_*`, `out_*`
+        and `beam_*`, and the perigee. One that cannot be fitted has NaN, and a `status` that says
+        why.
     """
     keywords = {"detector": detector, "trackml": trackml, **settings}
     return results_of("fit", tracks, engine, config, keywords)

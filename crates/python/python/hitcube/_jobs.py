@@ -25,6 +25,11 @@ from hitcube._inputs import (
 )
 from hitcube._warnings import warn
 
+# The detectors that are built in, and the options that name files to read and to write.
+_TRACKERS = ("trackml", "acts", "its2", "cms")
+_READ = ("geometry", "field_map")
+WRITTEN = ("vertices", "submission", "write_detector")
+
 
 @dataclass(frozen=True)
 class _Description:
@@ -46,6 +51,8 @@ def _auxiliary(value: Any, form: str) -> Any:
     if form == "points":
         points = points_of(value)
         return points if len(points) else None
+    if form == "settings" and isinstance(value, str) and value.lower() in _TRACKERS:
+        return [value]
     if form == "settings" and not is_path(value):
         return as_json(settings_of(value, {}))
     return source_of(value)
@@ -75,11 +82,16 @@ def start(
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
     if "trackml" in chosen:
         chosen["trackml"] = trackml_of(chosen["trackml"])
+    for option in chosen.keys() & {*_READ, *WRITTEN}:
+        if not is_path(chosen[option]):
+            raise TypeError(f"`{option}` must be a path")
+        chosen[option] = (existing if option in _READ else expanded)(chosen[option])
+    read = key_of([chosen[option] for option in _READ if option in chosen])
     options, settings = as_json(chosen), as_json(settings_of(config, rest))
     opened, paths = engine_of(engine), source if isinstance(source, list) else []
     key = key_of(auxiliary) if described.is_worth_keeping else None
     job = opened._stage(
-        None if key is None else (stage, settings, options, key),
+        None if key is None else (stage, settings, options, key, read),
         lambda: _hitcube.Job(opened._pool, stage, settings, options, auxiliary, paths),
     )
     output, plot = (None if path is None else expanded(path) for path in (output, plot))

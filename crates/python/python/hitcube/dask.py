@@ -26,6 +26,7 @@ except ImportError as error:
 import hitcube
 from hitcube._cloud import points_of
 from hitcube._inputs import Path, Settings, is_path, settings_of
+from hitcube._jobs import WRITTEN
 from hitcube._warnings import redirect
 from hitcube._worker import worker_engine
 
@@ -34,6 +35,8 @@ __all__ = ["run", "tensor"]
 _Points = NDArray[np.float64]
 # A point a hair past the radius still counts as a neighbour.
 _REACH = 1.001
+# The keywords of stages that name files to read.
+_READ = ("detector", "geometry", "tubes", "field_map")
 
 
 def _absolute(value: Any) -> Any:
@@ -123,10 +126,9 @@ def run(
     Returns:
         A future of each input's results, in order. Each counts its events from 0.
     """
-    keywords = {
-        key: _absolute(value) if key in ("detector", "geometry", "tubes") else value
-        for key, value in keywords.items()
-    }
+    if written := [key for key in WRITTEN if keywords.get(key) is not None]:
+        raise ValueError(f"all tasks would write the one file `{written[0]}`")
+    keywords = {key: _absolute(value) if key in _READ else value for key, value in keywords.items()}
     if config is not None:
         keywords["config"] = settings_of(config, {})
     job = delayed(_Opaque((stage, reader, _engine_options(engine), keywords)), traverse=False)

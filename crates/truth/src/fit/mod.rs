@@ -2,7 +2,7 @@
 
 mod cases;
 mod figures;
-mod motion;
+pub(crate) mod motion;
 mod roads;
 pub mod scenario;
 mod score;

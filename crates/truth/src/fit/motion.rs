@@ -5,15 +5,15 @@ use hitcube_stages::fit::{Config, Layer};
 
 use crate::random::Random;
 
-type Vector = [f64; 3];
+pub(crate) type Vector = [f64; 3];
 
 /// The momentum that a unit charge gains across 1 kG in 1 cm, in GeV.
-const KICK: f64 = 0.299_792_458e-3;
+pub(crate) const KICK: f64 = 0.299_792_458e-3;
 /// The longest step, in cm, and the most that it may turn, in radians.
 const LONGEST_STEP: f64 = 5.0;
 const WIDEST_TURN: f64 = 0.05;
 
-fn dot(a: Vector, b: Vector) -> f64 {
+pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
@@ -53,7 +53,7 @@ fn mean_loss(beta_gamma: f64) -> f64 {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Particle {
+pub(crate) struct Particle {
     pub position: Vector,
     pub direction: Vector,
     /// The charge over the momentum.
@@ -66,11 +66,11 @@ impl Particle {
         Self { position, direction, qp: qpt / libm::hypot(1.0, tgl) }
     }
 
-    fn step(&mut self, config: &Config, length: f64) {
+    /// Moves by `length` in the `field` that each position has, in kilogauss.
+    pub fn step(&mut self, field: impl Fn(Vector) -> Vector, length: f64) {
         let Self { position, direction, qp } = *self;
-        let bend = |position, direction| {
-            cross(direction, field(config, position)).map(|force| KICK * qp * force)
-        };
+        let bend =
+            |position, direction| cross(direction, field(position)).map(|force| KICK * qp * force);
         let k1 = bend(position, direction);
         let middle = moved(moved(position, direction, length / 2.0), k1, length * length / 8.0);
         let k2 = bend(middle, moved(direction, k1, length / 2.0));
@@ -107,7 +107,7 @@ impl Particle {
             } else if left.abs() < 1e-8 {
                 return Some(normal);
             }
-            self.step(config, (left / slope).clamp(-longest, longest));
+            self.step(|position| field(config, position), (left / slope).clamp(-longest, longest));
         }
         None
     }

@@ -1,0 +1,77 @@
+//! The vertex finder as a stage.
+
+use std::ops::Range;
+
+use hitcube_core::{Engine, EngineInternals, Result, Stage, batches_by_weight, halves};
+use hitcube_fit::DeviceFits;
+use hitcube_primitives::Segments;
+use tracing::debug_span;
+
+use crate::data::perigees::check_track_count;
+use crate::kernels::{self, Selection};
+use crate::{Config, DevicePerigees, DeviceVertices, Perigees, Vertices, reference};
+
+/// The finder of primary vertices alone, made ready for one engine and config.
+#[derive(Debug, Clone)]
+pub struct VertexFinder {
+    engine: Engine,
+    selection: Selection,
+}
+
+impl VertexFinder {
+    /// Checks `config`. Kernels are compiled on first use.
+    pub fn new(engine: &Engine, config: &Config) -> Result<Self> {
+        config.validate()?;
+        Ok(Self { engine: engine.clone(), selection: Selection::of(config) })
+    }
+
+    /// Makes a batch of `fits` in `f32` that are already on the device. `events` says which are whose.
+    pub fn adopt(&self, events: &Segments, fits: &DeviceFits) -> Result<DevicePerigees> {
+        DevicePerigees::adopt(&self.engine, events, fits)
+    }
+}
+
+impl Stage for VertexFinder {
+    const NAME: &'static str = "vertices";
+
+    type Input = Perigees;
+    type Output = Vertices;
+    /// The positions of the batch's events.
+    type Batch = Range<usize>;
+    type DeviceInput = DevicePerigees;
+    type DeviceOutput = DeviceVertices;
+
+    fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    fn batches(&self, input: &Perigees) -> Result<Vec<Range<usize>>> {
+        let weights = input.events().map(|tracks| tracks.len() + 1);
+        Ok(batches_by_weight(&self.engine, weights, self.engine.tuning().fit_batch))
+    }
+
+    fn split(&self, _input: &Perigees, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+        halves(batch)
+    }
+
+    fn upload(&self, input: &Perigees, batch: &Range<usize>) -> Result<DevicePerigees> {
+        input.upload(&self.engine, batch)
+    }
+
+    fn process(&self, input: &DevicePerigees) -> Result<DeviceVertices> {
+        self.engine.expect_own(&input.tracks, "the batch")?;
+        check_track_count(input.events.longest())?;
+        self.engine.step(debug_span!("find_vertices"), || {
+            kernels::find_vertices(&self.engine, input, &self.selection)
+        })
+    }
+
+    fn download(&self, results: &DeviceVertices, output: &mut Vertices) -> Result<()> {
+        results.append_to(output)
+    }
+
+    fn reference(&self, input: &Perigees) -> Result<Vertices> {
+        check_track_count(input.events().map(<[_]>::len).max().unwrap_or(0))?;
+        Ok(reference::find_vertices(input, &self.selection))
+    }
+}

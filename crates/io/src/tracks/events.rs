@@ -1,0 +1,255 @@
+//! Events in any of the stage's formats, checked against a tracker.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use hitcube_stages::doublets::Geometry;
+use hitcube_stages::tracks::{Events, Measurements, Plane, Tracker};
+use hitcube_truth::Hits;
+use hitcube_truth::tracks::Truth;
+
+use super::{acts, plain, trackml};
+use crate::error::{Error, InFile, Result};
+use crate::events::{EventsOfFile, Reader, Record};
+use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
+use crate::table::{Column, Frame, TableReader, TableSource};
+
+/// What follows an event's name in those of its files. A folder's events are in the first that it has.
+const HITS_PARTS: [&str; 2] = ["measurements", "hits"];
+const OTHER_PARTS: [&str; 6] =
+    ["truth", "labels", "particles", "particles_simulated", "hits", "measurement-simhit-map"];
+/// A hit is far from its layer beyond this many cm, plus this share of its distance from the axis.
+const FAR: [f64; 2] = [0.3, 0.03];
+/// The fewest hits by which an event is judged to be in another unit or tracker.
+const TELLING_HITS: usize = 10;
+
+/// What an event has beside its hits.
+#[derive(Debug, Clone, Default)]
+pub struct Extra {
+    /// Its truth, if the files have any.
+    pub truth: Option<Truth>,
+    /// Each hit's plane and errors, or none.
+    pub(super) planes: Vec<Plane>,
+}
+
+/// One event, in the order of its hits' ids.
+pub type EventRecord = Record<Extra>;
+/// Reads TrackML's files, ACTS's, and plain tables.
+pub type EventReader = Reader<Extra>;
+
+/// What the hits' sensors refer to.
+pub enum Layers<'a> {
+    /// The position of each layer's id, and the tracker if its layers have their places.
+    Ids(&'a HashMap<u32, u32>, Option<&'a Tracker>),
+    /// Modules of stacked sensors.
+    Stacked(&'a Geometry),
+}
+
+/// The name of the event that the file at `path` is a part of, as in `event000001000-hits.csv`.
+fn event_name(path: &Path) -> Option<String> {
+    let name = name_of(path);
+    HITS_PARTS.iter().find_map(|part| Some(name.split_once(&format!("-{part}."))?.0.to_owned()))
+}
+
+/// The number in that name.
+pub(super) fn event_number(path: &Path) -> Option<i64> {
+    event_name(path)?.strip_prefix("event")?.parse().ok()
+}
+
+/// Another `part` of the same event.
+pub(super) fn part_beside(path: &Path, part: &str) -> Option<PathBuf> {
+    table_called(path.parent()?, &format!("{}-{part}", event_name(path)?))
+}
+
+fn has_columns(source: &TableSource, columns: &'static [Column]) -> bool {
+    // A pipe can be read only once.
+    !matches!(source, TableSource::File(path) if !path.is_file())
+        && TableReader::open(source.clone(), columns).is_ok()
+}
+
+/// An event that is read only when its turn comes, so that memory stays flat.
+fn lazily(
+    id: Option<i64>,
+    read: impl FnOnce() -> Result<EventRecord> + Send + 'static,
+) -> EventsOfFile<Extra> {
+    Box::new(std::iter::once_with(move || {
+        read().map(|record| Record { id, ..record }).map_err(|error| error.of_event(id))
+    }))
+}
+
+fn open(
+    source: TableSource,
+    are_stacked: bool,
+    modules: &acts::SharedModules,
+) -> Result<EventsOfFile<Extra>> {
+    let path = if let TableSource::File(path) = &source { Some(path.clone()) } else { None };
+    let id = path.as_deref().and_then(event_number);
+    if are_stacked || has_columns(&source, plain::COLUMNS) {
+        return plain::open(source, are_stacked);
+    }
+    if has_columns(&source, trackml::TELLING) {
+        return Ok(lazily(id, move || trackml::read(source)));
+    }
+    match path {
+        Some(path) if has_columns(&source, acts::TELLING) => {
+            let modules = modules.clone();
+            Ok(lazily(id, move || acts::read(&path, &modules)))
+        }
+        _ => plain::open(source.clone(), false).map_err(|error| {
+            if path
+                .is_some_and(|it| part_beside(&it, HITS_PARTS[0]).is_some_and(|other| other != it))
+            {
+                error.with_hint("of an event from ACTS, name the -measurements file")
+            } else if has_columns(&source, plain::STACKED) {
+                error.with_hint("hits with a detid need ").option("geometry")
+            } else {
+                error
+            }
+        }),
+    }
+}
+
+impl EventReader {
+    /// A reader of the files in `paths`, and of the events in its folders. Hits in sensors that
+    /// `are_stacked` have a detId, and no layer.
+    pub fn new(paths: &[PathBuf], are_stacked: bool) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            let mut all = expand_folders(std::slice::from_ref(path), TABLE_EXTENSIONS)?;
+            let is_part = |file: &PathBuf, part: &str| {
+                format!("-{}", name_of(file)).contains(&format!("-{part}"))
+            };
+            if let Some(part) =
+                HITS_PARTS.iter().find(|part| all.iter().any(|file| is_part(file, part)))
+            {
+                all.retain(|file| is_part(file, part));
+            }
+            files.extend(all);
+        }
+        let modules = acts::SharedModules::default();
+        Ok(Self::over(files, move |path| open(path.into(), are_stacked, &modules)))
+    }
+
+    /// A reader of a table in memory.
+    pub fn of_frame(frame: Frame, are_stacked: bool) -> Result<Self> {
+        open(TableSource::Frame(frame), are_stacked, &acts::SharedModules::default())
+            .map(Self::of_events)
+    }
+
+    /// The other files of its events, which may be read too.
+    pub fn other_files(&self) -> Vec<PathBuf> {
+        let of_event = |path: &PathBuf| {
+            let shared = ["detectors", "particles"].map(|stem| table_called(path.parent()?, stem));
+            OTHER_PARTS.map(|part| part_beside(path, part)).into_iter().chain(shared).flatten()
+        };
+        self.files().iter().flat_map(of_event).collect()
+    }
+
+    /// The next event, as the stage takes it.
+    pub fn next_event_in(&mut self, layers: &Layers) -> Result<Option<EventRecord>> {
+        self.next_checked(|record| {
+            match layers {
+                Layers::Ids(positions, tracker) => record.place_on(positions, *tracker)?,
+                Layers::Stacked(geometry) => {
+                    let checked = geometry.check(record.hits.event(), |hit| record.place(hit));
+                    checked.map_err(|cause| Error::of_stage(&record.path, &cause))?;
+                }
+            }
+            record.sort_by_id();
+            Ok(())
+        })
+    }
+}
+
+impl EventRecord {
+    fn position(&self, hit: usize) -> [f32; 3] {
+        let event = self.hits.event();
+        [event.x()[hit], event.y()[hit], event.z()[hit]]
+    }
+
+    /// Turns the ids of the hits' layers into their `positions`, and checks the hits.
+    fn place_on(&mut self, positions: &HashMap<u32, u32>, tracker: Option<&Tracker>) -> Result<()> {
+        let placed = |(hit, id): (usize, &u32)| match positions.get(id) {
+            Some(&layer) => Ok((layer, self.position(hit))),
+            None => {
+                let reason = format!(
+                    "{}: the detector has no layer {id}; name yours with ",
+                    self.place(hit)
+                );
+                Err(Error::new(&self.path, reason).option("detector").at_row(hit))
+            }
+        };
+        self.hits =
+            self.hits.event().sensor().iter().enumerate().map(placed).collect::<Result<Hits>>()?;
+        Measurements::check(self.hits.event(), positions.len(), |hit| self.place(hit))
+            .map_err(|cause| Error::of_stage(&self.path, &cause))?;
+        let (count, far) =
+            (self.hits.event().len(), tracker.map_or(0, |tracker| self.far_hits(tracker)));
+        if count >= TELLING_HITS && 2 * far > count {
+            let reason = format!(
+                "{far} of {count} hits lie far from their layers; x, y and z must be in cm, or in TrackML's files in mm, and "
+            );
+            return Err(Error::new(&self.path, reason)
+                .option("detector")
+                .text(" describes the layers"));
+        }
+        Ok(())
+    }
+
+    /// The number of hits that lie far from their layer in `tracker`.
+    pub fn far_hits(&self, tracker: &Tracker) -> usize {
+        let is_far = |&(hit, &layer): &(usize, &u32)| {
+            let [x, y, z] = self.position(hit).map(f64::from);
+            let r = (x * x + y * y).sqrt();
+            tracker.layers()[layer as usize].surface.distance(r, z) > FAR[0] + FAR[1] * r
+        };
+        self.hits.event().sensor().iter().enumerate().filter(is_far).count()
+    }
+
+    /// The stage breaks ties between coincident hits by their order, which must not be the rows'.
+    fn sort_by_id(&mut self) {
+        let Some(ids) = self.hit_ids.as_mut().filter(|ids| !ids.is_sorted()) else { return };
+        let mut order: Vec<usize> = (0..ids.len()).collect();
+        order.sort_unstable_by_key(|&hit| ids[hit]);
+        fn reorder<T: Copy>(values: &mut Vec<T>, order: &[usize]) {
+            *values = order.iter().filter_map(|&hit| values.get(hit).copied()).collect();
+        }
+        reorder(ids, &order);
+        reorder(&mut self.extra.planes, &order);
+        if let Some((_, places)) = &mut self.places {
+            reorder(places, &order);
+        }
+        if let Some(truth) = &mut self.extra.truth {
+            reorder(&mut truth.owners, &order);
+            reorder(&mut truth.weights, &order);
+        }
+        self.hits = order
+            .iter()
+            .map(|&hit| (self.hits.event().sensor()[hit], self.position(hit)))
+            .collect();
+    }
+
+    /// The stage's input of `records`.
+    pub fn join(records: &[Self], tracker: &Tracker) -> Result<Measurements> {
+        let hits = Measurements::from(
+            records.iter().map(|record| record.hits.event()).collect::<Events>(),
+        );
+        let Some(first) = records.iter().find(|record| !record.extra.planes.is_empty()) else {
+            return Ok(hits);
+        };
+        let mut planes = Vec::with_capacity(hits.events().hit_count());
+        for record in records {
+            planes.extend_from_slice(&record.extra.planes);
+            let usual = |&layer: &u32| {
+                Plane::new(
+                    [[0.0; 3]; 2],
+                    tracker.layers()[layer as usize].sigmas().map(|it| it as f32),
+                )
+            };
+            planes.extend(
+                record.hits.event().sensor()[record.extra.planes.len()..].iter().map(usual),
+            );
+        }
+        hits.with_planes(planes).in_file(&first.path)
+    }
+}

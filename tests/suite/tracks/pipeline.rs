@@ -1,0 +1,82 @@
+//! The stage as a part of a pipeline: between a caller's kernels, in a caller's chain, and in the
+//! checks of every stage.
+
+use hitcube::doublets::Doublets;
+use hitcube::fit::{Detector, Fit};
+use hitcube::interop::DeviceHits;
+use hitcube::tracks::{Config, Events, Finder, Reconstruction, ToFit, Tracker, Tracks};
+use hitcube::{BackendChoice, Chain, Stage};
+use hitcube_truth as truth;
+
+use super::{checked_run, in_trackml, simulated};
+use crate::resident::{EventColumns, assert_holds, between_kernels, ends, event_columns};
+use crate::{Check, OnBackend, named, open};
+
+pub const ON_BACKEND: &[OnBackend] = named![
+    tracks_stay_on_the_device,
+    mini_doublets_stay_on_the_device,
+    a_callers_chain_gives_the_tracks_and_fits_of_the_stage,
+];
+
+pub fn check_sample(check: &impl Check) {
+    let tracker = Tracker::trackml();
+    check.on(
+        |engine| Reconstruction::new(engine, &Config::default(), &tracker),
+        &simulated(&tracker, &[2.0; 4]).0,
+    );
+}
+
+/// Runs the whole chain between a caller's kernels, while only counts pass through the host.
+fn run_on_the_device(stage: &Reconstruction, events: &Events) -> Tracks {
+    let EventColumns(segments, sensor, position) = event_columns(stage.engine(), events);
+    let adopt = || stage.adopt(&DeviceHits::new(&segments, &sensor, position.each_ref())?);
+    let (results, tracks) = between_kernels(stage, adopt, |it| it.column("pt").unwrap());
+    assert_holds::<u32>(
+        results.column("hit_ends"),
+        ends(tracks.iter().map(|track| track.hits().len())),
+    );
+    assert_holds::<u32>(
+        results.column("hits"),
+        tracks.iter().flat_map(|track| track.hits()).copied(),
+    );
+    assert_holds::<f32>(results.column("d0"), tracks.iter().map(|track| track.fit().perigee().d0));
+    assert_holds::<u32>(
+        results.column("vertex"),
+        tracks.iter().map(|track| track.vertex().map_or(u32::MAX, |it| it as u32)),
+    );
+    let vertices = (0..events.len()).flat_map(|event| tracks.vertices().of_event(event));
+    assert_holds::<f32>(results.column("z"), vertices.map(|vertex| vertex.position[2]));
+    tracks
+}
+
+fn tracks_stay_on_the_device(backend: BackendChoice) {
+    let stage = in_trackml(&open(backend));
+    let input = simulated(stage.tracker(), &[8.0; 2]).0;
+    assert!(run_on_the_device(&stage, input.events()) == stage.run(&input).unwrap());
+}
+
+fn mini_doublets_stay_on_the_device(backend: BackendChoice) {
+    let (stacked, simulator) =
+        (truth::doublets::Tracker::new(), truth::doublets::Simulator::default());
+    let hits = [0, 1].map(|number| simulator.event(&stacked, number).0);
+    let events: Events = hits.iter().map(truth::Hits::event).collect();
+    let doublets = Doublets::new(&open(backend), &Default::default(), stacked.geometry()).unwrap();
+    let stage =
+        Reconstruction::after_doublets(doublets.clone(), &Config::default(), &Tracker::cms())
+            .unwrap();
+    let tracks = run_on_the_device(&stage, &events);
+    assert!(tracks.pairs() == Some(&doublets.run(&events).unwrap()));
+    assert!(tracks == checked_run(&stage, &events.into()));
+}
+
+fn a_callers_chain_gives_the_tracks_and_fits_of_the_stage(backend: BackendChoice) {
+    let (engine, config, tracker) = (open(backend), Config::default(), Tracker::trackml());
+    let fit =
+        Fit::new(&engine, &config.fit_config(&tracker).unwrap(), &Detector::of_tracker(&tracker))
+            .unwrap();
+    let chain = Chain::new(Finder::new(&engine, &config, &tracker).unwrap(), ToFit, fit).unwrap();
+    let input = simulated(&tracker, &[3.0; 2]).0;
+    let ((found, fits), tracks) =
+        (chain.run(&input).unwrap(), in_trackml(&engine).run(&input).unwrap());
+    assert!(found == *tracks.found() && fits == *tracks.fits() && !found.is_empty());
+}
