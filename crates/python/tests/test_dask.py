@@ -144,3 +144,10 @@ def test_mistakes_are_raised_where_results_are_asked_for(client, event_files):
         hitcube.dask.tensor(event_files, radius=1, outputs=event_files[::-1])
     with pytest.raises(TypeError, match="must be a list"):
         hitcube.dask.run(hitcube.triplets, event_files[0])
+
+
+def test_tracks_runs_on_a_worker_but_shares_no_output_file(client, samples):
+    (found,) = hitcube.dask.run(hitcube.tracks, [samples.path("tracks")], detector="trackml")
+    assert_same(found.result(), samples.expected("tracks"))
+    with pytest.raises(ValueError, match="the one file `vertices`"):
+        hitcube.dask.run(hitcube.tracks, [samples.path("tracks")], vertices="vertices.csv")

@@ -119,7 +119,8 @@ def key_of(source: object) -> Hashable | None:
     files = [os.path.abspath(path) for path in source]
     files += [entry.path for path in source if os.path.isdir(path) for entry in os.scandir(path)]
     stats = [(path, os.stat(path)) for path in sorted(files) if os.path.exists(path)]
-    return tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats)
+    # A built-in detector has a name, and no file.
+    return (*source, *((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats))
 
 
 def _merged(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
