@@ -14,6 +14,7 @@ mod memory;
 mod pool;
 mod primitives;
 mod resident;
+mod runtime;
 mod snapshots;
 
 use std::path::PathBuf;
@@ -147,6 +148,7 @@ fn main() {
     add("engines", engines::ON_WGPU, has_wgpu);
     add("kernels", kernels::ON_WGPU, has_wgpu);
     add("pool", pool::ON_CPU_AND_WGPU, has_wgpu);
+    add("runtime", runtime::ON_CPU, asked.contains(&BackendChoice::Cpu));
     add("files", files::ONCE, true);
     add("snapshots", snapshots::ONCE, true);
     for stage in STAGES {

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import sharing
 import track_peers
 from cases import Case, cases_of, simulation, total
 from programs import middle_run, run
@@ -107,9 +108,7 @@ class Bench:
             )
         if is_real:
             self.note_steps(case, backend, strict)
-        small = self.simulated(case.stage, simulation(case.stage, "least"))
         command: list[str | Path] = [self.hitcube, case.stage, "--backend", backend]
-        first = middle_run(5 if is_real else 1, *command, small, "-o", "out.parquet")
         peers = self.peers(case, strict) if is_real else ""
         whole = run(*command, *self.input_of(case), "-o", "out.parquet")
         return {
@@ -121,7 +120,6 @@ class Bench:
             "× one core": f"{median(one_core, 'wall_s') / wall:.2f}" if one_core else "",
             "Time ÷ lower bound": f"{wall / floor:.0f}" if floor else "",
             "Fast ÷ strict": f"{wall / median(fast, 'wall_s'):.2f}" if fast else "",
-            "Start-up": f"{first.seconds:.2f} s",
             "Peak memory": f"{whole.peak_bytes / 1e6:,.0f} MB",
         }
 
@@ -135,10 +133,43 @@ class Bench:
             {"Stage": case.label, "Backend": backend, "Share of the time, %": ", ".join(shares)}
         )
 
+    def start_up(self, stage: str) -> Row:
+        small = self.simulated(stage, simulation(stage, "least"), "las")
+        line: list[str | Path] = [self.hitcube, stage, small, "-o", f"out{small.suffix}"]
+        # Without the tests' software GPU, which `auto` would look at.
+        line = ["env", "-u", "VK_ICD_FILENAMES", *line]
+        cold, warm = middle_run(3, *line, HITCUBE_CACHE="off"), middle_run(9, *line)
+        return {
+            "Stage": f"`{stage}`",
+            "Cache off": f"{cold.seconds:.2f} s",
+            "Warm cache": f"{1000 * warm.seconds:.0f} ms",
+            "Warm ÷ off": f"{warm.seconds / cold.seconds:.3f}",
+        }
+
+    def parts_of(self, stage: str, source: Path) -> float:
+        """The seconds of pyarrow's read, of a pass, and of pyarrow's write."""
+        files = run(self.args.wheel, HERE / "parquet_peer.py", source, "out.parquet").report()
+        kernels = run(self.hitcube, "bench", stage, source, "--passes", "1", "--json").report()
+        return float(files["read_s"] + kernels["wall_s"] + files["write_s"])
+
+    def small_calls(self) -> list[Row]:
+        source = self.simulated("triplets", simulation("triplets", "medium"))
+        times = run(self.args.wheel, HERE / "python_latency.py", source).report()
+        figures = sharing.measure(self.hitcube, "triplets", source, "--backend", "cpu")
+        figures |= {
+            "An idle Python process": f"{100 * times['idle']:.2f}% of a core",
+            "A call from Python on six hits": f"{1000 * times['least_s']:.2f} ms",
+            "A call from Python on one event": f"{1000 * times['alone_s']:.2f} ms",
+            "That call ÷ its share of a call on all": f"{times['alone_s'] / times['share_s']:.1f}",
+        }
+        return [{"Figure": name, "Value": value} for name, value in figures.items()]
+
     def whole_command(self, stage: str) -> Row:
         flags = simulation(stage, "large")
         source = self.simulated(stage, flags, "las")
-        done = run(self.hitcube, stage, source, "-o", f"out{source.suffix}", "--json")
+        done = middle_run(3, self.hitcube, stage, source, "-o", f"out{source.suffix}", "--json")
+        is_table = source.suffix == ".parquet"
+        over_parts = f"{done.seconds / self.parts_of(stage, source):.2f}" if is_table else ""
         counted = next(key for key in ["hits", "roads", "points"] if key in done.report())
         source.unlink()
         return {
@@ -146,6 +177,7 @@ class Bench:
             "Input": f"`{flags}`: {rounded(done.report()[counted])} {counted}",
             "Time": f"{done.seconds:.1f} s",
             "Peak memory": f"{done.peak_bytes / 1e6:,.0f} MB",
+            "Time ÷ its parts": over_parts,
             "× laspy with Open3D": "",
         }
 
@@ -199,8 +231,10 @@ def main() -> None:
         "hardware": bench.hardware(),
         "speed": speed,
         "steps": bench.steps,
+        "start-up": [bench.start_up(stage) for stage in stages],
         "commands": commands,
         "python": bench.python_calls(stages),
+        "sharing": bench.small_calls(),
     }
     print(*map(table, tables.values()), sep="\n")
     if args.data is not None and not args.stages:

@@ -20,12 +20,13 @@ class Run:
         return json.loads(self.output)
 
 
-def run(*words: str | Path, one_core: bool = False) -> Run:
+def run(*words: str | Path, one_core: bool = False, **variables: str) -> Run:
     """Runs a program to its end. It is timed from its start, as a user would see it."""
     print("$", *words, file=sys.stderr, flush=True)
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
     start = time.perf_counter()
-    with subprocess.Popen([*pinned, *words], stdout=subprocess.PIPE, text=True) as process:
+    line, environment = [*pinned, *words], os.environ | variables
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=environment) as process:
         assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -36,6 +37,7 @@ def run(*words: str | Path, one_core: bool = False) -> Run:
     return Run(output, time.perf_counter() - start, peak)
 
 
-def middle_run(count: int, *words: str | Path) -> Run:
+def middle_run(count: int, *words: str | Path, **variables: str) -> Run:
     """Of `count` runs, the one of median time."""
-    return sorted((run(*words) for _ in range(count)), key=lambda it: it.seconds)[count // 2]
+    runs = (run(*words, one_core=False, **variables) for _ in range(count))
+    return sorted(runs, key=lambda it: it.seconds)[count // 2]

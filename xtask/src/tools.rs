@@ -33,6 +33,10 @@ pub fn folder() -> Result<PathBuf> {
 /// The variables that lead the tests to the tools, which are fetched if need be.
 pub fn test_environment() -> Result<Vec<(&'static str, OsString)>> {
     let mut environment = Vec::new();
+    // Each build has kernels of its own, which would only crowd the user's cache.
+    if env::var_os("HITCUBE_CACHE").is_none() {
+        environment.push(("HITCUBE_CACHE", shell::target()?.join("kernels").into()));
+    }
     if cfg!(target_os = "linux") && env::var_os("VK_ICD_FILENAMES").is_none() {
         match swiftshader() {
             Ok(driver) => environment

@@ -88,8 +88,7 @@ impl Stage for Doublets {
 
     fn batches(&self, input: &Events) -> Result<Vec<Range<usize>>> {
         let budget = self.engine.tuning().doublets_batch;
-        // Even an empty event takes memory, for a count on each sensor.
-        let weights = input.iter().map(|event| event.len() + self.terms.len() / 2);
+        let weights = input.iter().map(|event| self.geometry.weight(event.len()));
         Ok(batches_by_weight(&self.engine, weights, budget))
     }
 
@@ -97,51 +96,61 @@ impl Stage for Doublets {
         halves(batch)
     }
 
+    fn lone_event(&self, batch: &Range<usize>) -> Option<usize> {
+        hitcube_core::lone_item(batch)
+    }
+
     fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
-        DeviceEvents::upload(&self.engine, input, batch.clone())
+        self.engine.directly(|| DeviceEvents::upload(&self.engine, input, batch.clone()))
     }
 
     fn process(&self, input: &DeviceEvents) -> Result<DevicePairs> {
-        let Self { engine, config, tables, .. } = self;
-        engine.expect_own(&input.hits, "the batch")?;
-        let grouped = engine
-            .step(debug_span!("group_hits"), || kernels::group_hits(engine, input, tables))?;
-        let arranged = engine.step(debug_span!("arrange_hits"), || {
-            kernels::arrange_hits(engine, input, grouped, tables, config)
-        })?;
-        let counted = engine.step(debug_span!("count_pairs"), || {
-            kernels::count_pairs(engine, &arranged, tables, config)
-        })?;
-        let ranges = engine.step(debug_span!("scan_counts"), || {
-            kernels::find_ranges(engine, &arranged, &counted)
-        })?;
-        let event_starts = match ranges.read_status()? {
-            Status::Counted(event_starts) => event_starts,
-            Status::TooManyPairs => {
-                return Err(Error::out_of_memory("more than 2³² pairs are selected"));
-            }
-            Status::BadHit => {
-                input.check_on_host(&self.geometry)?;
-                return Err(Error::input("the batch", "the device refused a hit that is valid"));
-            }
-        };
-        let count = event_starts[input.event_count()] as usize;
-        let listed = engine.step(debug_span!("list_pairs"), || {
-            kernels::list_pairs(
-                engine,
-                &arranged,
-                &counted,
-                &ranges.packet_starts,
-                count,
-                tables,
-                config,
-            )
-        })?;
-        let groups = config.groups();
-        let columns = engine.step(debug_span!("describe_pairs"), || {
-            kernels::describe_pairs(engine, input, &arranged, &listed, &groups, tables)
-        })?;
-        Ok(DevicePairs { event_starts, module_starts: ranges.module_starts, groups, columns })
+        self.engine.directly(|| {
+            let Self { engine, config, tables, .. } = self;
+            engine.expect_own(&input.hits, "the batch")?;
+            let grouped = engine
+                .step(debug_span!("group_hits"), || kernels::group_hits(engine, input, tables))?;
+            let arranged = engine.step(debug_span!("arrange_hits"), || {
+                kernels::arrange_hits(engine, input, grouped, tables, config)
+            })?;
+            let counted = engine.step(debug_span!("count_pairs"), || {
+                kernels::count_pairs(engine, &arranged, tables, config)
+            })?;
+            let ranges = engine.step(debug_span!("scan_counts"), || {
+                kernels::find_ranges(engine, &arranged, &counted)
+            })?;
+            let event_starts = match ranges.read_status()? {
+                Status::Counted(event_starts) => event_starts,
+                Status::TooManyPairs => {
+                    return Err(Error::out_of_memory("more than 2³² pairs are selected"));
+                }
+                Status::BadHit => {
+                    input.check_on_host(&self.geometry)?;
+                    return Err(Error::input(
+                        "the batch",
+                        "the device refused a hit that is valid",
+                    ));
+                }
+            };
+            let count = event_starts[input.event_count()] as usize;
+            let columns = engine.step(debug_span!("list_pairs"), || {
+                kernels::list_pairs(
+                    engine,
+                    &arranged,
+                    &counted,
+                    &ranges.packet_starts,
+                    count,
+                    tables,
+                    config,
+                )
+            })?;
+            let groups = config.groups();
+            engine.step(debug_span!("describe_pairs"), || {
+                kernels::describe_pairs(engine, input, &arranged, &columns, count, &groups, tables);
+                Ok(())
+            })?;
+            Ok(DevicePairs { event_starts, modules: self.terms.len(), groups, columns })
+        })
     }
 
     fn download(&self, results: &DevicePairs, output: &mut Pairs) -> Result<()> {

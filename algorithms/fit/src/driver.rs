@@ -151,27 +151,32 @@ impl Stage for Fit {
     }
 
     fn upload(&self, input: &Candidates, batch: &Range<usize>) -> Result<DeviceCandidates> {
-        DeviceCandidates::upload(&self.engine, input, batch.clone())
+        self.engine.directly(|| DeviceCandidates::upload(&self.engine, input, batch.clone()))
     }
 
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
-        let Self { engine, config, .. } = self;
-        engine.expect_own(&input.hits, "the batch")?;
-        self.check_form(matches!(input.links, DeviceLinks::Cells { .. }), input.axes.is_some())?;
-        let resolved = engine.step(debug_span!("resolve_roads"), || {
-            kernels::resolve_roads(engine, input, &self.detector, &self.shells)
-        })?;
-        engine.step(debug_span!("fit_roads"), || {
-            let outcomes = Buffer::uninit(engine, input.roads)?;
-            let values = match &self.params {
-                DeviceValues::Single(params) => DeviceValues::Single(kernels::fit_roads(
-                    engine, input, &resolved, config, params, &outcomes,
-                )?),
-                DeviceValues::Double(params) => DeviceValues::Double(kernels::fit_roads(
-                    engine, input, &resolved, config, params, &outcomes,
-                )?),
-            };
-            Ok(DeviceFits { outcomes, values })
+        self.engine.directly(|| {
+            let Self { engine, config, .. } = self;
+            engine.expect_own(&input.hits, "the batch")?;
+            self.check_form(
+                matches!(input.links, DeviceLinks::Cells { .. }),
+                input.axes.is_some(),
+            )?;
+            let resolved = engine.step(debug_span!("resolve_roads"), || {
+                kernels::resolve_roads(engine, input, &self.detector, &self.shells)
+            })?;
+            engine.step(debug_span!("fit_roads"), || {
+                let outcomes = Buffer::uninit(engine, input.roads)?;
+                let values = match &self.params {
+                    DeviceValues::Single(params) => DeviceValues::Single(kernels::fit_roads(
+                        engine, input, &resolved, config, params, &outcomes,
+                    )?),
+                    DeviceValues::Double(params) => DeviceValues::Double(kernels::fit_roads(
+                        engine, input, &resolved, config, params, &outcomes,
+                    )?),
+                };
+                Ok(DeviceFits { outcomes, values })
+            })
         })
     }
 

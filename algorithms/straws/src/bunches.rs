@@ -15,6 +15,9 @@ pub(crate) const MAX_CORE_TIME: i64 = 1 << 29;
 const MAX_CORE_HITS: usize = 1 << 18;
 /// With fewer hits than this in every window, no tube has enough to be slow.
 pub(crate) const FEW_IN_WINDOW: usize = 1000;
+/// The limit on the sum of the squares of each tube's hits in a window. Candidates grow with that
+/// sum, and the search for their clones with its square.
+const MAX_SQUARES: usize = 4 * Hits::MAX_ON_TUBE * Hits::MAX_ON_TUBE;
 
 /// A batch of the straws stage: the positions, in the stream's order, of the hits that it owns.
 pub type Span = Range<usize>;
@@ -64,6 +67,14 @@ pub(crate) fn unknown_tube(place: String, tube: u32) -> Error {
     Error::input(place, format!("the tube {tube} is not in the detector"))
 }
 
+/// The tubes with at least half the hits of the busiest, and the fewest that one of those has.
+fn busiest(on_tube: &[usize]) -> (String, usize) {
+    let most = on_tube.iter().copied().max().unwrap_or(0);
+    let busy = || on_tube.iter().enumerate().filter(|&(_, &count)| 2 * count >= most);
+    let tubes: Vec<String> = busy().map(|(tube, _)| tube.to_string()).collect();
+    (tubes.join(", "), busy().map(|(_, &count)| count).fold(most, usize::min))
+}
+
 pub(crate) fn check(
     input: &Hits,
     hits: Range<usize>,
@@ -85,11 +96,14 @@ pub(crate) fn check(
         return Ok(());
     }
     let (mut on_tube, mut first) = (vec![0; Tubes::MAX_ID as usize + 1], 0);
+    let mut squares = 0;
     for (hit, &InputHit { tube, .. }) in words.iter().enumerate() {
         while times[first] + window < times[hit] {
             on_tube[words[first].tube as usize] -= 1;
+            squares -= 2 * on_tube[words[first].tube as usize] + 1;
             first += 1;
         }
+        squares += 2 * on_tube[tube as usize] + 1;
         on_tube[tube as usize] += 1;
         let (what, most, hint) = match hit + 1 - first {
             count if count > Hits::MAX_IN_WINDOW => {
@@ -97,6 +111,17 @@ pub(crate) fn check(
             }
             count if count > FEW_IN_WINDOW && on_tube[tube as usize] > Hits::MAX_ON_TUBE => {
                 (format!("hits on tube {tube}"), Hits::MAX_ON_TUBE, "leave out a noisy tube's hits")
+            }
+            count if count > FEW_IN_WINDOW && squares > MAX_SQUARES => {
+                // The rest of this time's hits may be on further tubes.
+                let rest = &words[hit + 1..times.partition_point(|&time| time <= times[hit])];
+                rest.iter().for_each(|it| on_tube[it.tube as usize] += 1);
+                let (tubes, least) = busiest(&on_tube);
+                (
+                    format!("hits on each of the tubes {tubes}"),
+                    least - 1,
+                    "leave out noisy tubes' hits",
+                )
             }
             _ => continue,
         };

@@ -112,42 +112,47 @@ impl Stage for Straws {
     }
 
     fn upload(&self, input: &Hits, batch: &Span) -> Result<DeviceHits> {
-        let (hits, bunches) = bunches::cut(input, batch, &self.config, &self.tubes)?;
-        DeviceHits::upload(
-            &self.engine,
-            input,
-            hits,
-            &bunches,
-            (self.config.clone(), self.tubes.clone()),
-        )
+        self.engine.directly(|| {
+            let (hits, bunches) = bunches::cut(input, batch, &self.config, &self.tubes)?;
+            DeviceHits::upload(
+                &self.engine,
+                input,
+                hits,
+                &bunches,
+                (self.config.clone(), self.tubes.clone()),
+            )
+        })
     }
 
     fn process(&self, input: &DeviceHits) -> Result<DeviceTracks> {
-        let (engine, (config, tubes)) = (&self.engine, &input.checked_for);
-        engine.expect_own(&input.hits, "the batch")?;
-        if (config, tubes) != (&self.config, &self.tubes) {
-            return Err(Error::input(
-                "the batch",
-                "it was uploaded for another detector or config",
-            ));
-        }
-        let found = self.search(input)?;
-        let good = engine
-            .step(debug_span!("join_bunches"), || kernels::join_bunches(engine, input, &found))?;
-        let sizes = engine.step(debug_span!("mark_clones"), || {
-            kernels::mark_clones(engine, input, &found, &good, config)
-        })?;
-        let records = engine.step(debug_span!("collect_tracks"), || {
-            kernels::collect_tracks(engine, input, &found, &good, &sizes)
-        })?;
-        let (source, hits) = (input.source.clone(), input.hits.clone());
-        Ok(DeviceTracks {
-            source,
-            hits,
-            counts: found.counts,
-            sizes,
-            records,
-            table: Default::default(),
+        self.engine.directly(|| {
+            let (engine, (config, tubes)) = (&self.engine, &input.checked_for);
+            engine.expect_own(&input.hits, "the batch")?;
+            if (config, tubes) != (&self.config, &self.tubes) {
+                return Err(Error::input(
+                    "the batch",
+                    "it was uploaded for another detector or config",
+                ));
+            }
+            let found = self.search(input)?;
+            let good = engine.step(debug_span!("join_bunches"), || {
+                kernels::join_bunches(engine, input, &found)
+            })?;
+            let sizes = engine.step(debug_span!("mark_clones"), || {
+                kernels::mark_clones(engine, input, &found, &good, config)
+            })?;
+            let records = engine.step(debug_span!("collect_tracks"), || {
+                kernels::collect_tracks(engine, input, &found, &good, &sizes)
+            })?;
+            let (source, hits) = (input.source.clone(), input.hits.clone());
+            Ok(DeviceTracks {
+                source,
+                hits,
+                counts: found.counts,
+                sizes,
+                records,
+                table: Default::default(),
+            })
         })
     }
 

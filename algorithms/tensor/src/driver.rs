@@ -101,35 +101,44 @@ impl Stage for Tensor {
     }
 
     fn upload(&self, cloud: &[[f64; 3]], fragment: &Fragment) -> Result<DeviceCloud> {
-        DeviceCloud::upload(&self.engine, cloud, fragment, self.config.precision == Precision::F64)
+        self.engine.directly(|| {
+            DeviceCloud::upload(
+                &self.engine,
+                cloud,
+                fragment,
+                self.config.precision == Precision::F64,
+            )
+        })
     }
 
     fn process(&self, input: &DeviceCloud) -> Result<DeviceFeatures> {
-        let Config { precision, radius, ref fields, .. } = self.config;
-        self.engine.expect_own(&input.steps, "the fragment")?;
-        if input.exact.is_some() != (precision == Precision::F64)
-            || radius.is_some_and(|radius| radius != input.fragment.grid.radius)
-        {
-            return Err(Error::input(
-                "the fragment",
-                "it was uploaded for another radius or precision",
-            ));
-        }
-        let (neighbours, values) = match &input.exact {
-            Some(exact) => self
-                .describe(input, exact)
-                .map(|(counts, values)| (counts, DeviceValues::F64(values)))?,
-            None => self
-                .describe(input, &input.steps)
-                .map(|(counts, values)| (counts, DeviceValues::F32(values)))?,
-        };
-        let fields = fields.iter().copied().collect();
-        Ok(DeviceFeatures {
-            fragment: input.fragment.clone(),
-            fields,
-            precision,
-            neighbours,
-            values,
+        self.engine.directly(|| {
+            let Config { precision, radius, ref fields, .. } = self.config;
+            self.engine.expect_own(&input.steps, "the fragment")?;
+            if input.exact.is_some() != (precision == Precision::F64)
+                || radius.is_some_and(|radius| radius != input.fragment.grid.radius)
+            {
+                return Err(Error::input(
+                    "the fragment",
+                    "it was uploaded for another radius or precision",
+                ));
+            }
+            let (neighbours, values) = match &input.exact {
+                Some(exact) => self
+                    .describe(input, exact)
+                    .map(|(counts, values)| (counts, DeviceValues::F64(values)))?,
+                None => self
+                    .describe(input, &input.steps)
+                    .map(|(counts, values)| (counts, DeviceValues::F32(values)))?,
+            };
+            let fields = fields.iter().copied().collect();
+            Ok(DeviceFeatures {
+                fragment: input.fragment.clone(),
+                fields,
+                precision,
+                neighbours,
+                values,
+            })
         })
     }
 

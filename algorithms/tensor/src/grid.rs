@@ -18,6 +18,8 @@ pub const STRETCH_F64: f64 = 1.0 + 1.0 / (1u32 << 26) as f64;
 
 /// Coordinates are clamped to this many steps, which keeps all arithmetic finite.
 const FARTHEST: f64 = 1e300;
+/// Fewer steps than this fit an `i64`.
+const NEAR: f64 = 4e18;
 /// The low bits of a float that are cut off, so that its product with a scale is exact.
 const SCALE_BITS: u32 = 32;
 const ORIGIN_SAMPLES: usize = 255;
@@ -103,12 +105,26 @@ impl Grid {
         ((mantissa >> spare_bits) as u32, i32::from(exponent) + spare_bits as i32)
     }
 
+    /// A coordinate's steps from 0, as two exact products.
+    #[inline(always)]
+    fn scaled(&self, coordinate: f64) -> (f64, f64) {
+        let head = f64::from_bits(coordinate.to_bits() >> SCALE_BITS << SCALE_BITS);
+        (head * self.steps_per_unit, (coordinate - head) * self.steps_per_unit)
+    }
+
+    /// [`Self::steps`] without branches, for vector instructions. It says whether that is right.
+    #[inline(always)]
+    pub fn near_steps(&self, coordinate: f64, axis: usize) -> (f64, bool) {
+        let (most, rest) = self.scaled(coordinate);
+        let whole = most.trunc();
+        ((whole - self.origin[axis]) + (most - whole + rest).trunc(), most.abs() < NEAR)
+    }
+
     /// A coordinate's whole steps from 0, less those of the origin.
     #[inline]
     pub fn steps(&self, coordinate: f64, axis: usize) -> f64 {
-        let head = f64::from_bits(coordinate.to_bits() >> SCALE_BITS << SCALE_BITS);
-        let (most, rest) = (head * self.steps_per_unit, (coordinate - head) * self.steps_per_unit);
-        if most.abs() < 4e18 {
+        let (most, rest) = self.scaled(coordinate);
+        if most.abs() < NEAR {
             // A cast is much quicker than `trunc`.
             let whole = most as i64 as f64;
             (whole - self.origin[axis]) + (most - whole + rest) as i64 as f64

@@ -17,26 +17,39 @@ const BLOCK: usize = 1024;
 /// cloud that has nothing else gets 1.
 pub fn suggest_radius(cloud: &[[f64; 3]], neighbours: usize) -> f64 {
     let neighbours = neighbours.clamp(1, cloud.len().max(1));
-    let mut probes: Vec<_> =
-        sample(cloud, PROBES).map(|&probe| (probe, vec![f64::INFINITY; neighbours])).collect();
-    for block in cloud.chunks(BLOCK) {
-        let Bounds { low, high } = block.iter().fold(Bounds::default(), Bounds::with);
-        for (probe, nearest) in &mut probes {
-            let squared = |gap: [f64; 3]| gap[0] * gap[0] + gap[1] * gap[1] + gap[2] * gap[2];
-            let to_block = squared(
-                [0, 1, 2]
-                    .map(|axis| (low[axis] - probe[axis]).max(probe[axis] - high[axis]).max(0.0)),
-            );
-            for point in
-                block.iter().take(if to_block < nearest[neighbours - 1] { BLOCK } else { 0 })
-            {
-                let distance = squared([0, 1, 2].map(|axis| point[axis] - probe[axis]));
-                if distance < nearest[neighbours - 1] {
-                    nearest.pop();
-                    nearest.insert(nearest.partition_point(|&other| other < distance), distance);
-                }
+    let bounds: Vec<Bounds> = cloud
+        .chunks(BLOCK)
+        .map(|block| block.iter().fold(Bounds::default(), Bounds::with))
+        .collect();
+    let squared = |gap: [f64; 3]| gap[0] * gap[0] + gap[1] * gap[1] + gap[2] * gap[2];
+    let search = |probe: &[f64; 3], block: usize, nearest: &mut Vec<f64>| {
+        let Bounds { low, high } = bounds[block];
+        let to_block = squared(
+            [0, 1, 2].map(|axis| (low[axis] - probe[axis]).max(probe[axis] - high[axis]).max(0.0)),
+        );
+        for point in cloud[block * BLOCK..].iter().take(if to_block < nearest[neighbours - 1] {
+            BLOCK
+        } else {
+            0
+        }) {
+            let distance = squared([0, 1, 2].map(|axis| point[axis] - probe[axis]));
+            if distance < nearest[neighbours - 1] {
+                nearest.pop();
+                nearest.insert(nearest.partition_point(|&other| other < distance), distance);
             }
         }
+    };
+    // A probe's own block comes first, since it rules out most others.
+    let start = |probe| {
+        let (own, mut nearest) =
+            (cloud.element_offset(probe).unwrap_or(0) / BLOCK, vec![f64::INFINITY; neighbours]);
+        search(probe, own, &mut nearest);
+        ((probe, own), nearest)
+    };
+    let mut probes: Vec<_> = sample(cloud, PROBES).map(start).collect();
+    for block in 0..bounds.len() {
+        let others = probes.iter_mut().filter(|((_, own), _)| *own != block);
+        others.for_each(|((probe, _), nearest)| search(probe, block, nearest));
     }
     let farthest = probes
         .iter()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hitcube_core::views::{Element, named_column};
-use hitcube_core::{Buffer, Chain, Engine, Error, Result, Stage};
+use hitcube_core::{Buffer, Chain, Engine, EngineInternals, Error, Result, Stage};
 use hitcube_doublets::{DeviceEvents, DevicePairs, Doublets};
 use hitcube_fit::{Detector, DeviceFits, Fit};
 use hitcube_primitives::DeviceHits;
@@ -153,17 +153,23 @@ impl Stage for Reconstruction {
         self.rest().split(input, batch)
     }
 
+    fn lone_event(&self, batch: &Range<usize>) -> Option<usize> {
+        hitcube_core::lone_item(batch)
+    }
+
     fn upload(&self, input: &Measurements, batch: &Range<usize>) -> Result<DeviceMeasurements> {
-        Ok(DeviceMeasurements(match &self.start {
-            Start::Hits(chain) => Uploaded::Hits(chain.upload(input, batch)?.into()),
-            Start::Doublets(chain) => {
-                Uploaded::Stacked(chain.upload(input.events(), batch)?.into())
-            }
-        }))
+        self.engine().directly(|| {
+            Ok(DeviceMeasurements(match &self.start {
+                Start::Hits(chain) => Uploaded::Hits(chain.upload(input, batch)?.into()),
+                Start::Doublets(chain) => {
+                    Uploaded::Stacked(chain.upload(input.events(), batch)?.into())
+                }
+            }))
+        })
     }
 
     fn process(&self, input: &DeviceMeasurements) -> Result<DeviceTracks> {
-        match (&self.start, &input.0) {
+        self.engine().directly(|| match (&self.start, &input.0) {
             (Start::Hits(chain), Uploaded::Hits(hits)) => {
                 Ok(DeviceTracks { pairs: None, rest: chain.process(hits)? })
             }
@@ -171,7 +177,7 @@ impl Stage for Reconstruction {
                 chain.process(hits).map(|(pairs, rest)| DeviceTracks { pairs: Some(pairs), rest })
             }
             _ => Err(other_kind()),
-        }
+        })
     }
 
     fn download(&self, results: &DeviceTracks, output: &mut Tracks) -> Result<()> {

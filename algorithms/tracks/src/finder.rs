@@ -104,34 +104,40 @@ impl Stage for Finder {
         halves(batch)
     }
 
+    fn lone_event(&self, batch: &Range<usize>) -> Option<usize> {
+        hitcube_core::lone_item(batch)
+    }
+
     fn upload(&self, input: &Measurements, batch: &Range<usize>) -> Result<DeviceHits> {
-        input.upload(&self.engine, batch.clone())
+        self.engine.directly(|| input.upload(&self.engine, batch.clone()))
     }
 
     fn process(&self, input: &DeviceHits) -> Result<DeviceFound> {
-        let engine = &self.engine;
-        engine.expect_own(input.sensor(), "the batch")?;
-        if input.events().count() > MAX_BATCH_EVENTS {
-            return Err(Error::out_of_memory(format!(
-                "a batch may have at most {MAX_BATCH_EVENTS} events"
-            )));
-        } else if input.events().count() == 0 {
-            return kernels::no_tracks(engine, input);
-        }
-        let mut claims = CLAIMS_PER_HIT * input.sensor().len();
-        loop {
-            match self.search(input, claims)? {
-                (memory, Totals::Found(totals)) => {
-                    return engine.step(debug_span!("collect_tracks"), || {
-                        kernels::collect_tracks(engine, input, &memory, &totals)
-                    });
-                }
-                (_, Totals::Crowded(event)) => {
-                    return Err(too_crowded(input.first_event() + event));
-                }
-                (_, Totals::Overflow(needed)) => claims = 2 * needed,
+        self.engine.directly(|| {
+            let engine = &self.engine;
+            engine.expect_own(input.sensor(), "the batch")?;
+            if input.events().count() > MAX_BATCH_EVENTS {
+                return Err(Error::out_of_memory(format!(
+                    "a batch may have at most {MAX_BATCH_EVENTS} events"
+                )));
+            } else if input.events().count() == 0 {
+                return kernels::no_tracks(engine, input);
             }
-        }
+            let mut claims = CLAIMS_PER_HIT * input.sensor().len();
+            loop {
+                match self.search(input, claims)? {
+                    (memory, Totals::Found(totals)) => {
+                        return engine.step(debug_span!("collect_tracks"), || {
+                            kernels::collect_tracks(engine, input, &memory, &totals)
+                        });
+                    }
+                    (_, Totals::Crowded(event)) => {
+                        return Err(too_crowded(input.first_event() + event));
+                    }
+                    (_, Totals::Overflow(needed)) => claims = 2 * needed,
+                }
+            }
+        })
     }
 
     fn download(&self, results: &DeviceFound, output: &mut Found) -> Result<()> {

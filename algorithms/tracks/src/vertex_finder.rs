@@ -54,15 +54,21 @@ impl Stage for VertexFinder {
         halves(batch)
     }
 
+    fn lone_event(&self, batch: &Range<usize>) -> Option<usize> {
+        hitcube_core::lone_item(batch)
+    }
+
     fn upload(&self, input: &Perigees, batch: &Range<usize>) -> Result<DevicePerigees> {
-        input.upload(&self.engine, batch)
+        self.engine.directly(|| input.upload(&self.engine, batch))
     }
 
     fn process(&self, input: &DevicePerigees) -> Result<DeviceVertices> {
-        self.engine.expect_own(&input.tracks, "the batch")?;
-        check_track_count(input.events.longest())?;
-        self.engine.step(debug_span!("find_vertices"), || {
-            kernels::find_vertices(&self.engine, input, &self.selection)
+        self.engine.directly(|| {
+            self.engine.expect_own(&input.tracks, "the batch")?;
+            check_track_count(input.events.longest())?;
+            self.engine.step(debug_span!("find_vertices"), || {
+                kernels::find_vertices(&self.engine, input, &self.selection)
+            })
         })
     }
 

@@ -77,13 +77,21 @@ impl Triplets {
 
     fn check(&self, input: &Events, events: Range<usize>) -> Result<()> {
         let events = batch_within(&events, input.len(), "event")?;
-        events.filter_map(|index| Some((index, input.get(index)?))).try_for_each(
-            |(index, event)| {
-                self.detector
-                    .check(event, self.config.method, |hit| format!("event {index}, hit {hit}"))
-                    .map_err(|error| error.in_event(index))
-            },
-        )
+        let check = |index: usize| {
+            let name = |hit| format!("event {index}, hit {hit}");
+            let checked = input
+                .get(index)
+                .map_or(Ok(()), |event| self.detector.check(event, self.config.method, name));
+            checked.map_err(|error| error.in_event(index))
+        };
+        let [first, end] =
+            [events.start, events.end].map(|event| hitcube_core::events::hits_before(input, event));
+        let count = hitcube_core::host::parts(&self.engine, end - first).len();
+        let edge = |part: usize| events.start + events.len() * part / count;
+        let parts = (0..count).map(|part| edge(part)..edge(part + 1));
+        hitcube_core::host::side_by_side(parts, |mut part| part.try_for_each(check))
+            .into_iter()
+            .collect()
     }
 
     /// Searches with a growing history until no event overflows. A hit seeds at most
@@ -144,36 +152,45 @@ impl Stage for Triplets {
         halves(batch)
     }
 
+    fn lone_event(&self, batch: &Range<usize>) -> Option<usize> {
+        hitcube_core::lone_item(batch)
+    }
+
     fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
-        self.check(input, batch.clone())?;
-        DeviceEvents::upload(
-            &self.engine,
-            input,
-            batch.clone(),
-            (self.detector.clone(), self.config.method),
-        )
+        self.engine.directly(|| {
+            self.check(input, batch.clone())?;
+            DeviceEvents::upload(
+                &self.engine,
+                input,
+                batch.clone(),
+                (self.detector.clone(), self.config.method),
+            )
+        })
     }
 
     fn process(&self, input: &DeviceEvents) -> Result<DeviceTracks> {
-        let (detector, method) = &input.checked_for;
-        self.engine.expect_own(&input.x, "the batch")?;
-        if (detector, *method) != (&self.detector, self.config.method) {
-            return Err(Error::input(
-                "the batch",
-                "it was uploaded for another detector or method",
-            ));
-        }
-        let engine = &self.engine;
-        let order = engine
-            .step(debug_span!("sort_hits"), || kernels::sort_hits(engine, input, self.grouping))?;
-        let (arranged, found) = self.search(input, &order)?;
-        let (hit_ends, hits) = engine.step(debug_span!("collect_tracks"), || {
-            kernels::collect_tracks(engine, &arranged, &found)
-        })?;
-        let fits = engine.step(debug_span!("fit_tracks"), || {
-            kernels::fit_tracks(engine, &arranged, &found, &self.config)
-        })?;
-        Ok(DeviceTracks { event_starts: found.event_starts, hit_ends, hits, fits })
+        self.engine.directly(|| {
+            let (detector, method) = &input.checked_for;
+            self.engine.expect_own(&input.x, "the batch")?;
+            if (detector, *method) != (&self.detector, self.config.method) {
+                return Err(Error::input(
+                    "the batch",
+                    "it was uploaded for another detector or method",
+                ));
+            }
+            let engine = &self.engine;
+            let order = engine.step(debug_span!("sort_hits"), || {
+                kernels::sort_hits(engine, input, self.grouping)
+            })?;
+            let (arranged, found) = self.search(input, &order)?;
+            let (hit_ends, hits) = engine.step(debug_span!("collect_tracks"), || {
+                kernels::collect_tracks(engine, &arranged, &found)
+            })?;
+            let fits = engine.step(debug_span!("fit_tracks"), || {
+                kernels::fit_tracks(engine, &arranged, &found, &self.config)
+            })?;
+            Ok(DeviceTracks { event_starts: found.event_starts, hit_ends, hits, fits })
+        })
     }
 
     fn download(&self, results: &DeviceTracks, output: &mut Tracks) -> Result<()> {

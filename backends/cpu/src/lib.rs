@@ -1,10 +1,8 @@
 //! The CPU backend of hitcube: LLVM compiles each kernel for the host's cores.
 
-mod llvm;
-
-use cubecl_cpu::compute::server::CpuServer;
-use cubecl_cpu::{CpuDevice, CpuRuntime};
-use hitcube_core::{Backend, DeviceInfo, DeviceKind, InPlace, Result, Runtime};
+use hitcube_core::{Backend, DeviceInfo, DeviceKind, HostAccess, Result, Runtime};
+pub use hitcube_cpu_runtime::cache_folder;
+use hitcube_cpu_runtime::{CpuDevice, CpuRuntime, in_place, tickets};
 
 /// The host's cores, as one device.
 #[derive(Debug, Clone, Copy)]
@@ -14,12 +12,7 @@ impl Backend for Cpu {
     type Runtime = CpuRuntime;
     const NAME: &'static str = "cpu";
     const ROUNDS_CORRECTLY: bool = true;
-    const IN_PLACE: Option<InPlace> = Some(|client, handle, visit| {
-        // The resource keeps its memory from being moved or reused while it lives.
-        let mut resource = client.get_resource::<CpuServer>(handle)?;
-        visit(resource.resource_mut().write());
-        Ok(())
-    });
+    const HOST_ACCESS: Option<HostAccess> = Some(HostAccess { in_place, tickets });
 
     fn devices() -> Result<Vec<DeviceInfo>> {
         let name = CpuRuntime::client(&CpuDevice).properties().identity.name.clone();
@@ -27,7 +20,6 @@ impl Backend for Cpu {
     }
 
     fn device(_index: usize) -> Result<CpuDevice> {
-        llvm::compile_sooner();
         Ok(CpuDevice)
     }
 }

@@ -40,6 +40,27 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     adapters.into_iter().map(unopened).collect()
 });
 
+/// False if no driver could reach a GPU. Asking the drivers takes longer than a small job, since
+/// Mesa's software driver loads an LLVM of its own.
+pub fn may_have_gpu() -> bool {
+    // How the device files of Linux's GPU drivers start, besides the usual render nodes.
+    const OTHERS: [&str; 8] =
+        ["nvidia", "nvgpu", "nvhost", "dxg", "mali", "kgsl", "galcore", "pvr"];
+    let has = |folder: &str, starts: &[&str]| {
+        let names = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        names
+            .map(|it| it.file_name())
+            .any(|name| starts.iter().any(|start| name.to_string_lossy().starts_with(start)))
+    };
+    let names_driver = ["VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES", "VK_ICD_FILENAMES"]
+        .iter()
+        .any(|it| std::env::var_os(it).is_some());
+    !cfg!(target_os = "linux")
+        || names_driver
+        || has("/dev/dri", &["renderD"])
+        || has("/dev", &OTHERS)
+}
+
 impl Adapter {
     fn describe(&self, index: usize) -> DeviceInfo {
         let info = self.adapter.get_info();

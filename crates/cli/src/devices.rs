@@ -84,5 +84,16 @@ pub fn run(common: &Common) -> Result<()> {
             }
         }
     }
-    report::print(common, &json!({ "devices": devices, "absent": absent }), &lines.join("\n"))
+    #[allow(unused_mut, reason = "only the cpu backend adds to it")]
+    let mut summary = json!({ "devices": devices, "absent": absent });
+    #[cfg(feature = "cpu")]
+    if common.allows_backend(BackendChoice::Cpu) {
+        let cache = hitcube_cpu::cache_folder();
+        summary["cache"] = json!(cache.as_ref().ok().map(|folder| folder.to_string_lossy()));
+        lines.push(match cache {
+            Ok(folder) => format!("The CPU's compiled kernels are kept in {}", folder.display()),
+            Err(reason) => format!("The CPU's compiled kernels are not kept: {reason}"),
+        });
+    }
+    report::print(common, &summary, &lines.join("\n"))
 }

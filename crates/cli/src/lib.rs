@@ -5,6 +5,7 @@ mod demo;
 mod devices;
 mod flags;
 mod grammar;
+mod memory;
 mod progress;
 mod report;
 mod run;
@@ -15,6 +16,7 @@ mod verify;
 
 use std::ffi::OsString;
 
+use anyhow::Context;
 use clap::Parser;
 use grammar::Cli;
 
@@ -23,12 +25,15 @@ macro_rules! private_modules {
 }
 hitcube_stages::with_stages!(private_modules);
 
+const NO_THREAD: &str = "a thread could not be started; allow more memory or more processes";
+
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
-    signals::install()?;
     hitcube_io::hide_codec_panics();
+    memory::install();
+    signals::install().context(NO_THREAD)?;
     if let Some(threads) = common.threads {
-        let threads = threads.min(std::thread::available_parallelism()?);
-        rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
+        let threads = threads.get().min(hitcube_core::workers::cores());
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().context(NO_THREAD)?;
     }
     let trace = common.trace.as_deref().map(trace::Recording::start).transpose()?;
     command.run(&common)?;

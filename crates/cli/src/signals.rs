@@ -1,25 +1,38 @@
 //! Leaving no half-written file behind, however the process is told to stop.
 
-/// The exit status of a process that Ctrl-C ended, as shells give it.
-const INTERRUPTED: i32 = 130;
+/// Shells give a process that a signal ended this exit status, plus the signal's number.
+const SIGNALLED: i32 = 128;
 
-pub fn install() -> Result<(), ctrlc::Error> {
-    #[cfg(unix)]
+#[cfg(unix)]
+pub fn install() -> std::io::Result<()> {
+    use libc::*;
     // Past a limit on the size of files, a write then fails, where it would kill the process.
-    ignore(libc::SIGXFSZ);
-    #[cfg(unix)]
-    let is_under_nohup = ignore(libc::SIGHUP);
-    ctrlc::set_handler(|| stop_now(INTERRUPTED))?;
-    #[cfg(unix)]
-    if is_under_nohup {
-        ignore(libc::SIGHUP);
+    ignore(SIGXFSZ);
+    let is_under_nohup = ignore(SIGHUP);
+    // Batch systems warn of a time limit with the last four.
+    let stopping = [SIGINT, SIGTERM, SIGQUIT, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2];
+    let mut signals = signal_hook::iterator::Signals::new(stopping)?;
+    if !is_under_nohup {
+        signals.add_signal(SIGHUP)?;
     }
-    Ok(())
+    let wait = move || signals.forever().next().map(|signal| stop_now(SIGNALLED + signal));
+    std::thread::Builder::new().name("hitcube-signals".into()).spawn(wait).map(drop)
+}
+
+#[cfg(not(unix))]
+pub fn install() -> Result<(), ctrlc::Error> {
+    const INTERRUPT: i32 = 2;
+    ctrlc::set_handler(|| stop_now(SIGNALLED + INTERRUPT))
 }
 
 /// Ends the process while other threads are at work.
 pub fn stop_now(status: i32) -> ! {
     hitcube_io::discard_unfinished();
+    exit(status)
+}
+
+/// Ends the process, and does nothing else.
+pub fn exit(status: i32) -> ! {
     #[cfg(unix)]
     // SAFETY: it ends the process and touches no memory, where `exit` would destroy LLVM's
     // globals under a thread that is compiling.

@@ -6,9 +6,17 @@ use cubecl_runtime::runtime::Runtime;
 
 use crate::Result;
 
-/// Lends the bytes of a handle to a closure, on a device whose memory is the host's. Nothing
-/// else may use them meanwhile.
-pub type InPlace = unsafe fn(&Client, Handle, &mut dyn FnMut(&mut [u8])) -> Result<(), ServerError>;
+type InPlace = unsafe fn(&Client, Handle, &mut dyn FnMut(&mut [u8])) -> Result<(), ServerError>;
+
+/// The short cuts of a device that is the host.
+#[derive(Debug, Clone, Copy)]
+pub struct HostAccess {
+    /// Lends the bytes of a handle to a closure, which spares an upload its copy. Nothing else may
+    /// use them meanwhile.
+    pub in_place: InPlace,
+    /// A `u32` that is 0 at the start of a launch over so many items. It needs no upload.
+    pub tickets: fn(&Client, usize) -> Handle,
+}
 
 /// A CubeCL runtime, and the devices it finds on this machine.
 pub trait Backend {
@@ -22,9 +30,9 @@ pub trait Backend {
     /// device. If not, strict maths corrects their results.
     const ROUNDS_CORRECTLY: bool = false;
 
-    /// How to write a buffer where it is, which spares an upload its copy.
+    /// Only hitcube's own CPU runtime has these.
     #[doc(hidden)]
-    const IN_PLACE: Option<InPlace> = None;
+    const HOST_ACCESS: Option<HostAccess> = None;
 
     /// Whether kernels may compute in `f64`, given whether CubeCL says so.
     fn has_f64(reported: bool) -> bool {

@@ -44,6 +44,11 @@ pub fn halves(batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
     (batch.len() > 1).then_some([batch.start..middle, middle..batch.end])
 }
 
+/// The one item of a batch that is a run of items, if it has just one.
+pub fn lone_item(batch: &Range<usize>) -> Option<usize> {
+    (batch.len() == 1).then_some(batch.start)
+}
+
 /// `batch`, if an input of `len` items has it. Messages call an item `noun`.
 pub fn batch_within(batch: &Range<usize>, len: usize, noun: &str) -> Result<Range<usize>> {
     match batch {

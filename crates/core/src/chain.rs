@@ -68,6 +68,10 @@ impl<A: Stage, B: Stage, L: Link<A, B>> Stage for Chain<A, B, L> {
         self.first.split(input, batch)
     }
 
+    fn lone_event(&self, batch: &A::Batch) -> Option<usize> {
+        self.first.lone_event(batch)
+    }
+
     fn upload(&self, input: &A::Input, batch: &A::Batch) -> Result<A::DeviceInput> {
         self.first.upload(input, batch)
     }

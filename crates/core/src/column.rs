@@ -8,6 +8,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cubecl::bytes::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
+use crate::{Result, host};
+
 /// Values that clones share. An upload happens after its call has returned, so it must own what
 /// it reads; sharing the column spares it a copy.
 #[derive(Debug, Clone)]
@@ -43,6 +45,17 @@ impl<T: Pod + Send + Sync> Column<T> {
                 foreign.to_mut()
             }
         }
+    }
+
+    /// The values, with room for `more`. It fails if there is no memory for that.
+    pub fn with_room(&mut self, more: usize) -> Result<&mut Vec<T>> {
+        if !matches!(&self.0, Memory::Own(values) if Arc::strong_count(values) == 1) {
+            let mut copy = Vec::new();
+            host::reserve(&mut copy, self.len() + more)?;
+            host::append(&mut copy, self);
+            *self = copy.into();
+        }
+        host::reserve(self.to_mut(), more).map(|()| self.to_mut())
     }
 
     /// The bytes of `rows`, which it must have, for [`from_columns`](crate::BufferInternals::from_columns).

@@ -1,12 +1,14 @@
 //! An opened device, and the shapes in which kernels run on it.
 
 use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 use cubecl::ir::{ElemType, FloatKind, UIntKind};
 use cubecl::prelude::*;
+use cubecl::server::ServerError;
 use cubecl_environment::stream::StreamId;
 use cubecl_runtime::runtime::Runtime;
 
@@ -14,7 +16,7 @@ use crate::error::catch_panic;
 use crate::maths::{MathLaunch, Rounding};
 use crate::team::WorkLaunch;
 use crate::{
-    Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, InPlace, Result, Tuning, self_test,
+    Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, HostAccess, Result, Tuning, self_test,
 };
 
 /// What one axis of a grid holds on every GPU. Cubes loop over further items.
@@ -90,7 +92,7 @@ struct Opened {
     rounding: Rounding,
     tuning: Tuning,
     threads: usize,
-    in_place: Option<InPlace>,
+    host_access: Option<HostAccess>,
     uploaded: AtomicU64,
     downloaded: AtomicU64,
 }
@@ -129,7 +131,7 @@ impl Engine {
             let reason = format!("{device} did not start ({cause}); check its driver and memory");
             Error::unavailable(B::NAME, reason)
         })?;
-        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, B::IN_PLACE, options)
+        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, B::HOST_ACCESS, options)
     }
 
     fn new(
@@ -137,7 +139,7 @@ impl Engine {
         device: DeviceInfo,
         rounds_correctly: bool,
         has_f64: fn(bool) -> bool,
-        in_place: Option<InPlace>,
+        host_access: Option<HostAccess>,
         options: &EngineOptions,
     ) -> Result<Self> {
         // CubeCL gives each thread a stream with memory of its own. With one stream for the
@@ -174,7 +176,7 @@ impl Engine {
             },
             threads,
             options: options.clone(),
-            in_place,
+            host_access,
             uploaded: 0.into(),
             downloaded: 0.into(),
             limits,
@@ -214,8 +216,15 @@ impl Engine {
         Transfers { uploaded, downloaded }
     }
 
-    pub(crate) fn in_place(&self) -> Option<InPlace> {
-        self.0.in_place
+    pub(crate) fn host_access(&self) -> Option<HostAccess> {
+        self.0.host_access
+    }
+
+    /// Makes a call of the client that waits for the device.
+    pub(crate) fn call<T>(&self, call: impl FnOnce() -> Result<T, ServerError>) -> Result<T> {
+        catch_panic(call)
+            .map_err(|detail| Error::DeviceLost { detail })?
+            .map_err(|error| Error::from_server(&error).on(self))
     }
 
     pub(crate) fn count_upload(&self, bytes: usize) {
@@ -228,9 +237,7 @@ impl Engine {
 
     /// Waits until the device has done all that was launched.
     pub fn wait(&self) -> Result<()> {
-        catch_panic(|| cubecl::future::block_on(self.client().sync()))
-            .map_err(|detail| Error::DeviceLost { detail })?
-            .map_err(|error| Error::from_server(&error))
+        self.call(|| cubecl::future::block_on(self.client().sync()))
     }
 
     /// Tries the arithmetic, loops, barriers and atomics that the stages rely on.
@@ -314,7 +321,10 @@ impl EngineExt for Engine {
         let width = self.team_width() as u32;
         let (cubes, units, tickets) = match self.threads() {
             Some(threads) => {
-                let counter = self.client().create_from_slice(&[0; size_of::<u32>()]);
+                let counter = match self.host_access() {
+                    Some(access) => (access.tickets)(self.client(), items),
+                    None => self.client().create_from_slice(&[0; size_of::<u32>()]),
+                };
                 // SAFETY: the handle holds one `u32`.
                 (1, threads as u32, Some(unsafe { BufferArg::from_raw_parts(counter, 1) }))
             }
@@ -346,6 +356,11 @@ pub trait EngineInternals {
     /// Makes the launches of one step inside `span`. If the span is being
     /// recorded, waits for them, so that it measures the device's time.
     fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T>;
+
+    /// Does `work`, on the CPU on the device's own thread. A launch or a read is a plain call
+    /// there, and from any other thread costs two wake-ups and some spinning. `work` must not wait
+    /// for another thread that uses the engine.
+    fn directly<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T>;
 }
 
 impl EngineInternals for Engine {
@@ -379,5 +394,26 @@ impl EngineInternals for Engine {
             self.wait()?;
         }
         Ok(result)
+    }
+
+    fn directly<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let (mut work, mut outcome) = (Some(work), None);
+        self.on_device_thread(&mut || outcome = work.take().map(|work| work()))?;
+        outcome.expect("the work was done")
+    }
+}
+
+impl Engine {
+    fn on_device_thread(&self, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+        if self.host_access().is_none() {
+            work();
+            return Ok(());
+        }
+        let (subscriber, span) =
+            (tracing::dispatcher::get_default(Clone::clone), tracing::Span::current());
+        let traced = || tracing::dispatcher::with_default(&subscriber, || span.in_scope(work));
+        let outcome =
+            self.call(|| self.client().exclusive(|| catch_unwind(AssertUnwindSafe(traced))))?;
+        outcome.map_err(|panic| resume_unwind(panic))
     }
 }

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 
 use cubecl::server::{IoError, LaunchError, ServerError};
 
+use crate::Engine;
+
 /// A result whose error is hitcube's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -44,14 +46,15 @@ pub enum Error {
         row: Option<usize>,
     },
     /// The device has too little memory for a batch, even at its smallest.
-    #[error(
-        "the device is out of memory ({detail}); close other programs that use it, \
-         or choose another device or the cpu backend"
-    )]
+    #[error("{}", out_of_memory(detail, *on_host))]
     #[non_exhaustive]
     OutOfMemory {
         /// What was asked for.
         detail: String,
+        /// Whether the memory is the host's, as on the cpu backend.
+        on_host: bool,
+        /// See [`Error::event`].
+        event: Option<usize>,
     },
     /// The device stopped answering. Its engine cannot be used again.
     #[error(
@@ -88,10 +91,11 @@ impl Error {
         Self::Input { place: place.into(), reason: reason.into(), event: None, row: None }
     }
 
-    /// Records which event an [`Error::Input`] is about. Other errors stay as they are.
+    /// Records which event an [`Error::Input`] or an [`Error::OutOfMemory`] is about. Other errors
+    /// stay as they are.
     #[must_use]
     pub fn in_event(mut self, position: usize) -> Self {
-        if let Self::Input { event, .. } = &mut self {
+        if let Self::Input { event, .. } | Self::OutOfMemory { event, .. } = &mut self {
             *event = Some(position);
         }
         self
@@ -106,10 +110,10 @@ impl Error {
         self
     }
 
-    /// The position in the input of the event that was refused, from 0.
+    /// The position in the input of the event that was refused, or that did not fit in memory, from 0.
     pub fn event(&self) -> Option<usize> {
         match self {
-            Self::Input { event, .. } => *event,
+            Self::Input { event, .. } | Self::OutOfMemory { event, .. } => *event,
             _ => None,
         }
     }
@@ -125,7 +129,20 @@ impl Error {
 
     /// An [`Error::OutOfMemory`], which makes [`Stage::run`](crate::Stage::run) split its batch.
     pub fn out_of_memory(detail: impl Into<String>) -> Self {
-        Self::OutOfMemory { detail: detail.into() }
+        Self::OutOfMemory { detail: detail.into(), on_host: false, event: None }
+    }
+
+    /// An [`Error::OutOfMemory`] for `bytes` that the host refused.
+    pub(crate) fn out_of_host_memory(bytes: usize) -> Self {
+        Self::OutOfMemory { detail: refused(bytes as u64), on_host: true, event: None }
+    }
+
+    /// Records whose memory has run out, since the advice depends on it.
+    pub(crate) fn on(mut self, engine: &Engine) -> Self {
+        if let Self::OutOfMemory { on_host, .. } = &mut self {
+            *on_host |= engine.threads().is_some();
+        }
+        self
     }
 
     /// An [`Error::DeviceLost`], which makes a [`Pool`](crate::Pool) turn to its other devices.
@@ -142,22 +159,37 @@ impl Error {
         let detail = gist(&cause.to_string());
         match cause {
             _ if error.is_device_poisoned() => Self::DeviceLost { detail },
+            ServerError::Io(IoError::OutOfMemory { size, .. }) => {
+                Self::out_of_memory(refused(*size))
+            }
             ServerError::Launch(LaunchError::OutOfMemory { .. })
-            | ServerError::Io(
-                IoError::OutOfMemory { .. }
-                | IoError::BufferTooBig { .. }
-                | IoError::PageSizesExhausted { .. },
-            ) => Self::OutOfMemory { detail },
+            | ServerError::Io(IoError::BufferTooBig { .. } | IoError::PageSizesExhausted { .. }) => {
+                Self::out_of_memory(detail)
+            }
             // wgpu may fail a read-back before it has reported the loss of its device.
             ServerError::Generic { reason, .. } if reason.contains("staging buffer") => {
                 Self::DeviceLost { detail }
             }
             // A launch on a buffer that could not be allocated forgets why.
             ServerError::Io(IoError::NotFound { .. }) => {
-                Self::OutOfMemory { detail: "a buffer could not be allocated".into() }
+                Self::out_of_memory("a buffer could not be allocated")
             }
             _ => Self::Device { detail },
         }
+    }
+}
+
+fn refused(bytes: u64) -> String {
+    format!("{bytes} more bytes were needed")
+}
+
+fn out_of_memory(detail: &str, on_host: bool) -> String {
+    match on_host {
+        true => format!("out of memory ({detail}); allow more memory, or make the input smaller"),
+        false => format!(
+            "the device is out of memory ({detail}); close other programs that use it, \
+             or choose another device or the cpu backend"
+        ),
     }
 }
 

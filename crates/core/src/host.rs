@@ -1,26 +1,47 @@
 //! Moving large arrays in host memory, before an upload or after a download.
 
+use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
 
-use crate::Engine;
+use crate::{Engine, Error, Result, workers};
 
 /// Fewer rows than this are not worth a thread.
-const LEAST_PART: usize = 1 << 15;
-/// The bytes that take as long to copy as a row takes to convert.
-const COPIED_PER_ROW: usize = 16;
-/// More threads than this only wait for memory.
-const MOST_THREADS: usize = 8;
+const LEAST_PART: usize = 1 << 14;
+/// A piece of a copy, which takes some ten microseconds.
+const COPY_BYTES: usize = 256 << 10;
 
-/// The rows up to `len` in rising parts, one for each host thread that `engine` may use.
+fn threads(engine: &Engine) -> usize {
+    let wanted = engine.threads().or(engine.options().threads.map(NonZeroUsize::get));
+    wanted.unwrap_or_else(workers::cores)
+}
+
+/// The rows up to `len` in rising parts, at most one for each host thread that `engine` may use.
 pub fn parts(engine: &Engine, len: usize) -> Vec<Range<usize>> {
-    let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads =
-        engine.threads().or(engine.options().threads.map(NonZeroUsize::get)).unwrap_or_else(cores);
-    let count = (len / LEAST_PART).clamp(1, threads.min(MOST_THREADS));
+    let count = (len / LEAST_PART).clamp(1, threads(engine));
     (0..count).map(|part| len * part / count..len * (part + 1) / count).collect()
+}
+
+/// The threads that a copy of `bytes` is worth.
+pub(crate) fn parts_of_copy(engine: &Engine, bytes: usize) -> usize {
+    (bytes / COPY_BYTES).clamp(1, threads(engine))
+}
+
+fn on_threads<J: Send, R: Send>(
+    threads: usize,
+    jobs: impl IntoIterator<Item = J>,
+    work: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
+    let slots: Vec<_> = jobs.into_iter().map(|job| Mutex::new((Some(job), None))).collect();
+    workers::run(slots.len(), threads, &|position| {
+        let (job, result) = &mut *slots[position].lock().unwrap_or_else(PoisonError::into_inner);
+        *result = job.take().map(&work);
+    });
+    slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
 }
 
 /// Does `work` on each of `jobs` side by side, and gives the results in order.
@@ -28,15 +49,51 @@ pub fn side_by_side<J: Send, R: Send>(
     jobs: impl IntoIterator<Item = J>,
     work: impl Fn(J) -> R + Sync,
 ) -> Vec<R> {
-    let mut jobs = jobs.into_iter();
-    let (first, work) = (jobs.next(), &work);
-    std::thread::scope(|scope| {
-        let others: Vec<_> = jobs.map(|job| scope.spawn(move || work(job))).collect();
-        let others = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        first.map(work).into_iter().chain(others).collect()
-    })
+    on_threads(usize::MAX, jobs, work)
+}
+
+/// Does `copy` on pieces of each pair of a target and an equally long source, side by side.
+fn in_pieces<'a, U: Send + 'a, T: Sync + 'a>(
+    engine: &Engine,
+    pairs: impl IntoIterator<Item = (&'a mut [U], &'a [T])>,
+    copy: impl Fn(&mut [U], &[T]) + Sync,
+) {
+    let (mut pieces, mut bytes, length) = (Vec::new(), 0, COPY_BYTES / size_of::<T>());
+    for (target, source) in pairs {
+        assert_eq!(target.len(), source.len());
+        bytes += size_of_val(source);
+        pieces.extend(target.chunks_mut(length).zip(source.chunks(length)));
+    }
+    // Neighbouring pieces stay on one thread, since they may share a huge page.
+    let threads = parts_of_copy(engine, bytes);
+    let share = pieces.len().div_ceil(threads).max(1);
+    on_threads(threads, pieces.chunks_mut(share), |own| {
+        own.iter_mut().for_each(|(target, source)| copy(target, source));
+    });
+}
+
+/// Copies each source to its target, side by side.
+pub(crate) fn copy<'a, T: Pod + Send + Sync>(
+    engine: &Engine,
+    pairs: impl IntoIterator<Item = (&'a mut [T], &'a [T])>,
+) {
+    in_pieces(engine, pairs, <[T]>::copy_from_slice);
+}
+
+/// Writes `source` to fresh memory. Linux is asked for all its pages at once, which is quicker than
+/// a fault for each.
+fn write_fresh<T: Pod>(target: &mut [MaybeUninit<T>], source: &[T]) {
+    #[cfg(target_os = "linux")]
+    advise(target, 4 << 10, libc::MADV_POPULATE_WRITE);
+    target.write_copy_of_slice(source);
+}
+
+/// Adds `more` to `column`.
+pub fn append<T: Pod>(column: &mut Vec<T>, more: &[T]) {
+    column.reserve(more.len());
+    write_fresh(&mut column.spare_capacity_mut()[..more.len()], more);
+    // SAFETY: those values have just been written.
+    unsafe { column.set_len(column.len() + more.len()) };
 }
 
 /// Adds values to the end of each of some columns, side by side.
@@ -45,39 +102,66 @@ pub fn append_columns<'a, T: Pod + Send + Sync>(
     columns: impl IntoIterator<Item = (&'a mut Vec<T>, &'a [T])>,
 ) {
     let mut columns: Vec<_> = columns.into_iter().collect();
-    let bytes: usize = columns.iter().map(|(_, more)| size_of_val(*more)).sum();
-    let count = parts(engine, bytes / COPIED_PER_ROW).len();
-    let share = columns.len().div_ceil(count).max(1);
-    side_by_side(columns.chunks_mut(share), |own| {
-        own.iter_mut().for_each(|(column, more)| append(column, more));
+    let pairs = columns.iter_mut().map(|(column, more)| {
+        column.reserve(more.len());
+        (&mut column.spare_capacity_mut()[..more.len()], *more)
     });
+    in_pieces(engine, pairs, write_fresh);
+    for (column, more) in columns {
+        // SAFETY: those values have just been written.
+        unsafe { column.set_len(column.len() + more.len()) };
+    }
 }
 
-/// Adds `more` to `column`. Linux is asked for all the new pages at once, which is quicker than
-/// a fault for each.
-pub fn append<T: Pod>(column: &mut Vec<T>, more: &[T]) {
-    column.reserve(more.len());
+thread_local! {
+    static IS_FALLIBLE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is asking for memory that it can do without. An allocator that ends the
+/// program when memory runs out must then return instead.
+pub fn is_fallible() -> bool {
+    IS_FALLIBLE.get()
+}
+
+/// Makes `column` able to take `more` values, for an output that can be far larger than its input.
+pub fn reserve<T>(column: &mut Vec<T>, more: usize) -> Result<()> {
+    IS_FALLIBLE.set(true);
+    let reserved = column.try_reserve(more).or_else(|_| column.try_reserve_exact(more));
+    IS_FALLIBLE.set(false);
+    reserved.map_err(|_| Error::out_of_host_memory(more.saturating_mul(size_of::<T>())))
+}
+
+/// Whether `bytes` could be had now.
+pub fn has_room(bytes: usize) -> bool {
+    // Without `black_box`, the compiler may drop the unused allocation and say yes.
+    reserve(std::hint::black_box(&mut Vec::<u8>::new()), bytes).is_ok()
+}
+
+/// Whether too little memory is left to count on starting a thread or compiling a kernel, which
+/// cannot fail gracefully.
+pub fn is_short_of_memory() -> bool {
+    !has_room(64 << 20)
+}
+
+/// Asks for `memory` in huge pages, where Linux offers them on request. The first touch of small
+/// pages can take longer than all that is then done with them.
+#[allow(unused_variables, reason = "only Linux takes advice")]
+pub fn prefer_huge_pages<T>(memory: &mut [T]) {
     #[cfg(target_os = "linux")]
-    advise(&mut column.spare_capacity_mut()[..more.len()], 4 << 10, libc::MADV_POPULATE_WRITE);
-    column.extend_from_slice(more);
+    advise(memory, 2 << 20, libc::MADV_HUGEPAGE);
 }
 
-/// `len` zeros, in huge pages where Linux offers them on request. The first touch of
-/// small pages can take longer than all that is then done with them.
+/// `len` zeros, in huge pages.
 pub fn zeros<T: Pod>(len: usize) -> Vec<T> {
-    #[allow(unused_mut, reason = "only Linux takes advice")]
     let mut zeros = bytemuck::zeroed_vec::<T>(len);
-    #[cfg(target_os = "linux")]
-    advise(&mut zeros, 2 << 20, libc::MADV_HUGEPAGE);
+    prefer_huge_pages(&mut zeros);
     zeros
 }
 
-/// An empty vector with capacity for `len` values, likewise.
+/// An empty vector with capacity for `len` values, in huge pages.
 pub fn with_capacity<T>(len: usize) -> Vec<T> {
-    #[allow(unused_mut, reason = "only Linux takes advice")]
     let mut values = Vec::with_capacity(len);
-    #[cfg(target_os = "linux")]
-    advise(values.spare_capacity_mut(), 2 << 20, libc::MADV_HUGEPAGE);
+    prefer_huge_pages(values.spare_capacity_mut());
     values
 }
 

@@ -25,9 +25,10 @@ mod stage;
 pub mod team;
 mod tuning;
 pub mod views;
+pub mod workers;
 
-pub use backend::{Backend, DeviceInfo, DeviceKind, InPlace};
-pub use batches::{batch_within, batches_by_weight, even_batches, halves};
+pub use backend::{Backend, DeviceInfo, DeviceKind, HostAccess};
+pub use batches::{batch_within, batches_by_weight, even_batches, halves, lone_item};
 pub use buffer::{Buffer, BufferInternals, HostValues, column_stride, guard};
 pub use chain::{Chain, Link};
 pub use choices::some_or_all;
@@ -39,7 +40,7 @@ pub use engine::{
 };
 pub use error::{Error, Result, catch_panic, within};
 pub use format::FormatVersion;
-pub use pool::{DeviceUse, Pool, Pooled, Schedule};
+pub use pool::{DeviceUse, Pool, Pooled, PooledInternals, Schedule};
 pub use self_test::Check;
 pub use stage::Stage;
 pub use tuning::{LaneCount, Tuning};

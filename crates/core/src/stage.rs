@@ -32,6 +32,12 @@ pub trait Stage: Sync {
     /// Cuts a batch that the device had too little memory for in two, if it can be cut.
     fn split(&self, input: &Self::Input, batch: &Self::Batch) -> Option<[Self::Batch; 2]>;
 
+    /// The position of the event that is all of `batch`, to name it if it does not fit in memory.
+    #[doc(hidden)]
+    fn lone_event(&self, _batch: &Self::Batch) -> Option<usize> {
+        None
+    }
+
     /// Checks one batch of `input` and copies it to the device.
     fn upload(&self, input: &Self::Input, batch: &Self::Batch) -> Result<Self::DeviceInput>;
 
@@ -45,8 +51,8 @@ pub trait Stage: Sync {
     /// Computes the output in plain Rust on one thread, as an oracle and a speed baseline.
     fn reference(&self, input: &Self::Input) -> Result<Self::Output>;
 
-    /// Uploads, processes and downloads all of `input`, batch by batch. The three overlap,
-    /// unless the kernels take every core. A batch that does not fit the device is split and
+    /// Uploads, processes and downloads all of `input`, batch by batch. On a GPU the three
+    /// overlap. A batch that does not fit the device is split and
     /// tried again.
     fn run(&self, input: &Self::Input) -> Result<Self::Output> {
         self.run_with_progress(input, |_, _| ())
@@ -56,9 +62,9 @@ pub trait Stage: Sync {
     fn run_with_progress(
         &self,
         input: &Self::Input,
-        mut progress: impl FnMut(usize, usize),
+        progress: impl FnMut(usize, usize),
     ) -> Result<Self::Output> {
         let health = DeviceHealth::new(std::slice::from_ref(self.engine()), Schedule::One);
-        pool::run(&[Some(self)], &health, input, &mut progress)
+        pool::run(&[Some(self)], &health, input, &mut pool::never_stopping(progress))
     }
 }

@@ -6,6 +6,11 @@ use crate::lanes::MAX_LANES;
 /// fit on a multiprocessor to hide each other's latency.
 const GPU_TEAM_WIDTH: usize = 64;
 
+/// A batch on the CPU has a share for each thread, up to this many. It then takes 1 to 2 GB.
+const MOST_SHARES: usize = 32;
+/// With more threads than this, blocks get shorter.
+const FEW_THREADS: usize = 8;
+
 /// A number of lanes, which a launch cannot mistake for its number of items.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LaneCount(pub usize);
@@ -50,7 +55,7 @@ pub struct Tuning {
     pub tracks_batch: usize,
     /// The roads in a batch of `fit`. It is large, since each batch of cells uploads all tables.
     pub fit_batch: usize,
-    /// The points in a fragment of `tensor`. They take 120 MB on the CPU, and 1 GB on a GPU.
+    /// The points in a fragment of `tensor`. Each takes about 120 bytes.
     pub tensor_batch: usize,
 }
 
@@ -58,25 +63,29 @@ impl Tuning {
     /// For `threads` cores whose vector registers have `vector_bits`.
     pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {
         let lanes = (vector_bits / 32).clamp(8, MAX_LANES);
+        // The blocks of a whole batch outnumber the threads, however many those are.
+        let shares = threads.min(MOST_SHARES);
+        let shrunk =
+            |block: usize| block / threads.div_ceil(FEW_THREADS).next_power_of_two().min(8);
         Self {
             team_width: 1,
             lanes,
             straw_lanes: LaneCount(8),
-            light_block: 32_768,
-            medium_block: 4096,
+            light_block: shrunk(32_768),
+            medium_block: shrunk(4096),
             heavy_block: 1024,
-            copy_block: 16_384,
+            copy_block: shrunk(16_384),
             run_block: 4096,
             packet_block: 256,
             road_block: 512,
             neighbour_block: 32 * lanes,
             seed_block: 1024,
-            triplets_batch: threads << 18,
-            straws_batch: threads << 18,
-            doublets_batch: threads << 17,
-            tracks_batch: threads << 17,
+            triplets_batch: shares << 18,
+            straws_batch: shares << 18,
+            doublets_batch: shares << 17,
+            tracks_batch: shares << 17,
             fit_batch: 1 << 20,
-            tensor_batch: 1 << 20,
+            tensor_batch: shares.max(FEW_THREADS) << 17,
         }
     }
 
@@ -107,5 +116,28 @@ impl Tuning {
     /// a thread's counts must fit its first-level cache, and a cube's its shared memory.
     pub const fn radix_bits(team_width: u32) -> u32 {
         if team_width == 1 { 11 } else { 4 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_threads_get_enough_blocks_from_batches_of_bounded_size() {
+        for threads in 1..=256 {
+            let it = Tuning::cpu(threads, 512);
+            let block = it.light_block.max(it.copy_block).max(it.medium_block);
+            for batch in [
+                it.triplets_batch,
+                it.straws_batch,
+                it.doublets_batch,
+                it.tracks_batch,
+                it.tensor_batch,
+            ] {
+                assert!(batch <= 1 << 23 && batch / block >= 4 * threads, "{threads} threads");
+            }
+            assert!(it.fit_batch / it.road_block >= 4 * threads);
+        }
     }
 }

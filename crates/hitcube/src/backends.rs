@@ -143,6 +143,11 @@ pub fn open_all(
 }
 
 fn real_devices(backend: BackendChoice) -> Result<Vec<DeviceInfo>> {
+    #[cfg(feature = "wgpu")]
+    if backend == BackendChoice::Wgpu && !hitcube_wgpu::may_have_gpu() {
+        let reason = "this machine has no GPU; choose the backend by name to use a software device";
+        return Err(Error::unavailable(backend.name(), reason));
+    }
     let mut devices = devices(backend)?;
     devices.retain(|device| device.kind != DeviceKind::Software);
     if devices.is_empty() {

@@ -1,4 +1,4 @@
-//! Calling other crates' codecs, which panic on some damaged data, and abort without memory.
+//! Calling other crates' codecs, which panic on some damaged data.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
@@ -27,10 +27,4 @@ pub(crate) fn without_panic<T>(call: impl FnOnce() -> T) -> Option<T> {
     let result = panic::catch_unwind(AssertUnwindSafe(call));
     CODECS_AT_WORK.fetch_sub(1, Ordering::SeqCst);
     result.ok()
-}
-
-/// Whether a buffer of `bytes` can be had, to ask before unpacking what a file only claims.
-pub(crate) fn has_room(bytes: usize) -> bool {
-    // Without `black_box`, the compiler may drop the unused allocation and say yes.
-    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }

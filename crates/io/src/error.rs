@@ -9,7 +9,7 @@ use crate::Message;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What is wrong with a file, and where in it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Error {
     path: PathBuf,
     reason: Message,
@@ -42,6 +42,11 @@ impl Error {
     /// Adds `text` to the reason.
     pub fn text(self, text: impl Display) -> Self {
         Self { reason: self.reason.text(text), ..self }
+    }
+
+    /// Adds `message` to the reason.
+    pub fn then(self, message: Message) -> Self {
+        Self { reason: self.reason.then(message), ..self }
     }
 
     /// Adds a mention of the option `name` to the reason.

@@ -92,7 +92,9 @@ impl Input {
         let mut all = Vec::new();
         if stored <= limit {
             let no_room = |_| format!("there is no memory for its {} MiB", stored >> 20);
-            all.try_reserve_exact(stored + 1).map_err(no_room).in_file(&self.path)?;
+            hitcube_core::host::reserve(&mut all, stored + 1)
+                .map_err(no_room)
+                .in_file(&self.path)?;
             self.bytes.take(limit as u64 + 1).read_to_end(&mut all).in_file(&self.path)?;
         }
         if stored.max(all.len()) > limit {

@@ -9,6 +9,8 @@ pub mod events;
 mod input;
 mod message;
 mod output;
+mod parallel;
+mod parts;
 pub mod plot;
 pub mod settings;
 pub mod table;
@@ -19,6 +21,7 @@ use hitcube_truth::text::counted;
 pub use codec::hide_codec_panics;
 pub use error::{Error, Result, as_input_error};
 pub use message::{Mention, Message, Wording};
-pub use output::{OutputFile, discard_unfinished, names_folder};
+pub use output::{OutputFile, names_folder};
+pub use parts::discard_unfinished;
 
 with_stages!(stage_modules);

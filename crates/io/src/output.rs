@@ -2,53 +2,17 @@
 
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::error::{Error, InFile, Result};
-
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Removes every output that is still being written, for a process that is about to
-/// exit without unwinding.
-pub fn discard_unfinished() {
-    for path in unfinished().drain(..) {
-        // Outputs that were finished or dropped are no longer there.
-        let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
-    }
-}
-
-/// Makes a hidden file or folder beside `target`, with the permissions of an ordinary one.
-fn beside<T: AsRef<Path>>(
-    target: &Path,
-    mode: u32,
-    make: impl FnOnce(&tempfile::Builder, &Path) -> io::Result<T>,
-) -> Result<T> {
-    let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".hitcube-").suffix(".part");
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let cannot = |cause: io::Error| match cause.kind() {
-        io::ErrorKind::NotFound => {
-            format!("cannot write in the folder {}: it does not exist", folder.display())
-        }
-        kind => format!("cannot write in the folder {}: {kind}", folder.display()),
-    };
-    let made = make(&builder, folder).map_err(cannot).in_file(target)?;
-    unfinished().push(made.as_ref().to_owned());
-    Ok(made)
-}
+use crate::parts::{Claim, beside};
 
 /// A file that appears at its path only on [`OutputFile::finish`].
 pub struct OutputFile {
     path: PathBuf,
     file: BufWriter<NamedTempFile>,
+    _claim: Claim,
 }
 
 impl OutputFile {
@@ -65,11 +29,11 @@ impl OutputFile {
         // A link stays, and what it points to is replaced.
         let path =
             if path.is_symlink() { path.canonicalize().in_file(path)? } else { path.to_owned() };
-        let file = beside(&path, 0o666, |builder, folder| builder.tempfile_in(folder))?;
+        let (file, _claim) = beside(&path, 0o666, |builder, folder| builder.tempfile_in(folder))?;
         if let Some(existing) = existing {
             file.as_file().set_permissions(existing.permissions()).in_file(&path)?;
         }
-        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file) })
+        Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file), _claim })
     }
 
     /// Where the file will be.
@@ -116,6 +80,7 @@ pub fn names_folder(path: &Path) -> bool {
 pub(crate) struct OutputFolder {
     path: PathBuf,
     folder: TempDir,
+    _claim: Claim,
 }
 
 impl OutputFolder {
@@ -128,8 +93,8 @@ impl OutputFolder {
                 "it exists, and is not an empty folder; remove it or choose another name",
             ));
         }
-        let folder = beside(path, 0o777, |builder, folder| builder.tempdir_in(folder))?;
-        Ok(Self { path: path.to_owned(), folder })
+        let (folder, _claim) = beside(path, 0o777, |builder, folder| builder.tempdir_in(folder))?;
+        Ok(Self { path: path.to_owned(), folder, _claim })
     }
 
     /// Where to write what will be called `name` in the folder.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use hitcube_core::{Pooled, PooledInternals, Stage};
 use hitcube_io::table::TableWriter;
 use hitcube_io::{Mention, Message, Wording};
 
@@ -96,6 +97,11 @@ pub trait Observer: Sync {
     /// A warning, as soon as it is known. The run's outcome lists it too.
     fn warning(&self, _message: &Message) {}
 
+    /// Whether the run is to end, which it then does between two batches with [`Error::Interrupted`].
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
     /// The run has failed, but cannot return until a kernel is compiled. A program may exit instead.
     fn failing(&self, _error: &Error) {}
 }
@@ -118,6 +124,33 @@ impl<'a> Context<'a> {
     /// A context without warnings yet.
     pub fn new(request: &'a Request, observer: &'a dyn Observer) -> Self {
         Self { request, observer, warnings: Mutex::default() }
+    }
+
+    /// Fails if the front end wants the run to end.
+    pub(crate) fn go_on(&self) -> Result<()> {
+        if self.observer.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Reports progress, and then does as [`Self::go_on`].
+    pub(crate) fn progress(&self, done: usize, total: usize, unit: &'static str) -> Result<()> {
+        self.observer.progress(done, total, unit);
+        self.go_on()
+    }
+
+    /// Runs `stage` until the run is interrupted. `progress` gets the batches done, and their number.
+    pub(crate) fn run<S: Stage>(
+        &self,
+        stage: &Pooled<S>,
+        input: &S::Input,
+        progress: impl Fn(usize, usize),
+    ) -> Result<hitcube_core::Result<S::Output>> {
+        let mut going = Ok(());
+        let outcome = stage.run_while(input, &mut |done, total| {
+            progress(done, total);
+            going = self.go_on();
+            going.is_ok().then_some(()).ok_or_else(|| Error::Interrupted.into_public())
+        });
+        going.map(|()| outcome)
     }
 
     /// Gives each of `warnings` to the user.

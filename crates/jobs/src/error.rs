@@ -20,13 +20,22 @@ pub enum Error {
         cause: hitcube_core::Error,
         /// The input that it was working on, if that has a name.
         input: Option<String>,
+        /// Whether the option `skip_bad_events` would have let the run go on.
+        could_skip: bool,
     },
+    /// The front end asked the run to end.
+    Interrupted,
+}
+
+/// The end of a message about one event.
+pub(crate) fn skipping_would_help() -> Message {
+    Message::new("; ").option("skip_bad_events").text(" would leave this event out")
 }
 
 impl Error {
     /// A failure of a stage on the named `input`.
     pub(crate) fn on_input(input: impl fmt::Display, cause: hitcube_core::Error) -> Self {
-        Self::Stage { cause, input: Some(input.to_string()) }
+        Self::Stage { cause, input: Some(input.to_string()), could_skip: false }
     }
 
     /// The text for the user.
@@ -34,8 +43,12 @@ impl Error {
         match self {
             Self::File(error) => error.message(),
             Self::Options(message) => message.clone(),
-            Self::Stage { cause, input: None } => Message::new(cause),
-            Self::Stage { cause, input: Some(input) } => Message::new(format!("{input}: {cause}")),
+            Self::Stage { cause, input, could_skip } => {
+                let input = input.as_ref().map(|input| format!("{input}: ")).unwrap_or_default();
+                let message = Message::new(format!("{input}{cause}"));
+                if *could_skip { message.then(skipping_would_help()) } else { message }
+            }
+            Self::Interrupted => Message::new("the run was interrupted"),
         }
     }
 
@@ -46,7 +59,8 @@ impl Error {
             Self::Options(message) => {
                 hitcube_core::Error::input("the options", message.to_string())
             }
-            Self::Stage { mut cause, input } => {
+            Self::Interrupted => hitcube_core::Error::input("the run", "it was interrupted"),
+            Self::Stage { mut cause, input, .. } => {
                 if let (hitcube_core::Error::Input { place, .. }, Some(input)) = (&mut cause, input)
                 {
                     *place = format!("{input}: {place}");
@@ -73,7 +87,7 @@ impl From<hitcube_io::Error> for Error {
 
 impl From<hitcube_core::Error> for Error {
     fn from(cause: hitcube_core::Error) -> Self {
-        Self::Stage { cause, input: None }
+        Self::Stage { cause, input: None, could_skip: false }
     }
 }
 

@@ -8,6 +8,7 @@ use hitcube_io::table::Frame;
 use hitcube_truth::text::counted;
 use serde_json::{Value, json};
 
+use crate::error::skipping_would_help;
 use crate::{Context, Data, Error, Request, Result};
 
 /// What messages call a table of hits in memory.
@@ -69,19 +70,75 @@ impl<Extra> Chunk<Extra> {
         if let Self::Checked(_, records) = self { records } else { &[] }
     }
 
-    /// Runs `stage`. If it refuses a lent table, `check` finds the row to name.
+    /// Runs `stage`, and if it `skips`, empties the events that the stage refuses. If it refuses a
+    /// lent table, `check` finds the row to name.
     pub(crate) fn run<S: Stage<Input = Events>>(
-        &self,
+        &mut self,
         stage: &Pooled<S>,
+        skips: bool,
+        context: &Context,
         check: impl Fn(Event<'_>, &dyn Fn(usize) -> String) -> hitcube_core::Result<()>,
-    ) -> Result<S::Output> {
-        stage.run(self.events()).map_err(|cause| match self {
-            Self::Checked(_, records) => {
-                Error::on_input(format!("in the events from {}", records[0].path.display()), cause)
+    ) -> Result<S::Output>
+    where
+        Extra: Default + Sync,
+    {
+        loop {
+            let cause = match context.run(stage, self.events(), |_, _| ())? {
+                Ok(output) => return Ok(output),
+                Err(cause) => cause,
+            };
+            match self {
+                Self::Checked(events, records) => {
+                    leave_out(records, cause, skips)?;
+                    *events = Events::new();
+                    records.iter().for_each(|record| events.push(record.hits.event()));
+                }
+                Self::Lent(frame) => {
+                    frame.check(check)?;
+                    let id = |event| frame.event_id(event).unwrap_or(event as i64);
+                    let input = cause.event().map(|event| format!("{HITS}: event {}", id(event)));
+                    return Err(Error::Stage { could_skip: input.is_some(), cause, input });
+                }
             }
-            Self::Lent(frame) => frame.check(check).map_or_else(Error::from, |()| cause.into()),
-        })
+        }
     }
+}
+
+/// Empties the one of `records` that a stage refused, if it `skips`. Or else it gives the refusal,
+/// with the file and the event as the user knows them.
+pub(crate) fn leave_out<Extra: Default>(
+    records: &mut [Record<Extra>],
+    mut cause: hitcube_core::Error,
+    skips: bool,
+) -> Result<()> {
+    let (several, position) = (records.len() > 1, cause.event());
+    let refused =
+        position.and_then(|it| records.get_mut(it)).filter(|it| !it.hits.event().is_empty());
+    let Some(record) = refused else { return Err(cause.into()) };
+    let mut input = record.path.display().to_string();
+    let event = format!("event {}", record.id.unwrap_or(record.position as i64));
+    cause = cause.in_event(record.position);
+    let reason = match &mut cause {
+        hitcube_core::Error::Input { place, .. } => {
+            *place = event;
+            cause.to_string()
+        }
+        _ => {
+            input = format!("{input}: {event}");
+            format!("{event}: {cause}")
+        }
+    };
+    if !skips {
+        let could_skip = several || record.id.is_some() || record.position > 0;
+        return Err(Error::Stage { cause, input: Some(input), could_skip });
+    }
+    record.leave_out(hitcube_io::Error::new(&record.path, reason));
+    Ok(())
+}
+
+/// Those of `records` that the stage refused.
+pub(crate) fn refusals<Extra>(records: &[Record<Extra>]) -> impl Iterator<Item = Skipped> {
+    records.iter().filter_map(|record| record.refusal.clone())
 }
 
 impl<Extra: Sync> Names for Chunk<Extra> {
@@ -108,15 +165,20 @@ pub(crate) fn after_read<T, Extra: 'static>(
 ) -> Result<T> {
     context.observer.progress(reader.files_done(), reader.files().len(), "files");
     read.map_err(|error| match reader.could_skip(&error) {
-        true => {
-            error.text("; ").option("skip_bad_events").text(" would leave this event out").into()
-        }
+        true => error.then(skipping_would_help()).into(),
         false => error.into(),
     })
 }
 
-/// Warns of `skipped`. It gives the end of the summary's first line, and the summary's list.
-pub(crate) fn report_skipped(skipped: &[Skipped], context: &Context) -> (String, Value) {
+/// Warns of the events that the reader and the stage left out. It gives the end of the summary's
+/// first line, and the summary's list.
+pub(crate) fn report_skipped(
+    unread: &[Skipped],
+    refused: &[Skipped],
+    context: &Context,
+) -> (String, Value) {
+    let mut skipped: Vec<&Skipped> = unread.iter().chain(refused).collect();
+    skipped.sort_by_key(|it| it.event);
     let named = skipped.iter().take(MOST_NAMED);
     context.warn(named.map(|it| Message::new("skipped ").then(it.error.message())));
     let count = counted(skipped.len(), "event");
@@ -128,5 +190,5 @@ pub(crate) fn report_skipped(skipped: &[Skipped], context: &Context) -> (String,
         json!({ "event": it.event, "event_id": it.event_id.unwrap_or(it.event as i64), "reason": reason })
     };
     let remark = if skipped.is_empty() { String::new() } else { format!("; {count} skipped") };
-    (remark, skipped.iter().map(entry).collect())
+    (remark, skipped.into_iter().map(entry).collect())
 }

@@ -31,6 +31,11 @@ impl Runner<'_> {
             None => work(),
         }
     }
+
+    /// Whether the user has allowed only one thread, which then reads, computes and writes in turn.
+    fn is_one_thread(&self) -> bool {
+        self.pool.engines().iter().all(|engine| engine.threads() == Some(1))
+    }
 }
 
 /// What a finished run leaves.
@@ -69,19 +74,16 @@ impl<J: Job> Run<J> {
     /// Does one chunk, and gives its results in memory, or none at the end of the input. Nothing
     /// runs between two calls, so the caller sets the pace.
     pub fn step(&mut self, runner: Runner) -> Result<Option<Kept>> {
-        let did_work = runner.with_helpers(|| self.advance(runner, Some(1)))?;
+        let did_work = self.advance(runner, Some(1))?;
         Ok(did_work.then(|| self.writer.take()))
     }
 
     /// Does the rest of the input, and puts the outputs in place.
     pub fn finish(mut self, runner: Runner) -> Result<Outcome> {
-        if self.source.pace() == Pace::Streamed {
-            self.advance(runner, None)?;
-            return runner.with_helpers(|| self.conclude(runner));
-        }
-        runner.with_helpers(|| {
-            self.advance(runner, Some(usize::MAX)).and_then(|_| self.conclude(runner))
-        })
+        let overlaps = self.source.pace() == Pace::Streamed && !runner.is_one_thread();
+        self.advance(runner, (!overlaps).then_some(usize::MAX))?;
+        Context::new(&self.request, runner.observer).go_on()?;
+        runner.with_helpers(|| self.conclude(runner))
     }
 
     /// Does up to `chunks` chunks in turn, or without a number all chunks with the steps
@@ -101,6 +103,7 @@ impl<J: Job> Run<J> {
         };
         let mut compute = |chunk| {
             count += 1;
+            context.go_on()?;
             job.compute(state, chunk, &context)
         };
         let mut write = |results| {

@@ -55,7 +55,11 @@ fn copied(points: &[[f64; 3]]) -> Vec<[f64; 3]> {
 pub fn to_python(py: Python<'_>, kept: Kept) -> Result<Py<PyAny>> {
     Ok(match kept {
         Kept::Nothing => py.None(),
-        Kept::Table(batches) => {
+        Kept::Table(mut batches) => {
+            // An empty batch is only there to give the columns.
+            if batches.iter().any(|batch| batch.num_rows() > 0) {
+                batches.retain(|batch| batch.num_rows() > 0);
+            }
             batches.into_iter().map(PyArrowType).collect::<Vec<_>>().into_py_any(py)?
         }
         Kept::Features(features) => features_to_python(py, features)?,

@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use hitcube::{BackendChoice, EngineOptions, MathMode};
-use hitcube_jobs::{Runner, Silent};
+use hitcube_jobs::Runner;
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::error::{DeviceError, Result, value_error};
+use crate::interrupt::until_interrupted;
 
 /// Does `work` without the GIL. A forked child has none of its parent's threads, and would wait
 /// for them for ever, so it is refused.
@@ -53,7 +54,9 @@ impl Pool {
         work: impl FnOnce(Runner) -> Result<T> + Send,
     ) -> Result<T> {
         detached(py, || {
-            work(Runner { pool: &self.pool, helpers: self.helpers.as_ref(), observer: &Silent })
+            until_interrupted(|observer| {
+                work(Runner { pool: &self.pool, helpers: self.helpers.as_ref(), observer })
+            })
         })
     }
 }

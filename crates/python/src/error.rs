@@ -1,7 +1,7 @@
 //! Errors as Python's exceptions.
 
 use hitcube_jobs::{Error, Mention};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -38,6 +38,7 @@ impl From<Error> for Exception {
                 PyValueError::new_err(message)
             }
             Error::Stage { cause: OutOfMemory { .. }, .. } => PyMemoryError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             Error::Stage { .. } => DeviceError::new_err(message),
         })
     }

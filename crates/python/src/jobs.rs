@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use hitcube_io::settings::Settings;
 use hitcube_jobs::by_name::{AnyJob, AnyRun, find};
-use hitcube_jobs::{Context, Data, Request, Silent};
+use hitcube_jobs::{Context, Data, Request};
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::data::{Given, to_python};
 use crate::engine::{Pool, detached};
 use crate::error::{Result, as_keyword, value_error};
+use crate::interrupt::until_interrupted;
 
 /// The arguments of `stage`, as JSON.
 #[pyfunction]
@@ -24,7 +25,9 @@ pub fn describe(stage: &str) -> Result<String> {
 pub fn simulate(py: Python<'_>, stage: &str, options: &str, output: PathBuf) -> Result<()> {
     let request = Request { output: Some(output), ..Request::default() };
     detached(py, || {
-        Ok(find(stage)?.simulate(options, &Context::new(&request, &Silent)).map(drop)?)
+        until_interrupted(|observer| {
+            Ok(find(stage)?.simulate(options, &Context::new(&request, observer)).map(drop)?)
+        })
     })
 }
 

@@ -4,6 +4,7 @@
 mod data;
 mod engine;
 mod error;
+mod interrupt;
 mod jobs;
 
 use std::ffi::OsString;

@@ -109,13 +109,13 @@ def test_tiles_survive_a_killed_worker(client, cloud, killer):
     check_tiles(client, cloud, [cloud[0][own] for own in cloud[1]])
 
 
-def test_each_worker_has_one_engine_on_a_core_of_its_own(client, event_files):
+def test_each_worker_has_one_engine_that_is_free_to_use_any_core(client, event_files):
     def probe(hits, engine):
         hitcube.triplets(hits, engine=engine)
         time.sleep(0.3)
         tasks = map(int, os.listdir("/proc/self/task")) if sys.platform == "linux" else []
-        pinned = {min(cores) for cores in map(os.sched_getaffinity, tasks) if len(cores) == 1}
-        return os.getpid(), id(engine), engine.threads, frozenset(pinned)
+        choices = {frozenset(cores) for cores in map(os.sched_getaffinity, tasks)}
+        return os.getpid(), id(engine), engine.threads, frozenset(choices)
 
     def reader(path):
         return pq.read_table(path)
@@ -123,8 +123,8 @@ def test_each_worker_has_one_engine_on_a_core_of_its_own(client, event_files):
     futures = hitcube.dask.run(probe, event_files * 3, reader=reader)
     first, second = {future.result() for future in as_completed(futures)}
     assert first[0] != second[0] and first[2] == second[2] == 1
-    if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
-        assert len(first[3]) == len(second[3]) == 1 and first[3] != second[3]
+    if sys.platform == "linux":
+        assert first[3] == second[3] == {frozenset(os.sched_getaffinity(0))}
 
 
 def test_warnings_reach_the_client(client, samples, cloud):

@@ -1,6 +1,7 @@
 """Devices, errors, threads and the command."""
 
 import multiprocessing
+import signal
 import sys
 import threading
 import time
@@ -95,3 +96,20 @@ def test_the_command_has_its_version_and_exit_statuses():
     assert command("--version").stdout.split() == ["hitcube", hitcube.__version__]
     assert command("triplets", "absent.csv", check=False).returncode == 1
     assert command("triplets", "--absent", check=False).returncode == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a timer's signal")
+@pytest.mark.parametrize("threads", [None, 1])
+def test_ctrl_c_interrupts_a_call_and_leaves_no_file(samples, tmp_path, threads):
+    engine, paths = hitcube.Engine("cpu", threads=threads), [samples.path("triplets")]
+    hitcube.triplets(paths, engine=engine)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 1.0)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            hitcube.run("triplets", paths * 20_000, engine=engine, output=tmp_path / "out.parquet")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert not list(tmp_path.iterdir())
+    assert_same(hitcube.triplets(paths, engine=engine), samples.expected("triplets"))

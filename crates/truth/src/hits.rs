@@ -20,6 +20,14 @@ impl Hits {
         self.z.push(z);
     }
 
+    /// Adds hits from columns of equal length.
+    pub fn extend(&mut self, sensors: impl IntoIterator<Item = u32>, position: [&[f64]; 3]) {
+        self.sensor.extend(sensors);
+        for (own, more) in [&mut self.x, &mut self.y, &mut self.z].into_iter().zip(position) {
+            own.extend(more.iter().map(|&value| value as f32));
+        }
+    }
+
     /// The hits as the stage takes them.
     pub fn event(&self) -> Event<'_> {
         Event::new(&self.sensor, &self.x, &self.y, &self.z).expect("the columns grow together")

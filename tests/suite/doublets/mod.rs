@@ -25,6 +25,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     the_order_of_hits_changes_no_pair,
     memory_follows_selected_pairs,
     ranges_hold_each_modules_pairs,
+    small_events_take_memory_by_their_hits,
     bad_hits_are_named,
     particles_above_the_cut_are_found,
     fast_maths_and_the_baseline_find_nearly_the_same_pairs,
@@ -186,6 +187,38 @@ fn ranges_hold_each_modules_pairs(backend: BackendChoice) {
                 .all(|pair| pair.detid() == tracker.geometry().modules()[list % modules].lower)
         );
     }
+}
+
+fn small_events_take_memory_by_their_hits(backend: BackendChoice) {
+    let tracker = Tracker::new();
+    let whole = simulated(&tracker, 1);
+    let whole = whole.get(0).unwrap();
+    let hit =
+        |row: usize| (whole.sensor()[row], [whole.x(), whole.y(), whole.z()].map(|it| it[row]));
+    let mut rows: Vec<usize> = (0..whole.len()).collect();
+    rows.sort_by_key(|&row| tracker.geometry().find(whole.sensor()[row]).unwrap().0);
+    // Neighbouring modules' hits, in an order that splits a sensor's into several runs.
+    let part = |event: usize| {
+        let own = &rows[event * 37 % (rows.len() - 20)..][..event % 20];
+        own.iter()
+            .rev()
+            .step_by(2)
+            .chain(own.iter().rev().skip(1).step_by(2))
+            .map(|&row| hit(row))
+            .collect()
+    };
+    let mut parts: Vec<Hits> = (0..300).map(part).collect();
+    // A list for each sensor of each event would not fit, and so would not stay in one batch.
+    let engine = open_with(backend, |options| options.buffer_bytes = NonZeroUsize::new(2 << 20));
+    let (stage, events) =
+        (on_tracker(&engine, &tracker), Events::from_iter(parts.iter().map(Hits::event)));
+    assert_eq!(stage.batches(&events).unwrap().len(), 1);
+    let on_device = stage.process(&stage.upload(&events, &(0..300)).unwrap()).unwrap();
+    assert!(on_device.len() > 100 && on_device.len() == checked_run(&stage, &events).len());
+
+    parts[250].push(u32::MAX - 1, [30.0; 3]);
+    let error = stage.run(&parts.iter().map(Hits::event).collect()).unwrap_err();
+    assert_eq!((error.event(), error.row()), (Some(250), Some(10)), "{error}");
 }
 
 fn bad_hits_are_named(backend: BackendChoice) {

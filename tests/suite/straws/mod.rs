@@ -228,6 +228,10 @@ fn bad_hits_are_named_and_leave_the_stream_as_it_was(backend: BackendChoice) {
             .contains("more than 4096 hits lie within the 245 ns up to the time 7")
     );
     assert!(message(vec![5; 2000]).contains("more than 256 hits on tube 5"));
+    assert!(
+        message((0..1500).map(|hit| 90 + hit % 6).collect())
+            .contains("on each of the tubes 90, 91, 92, 93, 94, 95")
+    );
 }
 
 fn the_default_selection_beats_the_plain_one(backend: BackendChoice) {

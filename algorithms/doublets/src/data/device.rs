@@ -9,7 +9,7 @@ use hitcube_core::{Buffer, BufferInternals, Engine, Result, column_stride, event
 use hitcube_primitives::{DeviceHits, Segments, SegmentsInternals};
 
 use super::columns::{InputHit, KEY_COLUMNS, Keys, MODULE};
-use crate::{Event, Events, Field, Geometry, Pairs};
+use crate::{Event, Events, Field, Geometry, Pairs, kernels};
 
 /// A batch of events on a device. The kernels check its hits.
 #[derive(Debug, Clone)]
@@ -107,7 +107,7 @@ impl DeviceEvents {
 pub struct DevicePairs {
     /// Each event's first pair, and then the total. It came with the batch's status.
     pub(crate) event_starts: Vec<u32>,
-    pub(crate) module_starts: Buffer<u32>,
+    pub(crate) modules: usize,
     pub(crate) groups: Vec<Field>,
     /// The columns of [`Keys`], and then the bits of each group's columns.
     pub(crate) columns: Buffer<u32>,
@@ -142,9 +142,15 @@ impl DevicePairs {
         let event_ends = Buffer::from_slice(self.columns.engine(), &self.event_starts[1..])?;
         let (stride, floats) = (column_stride(self.len()), self.columns.cast::<f32>());
         let key = |number: usize| View::strided(&self.columns, number * stride, 1, self.len());
+        let module_ends = match name {
+            "module_ends" => {
+                kernels::find_module_ends(&self.event_starts()?, &self.columns, self.modules)?
+            }
+            _ => event_ends.clone(),
+        };
         let mut views = vec![
             ("event_ends", View::of(&event_ends)),
-            ("module_ends", View::strided(&self.module_starts, 1, 1, self.module_starts.len() - 1)),
+            ("module_ends", View::of(&module_ends)),
             ("module", key(word_of!(Keys, module)).bits(MODULE)),
             ("lower", key(word_of!(Keys, lower))),
             ("upper", key(word_of!(Keys, upper))),
@@ -159,18 +165,34 @@ impl DevicePairs {
         named_column(&views, name)
     }
 
+    /// The first batch's columns are taken over, which on the CPU is no copy.
     pub(crate) fn append_to(&self, output: &mut Pairs) -> Result<()> {
         output.expect_groups(&self.groups)?;
-        let (before, stride) = (output.len(), column_stride(self.len()));
-        self.columns.read_in_place(|words| {
-            let column = |number: usize| &words[number * stride..][..self.len()];
-            output
-                .event_starts
-                .extend(self.event_starts[1..].iter().map(|&end| before + end as usize));
-            let engine = self.columns.engine();
-            host::append_columns(engine, output.keys.iter_mut().zip((0..).map(column)));
-            let floats = (KEY_COLUMNS..).map(|number| bytemuck::cast_slice(column(number)));
-            host::append_columns(engine, output.floats.iter_mut().map(|(_, it)| it).zip(floats));
-        })
+        let (before, words) = (output.len(), self.columns.to_host()?);
+        let rows = |number: usize| {
+            let start = number * column_stride(self.len());
+            start..start + self.len()
+        };
+        let floats = output.floats.iter_mut().map(|(_, column)| column);
+        if before == 0 {
+            (0..)
+                .zip(&mut output.keys)
+                .for_each(|(number, column)| *column = words.column(rows(number)));
+            (KEY_COLUMNS..)
+                .zip(floats)
+                .for_each(|(number, column)| *column = words.column(rows(number)));
+        } else {
+            // All room is made first, so that a failure leaves the output as it was.
+            let keys = output.keys.iter_mut().map(|column| column.with_room(self.len()));
+            let keys = keys.collect::<Result<Vec<_>>>()?;
+            let floats =
+                floats.map(|column| column.with_room(self.len())).collect::<Result<Vec<_>>>()?;
+            let (engine, column) = (self.columns.engine(), |number| &words[rows(number)]);
+            host::append_columns(engine, keys.into_iter().zip((0..).map(column)));
+            let more = (KEY_COLUMNS..).map(|number| bytemuck::cast_slice(column(number)));
+            host::append_columns(engine, floats.into_iter().zip(more));
+        }
+        output.event_starts.extend(self.event_starts[1..].iter().map(|&end| before + end as usize));
+        Ok(())
     }
 }

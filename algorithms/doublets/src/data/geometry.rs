@@ -143,10 +143,18 @@ impl Geometry {
         &self.modules
     }
 
+    /// What an event of `hits` counts for in a batch. It takes memory for a list on each sensor, or
+    /// if it is small, for a bit on each module.
+    pub(crate) fn weight(&self, hits: usize) -> usize {
+        let modules = self.modules().len();
+        hits + (modules / 2).min(4 * hits + modules / 128) + 1
+    }
+
     /// The position of the module that has the sensor `id`, and which of its sensors that is.
+    #[inline]
     pub fn find(&self, id: u32) -> Option<(usize, Side)> {
         let sensor = self.lookup.sensor(id)?;
-        Some((sensor / 2, [Side::Lower, Side::Upper][sensor % 2]))
+        Some((sensor / 2, if sensor % 2 == 0 { Side::Lower } else { Side::Upper }))
     }
 
     /// Checks that every hit of `event` has a sensor of this detector and coordinates within
@@ -161,7 +169,9 @@ impl Geometry {
                 return refuse(format!("the detid {id} is not in the geometry"));
             };
             let position = [event.x()[hit], event.y()[hit], event.z()[hit]];
-            if let Some(reason) = fault(position, self.modules[sensor / 2].placement) {
+            if !is_plain(position)
+                && let Some(reason) = fault(position, self.modules[sensor / 2].placement)
+            {
                 return refuse(reason);
             }
             if let Some(count) = counts.get_mut(sensor) {
@@ -176,6 +186,14 @@ impl Geometry {
         }
         Ok(())
     }
+}
+
+/// Whether a hit is sound in any module, which spares looking at its own.
+#[inline]
+fn is_plain(position: [f32; 3]) -> bool {
+    position.iter().fold(true, |all, value| {
+        all & (Geometry::MIN_DISTANCE..=Geometry::MAX_COORDINATE).contains(&value.abs())
+    })
 }
 
 fn fault([x, y, z]: [f32; 3], placement: Placement) -> Option<String> {

@@ -32,6 +32,7 @@ pub struct Lookup {
 }
 
 /// Spreads ids that differ in few bits. No two ids give the same word.
+#[inline]
 fn first_hash(id: u32) -> u32 {
     let product = id.wrapping_mul(HASH_MULTIPLIER);
     (product ^ (product >> 15)).wrapping_mul(HASH_MULTIPLIER)
@@ -68,6 +69,7 @@ impl Lookup {
         Some(table)
     }
 
+    #[inline]
     fn slot(&self, id: u32, multiplier: u32) -> usize {
         (first_hash(id).wrapping_mul(multiplier) >> self.slot_shift) as usize
     }
@@ -88,6 +90,7 @@ impl Lookup {
         true
     }
 
+    #[inline]
     pub fn sensor(&self, id: u32) -> Option<usize> {
         let multiplier = self.multipliers[(first_hash(id) >> self.bucket_shift) as usize];
         let Slot { id: stored, sensor } = self.slots[self.slot(id, multiplier)];

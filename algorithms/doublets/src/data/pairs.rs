@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use hitcube_core::{Compare, Comparison, Error, Result, bound_marginal_rows, word_of};
+use hitcube_core::{Column, Compare, Comparison, Error, Result, bound_marginal_rows, word_of};
 
 use super::columns::{Angles, KEY_COLUMNS, Keys, MODULE, UPPER_IS_THE_ANCHOR};
 use crate::Field;
@@ -18,8 +18,8 @@ const RELATIVE_TOLERANCE: f64 = 2e-6;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pairs {
     pub(crate) event_starts: Vec<usize>,
-    pub(crate) keys: [Vec<u32>; KEY_COLUMNS],
-    pub(crate) floats: Vec<(&'static str, Vec<f32>)>,
+    pub(crate) keys: [Column<u32>; KEY_COLUMNS],
+    pub(crate) floats: Vec<(&'static str, Column<f32>)>,
     /// In the reference's output, the event and hits of each pair, selected or not, that is
     /// so near a cut that `f32` may decide otherwise.
     pub(crate) marginal: HashSet<(usize, u32, u32)>,
@@ -87,7 +87,7 @@ impl Pairs {
 
     /// All columns of floats, with their names.
     pub fn columns(&self) -> impl Iterator<Item = (&'static str, &[f32])> {
-        self.floats.iter().map(|(name, values)| (*name, values.as_slice()))
+        self.floats.iter().map(|(name, values)| (*name, &values[..]))
     }
 
     fn rows(&self, event: usize) -> Range<usize> {
@@ -99,7 +99,7 @@ impl Pairs {
     pub(crate) fn expect_groups(&mut self, groups: &[Field]) -> Result<()> {
         let names = groups.iter().flat_map(|group| group.column_names()).copied();
         if self.event_count() == 0 {
-            self.floats = names.map(|name| (name, Vec::new())).collect();
+            self.floats = names.map(|name| (name, Column::default())).collect();
         } else if !names.eq(self.column_names()) {
             return Err(Error::input("the output", "it holds other fields than the batch"));
         }
@@ -117,33 +117,39 @@ pub struct Pair<'a> {
 
 impl Pair<'_> {
     /// The position of the pair's event in the input.
+    #[inline]
     pub fn event(&self) -> usize {
         self.event
     }
 
     /// The pair's row in each of [`Pairs::columns`].
+    #[inline]
     pub fn row(&self) -> usize {
         self.row
     }
 
     /// The position of its module in the geometry.
+    #[inline]
     pub fn module(&self) -> usize {
-        MODULE.get(self.key().module) as usize
+        MODULE.get(self.key(word_of!(Keys, module))) as usize
     }
 
     /// The id of its module's lower sensor.
+    #[inline]
     pub fn detid(&self) -> u32 {
-        self.key().detid
+        self.key(word_of!(Keys, detid))
     }
 
     /// The position in the event of the hit on the lower sensor.
+    #[inline]
     pub fn lower(&self) -> u32 {
-        self.key().lower
+        self.key(word_of!(Keys, lower))
     }
 
     /// The position in the event of the hit on the upper sensor.
+    #[inline]
     pub fn upper(&self) -> u32 {
-        self.key().upper
+        self.key(word_of!(Keys, upper))
     }
 
     /// The pixel hit, or the lower hit in a module without pixels.
@@ -172,15 +178,16 @@ impl Pair<'_> {
     }
 
     fn upper_is_anchor(&self) -> bool {
-        UPPER_IS_THE_ANCHOR.get(self.key().module) != 0
+        UPPER_IS_THE_ANCHOR.get(self.key(word_of!(Keys, module))) != 0
     }
 
-    fn key(&self) -> Keys {
-        bytemuck::cast(self.key_words())
+    #[inline]
+    fn key(&self, column: usize) -> u32 {
+        self.pairs.keys[column][self.row]
     }
 
     fn key_words(&self) -> [u32; KEY_COLUMNS] {
-        std::array::from_fn(|column| self.pairs.keys[column][self.row])
+        std::array::from_fn(|column| self.key(column))
     }
 }
 
@@ -259,8 +266,12 @@ mod tests {
         let mut pairs = Pairs::default();
         pairs.expect_groups(&[Field::Angles]).unwrap();
         for &(lower, upper, value) in rows {
-            pairs.keys.iter_mut().zip([0, lower, upper, 7]).for_each(|(keys, key)| keys.push(key));
-            pairs.floats.iter_mut().for_each(|(_, floats)| floats.push(value));
+            pairs
+                .keys
+                .iter_mut()
+                .zip([0, lower, upper, 7])
+                .for_each(|(keys, key)| keys.to_mut().push(key));
+            pairs.floats.iter_mut().for_each(|(_, floats)| floats.to_mut().push(value));
         }
         pairs.event_starts.push(rows.len());
         pairs

@@ -7,7 +7,7 @@ use hitcube_core::column_stride;
 use hitcube_core::prelude::*;
 
 use super::arrange::{Arranged, chord_v};
-use super::lists::{Listed, Packet, SCATTERED};
+use super::lists::{Packet, SCATTERED};
 use super::tables::{Modules, Tables};
 use crate::data::columns::{
     AnglesLanes, EdgesLanes, InputHit, InputHitFields, KEY_COLUMNS, Keys, MODULE, NoshiftLanes,
@@ -16,25 +16,27 @@ use crate::data::columns::{
 use crate::data::terms::{ENDCAP, HAS_PIXELS, PackedModule, TILTED, UPPER_IS_ANCHOR, UPPER_STAYS};
 use crate::{DeviceEvents, Field};
 
-/// The keys, which come with [`Field::Angles`], and then the columns of all `groups`.
+/// Fills the `columns` of `count` listed pairs: the keys, and then those of all `groups`.
 pub fn describe_pairs(
     engine: &Engine,
     input: &DeviceEvents,
     arranged: &Arranged,
-    listed: &Buffer<Listed>,
+    columns: &Buffer<u32>,
+    count: usize,
     groups: &[Field],
     tables: &Tables,
-) -> Result<Buffer<u32>> {
-    let (stride, block) = (column_stride(listed.len()), engine.tuning().heavy_block);
-    let floats: usize = groups.iter().map(|group| group.column_names().len()).sum();
-    let columns = Buffer::uninit(engine, (KEY_COLUMNS + floats) * stride)?;
-    let mut first_column = KEY_COLUMNS;
-    for &group in groups {
-        // SAFETY: `listed` holds places of hits, and each column ends on a whole vector.
+) {
+    let (stride, block) = (column_stride(count), engine.tuning().heavy_block);
+    // The keys come with the first group, and replace the places that the others need.
+    assert_eq!(groups[0], Field::Angles);
+    for (position, &group) in groups.iter().enumerate().rev() {
+        let first_column = KEY_COLUMNS
+            + groups[..position].iter().map(|it| it.column_names().len()).sum::<usize>();
+        // SAFETY: the listed places are of hits, and each column ends on a whole vector.
         unsafe {
             DescribePairs {
                 block_length: block as u32,
-                pairs: listed.len() as u32,
+                pairs: count as u32,
                 input_stride: column_stride(input.hit_count()) as u32,
                 stride: (stride / engine.lanes()) as u32,
                 first_column: first_column as u32,
@@ -43,15 +45,12 @@ pub fn describe_pairs(
                 modules: tables.modules.arg(),
                 packets: arranged.packets.arg(),
                 rows_of_places: arranged.rows.arg(),
-                listed: listed.arg(),
                 columns: columns.arg(),
                 group,
             }
-            .launch(engine, listed.len().div_ceil(block));
+            .launch(engine, count.div_ceil(block));
         }
-        first_column += group.column_names().len();
     }
-    Ok(columns)
 }
 
 #[derive(CubeType, Clone, Copy)]
@@ -70,6 +69,12 @@ impl<N: Size> Hit<N> {
         let z = math.number::<f32, N>(fields.z.gather::<N>(input, row));
         Hit::<N> { row, at: Vec2::<N> { x, y }, z }
     }
+}
+
+/// The lanes that are not filled repeat the first.
+#[cube]
+fn or_first<N: Size>(is_filled: Mask<N>, places: Words<N>) -> Words<N> {
+    select_many(is_filled, places, words::<N>(places.extract(0usize)))
 }
 
 /// The row of the hit at each lane's place.
@@ -136,7 +141,7 @@ fn dphichange<N: Size>(
     in_endcap.select(dphi * leverage, has_chord.select(in_barrel, dphi.with(floats::<N>(PI))))
 }
 
-/// Reads the `listed` pairs, and their hits in `input`. Writes the `columns` of one `group`, from
+/// Reads the pairs' places in `columns`, and their hits in `input`. Writes those of one `group`, from
 /// `first_column` on. Each column is `stride` vectors long.
 #[kernel]
 fn describe_pairs_kernel<N: Size>(
@@ -152,22 +157,21 @@ fn describe_pairs_kernel<N: Size>(
     modules: &[Packed<PackedModule>],
     packets: &[u32],
     rows_of_places: &[u32],
-    listed: &[u32],
     columns: &mut [Words<N>],
     #[comptime] group: Field,
 ) {
     let team = work.team();
-    let (hit, packet, pair) =
-        (InputHit::columns(0u32, input_stride), Packet::rows(0u32), Listed::rows(0u32));
+    let (hit, packet) = (InputHit::columns(0u32, input_stride), Packet::rows(0u32));
     let mut block = work.first();
     while block < work.items {
         let rows = Rows::of_block(block, block_length, pairs);
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
             let at = first / lanes::count::<N>();
-            let own = lanes::rows::<N>(first, rows.end);
-            let (lower_place, upper_place) =
-                (pair.lower.gather::<N>(listed, own), pair.upper.gather::<N>(listed, own));
+            let (keys, is_filled) =
+                (Keys::columns(at, stride), lanes::is_filled::<N>(first, rows.end));
+            let lower_place = or_first::<N>(is_filled, columns[keys.lower.index(0u32) as usize]);
+            let upper_place = or_first::<N>(is_filled, columns[keys.upper.index(0u32) as usize]);
             let lower = Hit::<N>::gather(
                 math,
                 hit,
@@ -201,7 +205,6 @@ fn describe_pairs_kernel<N: Size>(
             let chord = Vec2::<N>::select(is_shifted, shifted_chord, apart);
 
             let values = if comptime![group == Field::Angles] {
-                let keys = Keys::columns(at, stride);
                 let event = packet.event.gather::<N>(packets, lower_packet);
                 let event_start = lanes::gather::<u32, N>(event_starts, event);
                 columns[keys.module.index(0u32) as usize] = MODULE.pack_lanes::<N>(index)

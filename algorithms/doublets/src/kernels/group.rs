@@ -4,23 +4,15 @@
 //! rows with one id. The counts are atomic, which leaves the order of a list's runs to
 //! chance. The next step fixes that.
 
+use hitcube_core::Error;
 use hitcube_core::prelude::*;
 use hitcube_primitives::{padded_starts, zeros};
 
-use super::lists::{List, Packet, SCATTERED};
+use super::lists::{List, Packet, Run, SCATTERED};
+use super::sparse::{self, Runs};
 use super::tables::Tables;
 use crate::DeviceEvents;
 use crate::data::lookup::{EMPTY, HASH_MULTIPLIER, SENSOR_IS_UPPER, SENSOR_MODULE, Slot};
-
-/// Neighbouring rows of one event with one id.
-#[record(packed)]
-struct Run {
-    first_row: u32,
-    length: u32,
-    list: u32,
-    /// The hits of its list that other runs put before it.
-    offset: u32,
-}
 
 pub struct Grouped {
     /// The number of lists on lower sensors.
@@ -36,13 +28,19 @@ pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Res
     // The rows in which one member looks for runs.
     let stretch = engine.tuning().run_block;
     let blocks = hits.div_ceil(stretch * width);
-    let lower_lists = input.event_count() * tables.modules.len();
+    let all_modules = input.event_count() * tables.modules.len();
+    if all_modules > i32::MAX as usize {
+        return Err(Error::out_of_memory("a batch's events have more than 2³¹ modules"));
+    }
+    let is_sparse = sparse::is_worthwhile(all_modules, hits);
+    let lower_lists = if is_sparse { hits } else { all_modules };
     let lists = 2 * lower_lists + 1;
     let counts = zeros(engine, lists)?;
     let runs = Buffer::<Run>::uninit(engine, hits)?;
     let run_counts = Buffer::<u32>::uninit(engine, blocks * width)?;
     // SAFETY: a stretch has at most as many runs as rows. Both hashes are shifted down to the
-    // bits of their tables, whose sensors are below twice the modules, so every list is below `lists`.
+    // bits of their tables, whose sensors are below twice the modules, so every list that is counted is
+    // below `lists`.
     unsafe {
         CountRuns {
             stretch_length: stretch as u32,
@@ -58,9 +56,14 @@ pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Res
             counts: counts.arg(),
             runs: runs.arg(),
             run_counts: run_counts.arg(),
+            is_counted: u32::from(!is_sparse),
         }
         .launch(engine, blocks);
     }
+    let found = Runs { runs: &runs, counts: &run_counts, stretch, blocks };
+    let names = is_sparse
+        .then(|| sparse::renumber_lists(engine, &found, all_modules, &counts))
+        .transpose()?;
     let starts = padded_starts(&counts, lanes as u32)?;
     let most_packets = (hits + (lanes - 1) * lists.min(hits)) / lanes;
     let (packets, rows) =
@@ -84,6 +87,9 @@ pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Res
         }
         .launch(engine, blocks.max(lists.div_ceil(stretch * width)));
     }
+    if let Some(names) = names {
+        sparse::name_packets(engine, &names, &bounds, &packets, tables.modules.len());
+    }
     Ok(Grouped { lower_lists, lists: bounds, packets, rows })
 }
 
@@ -104,7 +110,7 @@ fn event_of(event_starts: &[u32], events: u32, row: u32) -> u32 {
 }
 
 /// Reads the hits' `ids`, and finds their sensors by `multipliers` and `slots`. Writes each stretch's
-/// `runs` and `run_counts`, and adds to each list's entry in `counts`.
+/// `runs` and `run_counts`, and if it `is_counted` adds to each list's entry in `counts`.
 #[kernel]
 fn count_runs_kernel<N: Size>(
     work: &Work,
@@ -114,6 +120,7 @@ fn count_runs_kernel<N: Size>(
     modules: u32,
     bucket_shift: u32,
     slot_shift: u32,
+    is_counted: u32,
     event_starts: &[u32],
     ids: &[u32],
     multipliers: &[u32],
@@ -172,8 +179,10 @@ fn count_runs_kernel<N: Size>(
                 }
                 let length = run_end - run.first_row.get(&*runs, own);
                 run.length.set(runs, own, length);
-                let offset = counts[run.list.get(&*runs, own) as usize].fetch_add(length);
-                run.offset.set(runs, own, offset);
+                if is_counted != 0 {
+                    let offset = counts[run.list.get(&*runs, own) as usize].fetch_add(length);
+                    run.offset.set(runs, own, offset);
+                }
             }
             start = end;
         }

@@ -1,4 +1,4 @@
-//! The layouts of lists, packets and pairs.
+//! The layouts of runs, lists and packets.
 
 use hitcube_core::prelude::*;
 
@@ -22,11 +22,14 @@ pub struct Packet {
 /// A packet's first row, where its list has several runs.
 pub const SCATTERED: u32 = u32::MAX;
 
-/// The places of a selected pair's hits.
+/// Neighbouring rows of one event with one id.
 #[record(packed)]
-pub struct Listed {
-    pub lower: u32,
-    pub upper: u32,
+pub struct Run {
+    pub first_row: u32,
+    pub length: u32,
+    pub list: u32,
+    /// The hits of its list that other runs put before it.
+    pub offset: u32,
 }
 
 /// Whether the list of faults is not empty.

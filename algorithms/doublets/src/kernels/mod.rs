@@ -6,6 +6,8 @@
 //! list 2 × E × M counts what is wrong with the input. Each list is padded to whole vectors,
 //! and a hit's *place* is its position among them all. A *packet* is one such vector: one
 //! hit on a GPU. Teams take blocks of packets, so a crowded module is shared out like any other.
+//!
+//! Where few modules have hits, only those get lists, in the same order: see [`sparse`].
 
 mod arrange;
 mod describe;
@@ -15,11 +17,12 @@ mod lists;
 mod pairing;
 mod ranges;
 mod selection;
+mod sparse;
 mod tables;
 
 pub use arrange::arrange_hits;
 pub use describe::describe_pairs;
 pub use group::group_hits;
 pub use pairing::{count_pairs, list_pairs};
-pub use ranges::{Status, find_ranges};
+pub use ranges::{Status, find_module_ends, find_ranges};
 pub use tables::Tables;

@@ -6,14 +6,16 @@
 
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
 
+use hitcube_core::column_stride;
 use hitcube_core::prelude::*;
 
 use super::arrange::Arranged;
 use super::hits::HitLanes;
-use super::lists::{List, Listed, Packet, has_faults};
+use super::lists::{List, Packet, has_faults};
 use super::selection::{Cuts, FORM_FLAGS, FORMS, cuts};
 use super::tables::{Modules, Tables};
 use crate::Config;
+use crate::data::columns::{KEY_COLUMNS, Keys, KeysFields};
 use crate::data::terms::PackedModule;
 
 const MASK_BITS: u32 = u32::BITS;
@@ -55,7 +57,8 @@ pub fn count_pairs(
     Ok(counted)
 }
 
-/// The places of the lower and the upper hit of each of the `count` pairs, in order.
+/// The columns of the `count` pairs. So far they have only the places of the lower and the upper
+/// hit, where those hits' positions will be.
 pub fn list_pairs(
     engine: &Engine,
     arranged: &Arranged,
@@ -64,13 +67,15 @@ pub fn list_pairs(
     count: usize,
     tables: &Tables,
     config: &Config,
-) -> Result<Buffer<Listed>> {
+) -> Result<Buffer<u32>> {
     let (packets, block) = (arranged.packets.len(), engine.tuning().packet_block);
-    let listed = Buffer::uninit(engine, count)?;
+    let stride = column_stride(count);
+    let listed = Buffer::uninit(engine, (KEY_COLUMNS + config.column_names().count()) * stride)?;
     // SAFETY: only packets with pairs are read, as in the count, and none writes past the
     // next one's start, which is at most `count`.
     unsafe {
         ListPairs {
+            stride: stride as u32,
             cuts: cuts(config),
             block_length: block as u32,
             max_packets: packets as u32,
@@ -151,7 +156,8 @@ fn count_pairs_kernel<N: Size>(
 /// `first_upper`. It starts at `next`, stops short of `end`, and gives the next free row.
 #[cube]
 fn list_passed(
-    listed: &mut [Packed<Listed>],
+    keys: KeysFields,
+    listed: &mut [u32],
     next: u32,
     end: u32,
     place: u32,
@@ -161,7 +167,8 @@ fn list_passed(
     let mut row = next;
     let mut left = pass_mask;
     while left != 0 && row < end {
-        Listed { lower: place, upper: first_upper + left.trailing_zeros() }.store(listed, row);
+        keys.lower.set(listed, row, place);
+        keys.upper.set(listed, row, first_upper + left.trailing_zeros());
         row += 1;
         left &= left - 1;
     }
@@ -178,15 +185,16 @@ fn list_pairs_kernel<N: Size>(
     block_length: u32,
     max_packets: u32,
     lower_lists: u32,
+    stride: u32,
     modules: &[Packed<PackedModule>],
     lists: &[Packed<List>],
     packets: &[Packed<Packet>],
     hits: &[u32],
     packet_starts: &[u32],
     pass_masks: &[u32],
-    listed: &mut [Packed<Listed>],
+    listed: &mut [u32],
 ) {
-    let team = work.team();
+    let (team, keys) = (work.team(), Keys::columns(0u32, stride));
     let lanes = lanes::count::<N>();
     let mut block = work.first();
     while block < work.items {
@@ -208,6 +216,7 @@ fn list_pairs_kernel<N: Size>(
                     let place = packet * lanes + lane;
                     waiting &= waiting - 1;
                     next = list_passed(
+                        keys,
                         listed,
                         next,
                         rows.end,
@@ -233,13 +242,15 @@ fn list_pairs_kernel<N: Size>(
                                 }
                             }
                             pass_mask &= (1u32 << min(uppers.end - from, lanes)) - 1;
-                            next = list_passed(listed, next, rows.end, place, from, pass_mask);
+                            next =
+                                list_passed(keys, listed, next, rows.end, place, from, pass_mask);
                         }
                     }
                 }
                 // With fast maths a second test may decide otherwise. No row is left unwritten.
                 while next < rows.end {
                     next = list_passed(
+                        keys,
                         listed,
                         next,
                         rows.end,

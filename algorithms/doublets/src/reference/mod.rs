@@ -50,7 +50,8 @@ pub(crate) fn find_pairs(
     terms: &[Terms],
 ) -> Result<Pairs> {
     let (mut pairs, groups) = (Pairs::default(), config.groups());
-    let mut values = Vec::new();
+    let (mut values, mut key_columns) = (Vec::new(), <[Vec<u32>; KEY_COLUMNS]>::default());
+    let mut floats = vec![Vec::new(); config.column_names().count()];
     for (index, event) in input.iter().enumerate() {
         pairs.expect_groups(&groups)?;
         let sorted = BySensor::new(event, index, geometry)?;
@@ -78,17 +79,19 @@ pub(crate) fn find_pairs(
                         upper: upper.position,
                         detid: terms.module.lower,
                     });
-                    pairs.keys.iter_mut().zip(keys).for_each(|(column, key)| column.push(key));
+                    key_columns.iter_mut().zip(keys).for_each(|(column, key)| column.push(key));
                     groups.iter().for_each(|&group| {
                         shape.describe(group, lower, upper, terms, config, &mut values)
                     });
-                    for ((_, column), value) in pairs.floats.iter_mut().zip(values.drain(..)) {
+                    for (column, value) in floats.iter_mut().zip(values.drain(..)) {
                         column.push(value as f32);
                     }
                 }
             }
         }
-        pairs.event_starts.push(pairs.len());
+        pairs.event_starts.push(key_columns[0].len());
     }
+    pairs.keys = key_columns.map(Into::into);
+    pairs.floats.iter_mut().zip(floats).for_each(|((_, column), values)| *column = values.into());
     Ok(pairs)
 }

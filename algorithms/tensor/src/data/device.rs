@@ -3,26 +3,20 @@
 use std::ops::Range;
 
 use half::f16;
-use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{
-    Buffer, BufferInternals, Engine, EngineInternals, Error, Result, host, word_of,
-};
+use hitcube_core::{Buffer, BufferInternals, Engine, EngineInternals, Error, Result, host};
 use hitcube_primitives::extent;
 
+use super::steps::{STEP_COLUMNS, fill_steps};
 use crate::field::FieldSet;
-use crate::fragments::MARGIN;
-use crate::grid::{Bounds, CELL_STEPS};
-use crate::kernels::layouts::Steps;
+use crate::grid::Bounds;
 use crate::{Features, Fragment, Precision, Values, kernels};
-
-const STEP_COLUMNS: usize = Steps::WORDS as usize;
 
 /// A fragment of a cloud on a device.
 #[derive(Debug, Clone)]
 pub struct DeviceCloud {
     pub(crate) fragment: Fragment,
-    /// The columns of [`Steps`], `stride` apart.
+    /// The columns of [`Steps`](kernels::layouts::Steps), `stride` apart.
     pub(crate) steps: Buffer<u32>,
     pub(crate) stride: usize,
     /// The coordinates themselves, in three such columns, for `f64`.
@@ -96,30 +90,6 @@ impl DeviceCloud {
         let steps = kernels::place_on_lattice(engine, position, &fragment, stride)?;
         Ok(Self { fragment, steps, stride, exact: None })
     }
-}
-
-/// Fills a part of each of the six columns, and says whether all points are inside the fragment.
-fn fill_steps(
-    cloud: &[[f64; 3]],
-    fragment: &Fragment,
-    positions: Range<usize>,
-    columns: [&mut [u32]; STEP_COLUMNS],
-) -> bool {
-    let corner = fragment.corner().map(|cell| cell * CELL_STEPS);
-    let ends = fragment.sides().map(|side| (side - 1.0) * CELL_STEPS);
-    let mut inside = true;
-    for (at, position) in positions.enumerate() {
-        let point = &cloud[fragment.row(position)];
-        for axis in 0..3 {
-            let from_edge = fragment.grid.steps(point[axis], axis) - corner[axis]
-                + f64::from(MARGIN) * CELL_STEPS;
-            inside &= (from_edge >= CELL_STEPS) & (from_edge < ends[axis]);
-            let whole = from_edge as i64;
-            columns[word_of!(Steps, low) + axis][at] = whole as u32;
-            columns[word_of!(Steps, high) + axis][at] = (whole >> 32) as u32;
-        }
-    }
-    inside
 }
 
 #[derive(Debug, Clone)]

@@ -108,7 +108,7 @@ impl DeviceTracks {
                     output
                         .hit_starts
                         .extend(hit_ends.iter().map(|&end| hits_before + end as usize));
-                    host::append(&mut output.hits, hits);
+                    host::append_columns(self.fits.engine(), [(&mut output.hits, hits)]);
                     let columns = output.fits.iter_mut().zip(fits.chunks(count.max(1)));
                     host::append_columns(self.fits.engine(), columns);
                 })

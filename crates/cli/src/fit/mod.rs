@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use hitcube::fit::{Candidates, Config, Fit, Precision};
+use hitcube_jobs::Job;
 use hitcube_jobs::fit::{Options, StageJob, TrackMl};
 use hitcube_truth::Case;
 
@@ -150,24 +151,20 @@ impl StageFlags for Flags {
     }
 
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Fit>>> {
-        let mut inputs = Vec::new();
-        let job = self.read_chunks(common, |(input, detector)| {
-            ensure!(!input.ids.is_empty(), "the input has no roads");
-            // A road's results take as much memory as ten hits.
-            let weight =
-                (input.tracks.hits().count() + 10 * input.ids.len()).saturating_mul(repeat);
-            ensure!(
-                weight <= MAX_HELD,
-                "verify and bench hold their input in memory, and take at most about {} roads",
-                MAX_HELD / 20
-            );
-            inputs.push((input.tracks.into_candidates(repeat)?, detector));
-            Ok(())
-        })?;
-        let case = |(candidates, detector)| {
-            hitcube_truth::fit::case("fit", candidates, job.config_in_use().clone(), detector)
-        };
-        Ok(inputs.into_iter().map(case).collect())
+        let job = StageJob::new(self.config()?, self.options(), None)?;
+        let request = common.request(Some(self.config_flags()));
+        let (input, detector) = job.read_whole(&self.inputs()[0], &request)?;
+        ensure!(!input.ids.is_empty(), "the input has no roads");
+        // A road's results take as much memory as ten hits.
+        let weight = (input.tracks.hits().count() + 10 * input.ids.len()).saturating_mul(repeat);
+        ensure!(
+            weight <= MAX_HELD,
+            "verify and bench hold their input in memory, and take at most about {} roads",
+            MAX_HELD / 20
+        );
+        let (candidates, config) =
+            (input.tracks.into_candidates(repeat)?, job.config_in_use().clone());
+        Ok(vec![hitcube_truth::fit::case("fit", candidates, config, detector)])
     }
 
     fn items(input: &Candidates) -> usize {

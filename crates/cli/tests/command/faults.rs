@@ -47,6 +47,8 @@ fn signalled(sandbox: &Sandbox, signal: i32) -> Child {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
+    // By now it has locked the file too.
+    std::thread::sleep(std::time::Duration::from_millis(100));
     // SAFETY: the process is our child, and has not been waited for.
     assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
     child
@@ -54,14 +56,26 @@ fn signalled(sandbox: &Sandbox, signal: i32) -> Child {
 
 #[test]
 fn a_signal_leaves_the_old_file_and_nothing_else() {
-    for signal in [libc::SIGINT, libc::SIGTERM] {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGXCPU, libc::SIGUSR1] {
         let sandbox = Sandbox::new();
         let mut child = signalled(&sandbox, signal);
         let _open_input = child.stdin.take();
-        assert_eq!(child.wait().unwrap().code(), Some(130));
+        assert_eq!(child.wait().unwrap().code(), Some(128 + signal));
         assert_eq!(std::fs::read_dir(&sandbox.folder).unwrap().count(), 1);
         assert_eq!(sandbox.read("out.csv"), "old");
     }
+}
+
+#[test]
+fn the_next_run_clears_up_after_one_that_was_killed_but_not_one_that_lives() {
+    let sandbox = Sandbox::new();
+    let files = || std::fs::read_dir(&sandbox.folder).unwrap().count();
+    let mut child = signalled(&sandbox, libc::SIGSTOP);
+    sandbox.succeeds("simulate fit --tracks 1 -o out.csv");
+    let while_alive = files();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    sandbox.succeeds("simulate fit --tracks 1 -o out.csv");
+    assert_eq!((while_alive, files()), (2, 1));
 }
 
 #[test]

@@ -131,3 +131,27 @@ fn doubtful_tables_are_refused_or_warned_of() {
     sandbox.fails("fit tracks.csv --min-pt 1", 1, "no TrackML event");
     sandbox.fails("fit tracks.csv -o tracks.csv", 1, "already reads");
 }
+
+#[test]
+fn a_long_table_is_streamed_with_the_results_of_one_that_is_read_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("simulate fit --tracks 30000 -o grouped.csv");
+    let grouped = sandbox.read("grouped.csv");
+    let mut rows: Vec<&str> = grouped.lines().collect();
+    // The first track's second row comes last, so that the table has to be read whole.
+    let moved = rows.remove(2);
+    sandbox.write("apart.csv", format!("{}\n{moved}\n", rows.join("\n")));
+    let run = |name: &str| sandbox.json(&format!("fit {name}.csv --backend cpu -o {name}.out.csv"));
+    let (streamed, whole) = (run("grouped"), run("apart"));
+    assert!(
+        streamed["devices"][0]["batches"].as_u64() > Some(1) && whole["devices"][0]["batches"] == 1
+    );
+    assert!(streamed["roads"] == 30000 && streamed["score"] == whole["score"]);
+    assert!(sandbox.read("grouped.out.csv") == sandbox.read("apart.out.csv"));
+
+    let cells: Vec<&str> = rows[150_000].splitn(3, ',').collect();
+    let spoilt = format!("{},99,{}", cells[0], cells[2]);
+    rows[150_000] = &spoilt;
+    sandbox.write("bad.csv", rows.join("\n"));
+    sandbox.fails("fit bad.csv --backend cpu -o out.csv", 1, "line 150001: `layer` is 99");
+}

@@ -1,6 +1,8 @@
 //! The command, as a user meets it.
 
 mod bad_events;
+#[cfg(unix)]
+mod cache;
 mod clouds;
 mod devices;
 mod doublets;
@@ -12,6 +14,8 @@ mod interface;
 #[cfg(target_os = "linux")]
 mod limits;
 mod reports;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod stored;
 mod straws;
 mod tracks;

@@ -8,9 +8,8 @@ use bytemuck::Pod;
 use cubecl::bytes::Bytes;
 
 use super::Buffer;
-use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
-use crate::{Column, Engine, EngineExt, Error, Result, host};
+use crate::{Column, Engine, EngineExt, Result, host};
 
 /// How far apart columns of `rows` values stand in one buffer: each starts on a whole vector,
 /// and at an offset that every device can write to.
@@ -57,24 +56,17 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         len: usize,
         fill: impl FnOnce(&mut [T]) -> R,
     ) -> Result<(Self, R)> {
-        let Some(in_place) = engine.in_place() else {
+        if engine.host_access().is_none() {
             let mut values = host::zeros(Self::padded(engine, len)?);
             values.truncate(len);
             let outcome = fill(&mut values);
             return Ok((Self::from_vec(engine, values)?, outcome));
-        };
+        }
         let buffer = Self::uninit(engine, len)?;
         engine.count_upload(len * size_of::<T>());
-        let (mut fill, mut outcome) = (Some(fill), None);
-        let mut visit = |bytes: &mut [u8]| {
-            let values = bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]);
-            outcome = fill.take().map(|fill| fill(values));
-        };
         // SAFETY: the buffer is new, so nothing else has it.
-        catch_panic(|| unsafe { in_place(engine.client(), buffer.handle.clone(), &mut visit) })
-            .map_err(|detail| Error::DeviceLost { detail })?
-            .map_err(|error| Error::from_server(&error))?;
-        Ok((buffer, outcome.expect("the bytes were lent")))
+        let outcome = unsafe { buffer.write_in_place(fill)? };
+        Ok((buffer, outcome))
     }
 
     #[track_caller]
@@ -87,6 +79,18 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         let len = stride * columns.len().saturating_sub(1) + rows;
         let buffer = Self { len, ..Self::uninit(engine, len + MAX_LANES)? };
         let column_bytes = rows * size_of::<T>();
+        if engine.host_access().is_some() && host::parts_of_copy(engine, size_of::<T>() * len) > 1 {
+            let columns: Vec<Bytes> = columns.collect();
+            engine.count_upload(column_bytes * columns.len());
+            let copy = |values: &mut [T]| {
+                let places =
+                    values.chunks_mut(stride).map(|it| bytemuck::cast_slice_mut(&mut it[..rows]));
+                host::copy::<u8>(engine, places.zip(columns.iter().map(|column| &column[..])));
+            };
+            // SAFETY: the buffer is new, so nothing else has it.
+            unsafe { buffer.write_in_place(copy)? };
+            return Ok(buffer);
+        }
         for (number, column) in columns.enumerate().filter(|_| rows > 0) {
             assert_eq!(column.len(), column_bytes, "each column has `rows` values");
             engine.count_upload(column_bytes);
@@ -125,31 +129,79 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
             Some(bytes) => bytes,
             None => Bytes::from_elems(self.to_vec()?),
         };
-        Ok(HostValues { bytes: Arc::new(bytes), len: self.len, element: PhantomData })
+        Ok(HostValues::new(bytes, self.len))
+    }
+}
+
+impl<T: Pod + Send + Sync> Buffer<T> {
+    /// # Safety
+    /// Nothing else may use the buffer meanwhile.
+    unsafe fn write_in_place<R>(&self, write: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        let Self { engine, handle, len, .. } = self;
+        let access = engine.host_access().expect("the device is the host");
+        let (mut write, mut outcome) = (Some(write), None);
+        let mut visit = |bytes: &mut [u8]| {
+            let values = bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]);
+            outcome = write.take().map(|write| write(values));
+        };
+        // SAFETY: the caller has the buffer alone.
+        engine
+            .call(|| unsafe { (access.in_place)(engine.client(), handle.clone(), &mut visit) })?;
+        Ok(outcome.expect("the bytes were lent"))
     }
 }
 
 /// Values in host memory, from [`BufferInternals::to_host`] or a vector. Clones share them.
 #[derive(Debug, Clone)]
 pub struct HostValues<T> {
-    bytes: Arc<Bytes>,
-    len: usize,
-    element: PhantomData<T>,
+    _owner: Arc<Bytes>,
+    /// Asking the owner for them is a call through a trait object, which is too slow for each value.
+    values: *const [T],
+}
+
+// SAFETY: it is a shared slice, which its owner keeps alive.
+unsafe impl<T: Sync> Send for HostValues<T> {}
+// SAFETY: likewise.
+unsafe impl<T: Sync> Sync for HostValues<T> {}
+
+impl<T: Pod> HostValues<T> {
+    /// The first `len` values in `bytes`.
+    fn new(bytes: Bytes, len: usize) -> Self {
+        let owner = Arc::new(bytes);
+        let values: *const [T] = match len {
+            0 => &[],
+            len => bytemuck::cast_slice(&owner[..len * size_of::<T>()]),
+        };
+        Self { _owner: owner, values }
+    }
 }
 
 impl<T: Pod + Send + Sync> From<Vec<T>> for HostValues<T> {
     fn from(values: Vec<T>) -> Self {
-        Self { len: values.len(), bytes: Arc::new(Bytes::from_elems(values)), element: PhantomData }
+        let len = values.len();
+        Self::new(Bytes::from_elems(values), len)
+    }
+}
+
+impl<T: Pod + Send + Sync> HostValues<T> {
+    /// Some `rows` as values of a type of the same size, without a copy.
+    pub fn column<U: Pod + Send + Sync>(&self, rows: Range<usize>) -> Column<U> {
+        struct Part<T>(HostValues<T>, Range<usize>);
+        impl<T: Pod, U: Pod> AsRef<[U]> for Part<T> {
+            fn as_ref(&self) -> &[U] {
+                bytemuck::cast_slice(&self.0[self.1.clone()])
+            }
+        }
+        Column::over(Part(self.clone(), rows))
     }
 }
 
 impl<T: Pod> std::ops::Deref for HostValues<T> {
     type Target = [T];
 
+    #[inline]
     fn deref(&self) -> &[T] {
-        match self.len {
-            0 => &[],
-            len => bytemuck::cast_slice(&self.bytes[..len * size_of::<T>()]),
-        }
+        // SAFETY: the owner neither moves nor lends out its bytes.
+        unsafe { &*self.values }
     }
 }

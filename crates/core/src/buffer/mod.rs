@@ -13,7 +13,6 @@ use cubecl::server::Handle;
 use guard::Guarded;
 pub use internals::{BufferInternals, HostValues, column_stride};
 
-use crate::error::catch_panic;
 use crate::lanes::MAX_LANES;
 use crate::views::{Element, View};
 use crate::{Engine, EngineExt, Error, Result};
@@ -39,7 +38,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let bytes = padded * size_of::<T>().max(1) as u128;
         if bytes > limit as u128 {
             let detail = format!("a buffer of {bytes} bytes is needed, and the limit is {limit}");
-            return Err(Error::OutOfMemory { detail });
+            return Err(Error::out_of_memory(detail).on(engine));
         }
         Ok(padded as usize)
     }
@@ -116,9 +115,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// On the CPU these are the buffer's own memory, and no copy.
     fn bytes(&self) -> Result<Bytes> {
         self.engine.count_download(self.len * size_of::<T>());
-        catch_panic(|| self.engine.client().read_one(self.handle.clone()))
-            .map_err(|detail| Error::DeviceLost { detail })?
-            .map_err(|error| Error::from_server(&error))
+        self.engine.call(|| self.engine.client().read_one(self.handle.clone()))
     }
 
     /// Waits for the kernels that write the buffer, and lends a copy of its values to `visit`.

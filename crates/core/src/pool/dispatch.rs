@@ -53,12 +53,21 @@ struct Dispatcher<'a, S: Stage + ?Sized> {
     running: Vec<usize>,
 }
 
+pub fn never_stopping(
+    mut progress: impl FnMut(usize, usize),
+) -> impl FnMut(usize, usize) -> Result<()> {
+    move |done, total| {
+        progress(done, total);
+        Ok(())
+    }
+}
+
 /// `stages` has one for each device that still works.
 pub fn run<S: Stage + ?Sized>(
     stages: &[Option<&S>],
     health: &DeviceHealth,
     input: &S::Input,
-    progress: &mut dyn FnMut(usize, usize),
+    progress: &mut dyn FnMut(usize, usize) -> Result<()>,
 ) -> Result<S::Output> {
     let _span = tracing::info_span!("run", stage = S::NAME).entered();
     let running = vec![0; stages.len()];
@@ -129,13 +138,11 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                 |batch| first.split(self.input, &batch).map_or_else(|| vec![batch], Vec::from);
             batches = batches.into_iter().flat_map(parts).collect();
         }
-        // On the CPU a copy needs a core to spare. Each of CubeCL's threads is tied to a core, and
-        // all spin while any one is kept from it, which can triple the time of a short batch.
-        let cores = first.engine().limits().cube_units;
-        let has_no_core = first.engine().threads().is_some_and(|used| used == 1 || used == cores);
+        // On the CPU the copies use all threads, as the kernels do, so none is left to overlap them.
+        let is_cpu = first.engine().threads().is_some();
         // Steps that are being timed must not overlap.
         let stays_on_thread = batches.len() <= 1
-            || (!has_spares && has_no_core)
+            || (!has_spares && is_cpu)
             || (!has_spares && tracing::span_enabled!(tracing::Level::DEBUG));
         self.window = match devices.len() {
             _ if stays_on_thread => 1,
@@ -150,10 +157,10 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
         mut self,
         send: &dyn Fn(usize, Order<S>),
         reports: &Receiver<Report<S>>,
-        progress: &mut dyn FnMut(usize, usize),
+        progress: &mut dyn FnMut(usize, usize) -> Result<()>,
     ) -> Result<S::Output> {
         let (mut output, mut done) = (S::Output::default(), 0);
-        progress(0, self.queue.len());
+        progress(0, self.queue.len())?;
         while !self.queue.is_empty() {
             reports.try_iter().for_each(|report| self.take(report));
             self.hand_out(send);
@@ -168,7 +175,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                     self.queue.pop_front();
                     self.health.count_batch(device);
                     done += 1;
-                    progress(done, done + self.queue.len());
+                    progress(done, done + self.queue.len())?;
                 }
                 _ => self.take(reports.recv().expect("the run holds a sender")),
             }
@@ -247,7 +254,9 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
             let too_small = &mut self.queue[position].too_small;
             too_small.push(device);
             if self.health.working().iter().all(|other| too_small.contains(other)) {
-                return Err(error);
+                let (stage, batch) = (self.stage(device), &self.queue[position].batch);
+                let error = error.on(stage.engine());
+                return Err(stage.lone_event(batch).into_iter().fold(error, Error::in_event));
             }
         }
         Ok(())

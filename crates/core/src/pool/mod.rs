@@ -6,7 +6,7 @@ mod health;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use dispatch::run;
+pub(crate) use dispatch::{never_stopping, run};
 pub(crate) use health::DeviceHealth;
 pub use health::DeviceUse;
 
@@ -132,9 +132,29 @@ impl<S: Stage> Pooled<S> {
     pub fn run_with_progress(
         &self,
         input: &S::Input,
-        mut progress: impl FnMut(usize, usize),
+        progress: impl FnMut(usize, usize),
+    ) -> Result<S::Output> {
+        self.run_while(input, &mut never_stopping(progress))
+    }
+}
+
+/// What only hitcube's jobs need from a [`Pooled`]. `hitcube` does not export this trait.
+pub trait PooledInternals<S: Stage> {
+    /// [`Pooled::run_with_progress`], which ends with the first error of `progress`.
+    fn run_while(
+        &self,
+        input: &S::Input,
+        progress: &mut dyn FnMut(usize, usize) -> Result<()>,
+    ) -> Result<S::Output>;
+}
+
+impl<S: Stage> PooledInternals<S> for Pooled<S> {
+    fn run_while(
+        &self,
+        input: &S::Input,
+        progress: &mut dyn FnMut(usize, usize) -> Result<()>,
     ) -> Result<S::Output> {
         let stages: Vec<Option<&S>> = self.stages.iter().map(Option::as_ref).collect();
-        run(&stages, &self.health, input, &mut progress)
+        run(&stages, &self.health, input, progress)
     }
 }

@@ -7,6 +7,8 @@ use crate::error::Result;
 
 /// The hits of a chunk for each device. Reading sets the pace, so more would only take memory.
 pub const CHUNK_HITS: usize = 1 << 19;
+/// An event counts for this many hits more, so that a run of empty ones ends a chunk.
+const EVENT_WEIGHT: usize = 64;
 
 /// Events that are checked as they are read.
 pub struct Chunks {
@@ -22,8 +24,7 @@ impl Chunks {
     /// The next events, with about `hits` hits in all.
     pub fn next(&mut self, hits: usize) -> Result<Option<(Vec<EventRecord>, Events)>> {
         let (mut records, mut events) = (Vec::new(), Events::new());
-        // An event counts for its modules too, so that a run of empty ones ends a chunk.
-        while events.hit_count() + events.len() * self.geometry.modules().len() / 8 < hits {
+        while events.hit_count() + events.len() * EVENT_WEIGHT < hits {
             let check = |record: &mut EventRecord| {
                 record.check(&self.geometry).map_err(|error| {
                     let is_foreign = record

@@ -8,6 +8,7 @@ use hitcube_stages::doublets::{Config, Field, Pair, Pairs};
 
 use crate::error::Result;
 use crate::events::{Names, Positions};
+use crate::parallel::both;
 use crate::table::{Rows, TableWriter};
 
 /// The rows that are made at a time, since an event may have any number.
@@ -72,7 +73,8 @@ fn rows(
         })
     };
     let (mut rows, mut last) = (Rows::default(), Rows::default());
-    let (detids, _) = rayon::join(
+    let (detids, _) = both(
+        pairs.len(),
         || {
             last.integers("module", column(pairs, part, |_| |pair| pair.module() as i64)).runs(
                 "event_id",

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::{HitIds, Names};
 use crate::error::{Error, InFile, Result};
+use crate::parallel::{both, least_columns};
 use crate::table::{Column, Frame};
 
 /// A frame's events, in the order of their first rows.
@@ -71,18 +72,23 @@ fn ordered<T: ArrowNativeType>(
 impl FrameEvents {
     /// `columns` start with the event, the sensor, x, y, z, and the hit's id.
     pub(crate) fn new(frame: &Frame, columns: &[Column], sensors: Sensors) -> Result<Self> {
-        let found = frame.find(&columns[..6])?;
+        let (found, rows) = (frame.find(&columns[..6])?, frame.batch.num_rows());
         let integers =
             |column: usize| found[column].as_ref().map(|it| Ok(it.values()?.0)).transpose();
         let needed = |column: usize| found[column].as_ref().expect("the column is required");
-        let axes =
-            || [2, 3, 4].par_iter().map(|&axis| needed(axis).floats()).collect::<Result<Vec<_>>>();
+        let axes = || {
+            [2, 3, 4]
+                .par_iter()
+                .with_min_len(least_columns(rows))
+                .map(|&axis| needed(axis).floats())
+                .collect::<Result<Vec<_>>>()
+        };
         let ids = || match sensors {
             Sensors::Lent => needed(1).ids(),
             Sensors::Copied => needed(1).copied_ids().map(ScalarBuffer::from),
         };
         let keys = || Ok::<_, Error>((integers(0)?.map(|events| group(&events)), ids()?));
-        let (keys, axes) = rayon::join(keys, axes);
+        let (keys, axes) = both(rows, keys, axes);
         let ((grouped, sensor), axes) = (keys?, axes?);
         let (event_ids, starts, rows) = match grouped {
             Some((ids, starts, rows)) => (Some(ids), starts, rows),

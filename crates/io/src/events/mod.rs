@@ -39,6 +39,10 @@ pub struct Record<Extra> {
     pub path: PathBuf,
     /// Its number in a table.
     pub id: Option<i64>,
+    /// Its position in the input.
+    pub position: usize,
+    /// Why it is empty, if a stage refused it.
+    pub refusal: Option<Skipped>,
     /// Its hits.
     pub hits: Hits,
     /// What the output calls each hit, where that is not its position in the event.
@@ -107,9 +111,19 @@ impl<Extra> Record<Extra> {
         self.hit_ids.as_ref().map_or(position.into(), |ids| ids[position as usize])
     }
 
+    /// Makes it an empty event, because of `error`.
+    pub fn leave_out(&mut self, error: crate::Error)
+    where
+        Extra: Default,
+    {
+        let (id, position) = (self.id, self.position);
+        let refusal = Some(Skipped { event: position, event_id: id, error });
+        *self = Self { id, position, refusal, ..Self::default() };
+    }
+
     pub(crate) fn with<Other>(self, extra: Other) -> Record<Other> {
-        let Self { path, id, hits, hit_ids, places, .. } = self;
-        Record { path, id, hits, hit_ids, places, extra }
+        let Self { path, id, position, refusal, hits, hit_ids, places, .. } = self;
+        Record { path, id, position, refusal, hits, hit_ids, places, extra }
     }
 
     pub(crate) fn place(&self, hit: usize) -> String {

@@ -17,7 +17,7 @@ pub(crate) type EventsOfFile<Extra> = Box<dyn Iterator<Item = Result<Record<Extr
 type Open<Extra> = dyn Fn(&Path) -> Result<EventsOfFile<Extra>> + Send + Sync;
 
 /// An event that was left out.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Skipped {
     /// Its position in the input.
     pub event: usize,
@@ -118,9 +118,9 @@ impl<Extra: 'static> Reader<Extra> {
         match (next.and_then(checked).map_err(locate), &mut self.skipped) {
             (Err(error @ Error { scope: Scope::Event(event_id), .. }), Some(skipped)) => {
                 skipped.push(Skipped { event, event_id, error });
-                Ok(Some(Record { id: event_id, ..Record::default() }))
+                Ok(Some(Record { id: event_id, position: event, ..Record::default() }))
             }
-            (outcome, _) => outcome.map(Some),
+            (outcome, _) => outcome.map(|record| Some(Record { position: event, ..record })),
         }
     }
 

@@ -113,6 +113,7 @@ impl TableEvents {
             hit_ids: Some(rows.hit_ids),
             extra: rows.owners,
             places: Some((self.table.place_word(), rows.places)),
+            ..Record::default()
         };
         let equal_ids = || self.has_ids.then(|| record.positions_by_id().err()).flatten();
         match rows.fault.or_else(equal_ids) {
@@ -183,17 +184,22 @@ impl TableEvents {
             if rows.fault.is_some() {
                 continue;
             }
-            for row in start..end {
-                rows.hits.push(
-                    sensor.integers[row] as u32,
-                    [x, y, z].map(|axis| axis.floats[row] as f32),
-                );
-                rows.hit_ids.push(
-                    hit_id.integers.get(row).copied().unwrap_or(self.rows_read as i64 + row as i64),
-                );
-                rows.owners.particles.extend(particle_of(&chunk.columns[6..], row));
-                rows.places.push(chunk.places[row]);
+            let sensors = sensor.integers[start..end].iter().map(|&id| id as u32);
+            rows.hits.extend(sensors, [x, y, z].map(|axis| &axis.floats[start..end]));
+            match hit_id.integers.get(start..end) {
+                Some(ids) => rows.hit_ids.extend(ids),
+                None => {
+                    rows.hit_ids.extend((start..end).map(|row| self.rows_read as i64 + row as i64))
+                }
             }
+            match chunk.columns[6].integers.get(start..end) {
+                Some(particles) => rows.owners.particles.extend(particles),
+                None => rows
+                    .owners
+                    .particles
+                    .extend((start..end).map_while(|row| particle_of(&chunk.columns[6..], row))),
+            }
+            rows.places.extend(&chunk.places[start..end]);
             rows.owners.floats.resize(chunk.columns.len() - 8, Vec::new());
             for (own, column) in rows.owners.floats.iter_mut().zip(&chunk.columns[8..]) {
                 own.extend_from_slice(column.floats.get(start..end).unwrap_or_default());

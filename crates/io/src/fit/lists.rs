@@ -11,7 +11,8 @@ use super::truth::{add_truths, truths, with_truth};
 use super::{Input, MAX_ROWS, Tracks, group_rows};
 use crate::error::{Error, Result};
 use crate::events::EVENT_NAMES;
-use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
+use crate::parallel::LEAST_ROWS;
+use crate::table::{Column, Groups, Kind, Rows, Table, TableSource, TableWriter};
 
 const COLUMNS: &[Column] = &with_truth::<26>(&[
     Column::required("track|track_id|road", Kind::Integer),
@@ -34,7 +35,25 @@ const COLUMNS: &[Column] = &with_truth::<26>(&[
 const TRACKS_AT_ONCE: usize = 1 << 14;
 
 pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Input> {
-    let table = Table::read(source, COLUMNS, MAX_ROWS)?;
+    lists_of(&Table::read(source, COLUMNS, MAX_ROWS)?, detector)
+}
+
+/// A table of lists that is read a part at a time.
+pub struct ListStream(Groups);
+
+impl ListStream {
+    /// None if the table is short, or has to be read whole because a track's rows are apart.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        Ok(Groups::open(path, COLUMNS)?.map(Self))
+    }
+
+    /// The next candidates, or `None` at the end.
+    pub fn next_part(&mut self, detector: &Detector) -> Result<Option<Input>> {
+        self.0.next_part()?.map(|table| lists_of(&table, detector)).transpose()
+    }
+}
+
+fn lists_of(table: &Table, detector: &Detector) -> Result<Input> {
     let path = table.path();
     let given = ["sigma_y", "sigma_z", "cov_yy", "cov_zz"].map(|name| table.has(name));
     if !matches!(
@@ -125,14 +144,18 @@ pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Inp
         })
     };
     let mut hits = hitcube_core::host::with_capacity(table.len());
-    (0..table.len()).into_par_iter().map(hit_or_blank).collect_into_vec(&mut hits);
+    (0..table.len())
+        .into_par_iter()
+        .with_min_len(LEAST_ROWS)
+        .map(hit_or_blank)
+        .collect_into_vec(&mut hits);
     if let Some(at) = Some(first_fault.into_inner()).filter(|&at| at < hits.len()) {
         hit(row_at(at))?;
     }
     let note = "the table has no sigma_y and sigma_z, so each hit has its layer's resolution";
     Ok(Input {
         tracks: Tracks::Lists(hits, lengths),
-        truths: truths(&table, first_rows.into_iter().map(Some)),
+        truths: truths(table, first_rows.into_iter().map(Some)),
         ids,
         files: vec![path.to_owned()],
         notes: (given == [false; 4]).then(|| note.into()).into_iter().collect(),

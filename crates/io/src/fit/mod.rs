@@ -14,8 +14,8 @@ use hitcube_stages::fit::{Candidates, Detector, Hit, Layer};
 use hitcube_truth::fit::{Roads, Truth};
 
 pub use fits::{create_fits, write_fits};
-pub use lists::write_lists;
-pub use picture::fit_picture;
+pub use lists::{ListStream, write_lists};
+pub use picture::FitPicture;
 pub use roads::write_roads;
 pub use trackml::{Selection, TrackMlEvent};
 

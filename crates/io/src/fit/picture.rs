@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use hitcube_stages::fit::{Fits, Fitted, Status};
+use hitcube_stages::fit::{Fits, Status};
 use hitcube_truth::fit::{PULL_NAMES, Score};
 
 use crate::counted;
@@ -33,67 +33,84 @@ fn histogram(values: &[f64], range: Range<f64>) -> Vec<(f32, f32)> {
         .collect()
 }
 
-/// With a score, the pulls at the first hit and the resolution against pT. Without one, χ² / ndf
-/// and the resolution that the fit expects.
-pub fn fit_picture(fits: &Fits, score: Option<&Score>) -> Figure {
-    let good = fits.iter().filter(|fit| fit.status() == Status::Ok);
-    let title = format!("{}, {} fitted", counted(fits.len(), "road"), good.clone().count());
-    let pulls: Vec<_> = score
-        .iter()
-        .flat_map(|score| PULL_NAMES.iter().zip(&score.pulls).take(5))
-        .filter(|(_, pulls)| !pulls.is_empty())
-        .collect();
-    let wide = if pulls.is_empty() {
-        let ratios: Vec<f64> = good.clone().map(|fit| fit.chi2() / f64::from(fit.ndf())).collect();
-        Panel {
-            lines: vec![histogram(&ratios, 0.0..5.0)],
-            ..Panel::labelled("chi2 / ndf", "density")
-        }
-    } else {
-        let normal = (-100..=100)
-            .map(|step| f64::from(step) / 20.0)
-            .map(|x| (x as f32, ((-x * x / 2.0).exp() / TAU.sqrt()) as f32));
-        Panel {
-            lines: pulls
-                .iter()
-                .map(|(_, pulls)| histogram(pulls, -5.0..5.0))
-                .chain([normal.collect()])
-                .collect(),
-            names: pulls
-                .iter()
-                .map(|(name, _)| **name)
-                .chain(["unit normal"])
-                .map(String::from)
-                .collect(),
-            ..Panel::labelled("pull: (fit - truth) / sigma", "density")
-        }
-    };
+/// What the picture needs of the fits so far.
+#[derive(Default)]
+pub struct FitPicture {
+    roads: usize,
+    /// χ² / ndf of each road that passed all cuts.
+    ratios: Vec<f64>,
+    /// The logarithm of its pT, and the resolution that its fit expects.
+    expected: Vec<(f32, f32)>,
+}
 
-    let steps = score
-        .into_iter()
-        .flat_map(Score::resolution_by_pt)
-        .filter(|(_, spread)| spread.count >= LEAST_ROADS)
-        .flat_map(|(pt, spread)| {
-            [pt.start.max(0.05), pt.end.min(50.0)]
-                .map(|pt| (pt.log10() as f32, 100.0 * spread.central_width as f32))
-        });
-    let mut narrow = Panel {
-        lines: vec![steps.collect()],
-        logarithmic: true,
-        ..Panel::labelled("true pT (GeV)", "resolution of q/pT (%)")
-    };
-    if narrow.lines[0].is_empty() {
-        let expected = |fit: Fitted| {
+impl FitPicture {
+    /// Takes the next fits.
+    pub fn add(&mut self, fits: &Fits) {
+        self.roads += fits.len();
+        for fit in fits.iter().filter(|fit| fit.status() == Status::Ok) {
+            self.ratios.push(fit.chi2() / f64::from(fit.ndf()));
             let (q, sigma) = (fit.inner().parameters[4].abs(), fit.inner().sigmas()[4]);
-            (sigma < q).then(|| (-q.log10() as f32, (100.0 * sigma / q) as f32))
-        };
-        let points =
-            good.step_by(fits.len().div_ceil(MAX_POINTS).max(1)).filter_map(expected).collect();
-        narrow = Panel {
-            points,
-            logarithmic: true,
-            ..Panel::labelled("fitted pT (GeV)", "expected resolution of q/pT (%)")
-        };
+            self.expected
+                .extend((sigma < q).then(|| (-q.log10() as f32, (100.0 * sigma / q) as f32)));
+        }
     }
-    Figure { title, panels: [wide, narrow] }
+
+    /// With a score, the pulls at the first hit and the resolution against pT. Without one, χ² / ndf
+    /// and the resolution that the fit expects.
+    pub fn finish(self, score: Option<&Score>) -> Figure {
+        let Self { roads, ratios, expected } = self;
+        let title = format!("{}, {} fitted", counted(roads, "road"), ratios.len());
+        let pulls: Vec<_> = score
+            .iter()
+            .flat_map(|score| PULL_NAMES.iter().zip(&score.pulls).take(5))
+            .filter(|(_, pulls)| !pulls.is_empty())
+            .collect();
+        let wide = if pulls.is_empty() {
+            Panel {
+                lines: vec![histogram(&ratios, 0.0..5.0)],
+                ..Panel::labelled("chi2 / ndf", "density")
+            }
+        } else {
+            let normal = (-100..=100)
+                .map(|step| f64::from(step) / 20.0)
+                .map(|x| (x as f32, ((-x * x / 2.0).exp() / TAU.sqrt()) as f32));
+            Panel {
+                lines: pulls
+                    .iter()
+                    .map(|(_, pulls)| histogram(pulls, -5.0..5.0))
+                    .chain([normal.collect()])
+                    .collect(),
+                names: pulls
+                    .iter()
+                    .map(|(name, _)| **name)
+                    .chain(["unit normal"])
+                    .map(String::from)
+                    .collect(),
+                ..Panel::labelled("pull: (fit - truth) / sigma", "density")
+            }
+        };
+
+        let steps = score
+            .into_iter()
+            .flat_map(Score::resolution_by_pt)
+            .filter(|(_, spread)| spread.count >= LEAST_ROADS)
+            .flat_map(|(pt, spread)| {
+                [pt.start.max(0.05), pt.end.min(50.0)]
+                    .map(|pt| (pt.log10() as f32, 100.0 * spread.central_width as f32))
+            });
+        let mut narrow = Panel {
+            lines: vec![steps.collect()],
+            logarithmic: true,
+            ..Panel::labelled("true pT (GeV)", "resolution of q/pT (%)")
+        };
+        if narrow.lines[0].is_empty() {
+            let points = expected.into_iter().step_by(roads.div_ceil(MAX_POINTS).max(1)).collect();
+            narrow = Panel {
+                points,
+                logarithmic: true,
+                ..Panel::labelled("fitted pT (GeV)", "expected resolution of q/pT (%)")
+            };
+        }
+        Figure { title, panels: [wide, narrow] }
+    }
 }

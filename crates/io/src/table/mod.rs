@@ -2,11 +2,13 @@
 
 mod arrow_in;
 mod frame;
+mod groups;
 mod guard;
 mod header;
 mod length;
 mod number;
 mod parquet_in;
+mod parquet_out;
 mod rows;
 mod text_in;
 mod text_layout;
@@ -19,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use arrow_array::RecordBatch;
 pub use frame::{Frame, TableSource};
+pub(crate) use groups::Groups;
 pub(crate) use header::passes_for;
 pub(crate) use parquet_in::read_whole_parquet;
 pub(crate) use rows::{Float, Rows};
@@ -148,6 +151,15 @@ impl Chunk {
             columns: vec![Values::default(); columns.len()],
             places: Vec::new(),
             faults: Vec::new(),
+        }
+    }
+
+    /// Adds the first `rows` of `other`.
+    fn append(&mut self, other: &Self, rows: usize) {
+        self.places.extend(&other.places[..rows]);
+        for (own, more) in self.columns.iter_mut().zip(&other.columns) {
+            own.integers.extend(more.integers.get(..rows).unwrap_or_default());
+            own.floats.extend(more.floats.get(..rows).unwrap_or_default());
         }
     }
 }

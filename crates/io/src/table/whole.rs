@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use rayon::prelude::*;
 
 use super::frame::FrameColumn;
 use super::{Chunk, Column, Frame, TableReader, TableSource};
 use crate::error::{Error, Result};
+use crate::parallel::least_columns;
 
 /// A column of floats, as wide as its table had it.
 #[derive(Clone)]
@@ -47,6 +48,8 @@ pub(crate) struct Table {
     /// The integers and floats of each column that the table has.
     values: Vec<Option<(ScalarBuffer<i64>, Floats)>>,
     len: usize,
+    /// The rows of its file before its first.
+    first_row: usize,
     /// What a file's rows are called, and the number of each.
     places: Option<(&'static str, Vec<u64>)>,
 }
@@ -66,20 +69,41 @@ impl Table {
             format!("it has more than {most_rows} rows, the limit for this kind of table");
         let mut rows = Chunk::new(columns);
         reader.read_at_most(most_rows as u64, &too_long, |chunk| {
-            rows.places.extend(chunk.places);
-            for (all, new) in rows.columns.iter_mut().zip(chunk.columns) {
-                all.integers.extend(new.integers);
-                all.floats.extend(new.floats);
-            }
+            rows.append(&chunk, chunk.places.len())
         })?;
+        Ok(Self::of_chunk(&reader, columns, rows, 0, 0))
+    }
+
+    /// The `rows` from `start` on, which is `first_row` in the file of `reader`.
+    pub(super) fn of_chunk(
+        reader: &TableReader,
+        columns: &'static [Column],
+        mut rows: Chunk,
+        start: usize,
+        first_row: usize,
+    ) -> Self {
+        fn rest<T: ArrowNativeType>(values: Vec<T>, start: usize) -> ScalarBuffer<T> {
+            let (start, end) = (start.min(values.len()), values.len());
+            ScalarBuffer::from(values).slice(start, end - start)
+        }
+        rows.places.drain(..start);
         let values = rows.columns.into_iter().enumerate();
         let values = values
             .map(|(column, it)| {
-                reader.has(column).then(|| (it.integers.into(), Floats::Double(it.floats.into())))
+                reader
+                    .has(column)
+                    .then(|| (rest(it.integers, start), Floats::Double(rest(it.floats, start))))
             })
             .collect();
         let (path, len) = (reader.path().to_owned(), rows.places.len());
-        Ok(Self { path, columns, values, len, places: Some((reader.place_word(), rows.places)) })
+        Self {
+            path,
+            columns,
+            values,
+            len,
+            first_row,
+            places: Some((reader.place_word(), rows.places)),
+        }
     }
 
     fn of_frame(frame: &Frame, columns: &'static [Column]) -> Result<Self> {
@@ -88,14 +112,18 @@ impl Table {
             Some(singles) => Ok((Vec::new().into(), Floats::Single(singles))),
             None => column.values().map(|(integers, floats)| (integers, Floats::Double(floats))),
         };
-        let values: Vec<_> =
-            found.par_iter().map(|column| column.as_ref().map(values).transpose()).collect();
+        let values: Vec<_> = found
+            .par_iter()
+            .with_min_len(least_columns(frame.batch.num_rows()))
+            .map(|column| column.as_ref().map(values).transpose())
+            .collect();
         let values = values.into_iter().collect::<Result<_>>()?;
         Ok(Self {
             path: frame.path().to_owned(),
             columns,
             values,
             len: frame.batch.num_rows(),
+            first_row: 0,
             places: None,
         })
     }
@@ -149,6 +177,6 @@ impl Table {
             .places
             .as_ref()
             .map_or(("row", row as u64), |(word, numbers)| (word, numbers[row]));
-        Error::new(&self.path, format!("{word} {number}: {reason}")).at_row(row)
+        Error::new(&self.path, format!("{word} {number}: {reason}")).at_row(self.first_row + row)
     }
 }

@@ -6,18 +6,12 @@ use std::path::{Path, PathBuf};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use flate2::write::GzEncoder;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
 
-use super::{Rows, text_out, version};
+use super::parquet_out::ParquetWriter;
+use super::{Rows, text_out};
 use crate::error::{Error, InFile, Result};
 use crate::input::extension;
 use crate::output::OutputFile;
-
-/// Bounds the memory that a Parquet file takes while it is written.
-const ROW_GROUP_ROWS: usize = 1 << 18;
 
 /// A format that tables are written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +42,7 @@ impl TableFormat {
 enum Sink {
     Text(OutputFile, u8),
     Gzipped(Box<GzEncoder<OutputFile>>, u8),
-    Parquet(Box<ArrowWriter<OutputFile>>),
+    Parquet(Box<ParquetWriter>),
     Memory(Vec<RecordBatch>),
 }
 
@@ -90,23 +84,9 @@ impl TableWriter {
                 Box::new(GzEncoder::new(file, flate2::Compression::new(3))),
                 separator,
             ),
-            TableFormat::Parquet => {
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .set_dictionary_enabled(false)
-                    .set_key_value_metadata(Some(
-                        notes
-                            .into_iter()
-                            .chain(version::notes())
-                            .map(|(key, value)| KeyValue::new(key, value))
-                            .collect(),
-                    ))
-                    .set_max_row_group_row_count(Some(ROW_GROUP_ROWS));
-                Sink::Parquet(Box::new(
-                    ArrowWriter::try_new(file, schema.clone(), Some(properties.build()))
-                        .in_file(&path)?,
-                ))
-            }
+            TableFormat::Parquet => Sink::Parquet(Box::new(
+                ParquetWriter::new(file, schema.clone(), notes).in_file(&path)?,
+            )),
         };
         let mut writer = Self { path, sink };
         writer.write_text(|separator| Ok(text_out::header(&schema, separator)))?;
@@ -150,7 +130,7 @@ impl TableWriter {
         match self.sink {
             Sink::Text(file, _) => file,
             Sink::Gzipped(file, _) => file.finish().in_file(&self.path)?,
-            Sink::Parquet(file) => file.into_inner().in_file(&self.path)?,
+            Sink::Parquet(file) => file.finish().in_file(&self.path)?,
             Sink::Memory(_) => return Ok(()),
         }
         .finish()

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use hitcube_stages::tracks::Measurements;
 use hitcube_truth::tracks::{Particle, Truth};
 
+use super::EventRecord;
 use super::events::part_beside;
-use super::{EventRecord, Extra};
 use crate::error::{Error, Result};
 use crate::events::{EVENT_NAMES, Record};
 use crate::table::{Column, Kind, Table, TableSource};
@@ -78,11 +78,10 @@ pub(super) fn record_of(table: &Table, id: &str, hits: hitcube_truth::Hits) -> E
     let hit_ids = Some(table.integers(id).to_vec());
     Record {
         path: table.path().to_owned(),
-        id: None,
         hits,
         hit_ids,
         places: table.places().cloned(),
-        extra: Extra::default(),
+        ..Record::default()
     }
 }
 

@@ -75,7 +75,8 @@ fn with_particles(record: Record<Owners>) -> EventRecord {
     let ids = &record.extra.particles;
     let mut owned: Vec<(i64, u32)> =
         ids.iter().copied().zip(0..).filter(|&(id, _)| id >= 0).collect();
-    owned.sort_unstable();
+    // One number compares far quicker than a tuple.
+    owned.sort_unstable_by_key(|&(id, position)| (id as u128) << 32 | u128::from(position));
     let particle = |hits: &[(i64, u32)]| Particle {
         has_velo: hits.len() >= 3,
         hits: hits.iter().map(|&(_, position)| position).collect(),

@@ -8,6 +8,7 @@ use hitcube_stages::triplets::Tracks;
 
 use crate::error::Result;
 use crate::events::{Names, Positions};
+use crate::parallel::both;
 use crate::table::{Rows, TableWriter};
 
 /// The floats that come first in the table. The stage's others follow in its own order.
@@ -36,7 +37,8 @@ fn rows(first_event: usize, names: &impl Names, tracks: &Arc<Tracks>) -> Rows {
         let ids = names.hit_ids(event);
         tracks.of_event(event).map(move |track| track.hits().iter().map(move |&hit| ids.get(hit)))
     });
-    rayon::join(
+    both(
+        tracks.len(),
         || hits.lists::<Int64Type>("hits", hit_ids),
         || {
             ids.runs(

@@ -13,6 +13,7 @@ use hitcube_io::doublets::{
     CHUNK_HITS, Chunks, EventReader, create_pairs, event_picture, frame_events, read_geometry,
     read_modules, with_efficiency, write_pairs,
 };
+use hitcube_io::events::Skipped;
 use hitcube_io::plot::Figure;
 use hitcube_io::table::{Frame, TableSource, TableWriter};
 use hitcube_stages::doublets::{Config, Doublets, Events, Geometry, Pairs};
@@ -26,7 +27,7 @@ use serde_json::json;
 pub use simulate::Simulation;
 pub(crate) use warnings::UnitCheck;
 
-use crate::events::{Chunk, Opened, after_read, report_skipped};
+use crate::events::{Chunk, Opened, after_read, refusals, report_skipped};
 use crate::job::build_once;
 use crate::{Context, Data, Form, Job, Pace, Request, Result, Source, Workers};
 
@@ -106,6 +107,7 @@ pub struct Tally {
     hits: usize,
     pairs: usize,
     units: UnitCheck,
+    refused: Vec<Skipped>,
     score: Score,
     picture: Figure,
 }
@@ -178,10 +180,11 @@ impl Job for StageJob {
     fn compute(
         &self,
         stage: &mut Self::State,
-        chunk: Chunk<Option<Truth>>,
-        _: &Context,
+        mut chunk: Chunk<Option<Truth>>,
+        context: &Context,
     ) -> Result<Self::Results> {
-        let pairs = chunk.run(stage, |event, name| self.geometry.check(event, name))?;
+        let pairs = chunk
+            .run(stage, self.skips, context, |event, name| self.geometry.check(event, name))?;
         Ok((chunk, Arc::new(pairs)))
     }
 
@@ -211,6 +214,7 @@ impl Job for StageJob {
                 tally.score.add(&self.geometry, hits, truth, found, self.config.pt_cut);
             }
         }
+        tally.refused.extend(refusals(chunk.records()));
         tally.events += events.len();
         tally.hits += events.hit_count();
         tally.pairs += pairs.len();
@@ -219,10 +223,10 @@ impl Job for StageJob {
     }
 
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
-        let Tally { events, hits, pairs, units, score, picture } = tally;
+        let Tally { events, hits, pairs, units, refused, score, picture } = tally;
         let skipped =
             if let Input::Checked(chunks) = &input { chunks.reader.skipped() } else { &[] };
-        let (remark, skipped) = report_skipped(skipped, context);
+        let (remark, skipped) = report_skipped(skipped, &refused, context);
         context.warn(units.warning().map(Message::new));
         let picture = with_efficiency(picture, &score);
         let (mut lines, score) = parts((score.events > 0).then(|| score.figures()));

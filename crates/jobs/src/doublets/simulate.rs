@@ -35,7 +35,7 @@ pub(super) fn write(
     let (modules, mut table) = (modules.transpose()?, create_hits(output)?);
     let (events, mut hits) = (scenario.events as usize, 0);
     for number in 0..events {
-        context.observer.progress(number, events, "events");
+        context.progress(number, events, "events")?;
         let (event, truth) = simulator.event(&tracker, number as u64);
         write_hits(&mut table, number as i64, event.event(), &truth)?;
         hits += event.event().len();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hitcube_io::fit::{self as io, Selection};
+use hitcube_io::fit::{self as io, ListStream, Selection};
 use hitcube_io::table::TableSource;
 use hitcube_stages::fit::Detector;
 use serde::{Deserialize, Serialize};
@@ -55,18 +55,25 @@ impl Default for TrackMl {
     }
 }
 
-/// An opened input. It is read whole.
+/// An opened input.
 pub struct Input {
-    /// None once it has been read.
+    /// One that is read whole, until it has been.
     unread: Option<io::Source>,
+    stream: Option<ListStream>,
     pace: Pace,
-    detector: Detector,
+    pub(super) detector: Detector,
     detector_file: Option<PathBuf>,
     selection: Selection,
 }
 
 impl Input {
-    pub(super) fn open(input: Data, options: &Options, detector: Option<Detector>) -> Result<Self> {
+    /// Unless it `streams`, its first chunk is all of it.
+    pub(super) fn open(
+        input: Data,
+        options: &Options,
+        detector: Option<Detector>,
+        streams: bool,
+    ) -> Result<Self> {
         let (source, name, pace) = match input.into_table(TRACKS)? {
             TableSource::File(path) => (io::Source::of(&path)?, path, Pace::Whole),
             frame => (io::Source::Lists(frame), TRACKS.into(), Pace::InMemory),
@@ -77,10 +84,15 @@ impl Input {
         }
         let TrackMl { candidates, modules, layers, min_hits, min_pt, max_tgl } =
             options.trackml.clone().unwrap_or_default();
+        let stream = match &source {
+            io::Source::Lists(TableSource::File(path)) if streams => ListStream::open(path)?,
+            _ => None,
+        };
         Ok(Self {
             detector: detector.unwrap_or_else(|| source.usual_detector()),
-            unread: Some(source),
-            pace,
+            unread: stream.is_none().then_some(source),
+            pace: if stream.is_some() { Pace::Streamed } else { pace },
+            stream,
             detector_file: options.detector.clone(),
             selection: Selection { candidates, modules, layers, min_hits, min_pt, max_tgl },
         })
@@ -88,18 +100,24 @@ impl Input {
 }
 
 impl Source for Input {
-    type Chunk = (io::Input, Detector);
+    type Chunk = io::Input;
 
     fn pace(&self) -> Pace {
         self.pace
     }
 
     fn read(&mut self, _: Workers, context: &Context) -> Result<Option<Self::Chunk>> {
-        let Some(source) = self.unread.take() else { return Ok(None) };
-        context.observer.status("reading");
-        let input = source.read(&self.detector, &self.selection)?;
+        let input = match (self.unread.take(), &mut self.stream) {
+            (Some(source), _) => {
+                context.observer.status("reading");
+                Some(source.read(&self.detector, &self.selection)?)
+            }
+            (None, Some(stream)) => stream.next_part(&self.detector)?,
+            (None, None) => None,
+        };
+        let Some(input) = input else { return Ok(None) };
         // Only now is it known which files a folder or an event stands for.
         context.request.keep_apart(input.files.iter().chain(&self.detector_file))?;
-        Ok(Some((input, self.detector.clone())))
+        Ok(Some(input))
     }
 }

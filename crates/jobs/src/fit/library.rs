@@ -10,7 +10,7 @@ use hitcube_stages::fit::{Candidates, Config, Detector, Fits};
 use super::StageJob;
 pub use super::{Options, TrackMl};
 use crate::library::{self, Files, Report, public, write_table};
-use crate::{Context, Data, Job, Request, Silent, Source, Workers};
+use crate::{Data, Job, Request};
 
 /// Does all that `hitcube fit` does: it reads `files`, writes the results, and reports.
 pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
@@ -31,9 +31,7 @@ pub fn read_candidates(
     public(|| {
         let (job, request) =
             (StageJob::new(Config::default(), options.clone(), None)?, Request::default());
-        let mut source = job.open(Data::Files(vec![path.as_ref().to_owned()]), &request)?;
-        let read = source.read(Workers::ONE, &Context::new(&request, &Silent))?;
-        let (input, detector) = read.expect("the input has not been read before");
+        let (input, detector) = job.read_whole(path.as_ref(), &request)?;
         Ok((input.tracks.into_candidates(1)?, detector))
     })
 }

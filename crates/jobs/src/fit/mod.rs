@@ -5,23 +5,25 @@ pub mod library;
 mod simulate;
 mod summary;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use hitcube_core::{Engine, Pool, Stage};
+use hitcube_core::{Engine, Pool, Pooled, Stage};
 use hitcube_io::fit::{create_fits, read_detector, write_fits};
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
 use hitcube_io::table::TableWriter;
 use hitcube_stages::fit::{Candidates, Config, Detector, Fit, Hit};
 use hitcube_truth::Figures;
+use hitcube_truth::text::counted;
 use serde::Deserialize;
 
 pub use input::{Input, Options, TrackMl};
 pub use simulate::Simulation;
-use summary::{Fitted, unit_warning};
+use summary::{FarHits, Fitted, Tally};
 
 use crate::job::read_config;
-use crate::{Context, Data, Form, Job, Request, Result};
+use crate::{Context, Data, Form, Job, Request, Result, Silent, Source, Workers};
 
 /// The job.
 pub struct StageJob {
@@ -36,6 +38,18 @@ impl StageJob {
     pub fn config_in_use(&self) -> &Config {
         &self.config
     }
+
+    /// All candidates at `path` at once, and the detector that their layers refer to.
+    pub fn read_whole(
+        &self,
+        path: &Path,
+        request: &Request,
+    ) -> Result<(hitcube_io::fit::Input, Detector)> {
+        let input = Data::Files(vec![path.to_owned()]);
+        let mut source = Input::open(input, &self.options, self.detector.clone(), false)?;
+        let read = source.read(Workers::ONE, &Context::new(request, &Silent))?;
+        Ok((read.expect("the input has not been read before"), source.detector))
+    }
 }
 
 impl Job for StageJob {
@@ -44,11 +58,10 @@ impl Job for StageJob {
     type Options = Options;
     type Simulation = Simulation;
     type Source = Input;
-    type State = Pool;
-    /// The fits, and what the input calls each road.
-    type Results = (Fitted, Vec<i64>);
+    type State = (Pooled<Fit>, Detector);
+    type Results = Fitted;
     type Writer = Option<TableWriter>;
-    type Tally = Fitted;
+    type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
     const GROUP: Option<&'static str> = Some("track");
@@ -89,15 +102,15 @@ impl Job for StageJob {
     }
 
     fn open(&self, input: Data, _: &Request) -> Result<Input> {
-        Input::open(input, &self.options, self.detector.clone())
+        Input::open(input, &self.options, self.detector.clone(), true)
     }
 
-    fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Fitted)> {
-        Ok((request.table(|path| create_fits(path, self.config.precision))?, Fitted::default()))
+    fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
+        Ok((request.table(|path| create_fits(path, self.config.precision))?, Tally::default()))
     }
 
-    fn begin(&self, _: &Input, pool: &Pool) -> Result<Pool> {
-        Ok(pool.clone())
+    fn begin(&self, Input { detector, .. }: &Input, pool: &Pool) -> Result<Self::State> {
+        Ok((pool.build(|engine| Fit::new(engine, &self.config, detector))?, detector.clone()))
     }
 
     fn warm_up(&self, engine: &Engine) -> hitcube_core::Result<()> {
@@ -109,39 +122,36 @@ impl Job for StageJob {
 
     fn compute(
         &self,
-        pool: &mut Pool,
-        (input, detector): (hitcube_io::fit::Input, Detector),
+        (stage, detector): &mut Self::State,
+        input: hitcube_io::fit::Input,
         context: &Context,
     ) -> Result<Self::Results> {
-        context.observer.status("fitting");
         let hitcube_io::fit::Input { tracks, ids, truths, mut notes, .. } = input;
         let own_field =
             detector.tracker().map(|tracker| tracker.field().bz).filter(|&bz| bz != self.config.bz);
         notes.extend(own_field.map(|bz| format!("the detector's own field is {bz} kG")));
-        context.warn(unit_warning(&tracks, &detector, context.request));
-        let stage = pool.build(|engine| Fit::new(engine, &self.config, &detector))?;
-        let fits = Arc::new(stage.run(&tracks.into_candidates(1)?)?);
-        Ok((Fitted { fits, truths, notes }, ids))
+        let far_hits = FarHits::of(&tracks, detector);
+        let fits = Arc::new(context.run(stage, &tracks.into_candidates(1)?, |_, _| ())??);
+        Ok(Fitted { fits, ids, truths, notes, far_hits })
     }
 
     fn record(
         &self,
-        (fitted, ids): Self::Results,
+        fitted: Fitted,
         table: &mut Self::Writer,
-        tally: &mut Fitted,
+        tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
         if let Some(table) = table {
-            context.observer.status("written");
-            let progress = |done| context.observer.progress(done, ids.len(), "roads");
-            write_fits(table, self.config.precision, &ids, &fitted.fits, progress)?;
+            let progress = |done| context.observer.status(&counted(tally.roads + done, "road"));
+            write_fits(table, self.config.precision, &fitted.ids, &fitted.fits, progress)?;
         }
-        *tally = fitted;
+        tally.add(fitted, context.request);
         Ok(())
     }
 
-    fn conclude(&self, _: Input, fitted: Fitted, context: &Context) -> (Figures, Figure) {
-        fitted.conclude(&self.config, context)
+    fn conclude(&self, _: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
+        tally.conclude(&self.config, context)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hitcube_io::Message;
-use hitcube_io::fit::{Tracks, fit_picture};
+use hitcube_io::fit::{FitPicture, Tracks};
 use hitcube_io::plot::Figure;
 use hitcube_stages::fit::{Config, Detector, Fits, Hit, Precision, Status};
 use hitcube_truth::fit::{Score, Spread, Truth};
@@ -20,86 +20,110 @@ const USUAL_CHI2: Range<f64> = 0.1..5.0;
 const USUAL_RADIUS: Range<f64> = 0.75..1.33;
 /// A warning is due when more than this percentage of the hits is outside that.
 const MOST_FAR_PERCENT: f64 = 10.0;
-/// The hits or roads by which a run without a summary judges whether to look at all of them.
+/// The hits by which a chunk is judged worth looking at in full.
 const SAMPLE: usize = 1000;
 
-/// A warning if many hits lie far from their layer, as they do in another unit.
-pub(super) fn unit_warning(
-    tracks: &Tracks,
-    detector: &Detector,
-    request: &Request,
-) -> Option<Message> {
-    let is_far = |hit: &&Hit| {
-        let radius = f64::from(hit.position[0].hypot(hit.position[1]));
-        if let Some(layer) = detector.tracker().and_then(|it| it.layers().get(hit.layer as usize)) {
-            return layer.surface.distance(radius, hit.position[2].into())
-                > (1.0 - USUAL_RADIUS.start) * radius;
-        }
-        let layer = detector.layers().get(hit.layer as usize);
-        layer.is_some_and(|layer| !USUAL_RADIUS.contains(&(radius / layer.radius)))
-    };
-    let count = tracks.hits().count();
-    // An odd step does not keep meeting the same layer of equally long tracks.
-    let mut sample = tracks.hits().step_by((count / SAMPLE) | 1);
-    if !request.summarises && !sample.any(|hit| is_far(&hit)) {
-        return None;
-    }
-    let percent = 100.0 * tracks.hits().filter(is_far).count() as f64 / count as f64;
-    (percent > MOST_FAR_PERCENT).then(|| {
-        Message::new(format!("{percent:.2}% of the hits lie far from their layer's radius; "))
-            .text("lengths must be in cm, layers count from 0, and ")
-            .option("detector")
-            .text(" describes them")
-    })
+/// The hits that lie far from their layer, as they do in another unit, and all hits.
+#[derive(Default)]
+pub(super) struct FarHits {
+    far: usize,
+    all: usize,
 }
 
-/// The fits, with what the input says of them.
-#[derive(Default)]
+impl FarHits {
+    pub fn of(tracks: &Tracks, detector: &Detector) -> Self {
+        let is_far = |hit: &&Hit| {
+            let radius = f64::from(hit.position[0].hypot(hit.position[1]));
+            if let Some(layer) =
+                detector.tracker().and_then(|it| it.layers().get(hit.layer as usize))
+            {
+                return layer.surface.distance(radius, hit.position[2].into())
+                    > (1.0 - USUAL_RADIUS.start) * radius;
+            }
+            let layer = detector.layers().get(hit.layer as usize);
+            layer.is_some_and(|layer| !USUAL_RADIUS.contains(&(radius / layer.radius)))
+        };
+        let all = tracks.hits().count();
+        // An odd step does not keep meeting the same layer of equally long tracks.
+        let has_any = tracks.hits().step_by((all / SAMPLE) | 1).any(|hit| is_far(&hit));
+        Self { far: if has_any { tracks.hits().filter(is_far).count() } else { 0 }, all }
+    }
+
+    fn warning(&self) -> Option<Message> {
+        let percent = 100.0 * self.far as f64 / self.all as f64;
+        (percent > MOST_FAR_PERCENT).then(|| {
+            Message::new(format!("{percent:.2}% of the hits lie far from their layer's radius; "))
+                .text("lengths must be in cm, layers count from 0, and ")
+                .option("detector")
+                .text(" describes them")
+        })
+    }
+}
+
+/// The fits of a chunk, with what the input says of them.
 pub struct Fitted {
     pub(super) fits: Arc<Fits>,
+    pub(super) ids: Vec<i64>,
     pub(super) truths: Option<Vec<Truth>>,
     pub(super) notes: Vec<String>,
+    pub(super) far_hits: FarHits,
 }
 
-impl Fitted {
-    /// χ² / ndf of every `step`th road, if that was fitted.
-    fn chi2_per_ndf(&self, step: usize) -> impl Iterator<Item = f64> {
-        let roads = (0..self.fits.len()).step_by(step).filter_map(|road| self.fits.get(road));
-        roads.filter(|fit| fit.status().is_fitted()).map(|fit| fit.chi2() / f64::from(fit.ndf()))
-    }
+/// The counts, the score and the picture so far.
+#[derive(Default)]
+pub struct Tally {
+    pub(super) roads: usize,
+    statuses: [usize; Status::ALL.len()],
+    /// Of each road that was fitted.
+    chi2_per_ndf: Vec<f64>,
+    far_hits: FarHits,
+    notes: Vec<String>,
+    score: Score,
+    picture: FitPicture,
+}
 
-    /// Whether three quarters of a sample are usual, which spares the sorting of all for a median.
-    fn has_usual_chi2(&self) -> bool {
-        let sample: Vec<f64> = self.chi2_per_ndf((self.fits.len() / SAMPLE) | 1).collect();
-        4 * sample.iter().filter(|chi2| USUAL_CHI2.contains(chi2)).count() > 3 * sample.len()
-    }
-
-    /// The roads of each status that has any.
-    fn count_statuses(&self) -> Vec<(Status, usize)> {
-        let mut counts: Vec<(Status, usize)> =
-            Status::ALL.iter().map(|&status| (status, 0)).collect();
-        self.fits.iter().for_each(|fit| counts[fit.status() as usize].1 += 1);
-        counts.retain(|&(status, count)| count > 0 || status == Status::Ok);
-        counts
+impl Tally {
+    pub(super) fn add(
+        &mut self,
+        Fitted { fits, truths, notes, far_hits, .. }: Fitted,
+        request: &Request,
+    ) {
+        self.roads += fits.len();
+        for fit in fits.iter() {
+            self.statuses[fit.status() as usize] += 1;
+            if fit.status().is_fitted() {
+                self.chi2_per_ndf.push(fit.chi2() / f64::from(fit.ndf()));
+            }
+        }
+        self.far_hits.far += far_hits.far;
+        self.far_hits.all += far_hits.all;
+        self.notes = notes;
+        if let Some(truths) = truths.filter(|_| request.summarises) {
+            self.score.add(&fits, &truths);
+        }
+        if request.plot.is_some() {
+            self.picture.add(&fits);
+        }
     }
 
     pub(super) fn conclude(self, config: &Config, context: &Context) -> (Figures, Figure) {
-        let (summarises, statuses) = (context.request.summarises, self.count_statuses());
-        let chi2 = (summarises || !self.has_usual_chi2())
-            .then(|| Spread::of(self.chi2_per_ndf(1)))
-            .flatten();
+        let statuses = Status::ALL.iter().copied().zip(self.statuses);
+        let statuses: Vec<_> =
+            statuses.filter(|&(status, count)| count > 0 || status == Status::Ok).collect();
+        // Where most are usual, so is the median, which only a summary then needs.
+        let usual = self.chi2_per_ndf.iter().filter(|chi2| USUAL_CHI2.contains(chi2)).count();
+        let is_needed = context.request.summarises || 4 * usual <= 3 * self.chi2_per_ndf.len();
+        let chi2 = is_needed.then(|| Spread::of(self.chi2_per_ndf)).flatten();
+        context.warn(self.far_hits.warning());
         context.warn(warnings(chi2, &statuses, config.precision));
 
-        let truths = self.truths.as_deref().filter(|_| summarises);
-        let score =
-            truths.map(|it| Score::new(&self.fits, it)).filter(|it| it.spreads().next().is_some());
-        let picture =
-            context.request.plot.as_ref().map(|_| fit_picture(&self.fits, score.as_ref()));
+        let score = Some(self.score).filter(|score| !score.is_empty());
+        let picture = context.request.plot.as_ref().map(|_| self.picture.finish(score.as_ref()));
         let (score_lines, score) = parts(score.map(|score| score.figures()));
         let counts: String =
             statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
         let mut lines =
-            vec![format!("{} in {} kG{counts}", counted(self.fits.len(), "road"), config.bz)];
+            vec![format!("{} in {} kG{counts}", counted(self.roads, "road"), config.bz)];
         lines.extend(self.notes.iter().cloned());
         lines.extend(
             chi2.map(|chi2| {
@@ -111,7 +135,7 @@ impl Fitted {
             statuses.iter().map(|(status, count)| (status.name().into(), json!(count))).collect();
         let values = json!({
             "bz": config.bz,
-            "roads": self.fits.len(),
+            "roads": self.roads,
             "statuses": statuses,
             "chi2_per_ndf": chi2,
             "notes": self.notes,

@@ -105,13 +105,13 @@ pub struct Search {
 
 impl Search {
     /// A table that is not in order of time comes whole, and is searched whole.
-    fn whole(&self, piece: &Piece, places: &Places) -> hitcube_core::Result<Tracks> {
+    fn whole(&self, piece: &Piece, places: &Places) -> hitcube_core::Result<Hits> {
         let tubes = self.stage.first().tubes();
         if let Some(hit) = piece.tubes.iter().position(|&tube| tubes.get(tube).is_none()) {
             let reason = format!("the tube {} is not in the detector", piece.tubes[hit]);
             return Err(hitcube_core::Error::input(places.name(hit), reason).at_row(hit));
         }
-        self.stage.run(&Hits::new(&piece.tubes, &piece.times)?)
+        Hits::new(&piece.tubes, &piece.times)
     }
 }
 
@@ -191,11 +191,14 @@ impl Job for StageJob {
         &self,
         search: &mut Search,
         (piece, places): (Piece, Places),
-        _: &Context,
+        context: &Context,
     ) -> Result<Found> {
         let tracks = match search.is_in_order {
             true => search.stream.push_named(&piece.tubes, &piece.times, |hit| places.name(hit)),
-            false => search.whole(&piece, &places),
+            false => match search.whole(&piece, &places) {
+                Ok(hits) => context.run(&search.stage, &hits, |_, _| ())?,
+                Err(cause) => Err(cause),
+            },
         };
         let tracks = tracks.map_err(|cause| Error::on_input(&search.input, cause))?;
         Ok(Found { piece, tracks, done_until: search.stream.done_until() })

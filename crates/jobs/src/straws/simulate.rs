@@ -40,7 +40,7 @@ pub(super) fn write(
     let (mut table, mut simulation) = (create_hits(output)?, simulator.start(&tubes));
     let (events, mut hits) = (scenario.events as usize, 0);
     for done in (0..events).step_by(EVENTS_AT_ONCE) {
-        context.observer.progress(done, events, "events");
+        context.progress(done, events, "events")?;
         let left = events - done;
         let piece = simulation.next_piece(left.min(EVENTS_AT_ONCE) as u64, left <= EVENTS_AT_ONCE);
         write_hits(&mut table, &piece)?;

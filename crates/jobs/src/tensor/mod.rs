@@ -181,7 +181,7 @@ impl Job for StageJob {
         tile.points.extend(&self.halo);
         let progress = |done, all| context.observer.progress(done, all, "fragments");
         let mut features =
-            stage.run_with_progress(&tile.points, progress).map_err(|cause| match &tile.file {
+            context.run(stage, &tile.points, progress)?.map_err(|cause| match &tile.file {
                 Some(file) => Error::on_input(file.path().display(), cause),
                 None => cause.into(),
             })?;

@@ -9,7 +9,7 @@ use hitcube_stages::tracks::{Field, Measurements, Tracker};
 
 use super::StageJob;
 use crate::events::{HITS, after_read};
-use crate::{Context, Data, Error, Pace, Result, Source, Workers};
+use crate::{Context, Data, Pace, Result, Source, Workers};
 
 /// The hits of a chunk for each of its threads.
 const CHUNK_HITS: usize = 1 << 17;
@@ -35,20 +35,6 @@ impl Chunk {
     /// What the user calls the event at `position`.
     pub(super) fn event_id(&self, position: usize) -> i64 {
         self.records[position].id.unwrap_or((self.first_event + position) as i64)
-    }
-
-    /// The stage's refusal, with the file and the event as the user knows them.
-    pub(super) fn locate(&self, mut cause: hitcube_core::Error) -> Error {
-        let Some(position) = cause.event().filter(|&it| it < self.records.len()) else {
-            return cause.into();
-        };
-        if let hitcube_core::Error::Input { place, .. } = &mut cause {
-            *place = format!("event {}", self.event_id(position));
-        }
-        Error::on_input(
-            self.records[position].path.display(),
-            cause.in_event(self.first_event + position),
-        )
     }
 }
 

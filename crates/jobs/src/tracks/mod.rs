@@ -14,7 +14,7 @@ use hitcube_io::Message;
 use hitcube_io::doublets::read_geometry;
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
-use hitcube_io::tracks::{Description, read_field};
+use hitcube_io::tracks::{Description, EventRecord, read_field};
 use hitcube_stages::doublets::{self, Doublets, Geometry};
 use hitcube_stages::tracks::{Config, Field, Reconstruction, Tracker, Tracks};
 use hitcube_truth::Figures;
@@ -27,6 +27,7 @@ use outputs::Outputs;
 pub use simulate::Simulation;
 use summary::Tally;
 
+use crate::events::leave_out;
 use crate::job::build_once;
 use crate::{Context, Data, Form, Job, Request, Result};
 
@@ -170,13 +171,18 @@ impl Job for StageJob {
     fn compute(
         &self,
         (pool, surveyed): &mut Self::State,
-        chunk: Chunk,
-        _: &Context,
+        mut chunk: Chunk,
+        context: &Context,
     ) -> Result<Self::Results> {
         let kept = if self.tracker.is_some() { &self.stage } else { &*surveyed };
         let stage = build_once(kept, pool, |engine| self.build(engine, &chunk.tracker))?;
-        let tracks = stage.run(&chunk.hits).map_err(|cause| chunk.locate(cause))?;
-        Ok((chunk, tracks))
+        loop {
+            match context.run(&stage, &chunk.hits, |_, _| ())? {
+                Ok(tracks) => return Ok((chunk, tracks)),
+                Err(cause) => leave_out(&mut chunk.records, cause, self.options.skip_bad_events)?,
+            }
+            chunk.hits = EventRecord::join(&chunk.records, &chunk.tracker)?;
+        }
     }
 
     fn record(

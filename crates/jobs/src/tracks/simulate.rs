@@ -42,7 +42,7 @@ pub(super) fn write(
     let output = context.request.needed_output()?;
     let (mut table, events, mut hits) = (create_hits(output)?, scenario.events as usize, 0);
     for number in 0..events {
-        context.observer.progress(number, events, "events");
+        context.progress(number, events, "events")?;
         let (event, truth) = simulator.event(&tracker, number as u64);
         write_hits(&mut table, number as i64, &tracker, event.event(), &truth)?;
         hits += event.event().len();

@@ -14,7 +14,7 @@ use serde_json::{Map, json};
 
 use super::input::Chunk;
 use crate::doublets::UnitCheck;
-use crate::events::report_skipped;
+use crate::events::{refusals, report_skipped};
 use crate::{Context, Request};
 
 /// The hits from which on a track is expected to fit.
@@ -44,6 +44,7 @@ pub struct Tally {
     long_fitted: usize,
     long_high_chi2: usize,
     vertices: usize,
+    refused: Vec<Skipped>,
     score: Score,
     picture: Figure,
 }
@@ -86,6 +87,7 @@ impl Tally {
                 self.score.add(tracks, position, truth);
             }
         }
+        self.refused.extend(refusals(&chunk.records));
         let events = chunk.hits.events();
         self.events += events.len();
         self.hits += events.hit_count();
@@ -130,7 +132,7 @@ impl Tally {
         skipped: &[Skipped],
         context: &Context,
     ) -> (Figures, Figure) {
-        let (remark, skipped) = report_skipped(skipped, context);
+        let (remark, skipped) = report_skipped(skipped, &self.refused, context);
         context.warn(self.warnings(bz, are_stacked));
         let statuses = || {
             Status::ALL

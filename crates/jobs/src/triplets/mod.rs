@@ -4,10 +4,11 @@ pub mod library;
 mod simulate;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use hitcube_core::Pool;
+use hitcube_core::{Pool, Pooled};
 use hitcube_io::Message;
+use hitcube_io::events::Skipped;
 use hitcube_io::plot::Figure;
 use hitcube_io::table::{Frame, TableWriter};
 use hitcube_io::triplets::{
@@ -23,7 +24,8 @@ use serde_json::json;
 
 pub use simulate::Simulation;
 
-use crate::events::{Chunk, Opened, after_read, report_skipped};
+use crate::events::{Chunk, Opened, after_read, refusals, report_skipped};
+use crate::job::build_once;
 use crate::{Context, Data, Form, Job, Pace, Request, Result, Source, Workers};
 
 /// With more hits than this for each track, they do not lie on lines within the cuts.
@@ -47,6 +49,10 @@ pub struct StageJob {
     options: Options,
     /// The user's, which wins over one that a file describes.
     detector: Option<Detector>,
+    /// That, or else the default.
+    usual: Detector,
+    /// The stage for the usual detector.
+    stage: OnceLock<Pooled<Triplets>>,
 }
 
 /// An opened input.
@@ -85,6 +91,7 @@ pub struct Tally {
     events: usize,
     hits: usize,
     tracks: usize,
+    refused: Vec<Skipped>,
     score: Score,
     picture: Figure,
 }
@@ -95,13 +102,14 @@ impl Job for StageJob {
     type Options = Options;
     type Simulation = Simulation;
     type Source = Input;
-    /// Each chunk may have another detector, so the stage is built for each.
+    /// Each chunk may have another detector.
     type State = Pool;
     type Results = (Chunk<Extra>, Arc<Tracks>);
     type Writer = Option<TableWriter>;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
+    const IS_WORTH_KEEPING: bool = true;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
@@ -111,7 +119,9 @@ impl Job for StageJob {
         config.validate()?;
         let described = Data::or_file(auxiliary, &mut options.detector);
         let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
-        Ok(Self { config, options, detector: settings.map(read_detector).transpose()? })
+        let detector = settings.map(read_detector).transpose()?;
+        let usual = detector.clone().unwrap_or_default();
+        Ok(Self { config, options, detector, usual, stage: OnceLock::new() })
     }
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
@@ -123,7 +133,7 @@ impl Job for StageJob {
             }
             Opened::Lent(frame) => {
                 request.keep_apart(&self.options.detector)?;
-                Ok(Input::Lent(Some((frame, detector.unwrap_or_default()))))
+                Ok(Input::Lent(Some((frame, self.usual.clone()))))
             }
         }
     }
@@ -139,12 +149,17 @@ impl Job for StageJob {
     fn compute(
         &self,
         pool: &mut Pool,
-        (chunk, detector): (Chunk<Extra>, Detector),
-        _: &Context,
+        (mut chunk, detector): (Chunk<Extra>, Detector),
+        context: &Context,
     ) -> Result<Self::Results> {
-        let stage = pool.build(|engine| Triplets::new(engine, &self.config, &detector))?;
-        let tracks =
-            chunk.run(&stage, |event, name| detector.check(event, self.config.method, name))?;
+        let build = |engine: &_| Triplets::new(engine, &self.config, &detector);
+        let stage = match detector == self.usual {
+            true => build_once(&self.stage, pool, build)?,
+            false => pool.build(build)?,
+        };
+        let tracks = chunk.run(&stage, self.options.skip_bad_events, context, |event, name| {
+            detector.check(event, self.config.method, name)
+        })?;
         Ok((chunk, Arc::new(tracks)))
     }
 
@@ -172,6 +187,7 @@ impl Job for StageJob {
                 tally.score.add(tracks.of_event(event).map(|track| track.hits()), particles);
             }
         }
+        tally.refused.extend(refusals(chunk.records()));
         tally.events += events.len();
         tally.hits += events.hit_count();
         tally.tracks += tracks.len();
@@ -180,10 +196,10 @@ impl Job for StageJob {
     }
 
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
-        let Tally { events, hits, tracks, score, picture } = tally;
+        let Tally { events, hits, tracks, refused, score, picture } = tally;
         let skipped =
             if let Input::Checked(chunks) = &input { chunks.reader.skipped() } else { &[] };
-        let (remark, skipped) = report_skipped(skipped, context);
+        let (remark, skipped) = report_skipped(skipped, &refused, context);
         context.warn((hits >= 1000 && hits > HITS_PER_TRACK * tracks).then(|| {
             Message::new("the hits make few tracks; are x and y in mm, or are most hits noise?")
         }));

@@ -34,7 +34,7 @@ pub(super) fn write(
     let mut writer = SimulationWriter::create(output, simulator.detector.module_z().len())?;
     let (events, mut hits, mut particles) = (scenario.events as usize, 0, 0);
     for number in 0..events {
-        context.observer.progress(number, events, "events");
+        context.progress(number, events, "events")?;
         let (event, truth) = simulator.event(number as u64);
         writer.write(event.event(), &truth)?;
         hits += event.event().len();

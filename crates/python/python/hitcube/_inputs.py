@@ -37,6 +37,8 @@ def existing(path: Path) -> str:
 
 
 def _is_from(value: object, package: str) -> bool:
+    if package not in sys.modules:
+        return False
     return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
 
 
@@ -91,7 +93,12 @@ def _unnested(columns: dict[str, pa.Array], row_name: str, needed: str) -> dict[
 
 def batch_of(table: Any, row_name: str = "event") -> pa.RecordBatch:
     """One flat batch. A table in one piece is not copied."""
-    whole = _arrow(table)
+    whole = table if isinstance(table, pa.Table) else _arrow(table)
+    # The usual case, in which the rest would take longer than a small event.
+    if all(map(pa.types.is_primitive, whole.schema.types)):
+        batches = whole.to_batches()
+        if len(batches) == 1:
+            return batches[0]
     names = whole.column_names
     arrays = [it.chunk(0) if it.num_chunks == 1 else it.combine_chunks() for it in whole.columns]
     nested = [name.lower() for name, it in zip(names, arrays, strict=True) if _is_list(it.type)]
@@ -165,6 +172,8 @@ def as_json(settings: Mapping[str, Any]) -> str:
             return expanded(value)
         raise TypeError(f"{type(value).__name__} is no number, text, list or dict")
 
+    if not settings:
+        return "{}"
     for key, value in settings.items():
         try:
             json.dumps(value, default=plain, allow_nan=False)

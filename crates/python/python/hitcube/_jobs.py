@@ -101,7 +101,7 @@ def start(
 def converted(kept: Any) -> Any:
     """Results as a table or as `Features`, or None if there are none in memory."""
     if isinstance(kept, list):
-        return pa.Table.from_batches([batch for batch in kept if len(batch)], kept[0].schema)
+        return pa.Table.from_batches(kept)
     return None if kept is None else features_of(*kept)
 
 

@@ -36,6 +36,11 @@ pub(crate) fn cases() -> Vec<Box<dyn AnyCase>> {
     vec![
         simulated("doublets", Config::default(), &[3.0, 0.0, 300.0]),
         simulated("doublets_all_fields", everything, &[10.0]),
+        simulated(
+            "doublets_small_events",
+            Config::default(),
+            &[0.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0],
+        ),
     ]
 }
 

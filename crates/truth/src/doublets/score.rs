@@ -1,6 +1,5 @@
 //! Efficiency against pT, and the fake rate.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use hitcube_stages::doublets::{Event, Geometry, Pair, Side};
@@ -59,27 +58,33 @@ impl Score {
         pt_cut: f64,
     ) {
         self.events += 1;
-        let mut found = HashSet::new();
+        let mut is_paired = vec![false; event.len()];
         for pair in pairs {
             let [lower, upper] =
                 [pair.lower(), pair.upper()].map(|hit| truth.particles[hit as usize]);
             self.pairs += 1;
             if lower == upper && lower >= 0 {
-                found.insert((lower, pair.module()));
+                is_paired[pair.lower() as usize] = true;
             } else {
                 self.fakes += 1;
             }
         }
         let owned = (0..event.len()).filter(|&hit| truth.particles[hit] >= 0).filter_map(|hit| {
             let (module, side) = geometry.find(event.sensor()[hit])?;
-            Some(((truth.particles[hit], module), side == Side::Upper, hit))
+            Some(((truth.particles[hit], module as u32), side == Side::Upper, hit as u32))
         });
         let mut owned: Vec<_> = owned.collect();
-        owned.sort_unstable();
+        // One number compares far quicker than a tuple.
+        owned.sort_unstable_by_key(|&((particle, module), is_upper, hit)| {
+            (particle as u128) << 64
+                | u128::from(module << 1 | u32::from(is_upper)) << 32
+                | u128::from(hit)
+        });
         for hits in
             owned.chunk_by(|a, b| a.0 == b.0).filter(|hits| hits[0].1 != hits[hits.len() - 1].1)
         {
-            let (is_found, pt) = (found.contains(&hits[0].0), truth.pt[hits[0].2]);
+            let is_found = hits.iter().any(|&(.., hit)| is_paired[hit as usize]);
+            let pt = truth.pt[hits[0].2 as usize];
             self.all.add(is_found);
             if pt >= pt_cut {
                 self.above_cut.add(is_found);

@@ -1,34 +1,49 @@
 //! The score as text and as named numbers.
 
+use std::ops::Range;
+
 use serde_json::{Map, Value, json};
 
-use super::Score;
+use super::{Score, Spread};
 use crate::text::{self, percent};
 use crate::{Figures, figures};
 
 impl Score {
     /// The score as a summary shows it.
     pub fn figures(&self) -> Figures {
-        figures(self.lines(), self.values())
+        let spreads = Spreads {
+            pulls: self.spreads().collect(),
+            resolution: self.resolution(),
+            by_pt: self.resolution_by_pt().collect(),
+        };
+        figures(spreads.lines(), spreads.values())
     }
+}
 
+struct Spreads {
+    pulls: Vec<(&'static str, Spread)>,
+    resolution: Option<Spread>,
+    by_pt: Vec<(Range<f64>, Spread)>,
+}
+
+impl Spreads {
     fn lines(&self) -> Vec<String> {
         let mut lines = vec![format!(
             "{:<10}{:>9}{:>9}{:>9}{:>15}",
             "pull", "roads", "mean", "width", "central width"
         )];
-        lines.extend(self.spreads().map(|(name, it)| {
+        lines.extend(self.pulls.iter().map(|(name, it)| {
             format!(
                 "{name:<10}{:>9}{:>9.3}{:>9.3}{:>15.3}",
                 it.count, it.mean, it.width, it.central_width
             )
         }));
-        let Some(all) = self.resolution() else { return lines };
+        let Some(all) = self.resolution else { return lines };
         lines.push(format!(
             "{:<14}{:>9}{:>12}{:>17}",
             "pT (GeV)", "roads", "q/pT bias", "q/pT resolution"
         ));
-        let bins = self.resolution_by_pt().map(|(pt, spread)| (text::range(&pt), spread));
+        let bins = self.by_pt.iter().cloned().map(|(pt, spread)| (text::range(&pt), spread));
         for (name, it) in bins.chain([("all".into(), all)]) {
             lines.push(format!(
                 "{name:<14}{:>9}{:>12}{:>17}",
@@ -41,11 +56,11 @@ impl Score {
     }
 
     fn values(&self) -> Value {
-        let bins = self.resolution_by_pt().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
+        let bins = self.by_pt.iter().cloned().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
         json!({
-            "pulls": self.spreads().map(|(name, spread)| (name.into(), json!(spread))).collect::<Map<_, _>>(),
-            "qpt_bias": self.resolution().map(|spread| spread.median),
-            "qpt_resolution": self.resolution().map(|spread| spread.central_width),
+            "pulls": self.pulls.iter().map(|(name, spread)| (name.to_string(), json!(spread))).collect::<Map<_, _>>(),
+            "qpt_bias": self.resolution.map(|spread| spread.median),
+            "qpt_resolution": self.resolution.map(|spread| spread.central_width),
             "pt_bins": bins.collect::<Vec<_>>(),
         })
     }

@@ -33,23 +33,21 @@ impl Spread {
     /// That of `values`, if there are any.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<f64> = values.into_iter().collect();
-        values.sort_by(f64::total_cmp);
         let (count, last) = (values.len(), values.len().checked_sub(1)?);
-        let quantile = |share: f64| {
-            let place = share * last as f64;
-            values[place as usize]
-                + place.fract() * (values[place.ceil() as usize] - values[place as usize])
-        };
         let mean = values.iter().sum::<f64>() / count as f64;
         let width =
             (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count as f64).sqrt();
-        Some(Self {
-            count,
-            mean,
-            width,
-            median: quantile(0.5),
-            central_width: (quantile(0.841_35) - quantile(0.158_65)) / 2.0,
-        })
+        // Each quantile leaves the greater values behind it, for the next.
+        let mut below = 0;
+        let [low, median, high] = [0.158_65, 0.5, 0.841_35].map(|share: f64| {
+            let (place, rest) = (share * last as f64, &mut values[below..]);
+            let (_, &mut value, above) =
+                rest.select_nth_unstable_by(place as usize - below, f64::total_cmp);
+            below = place as usize;
+            value
+                + place.fract() * (above.iter().copied().reduce(f64::min).unwrap_or(value) - value)
+        });
+        Some(Self { count, mean, width, median, central_width: (high - low) / 2.0 })
     }
 }
 
@@ -66,6 +64,17 @@ impl Score {
     /// The score of the roads that passed all cuts.
     pub fn new(fits: &Fits, truths: &[Truth]) -> Self {
         let mut score = Self::default();
+        score.add(fits, truths);
+        score
+    }
+
+    /// Whether no road has a pull.
+    pub fn is_empty(&self) -> bool {
+        self.pulls.iter().all(Vec::is_empty)
+    }
+
+    /// Adds more roads.
+    pub fn add(&mut self, fits: &Fits, truths: &[Truth]) {
         for (fit, Truth(truth)) in fits
             .iter()
             .zip(truths)
@@ -74,16 +83,15 @@ impl Score {
             let states = [fit.inner(), fit.outer(), fit.beam()];
             let fitted =
                 states.iter().flat_map(|state| state.parameters.into_iter().zip(state.sigmas()));
-            for ((pulls, truth), (value, sigma)) in score.pulls.iter_mut().zip(truth).zip(fitted) {
+            for ((pulls, truth), (value, sigma)) in self.pulls.iter_mut().zip(truth).zip(fitted) {
                 pulls.extend(Some((value - truth) / sigma).filter(|pull| pull.is_finite()));
             }
             let error = states[0].parameters[4] / truth[4] - 1.0;
-            score.errors.extend(
+            self.errors.extend(
                 (error.is_finite() && states[0].sigmas()[4] > 0.0)
                     .then_some((1.0 / truth[4].abs(), error)),
             );
         }
-        score
     }
 
     /// The pulls that the truth allows, with their names.

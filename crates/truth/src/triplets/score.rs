@@ -115,8 +115,13 @@ impl Score {
         self.ghosts += count - by_track().count();
 
         for (category, tally) in Category::ALL.iter().zip(&mut self.tallies) {
-            let counted = |it: &&Match| category.has(&particles[it.particle]);
-            tally.particles += particles.iter().filter(|particle| category.has(particle)).count();
+            let is_member: Vec<bool> =
+                particles.iter().map(|particle| category.has(particle)).collect();
+            if !is_member.contains(&true) {
+                continue;
+            }
+            let counted = |it: &&Match| is_member[it.particle];
+            tally.particles += is_member.iter().filter(|&&it| it).count();
             let mut found = vec![false; particles.len()];
             matches.iter().filter(counted).for_each(|it| found[it.particle] = true);
             tally.found += found.iter().filter(|&&found| found).count();
@@ -142,20 +147,26 @@ impl Score {
 
 /// Every match, by track and then by particle.
 fn find_matches<'a>(tracks: impl Iterator<Item = &'a [u32]>, particles: &[Particle]) -> Vec<Match> {
-    let owned = |(index, particle): (usize, &'_ Particle)| {
-        particle.hits.iter().map(|&hit| (hit, index)).collect::<Vec<_>>()
-    };
-    let mut owners: Vec<(u32, usize)> = particles.iter().enumerate().flat_map(owned).collect();
-    owners.sort_unstable();
-    owners.dedup();
+    // Each hit's owners form a linked list: of a particle, and the position of the next entry.
+    const END: usize = usize::MAX;
+    let hits = particles.iter().flat_map(|it| &it.hits).max().map_or(0, |&hit| hit as usize + 1);
+    let (mut heads, mut owners) = (vec![END; hits], Vec::<(usize, usize)>::with_capacity(hits));
+    for (index, particle) in particles.iter().enumerate() {
+        for &hit in &particle.hits {
+            let head = &mut heads[hit as usize];
+            if owners.get(*head).is_none_or(|owner| owner.0 != index) {
+                owners.push((index, std::mem::replace(head, owners.len())));
+            }
+        }
+    }
 
     let (mut matches, mut votes) = (Vec::new(), Vec::new());
     for (track, hits) in tracks.enumerate().filter(|(_, hits)| hits.len() >= 2) {
         votes.clear();
         for &hit in hits {
-            let from = owners.partition_point(|owner| owner.0 < hit);
+            let first = heads.get(hit as usize).and_then(|&head| owners.get(head));
             votes.extend(
-                owners[from..].iter().take_while(|owner| owner.0 == hit).map(|owner| owner.1),
+                std::iter::successors(first, |owner| owners.get(owner.1)).map(|owner| owner.0),
             );
         }
         votes.sort_unstable();

@@ -9,7 +9,7 @@ use super::layout::{ExtraField, FORMATS, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, HEADER_SIZES, LASZIP, LasFile, Record, at};
 use crate::cloud::check_count;
 use crate::cloud::scalar::first;
-use crate::codec::{has_room, without_panic};
+use crate::codec::without_panic;
 
 /// The first point format whose LAZ chunks state their number of points.
 const FIRST_LAYERED_FORMAT: u8 = 6;
@@ -228,10 +228,10 @@ fn decompress(
         count * point_size,
         chunks.iter().rposition(|chunk| chunk.point_count > 0).map_or(0, |last| last + 1),
     );
-    if !has_room(size) {
+    if !hitcube_core::host::has_room(size) {
         return Err(format!("there is no memory for the {count} points that the header claims"));
     }
-    let mut points = vec![0; size];
+    let mut points = hitcube_core::host::zeros(size);
     let damaged = |cause| {
         format!(
             "the compressed points are damaged, or fewer than the {count} that the header claims ({cause})"

@@ -4,6 +4,7 @@ use std::io::{Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use laz::{LazItemRecordBuilder, LazVlr, ParLasZipCompressor};
+use rayon::prelude::*;
 
 use super::layout::{ExtraField, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, LASZIP, LasFile, Record, WAVEFORMS, at, put};
@@ -114,13 +115,17 @@ impl LasFile {
     ) -> Vec<u8> {
         (job.progress)(rows.start);
         let fields = job.pack(&job.fields(rows.clone()));
-        let mut bytes = Vec::with_capacity(rows.len() * point_size);
-        for (row, point) in
-            self.points.chunks_exact(self.point_size).skip(rows.start).take(rows.len()).enumerate()
-        {
-            kept.iter().for_each(|part| bytes.extend_from_slice(&point[part.clone()]));
-            fields.iter().for_each(|field| bytes.extend_from_slice(field.cell(row)));
-        }
+        let mut bytes = hitcube_core::host::zeros(rows.len() * point_size);
+        bytes.par_chunks_exact_mut(point_size).enumerate().for_each(|(row, mut rest)| {
+            let point = &self.points[(rows.start + row) * self.point_size..];
+            for cell in kept
+                .iter()
+                .map(|part| &point[part.clone()])
+                .chain(fields.iter().map(|field| field.cell(row)))
+            {
+                rest.split_off_mut(..cell.len()).expect("the point has room").copy_from_slice(cell);
+            }
+        });
         bytes
     }
 
