@@ -145,8 +145,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             outcome = write.take().map(|write| write(values));
         };
         // SAFETY: the caller has the buffer alone.
-        engine
-            .call(|| unsafe { (access.in_place)(engine.client(), handle.clone(), &mut visit) })?;
+        let lend = || unsafe { (access.in_place)(engine.client(), handle.clone(), &mut visit) };
+        engine.call(lend)?;
         Ok(outcome.expect("the bytes were lent"))
     }
 }
