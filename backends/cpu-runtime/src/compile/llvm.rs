@@ -31,12 +31,11 @@ impl<T> Drop for Owned<T> {
 /// `message` is null, or a message of LLVM's that is ours to dispose of.
 unsafe fn take(message: *mut c_char) -> CString {
     let message = Owned(message, LLVMDisposeMessage);
-    // SAFETY: it is a C string.
     if message.0.is_null() {
-        CString::default()
-    } else {
-        unsafe { CStr::from_ptr(message.0) }.into()
+        return CString::default();
     }
+    // SAFETY: it is a C string.
+    unsafe { CStr::from_ptr(message.0) }.into()
 }
 
 /// Makes a call that fails by returning true, with a message in its last argument.

@@ -43,7 +43,7 @@ impl Spreads {
             "{:<14}{:>9}{:>12}{:>17}",
             "pT (GeV)", "roads", "q/pT bias", "q/pT resolution"
         ));
-        let bins = self.by_pt.iter().cloned().map(|(pt, spread)| (text::range(&pt), spread));
+        let bins = self.by_pt.iter().map(|(pt, spread)| (text::range(pt), *spread));
         for (name, it) in bins.chain([("all".into(), all)]) {
             lines.push(format!(
                 "{name:<14}{:>9}{:>12}{:>17}",
@@ -56,7 +56,7 @@ impl Spreads {
     }
 
     fn values(&self) -> Value {
-        let bins = self.by_pt.iter().cloned().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
+        let bins = self.by_pt.iter().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
         json!({
             "pulls": self.pulls.iter().map(|(name, spread)| (name.to_string(), json!(spread))).collect::<Map<_, _>>(),
             "qpt_bias": self.resolution.map(|spread| spread.median),
