@@ -14,6 +14,8 @@ use crate::{Engine, Error, Result, workers};
 const LEAST_PART: usize = 1 << 14;
 /// A piece of a copy, which takes some ten microseconds.
 const COPY_BYTES: usize = 256 << 10;
+/// Allocators move blocks of this size by remapping their pages, without a copy.
+const MOST_SPARE_BYTES: usize = 32 << 20;
 
 fn threads(engine: &Engine) -> usize {
     let wanted = engine.threads().or(engine.options().threads.map(NonZeroUsize::get));
@@ -103,7 +105,12 @@ pub fn append_columns<'a, T: Pod + Send + Sync>(
 ) {
     let mut columns: Vec<_> = columns.into_iter().collect();
     let pairs = columns.iter_mut().map(|(column, more)| {
-        column.reserve(more.len());
+        if column.capacity() - column.len() < more.len() {
+            // Growing may copy the column on one thread, so it should be rare. Spare capacity is
+            // never touched.
+            let ample = (3 * column.len()).min(MOST_SPARE_BYTES / size_of::<T>());
+            column.reserve(more.len().max(ample));
+        }
         (&mut column.spare_capacity_mut()[..more.len()], *more)
     });
     in_pieces(engine, pairs, write_fresh);
