@@ -18,7 +18,7 @@ pub struct Straws {
     tubes: Tubes,
     layout: Arc<Layout>,
     tables: Tables,
-    /// What the last batch needed, as a first guess for the next.
+    /// The first guess for the next batch.
     capacity: Arc<Mutex<Capacity>>,
 }
 
@@ -59,7 +59,7 @@ impl Straws {
         DeviceHits::adopt(&self.engine, tubes, times, (self.config.clone(), self.tubes.clone()))
     }
 
-    /// Searches with the capacity that the last batch needed, or if the device has not so much, afresh.
+    /// Searches with the capacity that earlier batches needed, or if the device has not so much, afresh.
     fn search(&self, input: &DeviceHits) -> Result<Found> {
         let guess = || self.capacity.lock().unwrap_or_else(PoisonError::into_inner);
         let capacity = std::mem::take(&mut *guess());
@@ -69,7 +69,7 @@ impl Straws {
             }
             found => found,
         }?;
-        *guess() = Capacity::default().grown_to(&found.needed);
+        *guess() = capacity.after(&found.needed);
         Ok(found)
     }
 

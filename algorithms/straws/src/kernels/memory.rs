@@ -49,6 +49,14 @@ impl Capacity {
             own.max(needed.saturating_add(needed / 4).min(1 << 30).next_multiple_of(8))
         })
     }
+
+    /// What the next batch starts with, after one that had this and `needed` that. One full bunch
+    /// repeats the search of its whole batch, so modest growth is kept. That of a burst is not.
+    pub fn after(&self, needed: &Self) -> Self {
+        let usual = Self::default();
+        let kept = self.combine(&usual, |own, usual| own.min(2 * usual));
+        usual.grown_to(needed).union(&kept)
+    }
 }
 
 #[record]
@@ -222,5 +230,20 @@ impl Memory {
             road: OnRoad::columns(start + own_road, plan.road_rows),
             road_rows: plan.road_rows,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_calm_batch_keeps_modest_growth_and_forgets_a_burst() {
+        let (usual, calm) = (Capacity::default(), bytemuck::Zeroable::zeroed());
+        let (busy, burst) = (Capacity { pairs: 5000, ..calm }, Capacity { pairs: 500_000, ..calm });
+        assert!(!usual.holds(&busy));
+        assert!(usual.after(&busy).after(&calm).after(&calm).holds(&busy));
+        assert!(usual.after(&burst).holds(&burst));
+        assert_eq!(usual.after(&burst).after(&calm).pairs, 2 * usual.pairs);
     }
 }
