@@ -62,10 +62,11 @@ impl Straws {
     /// Searches with the capacity that earlier batches needed, or if the device has not so much, afresh.
     fn search(&self, input: &DeviceHits) -> Result<Found> {
         let guess = || self.capacity.lock().unwrap_or_else(PoisonError::into_inner);
-        let capacity = std::mem::take(&mut *guess());
+        let mut capacity = std::mem::take(&mut *guess());
         let found = match self.search_from(input, capacity) {
             Err(Error::OutOfMemory { .. }) if !Capacity::default().holds(&capacity) => {
-                self.search_from(input, Capacity::default())
+                capacity = Capacity::default();
+                self.search_from(input, capacity)
             }
             found => found,
         }?;
@@ -83,7 +84,7 @@ impl Straws {
             if capacity.holds(&found.needed) {
                 return Ok(found);
             }
-            capacity = capacity.grown_to(&found.needed);
+            capacity = capacity.for_retry(&found.needed);
         }
     }
 }

@@ -6,6 +6,10 @@ use hitcube_core::prelude::*;
 use super::tables::ALL_BINS;
 use crate::layout::ROLES;
 
+/// The most that a list stays above its default size. At PANDA's full rate, bunches need some 16
+/// times that size.
+const MOST_KEPT: u32 = 32;
+
 /// The size of each list of one bunch: what it may hold, or what it needed.
 #[record]
 pub struct Capacity {
@@ -43,18 +47,26 @@ impl Capacity {
         self.union(needed) == *self
     }
 
+    /// For another try at a batch that had this and `needed` that. The candidates that were cut
+    /// off have not counted their records, so those are estimated.
+    pub fn for_retry(&self, needed: &Self) -> Self {
+        let factor = (f64::from(needed.candidates) / f64::from(self.candidates)).clamp(1.0, 4.0);
+        let record_words = (f64::from(needed.record_words) * factor) as u32;
+        self.grown_to(&Self { record_words, ..*needed })
+    }
+
     /// With a quarter to spare in each list.
-    pub fn grown_to(&self, needed: &Self) -> Self {
+    fn grown_to(&self, needed: &Self) -> Self {
         self.combine(needed, |own, needed| {
             own.max(needed.saturating_add(needed / 4).min(1 << 30).next_multiple_of(8))
         })
     }
 
     /// What the next batch starts with, after one that had this and `needed` that. One full bunch
-    /// repeats the search of its whole batch, so modest growth is kept. That of a burst is not.
+    /// repeats the search of its whole batch, so growth is kept, unless it was for a burst.
     pub fn after(&self, needed: &Self) -> Self {
         let usual = Self::default();
-        let kept = self.combine(&usual, |own, usual| own.min(2 * usual));
+        let kept = self.combine(&usual, |own, usual| own.min(MOST_KEPT * usual));
         usual.grown_to(needed).union(&kept)
     }
 }
@@ -240,10 +252,19 @@ mod tests {
     #[test]
     fn a_calm_batch_keeps_modest_growth_and_forgets_a_burst() {
         let (usual, calm) = (Capacity::default(), bytemuck::Zeroable::zeroed());
-        let (busy, burst) = (Capacity { pairs: 5000, ..calm }, Capacity { pairs: 500_000, ..calm });
+        let (busy, burst) =
+            (Capacity { pairs: 60_000, ..calm }, Capacity { pairs: 500_000, ..calm });
         assert!(!usual.holds(&busy));
         assert!(usual.after(&busy).after(&calm).after(&calm).holds(&busy));
         assert!(usual.after(&burst).holds(&burst));
-        assert_eq!(usual.after(&burst).after(&calm).pairs, 2 * usual.pairs);
+        assert_eq!(usual.after(&burst).after(&calm).pairs, MOST_KEPT * usual.pairs);
+    }
+
+    #[test]
+    fn a_retry_has_room_for_the_records_of_the_candidates_that_were_cut_off() {
+        let usual = Capacity::default();
+        let cut_off = Capacity { candidates: 3 * usual.candidates, ..usual };
+        let whole = Capacity { record_words: 3 * usual.record_words, ..cut_off };
+        assert!(usual.for_retry(&cut_off).holds(&whole));
     }
 }
