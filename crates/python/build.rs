@@ -1,7 +1,13 @@
-//! Lets a plain `cargo build` link the module on macOS, where Python's symbols come at load time.
+//! The linker's options for the module.
 
 fn main() {
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "macos") {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-undefined,dynamic_lookup");
+    match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        // Python's symbols come at load time.
+        Ok("macos") => println!("cargo::rustc-cdylib-link-arg=-Wl,-undefined,dynamic_lookup"),
+        // See `older_llvm` in `hitcube-cuda`.
+        Ok("linux") if std::env::var_os("CARGO_FEATURE_CUDA").is_some() => {
+            println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=LLVMCreateTargetMachine");
+        }
+        _ => {}
     }
 }

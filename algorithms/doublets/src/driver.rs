@@ -100,6 +100,10 @@ impl Stage for Doublets {
         hitcube_core::lone_item(batch)
     }
 
+    fn share(&self, input: &Events, batch: &Range<usize>) -> f64 {
+        hitcube_core::events::share_of_batch(input, batch, self.engine.tuning().doublets_batch)
+    }
+
     fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
         self.engine.directly(|| DeviceEvents::upload(&self.engine, input, batch.clone()))
     }

@@ -3,6 +3,8 @@
 use hitcube_core::{Error, FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
+use crate::StateKind;
+
 /// The floats that the fit is computed and stored in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,6 +70,9 @@ pub struct Config {
     pub beam: [f64; 2],
     /// The floats of the fit.
     pub precision: Precision,
+    /// The states that are written. Each has 22 or 23 columns, so fewer make the results smaller,
+    /// and quicker to copy and store. The others read as NaN. No status depends on this.
+    pub states: Vec<StateKind>,
     /// How the field varies, if it does.
     pub field_polynomial: Option<FieldPolynomial>,
     /// Cuts on the fitted tracks.
@@ -84,6 +89,7 @@ impl Default for Config {
             assumed_pt: 0.6,
             beam: [0.0; 2],
             precision: Precision::default(),
+            states: StateKind::ALL.to_vec(),
             field_polynomial: None,
             cuts: Cuts::default(),
         }

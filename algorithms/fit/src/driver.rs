@@ -8,6 +8,7 @@ use tracing::debug_span;
 
 use crate::data::candidates::Links;
 use crate::data::device::{DeviceLinks, DeviceValues};
+use crate::data::states::States;
 use crate::kernels;
 use crate::{
     Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
@@ -150,6 +151,10 @@ impl Stage for Fit {
         halves(batch)
     }
 
+    fn share(&self, _input: &Candidates, batch: &Range<usize>) -> f64 {
+        batch.len() as f64 / self.engine.tuning().fit_batch as f64
+    }
+
     fn upload(&self, input: &Candidates, batch: &Range<usize>) -> Result<DeviceCandidates> {
         self.engine.directly(|| DeviceCandidates::upload(&self.engine, input, batch.clone()))
     }
@@ -175,7 +180,7 @@ impl Stage for Fit {
                         engine, input, &resolved, config, params, &outcomes,
                     )?),
                 };
-                Ok(DeviceFits { outcomes, values })
+                Ok(DeviceFits { outcomes, values, states: States::of(&config.states) })
             })
         })
     }

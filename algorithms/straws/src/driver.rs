@@ -112,6 +112,10 @@ impl Stage for Straws {
         halves(batch)
     }
 
+    fn share(&self, _input: &Hits, batch: &Span) -> f64 {
+        batch.len() as f64 / self.engine.tuning().straws_batch as f64
+    }
+
     fn upload(&self, input: &Hits, batch: &Span) -> Result<DeviceHits> {
         self.engine.directly(|| {
             let (hits, bunches) = bunches::cut(input, batch, &self.config, &self.tubes)?;

@@ -100,6 +100,10 @@ impl Stage for Tensor {
         is_divisible.then(|| fragment.slabs(&self.engine, cloud, 2))??.try_into().ok()
     }
 
+    fn share(&self, _cloud: &[[f64; 3]], batch: &Fragment) -> f64 {
+        batch.owned as f64 / self.engine.tuning().tensor_batch as f64
+    }
+
     fn upload(&self, cloud: &[[f64; 3]], fragment: &Fragment) -> Result<DeviceCloud> {
         self.engine.directly(|| {
             DeviceCloud::upload(

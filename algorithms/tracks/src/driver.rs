@@ -157,6 +157,13 @@ impl Stage for Reconstruction {
         hitcube_core::lone_item(batch)
     }
 
+    fn share(&self, input: &Measurements, batch: &Range<usize>) -> f64 {
+        match &self.start {
+            Start::Hits(chain) => chain.share(input, batch),
+            Start::Doublets(chain) => chain.share(input.events(), batch),
+        }
+    }
+
     fn upload(&self, input: &Measurements, batch: &Range<usize>) -> Result<DeviceMeasurements> {
         self.engine().directly(|| {
             Ok(DeviceMeasurements(match &self.start {

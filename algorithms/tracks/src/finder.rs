@@ -108,6 +108,14 @@ impl Stage for Finder {
         hitcube_core::lone_item(batch)
     }
 
+    fn share(&self, input: &Measurements, batch: &Range<usize>) -> f64 {
+        hitcube_core::events::share_of_batch(
+            input.events(),
+            batch,
+            self.engine.tuning().tracks_batch,
+        )
+    }
+
     fn upload(&self, input: &Measurements, batch: &Range<usize>) -> Result<DeviceHits> {
         self.engine.directly(|| input.upload(&self.engine, batch.clone()))
     }

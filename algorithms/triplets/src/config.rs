@@ -174,6 +174,11 @@ impl Config {
 pub(crate) const UNITS_PER_RADIAN: f32 = 32_768.0 / std::f32::consts::PI;
 /// Closer to the beam axis than this, in mm, a point has azimuth 0.
 pub(crate) const ON_AXIS: f32 = 1e-12;
+/// Some GPUs flush subnormal numbers to zero, so nothing near those may decide. A squared distance
+/// counts as at least this, in mm².
+pub(crate) const LEAST_SQUARE: f32 = ON_AXIS * ON_AXIS;
+/// Likewise, a y counts as negative only below this.
+pub(crate) const LEAST_NEGATIVE: f32 = -1e-30;
 /// Hits closer in z than this, in mm, never follow each other on a track.
 pub(crate) const MIN_Z_STEP: f32 = 1e-3;
 /// A track with a smaller tx² + ty² is parallel to the beam, and has no closest approach.

@@ -156,6 +156,10 @@ impl Stage for Triplets {
         hitcube_core::lone_item(batch)
     }
 
+    fn share(&self, input: &Events, batch: &Range<usize>) -> f64 {
+        hitcube_core::events::share_of_batch(input, batch, self.engine.tuning().triplets_batch)
+    }
+
     fn upload(&self, input: &Events, batch: &Range<usize>) -> Result<DeviceEvents> {
         self.engine.directly(|| {
             self.check(input, batch.clone())?;

@@ -1,10 +1,12 @@
 //! The wgpu backend of hitcube: kernels become WGSL, and run on Vulkan, Metal or DX12.
 
+mod coherent;
 mod shared;
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use cubecl_wgpu::{RuntimeOptions, WgpuDevice, WgpuRuntime, WgpuSetup, try_init_device};
+pub use coherent::{CoherentWgsl, mark_coherent};
+use cubecl_wgpu::{WgpuDevice, WgpuRuntime, WgpuSetup};
 use hitcube_core::{Backend, DeviceInfo, DeviceKind, Error, Result};
 pub use shared::{Binding, binding, engine_on};
 pub use wgpu;
@@ -23,12 +25,12 @@ struct Adapter {
 
 // CubeCL's own list cannot tell two software devices apart, and one of those is often broken.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
-    let backends = wgpu::Backends::PRIMARY;
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    });
+    let mut wishes = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    wishes.backends &= wgpu::Backends::PRIMARY;
+    let (backends, instance) = (wishes.backends, wgpu::Instance::new(wishes));
     let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
+    let all: Vec<_> = adapters.iter().map(wgpu::Adapter::get_info).collect();
+    adapters.retain(|adapter| !is_repeat(&adapter.get_info(), &all));
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,
         DeviceType::IntegratedGpu => 1,
@@ -39,6 +41,17 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         |adapter| Adapter { instance: instance.clone(), adapter, opened: Mutex::new(None) };
     adapters.into_iter().map(unopened).collect()
 });
+
+/// Windows shows each GPU through both Vulkan and DX12, and macOS may through Vulkan and Metal.
+/// DX12's usual shader compiler is the weakest, and Vulkan on macOS is a translation.
+pub fn is_repeat(adapter: &wgpu::AdapterInfo, all: &[wgpu::AdapterInfo]) -> bool {
+    let preferred = [wgpu::Backend::Metal, wgpu::Backend::Vulkan, wgpu::Backend::Dx12];
+    let rank = |it: &wgpu::AdapterInfo| preferred.iter().position(|&api| api == it.backend);
+    all.iter().any(|other| {
+        let has_same_ids = (other.vendor, other.device) == (adapter.vendor, adapter.device);
+        (has_same_ids || other.name == adapter.name) && rank(other) < rank(adapter)
+    })
+}
 
 /// False if no driver could reach a GPU. Asking the drivers takes longer than a small job, since
 /// Mesa's software driver loads an LLVM of its own.
@@ -88,13 +101,25 @@ impl Adapter {
                 ..Default::default()
             }))?;
         let backend = adapter.get_info().backend;
-        let setup = WgpuSetup { instance: self.instance.clone(), adapter, device, queue, backend };
-        Ok(try_init_device(setup, RuntimeOptions::try_default()?)?)
+        let instance = self.instance.clone();
+        let opened = coherent::register(WgpuSetup {
+            instance,
+            adapter,
+            device: device.clone(),
+            queue,
+            backend,
+        })?;
+        // CubeCL's handler panics, and its device thread turns that into an error of the buffer.
+        // Unwinding without the panic hook does the same, but prints nothing.
+        device.on_uncaptured_error(Arc::new(|error| {
+            std::panic::resume_unwind(Box::new(format!("wgpu error: {error}")))
+        }));
+        Ok(opened)
     }
 }
 
 impl Backend for Wgpu {
-    type Runtime = WgpuRuntime;
+    type Runtime = WgpuRuntime<CoherentWgsl>;
     const NAME: &'static str = "wgpu";
 
     fn devices() -> Result<Vec<DeviceInfo>> {

@@ -6,10 +6,11 @@ use cubecl_wgpu::{
 use hitcube_core::views::Element;
 use hitcube_core::{Backend, Buffer, Engine, EngineExt, EngineOptions, Error, Result, Runtime};
 
-use crate::Wgpu;
+use crate::{CoherentWgsl, Wgpu, coherent};
 
 /// Makes an engine of the caller's device, which must have the adapter's limits, and of its
-/// features at least `TIMESTAMP_QUERY` if it has that. CubeCL keeps the device from then on.
+/// features at least `TIMESTAMP_QUERY` if it has that. On Vulkan and DX12 it should also have
+/// `MEMORY_DECORATION_COHERENT`, on which barriers rely. CubeCL keeps the device from then on.
 pub fn engine_on(
     instance: wgpu::Instance,
     adapter: wgpu::Adapter,
@@ -25,11 +26,15 @@ pub fn engine_on(
         return Err(refuse(format!("it was opened without {lacking}")));
     }
     let setup = WgpuSetup { backend: adapter.get_info().backend, instance, adapter, device, queue };
-    let opened = RuntimeOptions::try_default().and_then(|options| try_init_device(setup, options));
-    Engine::from_client(
-        <WgpuRuntime>::client(&opened.map_err(|cause| refuse(cause.to_string()))?),
-        options,
-    )
+    let open = || -> Result<_, Box<dyn std::error::Error>> {
+        Ok(match coherent::suits(&setup) {
+            true => WgpuRuntime::<CoherentWgsl>::client(&coherent::register(setup)?),
+            false => {
+                <WgpuRuntime>::client(&try_init_device(setup, RuntimeOptions::try_default()?)?)
+            }
+        })
+    };
+    Engine::from_client(open().map_err(|cause| refuse(cause.to_string()))?, options)
 }
 
 /// Where a [`Buffer`] is on its wgpu device. The memory stays its own while this lives.
@@ -54,8 +59,12 @@ pub fn binding<T: Element>(buffer: &Buffer<T>) -> Result<Binding> {
     let (client, failed) = (buffer.engine().client(), |cause| {
         Error::input("the buffer", format!("wgpu cannot bind it ({cause})"))
     });
-    let held =
-        client.get_resource::<WgpuServer<AutoCompiler>>(buffer.handle().clone()).map_err(failed)?;
+    let handle = || buffer.handle().clone();
+    // An engine that was made of the caller's client has CubeCL's own compiler.
+    let held = client
+        .get_resource::<WgpuServer<CoherentWgsl>>(handle())
+        .or_else(|_| client.get_resource::<WgpuServer<AutoCompiler>>(handle()))
+        .map_err(failed)?;
     client.flush().map_err(failed)?;
     let (resource, size) = (held.resource(), (buffer.len().max(1) * size_of::<T>()) as u64);
     Ok(Binding {

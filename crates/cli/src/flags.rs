@@ -127,7 +127,7 @@ impl Common {
             Some(which) => format!("{}:{which}", self.backend_of(name)),
             None => self.backend_of(name).to_string(),
         });
-        Ok(Pool::new(hitcube::open_all(names, &self.options())?, self.schedule)?)
+        Ok(hitcube::open_pool(names, &self.options(), self.schedule)?)
     }
 
     /// A request that writes nothing but the trace, and reads `config` beside the job's own files.

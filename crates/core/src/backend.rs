@@ -1,6 +1,6 @@
 //! What a backend crate provides.
 
-use cubecl::prelude::Client;
+use cubecl::prelude::{Client, Scope};
 use cubecl::server::{Handle, ServerError};
 use cubecl_runtime::runtime::Runtime;
 
@@ -18,6 +18,33 @@ pub struct HostAccess {
     pub tickets: fn(&Client, usize) -> Handle,
 }
 
+/// The short cuts of a device with NVIDIA's warps: planes of 32 neighbouring units that can meet
+/// on their own, a fence within a cube, and a multiply-add that rounds once.
+#[derive(Clone, Copy)]
+pub struct Warps {
+    /// Adds to a kernel a fence that orders accesses to buffers among the units of one cube.
+    pub cube_fence: fn(&Scope),
+}
+
+// It is part of a kernel's id, in which only its presence matters.
+impl PartialEq for Warps {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Warps {}
+
+impl std::hash::Hash for Warps {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+}
+
+impl std::fmt::Debug for Warps {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("warps")
+    }
+}
+
 /// A CubeCL runtime, and the devices it finds on this machine.
 pub trait Backend {
     /// The runtime that compiles and launches kernels.
@@ -33,6 +60,10 @@ pub trait Backend {
     /// Only hitcube's own CPU runtime has these.
     #[doc(hidden)]
     const HOST_ACCESS: Option<HostAccess> = None;
+
+    /// Only hitcube's own CUDA backend has these.
+    #[doc(hidden)]
+    const WARPS: Option<Warps> = None;
 
     /// Whether kernels may compute in `f64`, given whether CubeCL says so.
     fn has_f64(reported: bool) -> bool {

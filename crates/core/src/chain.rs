@@ -72,6 +72,10 @@ impl<A: Stage, B: Stage, L: Link<A, B>> Stage for Chain<A, B, L> {
         self.first.lone_event(batch)
     }
 
+    fn share(&self, input: &A::Input, batch: &A::Batch) -> f64 {
+        self.first.share(input, batch)
+    }
+
     fn upload(&self, input: &A::Input, batch: &A::Batch) -> Result<A::DeviceInput> {
         self.first.upload(input, batch)
     }

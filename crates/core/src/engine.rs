@@ -6,21 +6,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
+use cubecl::bytes::Bytes;
 use cubecl::ir::{ElemType, FloatKind, UIntKind};
 use cubecl::prelude::*;
-use cubecl::server::ServerError;
+use cubecl::server::{Handle, ServerError};
 use cubecl_environment::stream::StreamId;
 use cubecl_runtime::runtime::Runtime;
 
 use crate::error::catch_panic;
 use crate::maths::{MathLaunch, Rounding};
+use crate::pool::Pace;
+use crate::receipts::Receipts;
 use crate::team::WorkLaunch;
 use crate::{
-    Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, HostAccess, Result, Tuning, self_test,
+    Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, HostAccess, LaunchGrid, Result, Tuning,
+    Warps, self_test,
 };
 
-/// What one axis of a grid holds on every GPU. Cubes loop over further items.
-const MAX_CUBES: usize = 65_535;
+/// Assumed of a GPU that does not say.
+const USUAL_MULTIPROCESSORS: usize = 32;
 /// Kernels index with 32 bits, and some drivers take byte offsets as signed.
 const MAX_BUFFER_BYTES: u64 = (1 << 31) - 256;
 
@@ -93,6 +97,9 @@ struct Opened {
     tuning: Tuning,
     threads: usize,
     host_access: Option<HostAccess>,
+    warps: Option<Warps>,
+    receipts: Option<Receipts>,
+    pace: Option<Pace>,
     uploaded: AtomicU64,
     downloaded: AtomicU64,
 }
@@ -131,7 +138,15 @@ impl Engine {
             let reason = format!("{device} did not start ({cause}); check its driver and memory");
             Error::unavailable(B::NAME, reason)
         })?;
-        Self::new(client, device, B::ROUNDS_CORRECTLY, B::has_f64, B::HOST_ACCESS, options)
+        Self::new(
+            client,
+            device,
+            B::ROUNDS_CORRECTLY,
+            B::has_f64,
+            B::HOST_ACCESS,
+            B::WARPS,
+            options,
+        )
     }
 
     fn new(
@@ -140,6 +155,7 @@ impl Engine {
         rounds_correctly: bool,
         has_f64: fn(bool) -> bool,
         host_access: Option<HostAccess>,
+        warps: Option<Warps>,
         options: &EngineOptions,
     ) -> Result<Self> {
         // CubeCL gives each thread a stream with memory of its own. With one stream for the
@@ -168,23 +184,40 @@ impl Engine {
         };
         let threads = at_most(options.threads, cube_units);
         let strict = options.math == MathMode::Strict;
+        let multiprocessors = match device.kind {
+            DeviceKind::Software => 1,
+            _ => hardware
+                .num_streaming_multiprocessors
+                .map_or(USUAL_MULTIPROCESSORS, |it| it as usize),
+        };
+        // wgpu tells only the size of the largest buffer.
+        let memory = &properties.memory;
+        let memory_bytes = memory.max_memory().unwrap_or(memory.max_page_size.saturating_mul(4));
         let engine = Self(Arc::new(Opened {
-            rounding: Rounding::new(strict, on_cpu, rounds_correctly),
+            rounding: Rounding::new(strict, on_cpu, warps.is_some(), rounds_correctly),
             tuning: match on_cpu {
                 true => Tuning::cpu(threads, hardware.load_width as usize),
-                false => Tuning::gpu(),
+                false => Tuning::gpu(warps.is_some(), multiprocessors),
             },
             threads,
             options: options.clone(),
             host_access,
+            warps,
+            receipts: (!on_cpu).then(|| Receipts::new(&client, &device)).flatten(),
+            pace: (!on_cpu).then(|| Pace::new(memory_bytes)),
             uploaded: 0.into(),
             downloaded: 0.into(),
             limits,
             device,
             client,
         }));
-        if !on_cpu {
-            self_test::refuse_short_loops(&engine)?;
+        if !on_cpu && options.buffer_bytes.is_some() {
+            // The caller's limit is for batches, and may be too small for the checks.
+            let (client, device) = (engine.client().clone(), engine.device().clone());
+            let unlimited = EngineOptions { buffer_bytes: None, ..options.clone() };
+            Self::new(client, device, rounds_correctly, has_f64, host_access, warps, &unlimited)?;
+        } else if !on_cpu {
+            self_test::refuse_faulty(&engine)?;
         }
         Ok(engine)
     }
@@ -227,6 +260,26 @@ impl Engine {
             .map_err(|error| Error::from_server(&error).on(self))
     }
 
+    /// Waits for the kernels that write `handle`, and gives its bytes.
+    pub(crate) fn read(&self, handle: Handle) -> Result<Bytes> {
+        match &self.0.receipts {
+            Some(receipts) => self.call(|| receipts.read(self.client(), handle))?,
+            None => self.call(|| self.client().read_one(handle)),
+        }
+    }
+
+    /// The size of a GPU's batches.
+    pub(crate) fn pace(&self) -> Option<&Pace> {
+        self.0.pace.as_ref()
+    }
+
+    /// Gives the pool's unused memory back to the driver. Its pages are as large as the largest
+    /// buffer so far, so without this a smaller batch would need as much as the one that failed.
+    pub(crate) fn free_unused_memory(&self) {
+        // A device that cannot do so fails again when it is next used.
+        let _ = self.call(|| self.client().memory_cleanup());
+    }
+
     pub(crate) fn count_upload(&self, bytes: usize) {
         self.0.uploaded.fetch_add(bytes as u64, Ordering::Relaxed);
     }
@@ -242,6 +295,7 @@ impl Engine {
 
     /// Tries the arithmetic, loops, barriers and atomics that the stages rely on.
     /// A device that passes every check gives the same answers as any other that does.
+    /// A GPU has passed a shorter form of these checks when it was opened.
     pub fn self_test(&self) -> Result<Vec<Check>> {
         self_test::run(self)
     }
@@ -294,7 +348,7 @@ impl EngineExt for Engine {
         let kind = if on_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
         let name = properties.identity.name.clone();
         let device = DeviceInfo::new(client.name(), 0, name, client.name(), kind);
-        Self::new(client, device, on_cpu, std::convert::identity, None, options)
+        Self::new(client, device, on_cpu, std::convert::identity, None, None, options)
     }
 
     fn client(&self) -> &Client {
@@ -318,23 +372,7 @@ impl EngineExt for Engine {
     }
 
     fn teams(&self, items: usize) -> Teams {
-        let width = self.team_width() as u32;
-        let (cubes, units, tickets) = match self.threads() {
-            Some(threads) => {
-                let counter = match self.host_access() {
-                    Some(access) => (access.tickets)(self.client(), items),
-                    None => self.client().create_from_slice(&[0; size_of::<u32>()]),
-                };
-                // SAFETY: the handle holds one `u32`.
-                (1, threads as u32, Some(unsafe { BufferArg::from_raw_parts(counter, 1) }))
-            }
-            None => (items.clamp(1, MAX_CUBES) as u32, width, None),
-        };
-        Teams {
-            cubes: CubeCount::new_1d(cubes),
-            units: CubeDim::new_1d(units),
-            work: WorkLaunch::new(items as u32, tickets.into(), width),
-        }
+        self.teams_on(items.into())
     }
 }
 
@@ -349,9 +387,11 @@ pub trait EngineInternals {
     /// Refuses a config whose `precision` is `f64`, if the device lacks that.
     fn expect_f64(&self) -> Result<()>;
 
-    /// The scratch rows to allocate for items that need `total` rows in all, and at
-    /// most `largest` each. See [`Team::scratch_row`](crate::team::Team::scratch_row).
-    fn scratch_rows(&self, total: usize, largest: usize) -> usize;
+    /// [`EngineExt::teams`] for any [`LaunchGrid`].
+    fn teams_on(&self, grid: LaunchGrid) -> Teams;
+
+    /// Must follow each launch, so that a read notices if the device has dropped it.
+    fn note_launch(&self);
 
     /// Makes the launches of one step inside `span`. If the span is being
     /// recorded, waits for them, so that it measures the device's time.
@@ -383,8 +423,28 @@ impl EngineInternals for Engine {
         self.limits().f64.then_some(()).ok_or_else(|| Error::config("precision", reason()))
     }
 
-    fn scratch_rows(&self, total: usize, largest: usize) -> usize {
-        self.threads().map_or(total, |threads| threads * largest)
+    fn teams_on(&self, LaunchGrid { items, width, most_cubes }: LaunchGrid) -> Teams {
+        let width = width.unwrap_or(self.team_width()) as u32;
+        let (cubes, units, tickets) = match self.threads() {
+            Some(threads) => {
+                let counter = match self.host_access() {
+                    Some(access) => (access.tickets)(self.client(), items),
+                    None => self.client().create_from_slice(&[0; size_of::<u32>()]),
+                };
+                // SAFETY: the handle holds one `u32`.
+                (1, threads as u32, Some(unsafe { BufferArg::from_raw_parts(counter, 1) }))
+            }
+            None => (items.clamp(1, most_cubes) as u32, width, None),
+        };
+        Teams {
+            cubes: CubeCount::new_1d(cubes),
+            units: CubeDim::new_1d(units),
+            work: WorkLaunch::new(items as u32, tickets.into(), width, self.0.warps),
+        }
+    }
+
+    fn note_launch(&self) {
+        self.0.receipts.iter().for_each(|receipts| receipts.issue(self.client()));
     }
 
     fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T> {

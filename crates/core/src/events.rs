@@ -170,6 +170,12 @@ pub fn hits_before(all: &Events, event: usize) -> usize {
     all.starts[event.min(all.len())]
 }
 
+/// The hits of some `events`, as a share of the `budget` of a full batch.
+pub fn share_of_batch(all: &Events, events: &std::ops::Range<usize>, budget: usize) -> f64 {
+    hits_before(all, events.end).saturating_sub(hits_before(all, events.start)) as f64
+        / budget as f64
+}
+
 impl<'a> FromIterator<Event<'a>> for Events {
     fn from_iter<I: IntoIterator<Item = Event<'a>>>(events: I) -> Self {
         let mut all = Self::new();

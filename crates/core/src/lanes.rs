@@ -111,6 +111,18 @@ pub fn gather<T: Scalar, N: Size>(values: &[T], index: Words<N>) -> Vector<T, N>
 /// Four words that are loaded as one.
 pub type Quad = Vector<u32, Const<4>>;
 
+/// The values of `quads`, one by one. Only the CPU can do this.
+#[cube]
+pub fn unpacked<T: Scalar>(quads: &[Vector<T, Const<4>>]) -> &[T] {
+    quads.with_vector_size::<Const<1>>().downcast::<T>()
+}
+
+/// [`unpacked()`], for writing.
+#[cube]
+pub fn unpacked_mut<T: Scalar>(quads: &mut [Vector<T, Const<4>>]) -> &mut [T] {
+    quads.with_vector_size_mut::<Const<1>>().downcast_mut::<T>()
+}
+
 /// Within each four lanes, two words of `a` from `from` in turn with the same two of `b`.
 #[cube]
 fn interleave<N: Size>(a: Words<N>, b: Words<N>, #[comptime] from: usize) -> Words<N> {

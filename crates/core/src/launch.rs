@@ -7,9 +7,11 @@
 #[macro_export]
 macro_rules! launch {
     ($engine:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams($engine, $items);
-        let client = $crate::EngineExt::client($engine);
-        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, work, $($argument),*)
+        let engine = $engine;
+        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams(engine, $items);
+        let client = $crate::EngineExt::client(engine);
+        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, work, $($argument),*);
+        $crate::EngineInternals::note_launch(engine)
     }};
 }
 
@@ -21,8 +23,10 @@ macro_rules! launch_with_lanes {
         $crate::launch_with_lanes!($engine, $crate::EngineExt::lanes($engine), $items, $kernel$(::<$($generic),+>)?($($argument),*))
     };
     ($engine:expr, $lanes:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams($engine, $items);
-        let client = $crate::EngineExt::client($engine);
-        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*)
+        let engine = $engine;
+        let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams(engine, $items);
+        let client = $crate::EngineExt::client(engine);
+        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*);
+        $crate::EngineInternals::note_launch(engine)
     }};
 }

@@ -8,5 +8,6 @@ pub use crate::maths::{Math, Number, Select, SelectExpand, Vec2};
 pub use crate::record::{ArrayField, BitField, Field, Packed, PackedRecord, Record};
 pub use crate::team::{Counter, Rows, Team, Work};
 pub use crate::{
-    Buffer, BufferInternals, Engine, EngineExt, EngineInternals, LaneCount, Result, word_of,
+    Buffer, BufferInternals, Engine, EngineExt, EngineInternals, LaneCount, LaunchGrid, Result,
+    Scratch, collective, word_of,
 };

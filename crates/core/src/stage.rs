@@ -38,10 +38,18 @@ pub trait Stage: Sync {
         None
     }
 
+    /// The size of `batch` as a share of a full one. A GPU is given small batches first, and larger
+    /// ones once it has proved quick. At 0 a batch is never split for that.
+    #[doc(hidden)]
+    fn share(&self, _input: &Self::Input, _batch: &Self::Batch) -> f64 {
+        0.0
+    }
+
     /// Checks one batch of `input` and copies it to the device.
     fn upload(&self, input: &Self::Input, batch: &Self::Batch) -> Result<Self::DeviceInput>;
 
-    /// Runs the kernels. They may still be running on return.
+    /// Launches the kernels. On a GPU the last of them may not have started on return. They start
+    /// at the latest when a result is read, or with [`Engine::wait`].
     fn process(&self, input: &Self::DeviceInput) -> Result<Self::DeviceOutput>;
 
     /// Adds a batch's results to `output`, which an error leaves as it was. That starts as the
@@ -51,9 +59,9 @@ pub trait Stage: Sync {
     /// Computes the output in plain Rust on one thread, as an oracle and a speed baseline.
     fn reference(&self, input: &Self::Input) -> Result<Self::Output>;
 
-    /// Uploads, processes and downloads all of `input`, batch by batch. On a GPU the three
-    /// overlap. A batch that does not fit the device is split and
-    /// tried again.
+    /// Uploads, processes and downloads all of `input`, batch by batch. On a GPU, the host
+    /// prepares one batch and unpacks another while a third is on the device, where copies and
+    /// kernels take turns. A batch that does not fit the device is split and tried again.
     fn run(&self, input: &Self::Input) -> Result<Self::Output> {
         self.run_with_progress(input, |_, _| ())
     }

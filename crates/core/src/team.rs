@@ -17,11 +17,20 @@
 //!
 //! Every member must reach every barrier, so no barrier, and no method that says
 //! it is one, may stand under a condition that differs between members.
+//!
+//! A team is made of *planes*, which are teams too. On CUDA a plane is a warp, and it may have
+//! barriers and [collectives](crate::collective) of its own while the other planes do something
+//! else. On any other device each member is a plane of one.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
+use cubecl::intrinsic;
 use cubecl::prelude::*;
 
 use crate::lanes::{self, Words, words};
+use crate::{Warps, collective};
+
+/// The members of a plane, where the device has [`Warps`].
+pub const PLANE_WIDTH: u32 = 32;
 
 /// The items of a launch, from [`EngineExt::teams`](crate::EngineExt::teams).
 #[derive(CubeType, CubeLaunch)]
@@ -31,6 +40,8 @@ pub struct Work {
     tickets: ComptimeOption<Box<[Atomic<u32>]>>,
     #[cube(comptime)]
     width: u32,
+    #[cube(comptime)]
+    warps: Option<Warps>,
 }
 
 #[cube]
@@ -38,7 +49,12 @@ impl Work {
     /// The team that this unit belongs to.
     pub fn team(&self) -> Team {
         let rank = if comptime![self.width == 1] { 0u32.runtime() } else { UNIT_POS_X };
-        Team { rank, width: comptime![self.width] }
+        Team {
+            rank,
+            width: comptime![self.width],
+            plane_width: comptime![if self.warps.is_some() { PLANE_WIDTH } else { 1 }],
+            warps: comptime![self.warps],
+        }
     }
 
     /// The team's first item, or at least `items` if none is left.
@@ -49,6 +65,12 @@ impl Work {
     /// The team's item after `done`. It is a barrier, so the team's memory may be reused.
     pub fn next(&self, done: u32) -> u32 {
         self.team().sync();
+        self.next_unshared(done)
+    }
+
+    /// [`Work::next`] without the barrier, where no member reuses what another has used.
+    #[doc(hidden)]
+    pub fn next_unshared(&self, done: u32) -> u32 {
         self.claim(done + CUBE_COUNT_X)
     }
 
@@ -71,6 +93,12 @@ pub struct Team {
     /// The number of members.
     #[cube(comptime)]
     pub width: u32,
+    /// The members of each of its planes.
+    #[doc(hidden)]
+    #[cube(comptime)]
+    pub plane_width: u32,
+    #[cube(comptime)]
+    warps: Option<Warps>,
 }
 
 /// The rows from `start` up to, but without, `end`.
@@ -128,11 +156,58 @@ pub struct TeamSum {
 impl Team {
     /// A barrier: what members wrote before it, to buffers or team memory, all see after it.
     pub fn sync(&self) {
-        if comptime![self.width > 1] {
-            // On CUDA this fence also keeps LLVM, which takes each buffer to have no other
-            // writer, from carrying a stored value across the barrier.
+        if comptime![self.width > 1 && self.warps.is_some()] {
+            fence(comptime![self.warps]);
+            self.sync_shared();
+            fence(comptime![self.warps]);
+        } else if comptime![self.width > 1] {
             sync_storage();
+        }
+    }
+
+    /// A barrier for team memory alone, which costs less.
+    #[doc(hidden)]
+    pub fn sync_shared(&self) {
+        if comptime![self.width > self.plane_width] {
             sync_cube();
+        } else if comptime![self.width > 1] {
+            sync_plane();
+        }
+    }
+
+    /// The plane that this member belongs to.
+    #[doc(hidden)]
+    pub fn plane(&self) -> Team {
+        self.with(self.rank % comptime![self.plane_width], comptime![self.plane_width])
+    }
+
+    /// The planes as the members of a team, for sharing out work. It has no barriers.
+    #[doc(hidden)]
+    pub fn planes(&self) -> Team {
+        self.with(self.rank / comptime![self.plane_width], comptime![self.width / self.plane_width])
+    }
+
+    fn copy(&self) -> Team {
+        self.with(self.rank, comptime![self.width])
+    }
+
+    fn with(&self, rank: u32, #[comptime] width: u32) -> Team {
+        Team {
+            rank: if comptime![width == 1] { 0u32.runtime() } else { rank },
+            width,
+            plane_width: comptime![self.plane_width],
+            warps: comptime![self.warps],
+        }
+    }
+
+    /// In the turn in which the team covers the rows from `first`, which is below `end`: this
+    /// member's row, and whether it has one. If not, it gets the last.
+    #[doc(hidden)]
+    pub fn row(&self, first: u32, end: u32) -> (u32, bool) {
+        if comptime![self.width == 1] {
+            (first, true.runtime())
+        } else {
+            (min(first + self.rank, end - 1), first + self.rank < end)
         }
     }
 
@@ -156,55 +231,49 @@ impl Team {
 
     /// Adds up one value from each member. It is a barrier.
     pub fn sum(&self, value: u32) -> TeamSum {
-        let mut before = 0u32;
-        let mut total = value;
-        if comptime![self.width > 1] {
-            let mut values = Shared::<[u32]>::new_slice(comptime![self.width as usize]);
-            values[self.rank as usize] = value;
-            self.sync();
-            total = 0;
-            for member in 0..self.width {
-                before = select(member == self.rank, total, before);
-                total += values[member as usize];
-            }
-            self.sync();
-        }
-        TeamSum { before, total }
+        self.sync();
+        collective::sum(self.copy(), value)
     }
 
     /// The greatest of one value from each member. It is a barrier.
     pub fn greatest(&self, value: u32) -> u32 {
-        let mut most = value;
-        if comptime![self.width > 1] {
-            let mut values = Shared::<[u32]>::new_slice(comptime![self.width as usize]);
-            values[self.rank as usize] = value;
-            self.sync();
-            for member in 0..self.width {
-                most = max(most, values[member as usize]);
-            }
-            self.sync();
-        }
-        most
+        self.sync();
+        collective::greatest(self.copy(), value)
     }
 
     /// `len` uninitialised words of fast memory that the members share.
     pub fn memory(&self, #[comptime] len: usize) -> Box<[u32]> {
-        if comptime![self.width > 1] {
-            let shared = Shared::<[u32]>::new_slice(len);
-            // SAFETY: shared memory lives as long as the kernel, and the box is its one owner.
-            unsafe { shared.as_slice().as_boxed_unchecked() }
-        } else {
-            lanes::local::<u32>(len)
-        }
+        memory::<u32>(self.copy(), len)
     }
 
-    /// The first row of scratch for an item that starts at `item_start`, where no item
-    /// has more than `largest` rows. A thread reuses its rows, which keeps them in its
-    /// cache. Size the buffer with [`scratch_rows`](crate::EngineInternals::scratch_rows).
+    /// The first row of scratch for an item that starts at `item_start`. The `stride` is that of
+    /// the launch's [`Scratch`](crate::Scratch).
     #[doc(hidden)]
-    pub fn scratch_row(&self, item_start: u32, largest: u32) -> u32 {
-        if comptime![self.width > 1] { item_start } else { UNIT_POS_X * largest }
+    pub fn scratch_row(&self, item_start: u32, stride: u32) -> u32 {
+        if comptime![self.width > 1] {
+            select(stride == 0, item_start, CUBE_POS_X * stride)
+        } else {
+            UNIT_POS_X * stride
+        }
     }
+}
+
+/// [`Team::memory`] for values of any type.
+#[cube]
+pub fn memory<T: CubePrimitive>(team: Team, #[comptime] len: usize) -> Box<[T]> {
+    if comptime![team.width > 1] {
+        let shared = Shared::<[T]>::new_slice(len);
+        // SAFETY: shared memory lives as long as the kernel, and the box is its one owner.
+        unsafe { shared.as_slice().as_boxed_unchecked() }
+    } else {
+        lanes::local::<T>(len)
+    }
+}
+
+#[cube]
+#[allow(unused_variables, reason = "only the expansion uses it")]
+fn fence(#[comptime] warps: Option<Warps>) {
+    intrinsic!(|scope| warps.into_iter().for_each(|warps| (warps.cube_fence)(scope)))
 }
 
 /// Hands out slots to a team's members. Which member gets which slot depends on
@@ -262,7 +331,7 @@ impl Counter {
             ComptimeOption::Some(count) => workgroup_uniform_load_atomic(&count[0]),
             ComptimeOption::None => self.own.read(),
         };
-        self.team.sync();
+        self.team.sync_shared();
         total
     }
 }

@@ -1,10 +1,13 @@
 //! The one table of widths, block sizes and batch sizes. No result depends on any of them.
 
 use crate::lanes::MAX_LANES;
+use crate::team::PLANE_WIDTH;
 
 /// Two warps: a detector layer seldom has work for more, and many such cubes
 /// fit on a multiprocessor to hide each other's latency.
 const GPU_TEAM_WIDTH: usize = 64;
+/// The most units that a multiprocessor holds at once.
+const MULTIPROCESSOR_UNITS: usize = 2048;
 
 /// A batch on the CPU has a share for each thread, up to this many. It then takes 1 to 2 GB.
 const MOST_SHARES: usize = 32;
@@ -19,8 +22,20 @@ pub struct LaneCount(pub usize);
 /// long enough to make claiming it cheap on the CPU, and short enough to fill a GPU.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tuning {
-    /// The units of a team.
+    /// The units of a team, unless its kernel has a width of its own.
     pub team_width: usize,
+    /// The units of a team that scans a block.
+    pub scan_width: usize,
+    /// The units of a team that sorts a block by one digit.
+    pub sort_width: usize,
+    /// The units of a team that sorts a whole segment.
+    pub segment_width: usize,
+    /// The units of a team in `straws`, whose bunches are few and large.
+    pub bunch_width: usize,
+    /// The units of a plane.
+    pub plane_width: usize,
+    /// The units that the device runs at once.
+    pub resident_units: usize,
     /// The lanes of a vector.
     pub lanes: usize,
     /// The lanes of `straws`, whose tubes come in groups of eight.
@@ -28,13 +43,15 @@ pub struct Tuning {
 
     /// A block of rows that take a few operations each.
     pub light_block: usize,
+    /// A block of pairs to sort by one digit.
+    pub sort_block: usize,
     /// A block of rows that take a search or an eigen solver each.
     pub medium_block: usize,
     /// A block of rows that each gather a whole track or pair.
     pub heavy_block: usize,
     /// A block of values to copy.
     pub copy_block: usize,
-    /// The hits in which one unit of `doublets` looks for runs.
+    /// The hits in which one plane of `doublets` looks for runs.
     pub run_block: usize,
     /// A block of packets in `doublets`. On the CPU it is long enough for prefetching.
     pub packet_block: usize,
@@ -60,6 +77,11 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// [`Tuning::light_block`] on a GPU, where a scan keeps its block in shared memory.
+    pub const GPU_LIGHT_BLOCK: usize = 2048;
+    /// The pairs of a GPU's [`Tuning::sort_block`] for each unit.
+    pub const SORTED_BY_UNIT: usize = 16;
+
     /// For `threads` cores whose vector registers have `vector_bits`.
     pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {
         let lanes = (vector_bits / 32).clamp(8, MAX_LANES);
@@ -69,9 +91,16 @@ impl Tuning {
             |block: usize| block / threads.div_ceil(FEW_THREADS).next_power_of_two().min(8);
         Self {
             team_width: 1,
+            scan_width: 1,
+            sort_width: 1,
+            segment_width: 1,
+            bunch_width: 1,
+            plane_width: 1,
+            resident_units: threads,
             lanes,
             straw_lanes: LaneCount(8),
             light_block: shrunk(32_768),
+            sort_block: shrunk(32_768),
             medium_block: shrunk(4096),
             heavy_block: 1024,
             copy_block: shrunk(16_384),
@@ -89,16 +118,26 @@ impl Tuning {
         }
     }
 
-    pub(crate) fn gpu() -> Self {
+    pub(crate) fn gpu(has_planes: bool, multiprocessors: usize) -> Self {
+        let with_planes = |with: usize, without: usize| if has_planes { with } else { without };
+        // Without planes each unit has its own counters, which must fit WebGPU's 16 KiB.
+        let sort_width = with_planes(128, GPU_TEAM_WIDTH);
         Self {
             team_width: GPU_TEAM_WIDTH,
+            scan_width: 128,
+            sort_width,
+            segment_width: with_planes(256, GPU_TEAM_WIDTH),
+            bunch_width: with_planes(256, GPU_TEAM_WIDTH),
+            plane_width: with_planes(PLANE_WIDTH as usize, 1),
+            resident_units: multiprocessors * MULTIPROCESSOR_UNITS,
             lanes: 1,
             straw_lanes: LaneCount(1),
-            light_block: 32 * GPU_TEAM_WIDTH,
+            light_block: Self::GPU_LIGHT_BLOCK,
+            sort_block: Self::SORTED_BY_UNIT * sort_width,
             medium_block: 4 * GPU_TEAM_WIDTH,
             heavy_block: GPU_TEAM_WIDTH,
             copy_block: 4 * GPU_TEAM_WIDTH,
-            run_block: 4,
+            run_block: with_planes(256, 4),
             packet_block: GPU_TEAM_WIDTH,
             road_block: GPU_TEAM_WIDTH,
             neighbour_block: GPU_TEAM_WIDTH,
@@ -112,10 +151,14 @@ impl Tuning {
         }
     }
 
-    /// The most bits that one pass of a radix sort takes. Each unit counts every digit apart:
+    /// The most bits that one pass of a radix sort takes. Each plane counts every digit apart:
     /// a thread's counts must fit its first-level cache, and a cube's its shared memory.
-    pub const fn radix_bits(team_width: u32) -> u32 {
-        if team_width == 1 { 11 } else { 4 }
+    pub const fn radix_bits(team_width: u32, plane_width: u32) -> u32 {
+        match (team_width, plane_width) {
+            (1, _) => 11,
+            (_, 1) => 4,
+            _ => 8,
+        }
     }
 }
 

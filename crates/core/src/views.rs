@@ -155,6 +155,6 @@ fn copy_column_kernel<N: Size>(
                 (lanes::gather::<u32, N>(from, source) >> words::<N>(shift)) & words::<N>(mask);
             lanes::scatter::<u32, N>(to, words::<N>(to_first) + row * words::<N>(to_step), value);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::{DeviceInfo, DeviceKind, Engine, EngineOptions, Error, Result};
+use crate::{DeviceInfo, DeviceKind, Engine, EngineOptions, Error, Pool, Result, Schedule};
 
 /// A backend, or the wish for the best one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -140,6 +140,24 @@ pub fn open_all(
         }
     }
     Ok(engines)
+}
+
+/// Opens a [`Pool`] of the devices that [`open_all`] finds by `names`. If the one name is `auto`
+/// and that finds a GPU, the CPU takes over should the GPU be lost.
+pub fn open_pool(
+    names: impl IntoIterator<Item = impl AsRef<str>>,
+    options: &EngineOptions,
+    schedule: Schedule,
+) -> Result<Pool> {
+    let names: Vec<_> = names.into_iter().collect();
+    let pool = Pool::new(open_all(&names, options)?, schedule)?;
+    let is_auto = matches!(&names[..], [name] if name.as_ref().trim().eq_ignore_ascii_case("auto"));
+    let mut any_device = options.clone();
+    any_device.device = None;
+    let needs_spare = is_auto && pool.engines()[0].threads().is_none();
+    // The cpu backend may not be built in.
+    let spare = needs_spare.then(|| open(BackendChoice::Cpu, &any_device).ok()).flatten();
+    Ok(spare.map_or_else(|| pool.clone(), |spare| pool.with_spare(spare)))
 }
 
 fn real_devices(backend: BackendChoice) -> Result<Vec<DeviceInfo>> {

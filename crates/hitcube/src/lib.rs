@@ -34,7 +34,7 @@ mod backends;
 pub mod interop;
 pub mod testing;
 
-pub use backends::{BackendChoice, devices, open, open_all};
+pub use backends::{BackendChoice, devices, open, open_all, open_pool};
 pub use hitcube_core::{
     Chain, Check, Compare, Comparison, DeviceInfo, DeviceKind, DeviceUse, Engine, EngineOptions,
     Error, Limits, Link, MathMode, Pool, Pooled, Result, Schedule, Stage, Transfers,
@@ -81,7 +81,7 @@ pub mod doublets {
 pub mod fit {
     pub use hitcube_stages::fit::{
         Candidates, Config, Cuts, Detector, DeviceCandidates, DeviceFits, FieldPolynomial, Fit,
-        Fits, Fitted, Hit, Layer, Perigee, Precision, State, Status,
+        Fits, Fitted, Hit, Layer, Perigee, Precision, State, StateKind, Status,
     };
 
     #[cfg(feature = "io")]

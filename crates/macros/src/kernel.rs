@@ -60,16 +60,16 @@ pub fn expand(kernel: ItemFn) -> Result<TokenStream> {
     let has_lanes = kernel.sig.generics.type_params().any(is_lane_count);
     let lanes = has_lanes.then(|| quote!(lanes.0,));
     let body = quote! {
-        let teams = engine.teams(items);
+        let teams = engine.teams_on(items.into());
         // SAFETY: the caller vouches for every index.
         unsafe {
             #function::launch_unchecked::<#(#all_names),*>(
                 engine.client(), teams.cubes, teams.units, #lanes #(#arguments),*
-            )
+            );
         }
+        engine.note_launch();
     };
-    let launch =
-        quote!(#visibility unsafe fn launch<#(#others),*>(self, engine: &Engine, items: usize));
+    let launch = quote!(#visibility unsafe fn launch<#(#others),*>(self, engine: &Engine, items: impl Into<LaunchGrid>));
     let launchers = if has_lanes {
         quote! {
             #[allow(dead_code)]
@@ -80,7 +80,7 @@ pub fn expand(kernel: ItemFn) -> Result<TokenStream> {
             }
 
             #visibility unsafe fn launch_with_lanes<#(#others),*>(
-                self, engine: &Engine, items: usize, lanes: LaneCount,
+                self, engine: &Engine, items: impl Into<LaunchGrid>, lanes: LaneCount,
             ) { #body }
         }
     } else {

@@ -2,7 +2,8 @@
 
 use hitcube_core::prelude::*;
 
-use crate::scan::{block_count, block_starts, sum_before};
+use crate::running::{RunningSum, Weight};
+use crate::scan::{block_starts, scan_grid};
 
 /// What [`compact`] leaves on the device.
 #[derive(Debug, Clone)]
@@ -30,7 +31,7 @@ pub fn compact(flags: &Buffer<u32>) -> Result<Compacted> {
             positions: positions.arg(),
             count: count.arg(),
         }
-        .launch(engine, block_count(flags));
+        .launch(engine, scan_grid(flags));
     }
     Ok(Compacted { positions, count })
 }
@@ -47,19 +48,19 @@ fn list_kept_kernel(
     count: &mut [u32],
 ) {
     let team = work.team();
+    let mut running = RunningSum::new(team, Weight { cap: 1u32, slack: 0u32 });
     let mut block = work.first();
     while block < work.items {
-        let part = team.share(Rows::of_block(block, block_length, len));
-        let mut kept = starts[block as usize] + sum_before(team, flags, part, 1u32, 0u32);
-        for row in part.start..part.end {
+        let rows = Rows::of_block(block, block_length, len);
+        running.begin(flags, rows, starts[block as usize]);
+        for row in range_stepped(rows.start + team.rank, rows.end, team.width) {
             if flags[row as usize] != 0 {
-                positions[kept as usize] = row;
-                kept += 1;
+                positions[running.pass(row, 1u32) as usize] = row;
             }
         }
-        if block + 1 == work.items && team.rank + 1 == team.width {
-            count[0] = kept;
+        if block + 1 == work.items && team.rank == 0 {
+            count[0] = running.sum;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -61,6 +61,6 @@ fn gather_values_kernel<N: Size>(
                 lanes::scatter::<u32, N>(gathered, target, select_many(exists, value, zero));
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -7,6 +7,7 @@ mod compact;
 mod gather;
 mod hits;
 mod reduce;
+mod running;
 mod scan;
 mod sort;
 mod zeros;

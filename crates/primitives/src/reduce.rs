@@ -93,14 +93,14 @@ fn reduce_blocks_kernel<N: Size>(
             sum += min(select_many(is_own, value, none), cap - sum);
         }
         let part = Part {
-            least: !team.greatest(lanes::greatest::<N>(greatest_inverse)),
-            greatest: team.greatest(lanes::greatest::<N>(greatest)),
-            sum_low: team.sum(lanes::sum::<N>(sum & words::<N>(0xffff))).total,
-            sum_high: team.sum(lanes::sum::<N>(sum >> words::<N>(16))).total,
+            least: !collective::greatest(team, lanes::greatest::<N>(greatest_inverse)),
+            greatest: collective::greatest(team, lanes::greatest::<N>(greatest)),
+            sum_low: collective::total(team, lanes::sum::<N>(sum & words::<N>(0xffff))),
+            sum_high: collective::total(team, lanes::sum::<N>(sum >> words::<N>(16))),
         };
         if team.rank == 0 {
             part.store(parts, block);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -2,6 +2,8 @@
 
 use hitcube_core::prelude::*;
 
+use crate::running::{RunningSum, Weight};
+
 /// The sum of the values before each position, and then the total, so one more
 /// than `values` holds. Sums wrap at 2³².
 pub fn exclusive_scan(values: &Buffer<u32>) -> Result<Buffer<u32>> {
@@ -24,14 +26,18 @@ pub fn padded_starts(counts: &Buffer<u32>, multiple: u32) -> Result<Buffer<u32>>
             starts: starts.arg(),
             sums: sums.arg(),
         }
-        .launch(engine, block_count(values));
+        .launch(engine, scan_grid(values));
     }
     Ok(sums)
 }
 
 /// An empty array has one empty block, whose team writes the total.
-pub(crate) fn block_count(values: &Buffer<u32>) -> usize {
+fn block_count(values: &Buffer<u32>) -> usize {
     values.len().div_ceil(values.engine().tuning().light_block).max(1)
+}
+
+pub(crate) fn scan_grid(values: &Buffer<u32>) -> LaunchGrid {
+    LaunchGrid::of_width(block_count(values), values.engine().tuning().scan_width)
 }
 
 /// The sum of the values before each block, with each value clamped to `cap`, and
@@ -53,7 +59,7 @@ pub(crate) fn block_starts(values: &Buffer<u32>, cap: u32, slack: u32) -> Result
             values: values.arg(),
             totals: totals.arg(),
         }
-        .launch(engine, blocks);
+        .launch(engine, scan_grid(values));
     }
     exclusive_scan(&totals)
 }
@@ -81,24 +87,12 @@ fn sum_blocks_kernel<N: Size>(
             let rounded = (capped + words::<N>(slack)) & words::<N>(!slack);
             sums += select_many(inside, rounded, words::<N>(0));
         }
-        let sum = team.sum(lanes::sum::<N>(sums));
+        let total = collective::total(team, lanes::sum::<N>(sums));
         if team.rank == 0 {
-            totals[block as usize] = sum.total;
+            totals[block as usize] = total;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
-}
-
-/// The sum of the capped and rounded values in the parts of lower-ranked members. It is a barrier.
-#[cube]
-pub(crate) fn sum_before(team: Team, values: &[u32], part: Rows, cap: u32, slack: u32) -> u32 {
-    let mut own = 0u32;
-    if comptime![team.width > 1] {
-        for row in part.start..part.end {
-            own += (min(values[row as usize], cap) + slack) & !slack;
-        }
-    }
-    team.sum(own).before
 }
 
 /// Reads `values` and the `starts` of their blocks. Writes the running `sums`, and then the total.
@@ -113,18 +107,17 @@ fn scan_blocks_kernel(
     sums: &mut [u32],
 ) {
     let team = work.team();
+    let mut running = RunningSum::new(team, Weight { cap: 0xffff_ffffu32, slack });
     let mut block = work.first();
     while block < work.items {
-        let part = team.share(Rows::of_block(block, block_length, len));
-        let mut sum =
-            starts[block as usize] + sum_before(team, values, part, 0xffff_ffffu32, slack);
-        for row in part.start..part.end {
-            sums[row as usize] = sum;
-            sum += (values[row as usize] + slack) & !slack;
+        let rows = Rows::of_block(block, block_length, len);
+        running.begin(values, rows, starts[block as usize]);
+        for row in range_stepped(rows.start + team.rank, rows.end, team.width) {
+            sums[row as usize] = running.pass(row, values[row as usize]);
         }
-        if block + 1 == work.items && team.rank + 1 == team.width {
-            sums[len as usize] = sum;
+        if block + 1 == work.items && team.rank == 0 {
+            sums[len as usize] = running.sum;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

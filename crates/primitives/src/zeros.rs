@@ -24,6 +24,6 @@ fn zeros_kernel<N: Size>(work: &Work, block_length: u32, len: u32, values: &mut 
         {
             values[(first / lanes::count::<N>()) as usize] = words::<N>(0);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

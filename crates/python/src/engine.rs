@@ -82,7 +82,7 @@ impl Pool {
             rayon::ThreadPoolBuilder::new().num_threads(most.get()).build().map_err(value_error)
         };
         detached(py, || {
-            let pool = hitcube::Pool::new(hitcube::open_all(names, &options)?, schedule)?;
+            let pool = hitcube::open_pool(names, &options, schedule)?;
             Ok(Self { pool, helpers: threads.map(helpers).transpose()? })
         })
     }

@@ -2,10 +2,11 @@
 //! on one hit alone, so that a pair needs no root, quotient or trigonometry.
 
 use hitcube_core::column_stride;
+use hitcube_core::lanes::Quad;
 use hitcube_core::prelude::*;
 
 use super::group::Grouped;
-use super::hits::{EndcapCut, Hit, HitLanes, Threshold};
+use super::hits::{EndcapCut, HitLanes, Threshold, quads_for};
 use super::lists::{List, Packet, SCATTERED};
 use super::tables::{Modules, Tables};
 use crate::data::columns::InputHit;
@@ -18,6 +19,7 @@ const MAX_SENSOR_HITS: u32 = Geometry::MAX_SENSOR_HITS as u32;
 /// Absolute values are compared by their bits, since a device may assume that no float is NaN.
 const MAX_COORDINATE_BITS: u32 = Geometry::MAX_COORDINATE.to_bits();
 const MIN_DISTANCE_BITS: u32 = Geometry::MIN_DISTANCE.to_bits();
+const LEAST_NORMAL_BITS: u32 = f32::MIN_POSITIVE.to_bits();
 
 pub struct Arranged {
     pub(super) events: usize,
@@ -27,8 +29,8 @@ pub struct Arranged {
     pub(super) packets: Buffer<Packet>,
     /// The row of the hit at each place, in lists of several runs.
     pub(super) rows: Buffer<u32>,
-    /// The [`Hit`]s of each packet.
-    pub(super) hits: Buffer<u32>,
+    /// The prepared hits of each packet.
+    pub(super) hits: Buffer<[u32; 4]>,
 }
 
 pub fn arrange_hits(
@@ -40,7 +42,7 @@ pub fn arrange_hits(
 ) -> Result<Arranged> {
     let Grouped { lower_lists, lists, packets, rows: unordered } = grouped;
     let rows = Buffer::uninit(engine, unordered.len())?;
-    let hits = Buffer::uninit(engine, Hit::WORDS as usize * unordered.len())?;
+    let hits = Buffer::uninit(engine, quads_for(unordered.len(), engine.lanes()))?;
     let block = engine.tuning().packet_block;
     // SAFETY: a packet below the last list's start has been described, and its lanes are clamped
     // to its list's places. Those hold rows of the batch, or start a vector that ends in the input's
@@ -77,7 +79,7 @@ fn is_invalid<N: Size>(x: Floats<N>, y: Floats<N>, z: Floats<N>, in_endcap: bool
         .or(least.less_than(&words::<N>(MIN_DISTANCE_BITS)))
 }
 
-/// [`Hit::chord_v`], for the hit that stays. `r` is the norm of `at`.
+/// The `chord_v` of the hit that stays. `r` is the norm of `at`.
 #[cube]
 pub(super) fn chord_v<N: Size>(
     module: Modules<N>,
@@ -87,7 +89,8 @@ pub(super) fn chord_v<N: Size>(
 ) -> Number<f32, N> {
     let step = module.step * r / module.have(ENDCAP).select(z.abs(), r + module.slope * z.abs());
     // The outward direction takes its signs from the hit, as in the original.
-    let on_axis = at.x.equal(0.0f32).or(at.y.equal(0.0f32));
+    // Some GPUs flush a subnormal number to zero, so it counts as zero on all.
+    let on_axis = min(at.x.abs_bits(), at.y.abs_bits()).less_than(&words::<N>(LEAST_NORMAL_BITS));
     let abs_x = module.across_y.abs();
     let outward = Vec2::<N> {
         x: on_axis.or(at.x.less_than(0.0f32)).select(-abs_x, abs_x),
@@ -147,7 +150,7 @@ fn arrange_hits_kernel<N: Size>(
     unordered: &[u32],
     lists: &mut [u32],
     ordered: &mut [u32],
-    arranged: &mut [u32],
+    arranged: &mut [Quad],
 ) {
     let team = work.team();
     let (input, list) = (InputHit::columns(0u32, stride), List::rows(0u32));
@@ -205,6 +208,6 @@ fn arrange_hits_kernel<N: Size>(
                 }
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

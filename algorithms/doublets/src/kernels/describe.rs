@@ -259,6 +259,6 @@ fn describe_pairs_kernel<N: Size>(
             };
             store_group::<N>(columns, first_column * stride + at, stride, values);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

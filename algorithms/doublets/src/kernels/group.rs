@@ -24,10 +24,11 @@ pub struct Grouped {
 }
 
 pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Result<Grouped> {
-    let (hits, lanes, width) = (input.hit_count(), engine.lanes(), engine.team_width());
-    // The rows in which one member looks for runs.
+    let (hits, lanes) = (input.hit_count(), engine.lanes());
+    let planes = engine.team_width() / engine.tuning().plane_width;
+    // The rows in which one plane looks for runs.
     let stretch = engine.tuning().run_block;
-    let blocks = hits.div_ceil(stretch * width);
+    let blocks = hits.div_ceil(stretch * planes);
     let all_modules = input.event_count() * tables.modules.len();
     if all_modules > i32::MAX as usize {
         return Err(Error::out_of_memory("a batch's events have more than 2³¹ modules"));
@@ -37,7 +38,7 @@ pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Res
     let lists = 2 * lower_lists + 1;
     let counts = zeros(engine, lists)?;
     let runs = Buffer::<Run>::uninit(engine, hits)?;
-    let run_counts = Buffer::<u32>::uninit(engine, blocks * width)?;
+    let run_counts = Buffer::<u32>::uninit(engine, blocks * planes)?;
     // SAFETY: a stretch has at most as many runs as rows. Both hashes are shifted down to the
     // bits of their tables, whose sensors are below twice the modules, so every list that is counted is
     // below `lists`.
@@ -85,7 +86,7 @@ pub fn group_hits(engine: &Engine, input: &DeviceEvents, tables: &Tables) -> Res
             packets: packets.arg(),
             rows: rows.arg(),
         }
-        .launch(engine, blocks.max(lists.div_ceil(stretch * width)));
+        .launch(engine, blocks.max(lists.div_ceil(stretch * planes)));
     }
     if let Some(names) = names {
         sparse::name_packets(engine, &names, &bounds, &packets, tables.modules.len());
@@ -129,12 +130,12 @@ fn count_runs_kernel<N: Size>(
     runs: &mut [u32],
     run_counts: &mut [u32],
 ) {
-    let team = work.team();
+    let (plane, planes) = (work.team().plane(), work.team().planes());
     let (run, slot) = (Run::rows(0u32), Slot::rows(0u32));
     let lower_lists = events * modules;
     let mut block = work.first();
     while block < work.items {
-        let stretch = block * team.width + team.rank;
+        let stretch = block * planes.width + planes.rank;
         let rows = Rows::of_block(stretch, stretch_length, hits);
         let mut next_run = rows.start;
         let mut start = rows.start;
@@ -143,13 +144,27 @@ fn count_runs_kernel<N: Size>(
             let end = min(event_starts[event as usize + 1], rows.end);
             let first_run = next_run;
             let mut last_id = !ids[start as usize];
-            for row in start..end {
+            for turn in range_stepped(start, end, plane.width) {
+                let (row, has_row) = plane.row(turn, end);
                 let id = ids[row as usize];
-                run.first_row.set(runs, next_run, row);
-                next_run += u32::cast_from(id != last_id);
-                last_id = id;
+                let before = select(
+                    plane.rank == 0,
+                    last_id,
+                    collective::shuffle(plane, id, plane.rank - 1),
+                );
+                let is_first = has_row & (id != before);
+                let found = collective::count(plane, is_first);
+                // A lone thread writes any row, and saves a branch: the next overwrites it.
+                if comptime![plane.width == 1].runtime() || is_first {
+                    run.first_row.set(runs, next_run + found.before, row);
+                }
+                next_run += found.total;
+                last_id = collective::shuffle(plane, id, comptime![plane.width - 1].runtime());
             }
-            for first in range_stepped(first_run, next_run, lanes::count::<N>()) {
+            plane.sync();
+            for first in
+                range_stepped(first_run + plane.first_row::<N>(), next_run, plane.stride::<N>())
+            {
                 let own = lanes::rows::<N>(first, next_run);
                 let id = lanes::gather::<u32, N>(ids, run.first_row.gather::<N>(&*runs, own));
                 let product = id * words::<N>(HASH_MULTIPLIER);
@@ -172,7 +187,7 @@ fn count_runs_kernel<N: Size>(
                     select_many(is_known, list, words::<N>(2 * lower_lists)),
                 );
             }
-            for own in first_run..next_run {
+            for own in range_stepped(first_run + plane.rank, next_run, plane.width) {
                 let mut run_end = end;
                 if own + 1 < next_run {
                     run_end = run.first_row.get(&*runs, own + 1);
@@ -186,8 +201,10 @@ fn count_runs_kernel<N: Size>(
             }
             start = end;
         }
-        run_counts[stretch as usize] = next_run - rows.start;
-        block = work.next(block);
+        if plane.rank == 0 {
+            run_counts[stretch as usize] = next_run - rows.start;
+        }
+        block = work.next_unshared(block);
     }
 }
 
@@ -209,12 +226,12 @@ fn place_runs_kernel(
     packets: &mut [Packed<Packet>],
     rows: &mut [u32],
 ) {
-    let team = work.team();
+    let (plane, planes) = (work.team().plane(), work.team().planes());
     let mut block = work.first();
     while block < work.items {
-        let stretch = block * team.width + team.rank;
+        let stretch = block * planes.width + planes.rank;
         let own = Rows::of_block(stretch, stretch_length, list_count);
-        for list in own.start..own.end {
+        for list in range_stepped(own.start + plane.rank, own.end, plane.width) {
             let start = starts[list as usize];
             List { start, end: start + counts[list as usize] }.store(lists, list);
         }
@@ -222,7 +239,7 @@ fn place_runs_kernel(
         if stretch * stretch_length < hits {
             run_count = run_counts[stretch as usize];
         }
-        for number in 0..run_count {
+        for number in range_stepped(plane.rank, run_count, plane.width) {
             let run = Run::load(runs, stretch * stretch_length + number);
             let (first_row, length, list) = (run.first_row, run.length, run.list);
             let first_place = starts[list as usize] + run.offset;
@@ -246,6 +263,6 @@ fn place_runs_kernel(
                 entry.store(packets, packet);
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

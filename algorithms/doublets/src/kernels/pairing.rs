@@ -7,6 +7,7 @@
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
 
 use hitcube_core::column_stride;
+use hitcube_core::lanes::Quad;
 use hitcube_core::prelude::*;
 
 use super::arrange::Arranged;
@@ -106,7 +107,7 @@ fn count_pairs_kernel<N: Size>(
     modules: &[Packed<PackedModule>],
     lists: &[Packed<List>],
     packets: &[Packed<Packet>],
-    hits: &[u32],
+    hits: &[Quad],
     pairs: &mut [u32],
     pass_masks: &mut [Words<N>],
 ) {
@@ -148,7 +149,7 @@ fn count_pairs_kernel<N: Size>(
             }
             pairs[packet as usize] = total;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -189,7 +190,7 @@ fn list_pairs_kernel<N: Size>(
     modules: &[Packed<PackedModule>],
     lists: &[Packed<List>],
     packets: &[Packed<Packet>],
-    hits: &[u32],
+    hits: &[Quad],
     packet_starts: &[u32],
     pass_masks: &[u32],
     listed: &mut [u32],
@@ -261,6 +262,6 @@ fn list_pairs_kernel<N: Size>(
                 }
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -133,7 +133,7 @@ fn find_ranges_kernel(
         if falls != 0 {
             faults.count_wrapped.set(status, 0u32, 1u32);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -166,6 +166,6 @@ fn find_module_ends_kernel(
             }
             ends[module as usize] = low;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

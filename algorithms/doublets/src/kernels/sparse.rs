@@ -105,11 +105,11 @@ fn mark_modules_kernel(
     marks: &mut [Atomic<u32>],
     mark_counts: &mut [Atomic<u32>],
 ) {
-    let team = work.team();
+    let (plane, planes) = (work.team().plane(), work.team().planes());
     let mut block = work.first();
     while block < work.items {
-        let stretch = block * team.width + team.rank;
-        for number in 0..run_counts[stretch as usize] {
+        let stretch = block * planes.width + planes.rank;
+        for number in range_stepped(plane.rank, run_counts[stretch as usize], plane.width) {
             let list = Run::load(runs, stretch * stretch_length + number).list;
             if list < 2 * all_modules {
                 let module = list % all_modules;
@@ -119,7 +119,7 @@ fn mark_modules_kernel(
                 }
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -138,11 +138,11 @@ fn rank_runs_kernel(
     counts: &mut [Atomic<u32>],
     names: &mut [u32],
 ) {
-    let (team, run) = (work.team(), Run::rows(0u32));
+    let (plane, planes, run) = (work.team().plane(), work.team().planes(), Run::rows(0u32));
     let mut block = work.first();
     while block < work.items {
-        let stretch = block * team.width + team.rank;
-        for number in 0..run_counts[stretch as usize] {
+        let stretch = block * planes.width + planes.rank;
+        for number in range_stepped(plane.rank, run_counts[stretch as usize], plane.width) {
             let own = stretch * stretch_length + number;
             let name = run.list.get(&*runs, own);
             let (side, module) = (name / all_modules, name % all_modules);
@@ -158,7 +158,7 @@ fn rank_runs_kernel(
                 names[list as usize] = name;
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -184,6 +184,6 @@ fn name_packets_kernel(
             packet.module.set(packets, row, name % modules);
             packet.event.set(packets, row, name / modules);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

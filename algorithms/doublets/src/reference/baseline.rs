@@ -113,8 +113,11 @@ impl Baseline {
                 Placement::Endcap if side == terms.stays => signed_gap * r / z.abs(),
                 _ => return Prepared { x, y, z, r, limit, shift: [0.0; 2] },
             };
-            let (sign_x, sign_y) =
-                if x == 0.0 || y == 0.0 { (-1.0, 1.0) } else { (x.signum(), y.signum()) };
+            let (sign_x, sign_y) = if x.abs().min(y.abs()) < f32::MIN_POSITIVE {
+                (-1.0, 1.0)
+            } else {
+                (x.signum(), y.signum())
+            };
             let height = step * (sign_y * ux * ux - sign_x * uy.abs() * uy);
             Prepared { x, y, z, r, limit, shift: [-height * uy, height * ux] }
         }));

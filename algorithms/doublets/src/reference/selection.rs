@@ -75,8 +75,11 @@ fn shifted(stays: &Hit, slides: &Hit, terms: &Terms) -> Point {
             _ => (r + terms.slope * stays.z.abs()) / (1.0 + terms.slope * terms.slope).sqrt(),
         };
     // The outward direction takes its signs from the hit, as in the original.
-    let (sign_x, sign_y) =
-        if x == 0.0 || y == 0.0 { (-1.0, 1.0) } else { (x.signum(), y.signum()) };
+    let (sign_x, sign_y) = if x.abs().min(y.abs()) < f32::MIN_POSITIVE.into() {
+        (-1.0, 1.0)
+    } else {
+        (x.signum(), y.signum())
+    };
     let (level_x, level_y) = (x + step * sign_x * uy.abs(), y + step * sign_y * ux);
     let along = (slides.at.x - level_x) * ux + (slides.at.y - level_y) * uy;
     Point::new(level_x + along * ux, level_y + along * uy)

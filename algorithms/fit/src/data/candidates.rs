@@ -42,11 +42,12 @@ pub(crate) struct LayerStarts {
 }
 
 /// A position in the sorted list of each of three neighbouring layers.
-#[record]
+#[record(packed, lanes)]
 pub(crate) struct Cell {
     pub inner: u32,
     pub middle: u32,
     pub outer: u32,
+    pub padding: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -59,7 +60,8 @@ pub(crate) enum Links {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Cells {
     pub layers: usize,
-    /// [`LayerStarts`] for each layer and one more, then the sorted lists, and then the cells.
+    /// [`LayerStarts`] for each layer and one more, then the sorted lists, and then the cells,
+    /// which start on a whole [`Cell`].
     pub index: Column<u32>,
     /// A slot for each level of each road.
     pub roads: Column<u32>,
@@ -132,6 +134,7 @@ impl Candidates {
         }
         let header_words = (layers + 1) * LayerStarts::WORDS as usize;
         let sorted_words: usize = sorted.iter().map(Vec::len).sum();
+        let first_cell_word = (header_words + sorted_words).next_multiple_of(Cell::WORDS as usize);
         let starts_of = |layer: usize| {
             let cell_count: usize = cells.iter().take(layer).map(Vec::len).sum();
             Some(LayerStarts {
@@ -139,9 +142,7 @@ impl Candidates {
                 sorted: (header_words + sorted[..layer].iter().map(Vec::len).sum::<usize>())
                     .try_into()
                     .ok()?,
-                cells: (header_words + sorted_words + cell_count * Cell::WORDS as usize)
-                    .try_into()
-                    .ok()?,
+                cells: (first_cell_word + cell_count * Cell::WORDS as usize).try_into().ok()?,
             })
         };
         let header: Vec<LayerStarts> =
@@ -149,7 +150,11 @@ impl Candidates {
                 Error::input("the roads", "their hits or cells take more than 2³² words")
             })?;
         let mut index: Vec<u32> = bytemuck::cast_slice(&header).to_vec();
-        index.extend(sorted.iter().flatten().chain(cells.iter().flatten().flatten()));
+        index.extend(sorted.iter().flatten());
+        index.resize(first_cell_word, 0);
+        index.extend(
+            cells.iter().flatten().flat_map(|&[inner, middle, outer]| [inner, middle, outer, 0]),
+        );
         let on_layer = |(layer, hits): (u32, &Vec<Hit>)| {
             hits.iter().map(|&hit| Hit { layer, ..hit }.packed()).collect::<Vec<_>>()
         };
@@ -238,9 +243,9 @@ impl Cells {
         for (level, &cell) in self.roads[road * self.levels()..][..self.levels()].iter().enumerate()
         {
             if cell != EMPTY {
-                let &[inner, middle, outer] = self.index
+                let &[inner, middle, outer, _] = self.index
                     [range(level, word_of!(LayerStarts, cells))]
-                .as_chunks::<3>()
+                .as_chunks::<4>()
                 .0
                 .get(cell as usize)?;
                 rows[level..level + 3].copy_from_slice(&[Some(inner), Some(middle), Some(outer)]);

@@ -13,6 +13,7 @@ use super::candidates::Links;
 use super::columns::{NDF, STATUS, column_names, column_step};
 use super::fits::{Block, Values};
 use super::hit::{Axes, PackedHit};
+use super::states::States;
 use crate::{Candidates, Fits};
 
 /// A batch of roads on a device. The kernels check them.
@@ -113,6 +114,7 @@ impl DeviceCandidates {
 pub struct DeviceFits {
     pub(crate) outcomes: Buffer<u32>,
     pub(crate) values: DeviceValues,
+    pub(crate) states: States,
 }
 
 #[derive(Debug, Clone)]
@@ -144,7 +146,10 @@ impl DeviceFits {
         let mut views =
             vec![("status", outcomes.clone().bits(STATUS)), ("ndf", outcomes.bits(NDF))];
         views.extend(
-            column_names().iter().enumerate().map(|(column, name)| (&**name, floats(column))),
+            self.states
+                .columns()
+                .enumerate()
+                .map(|(at, column)| (&*column_names()[column], floats(at))),
         );
         views
     }
@@ -154,7 +159,7 @@ impl DeviceFits {
             DeviceValues::Single(values) => Values::Single(values.to_host()?),
             DeviceValues::Double(values) => Values::Double(values.to_host()?),
         };
-        output.push(Block { outcomes: self.outcomes.to_host()?, values });
+        output.push(Block { outcomes: self.outcomes.to_host()?, values, states: self.states });
         Ok(())
     }
 }

@@ -6,10 +6,11 @@ use std::ops::Range;
 use hitcube_core::{Compare, Comparison, HostValues, bound_marginal_rows, word_of};
 
 use super::columns::{
-    BEAM_STATE, CHI2, COLUMNS, INNER_STATE, MARGINAL, NDF, OUTER_STATE, PERIGEE, PerigeeColumns,
-    STATUS, StateColumns, column_names, column_step,
+    BEAM_STATE, CHI2, INNER_STATE, MARGINAL, NDF, OUTER_STATE, PERIGEE, PerigeeColumns, STATUS,
+    StateColumns, column_names, column_step,
 };
-use crate::Status;
+use super::states::States;
+use crate::{StateKind, Status};
 
 /// How far a fit in `f32` may be from one in `f64`: a parameter in standard deviations, a
 /// standard deviation as a share of itself, and χ² in itself and as a share.
@@ -116,12 +117,13 @@ pub(crate) enum Values {
 pub(crate) struct Block {
     pub outcomes: HostValues<u32>,
     pub values: Values,
+    pub states: States,
 }
 
 impl Block {
-    /// Where the value of `column` is for the road at `row`.
-    fn place(&self, row: usize, column: usize) -> usize {
-        column * column_step(self.outcomes.len()) + row
+    /// Where the value is for the road at `row`, in the column at `position` among those written.
+    fn place(&self, row: usize, position: usize) -> usize {
+        position * column_step(self.outcomes.len()) + row
     }
 }
 
@@ -159,9 +161,21 @@ impl Fits {
 
     /// The names of the columns of floats: `in_`, `out_` and `beam_` before each of `alpha`, `x`,
     /// `y`, `z`, `snp`, `tgl`, `qpt` and `c0` to `c14`; then `chi2`; and then those of the
-    /// [`Perigee`], with its covariance as `var_d0`, `cov_d0_z0` and so on.
+    /// [`Perigee`], with its covariance as `var_d0`, `cov_d0_z0` and so on. States that
+    /// [`Config::states`](crate::Config::states) lacks are left out.
     pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
-        column_names().iter().map(String::as_str)
+        self.states().columns().map(|column| &*column_names()[column])
+    }
+
+    /// No fits, with the columns of `states`.
+    #[doc(hidden)]
+    pub fn empty(states: &[StateKind]) -> Self {
+        let (outcomes, values) = (Vec::new().into(), Values::Single(Vec::new().into()));
+        Self { blocks: vec![(0, Block { outcomes, values, states: States::of(states) })] }
+    }
+
+    fn states(&self) -> States {
+        self.blocks.first().map_or(States::of(StateKind::ALL), |(_, block)| block.states)
     }
 
     /// Each road's float in the column called `name`.
@@ -220,13 +234,16 @@ impl PartialEq for Fits {
         let same = |(a, b): (Fitted, Fitted)| {
             (a.status(), a.ndf()) == (b.status(), b.ndf())
                 && (!a.status().is_fitted()
-                    || (0..COLUMNS).all(|column| a.value(column) == b.value(column)))
+                    || self.states().columns().all(|column| a.value(column) == b.value(column)))
         };
-        self.len() == other.len() && self.iter().zip(other.iter()).all(same)
+        self.len() == other.len()
+            && self.column_names().eq(other.column_names())
+            && self.iter().zip(other.iter()).all(same)
     }
 }
 
-/// One row of [`Fits`]. Unless its status [is fitted](Status::is_fitted), its floats are NaN.
+/// One row of [`Fits`]. Unless its status [is fitted](Status::is_fitted), its floats are NaN. So
+/// are those of a state that [`Config::states`](crate::Config::states) lacks.
 #[derive(Clone, Copy)]
 pub struct Fitted<'a> {
     block: &'a Block,
@@ -284,6 +301,7 @@ impl Fitted<'_> {
     }
 
     fn value(&self, column: usize) -> f64 {
+        let Some(column) = self.block.states.position(column) else { return f64::NAN };
         match &self.block.values {
             Values::Single(values) => values[self.block.place(self.row, column)].into(),
             Values::Double(values) => values[self.block.place(self.row, column)],
@@ -322,7 +340,8 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
         theirs.chi2(),
         CHI2_TOLERANCE[0] + CHI2_TOLERANCE[1] * ours.chi2(),
     );
-    for state in [INNER_STATE, OUTER_STATE, BEAM_STATE] {
+    let is_written = |column: &usize| ours.block.states.position(*column).is_some();
+    for state in [INNER_STATE, OUTER_STATE, BEAM_STATE].into_iter().filter(is_written) {
         let (a, b) = (ours.state(state), theirs.state(state));
         comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
         // On a disk, the plane of a state follows the track's z.
@@ -330,9 +349,11 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
         comparison.add_floats(a.x, b.x, tolerance(a.x, along));
         compare_parameters([a.parameters, b.parameters], [a.sigmas(), b.sigmas()], comparison);
     }
-    let (a, mut b) = (ours.perigee(), theirs.perigee());
-    b.phi = a.phi + (b.phi - a.phi).sin();
-    compare_parameters([a.parameters(), b.parameters()], [a.sigmas(), b.sigmas()], comparison);
+    if is_written(&PERIGEE) {
+        let (a, mut b) = (ours.perigee(), theirs.perigee());
+        b.phi = a.phi + (b.phi - a.phi).sin();
+        compare_parameters([a.parameters(), b.parameters()], [a.sigmas(), b.sigmas()], comparison);
+    }
 }
 
 /// In zero field q/pT has no error, and a parameter is no finer than its last digits.

@@ -6,6 +6,7 @@ pub mod detector;
 pub mod device;
 pub mod fits;
 pub mod hit;
+pub mod states;
 
 /// Resolved roads stand in tiles of this many, and a tile holds one column after the other.
 /// A GPU then reads neighbouring words, and a CPU few pages.

@@ -3,7 +3,7 @@
 use hitcube_core::prelude::*;
 
 use super::resolved::{HOLE, HeaderLanes, Resolved, Tiled, first_failure};
-use crate::data::candidates::{Cell, EMPTY, LayerStarts};
+use crate::data::candidates::{Cell, CellLanes, EMPTY, LayerStarts};
 use crate::{DeviceCandidates, Status};
 
 pub fn resolve_cells(
@@ -26,6 +26,7 @@ pub fn resolve_cells(
             layers: layers as u32,
             detector_layers: detector_layers as u32,
             index: index.arg(),
+            cells: index.arg(),
             roads: roads.arg(),
             resolved: resolved.words.arg(),
         }
@@ -34,15 +35,18 @@ pub fn resolve_cells(
     Ok(resolved)
 }
 
-/// Reads the cells of `roads` and looks them up in `index`. Writes the `resolved` roads.
+/// Reads the cells of `roads` and looks them up in `index`, of which `cells` is a second view.
+/// Writes the `resolved` roads.
 #[kernel]
 fn resolve_cells_kernel<N: Size>(
     work: &Work,
+    math: &Math,
     block_length: u32,
     road_count: u32,
     layers: u32,
     detector_layers: u32,
     index: &[u32],
+    cells: &[Packed<Cell>],
     roads: &[u32],
     resolved: &mut [u32],
 ) {
@@ -77,10 +81,12 @@ fn resolve_cells_kernel<N: Size>(
                         Status::BadIndex,
                     );
                     // A lane without a cell reads the words after the level's start, or the padding.
-                    let (cells, row) = (Cell::rows(starts.cells), select_many(exists, cell, zero));
-                    here = select_many(exists, cells.inner.gather::<N>(index, row), here);
-                    next = select_many(exists, cells.middle.gather::<N>(index, row), next);
-                    after_next = cells.outer.gather::<N>(index, row);
+                    let row =
+                        words::<N>(starts.cells / Cell::WORDS) + select_many(exists, cell, zero);
+                    let found = CellLanes::<N>::gather(math, cells, row);
+                    here = select_many(exists, found.inner, here);
+                    next = select_many(exists, found.middle, next);
+                    after_next = found.outer;
                     covered = select_many(exists, words::<N>(3), covered);
                 }
                 let has_hit = covered.greater_than(&zero);
@@ -119,6 +125,6 @@ fn resolve_cells_kernel<N: Size>(
             header.seed_middle = header.last - words::<N>(1);
             at.store_header::<N>(resolved, &mut header);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -101,7 +101,7 @@ fn frame_hits_kernel<N: Size>(
             };
             hit.scatter(to, packed, places);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -145,6 +145,6 @@ fn frame_planes_kernel<N: Size>(
             };
             turned.scatter(Axes::rows(0u32), axes, places);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

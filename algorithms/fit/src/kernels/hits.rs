@@ -13,6 +13,80 @@ const MIN_VARIANCE_BITS: u32 = Hit::VARIANCES.start().to_bits();
 const MAX_VARIANCE_BITS: u32 = Hit::VARIANCES.end().to_bits();
 const MAX_CORRELATION_SQUARED: f32 = Hit::MAX_CORRELATION_SQUARED;
 
+/// The slots whose hits a lone lane keeps.
+const KEPT_SLOTS: u32 = 16;
+
+/// The hits of the roads in the lanes. Neighbouring roads have hits all over the table, and each
+/// pass reads them again. So a GPU's unit keeps a copy in its local memory, which the hardware
+/// interleaves with that of its neighbours.
+#[derive(CubeType)]
+pub struct RoadHits {
+    kept: Box<[Packed<PackedHit>]>,
+}
+
+/// Room for one hit, which stays in registers.
+#[cube]
+fn one_hit() -> Box<[Packed<PackedHit>]> {
+    lanes::local::<Packed<PackedHit>>(comptime![PackedHit::WORDS as usize / 4])
+}
+
+#[cube]
+impl RoadHits {
+    pub fn new<N: Size>() -> RoadHits {
+        let lanes = N::value();
+        let slots = comptime![if lanes == 1 { KEPT_SLOTS as usize } else { 1 }];
+        RoadHits {
+            kept: lanes::local::<Packed<PackedHit>>(comptime![
+                slots * PackedHit::WORDS as usize / 4
+            ]),
+        }
+    }
+
+    /// The hits at `rows`, which it keeps for `slot`.
+    fn fetch<N: Size>(
+        &mut self,
+        math: &Math,
+        hits: &[Packed<PackedHit>],
+        rows: Words<N>,
+        slot: u32,
+    ) -> PackedHitLanes<N> {
+        let lanes = N::value();
+        if comptime![lanes == 1] {
+            let hit = PackedHit::load(hits, rows.extract(0usize));
+            if slot < KEPT_SLOTS {
+                hit.store(&mut self.kept, slot);
+            }
+            let mut one = one_hit();
+            hit.store(&mut one, 0u32);
+            PackedHitLanes::<N>::broadcast(math, &one, 0u32)
+        } else {
+            PackedHitLanes::<N>::gather(math, hits, rows)
+        }
+    }
+
+    /// The hits at `rows`, which were fetched for `slots`. A lane that has no hit gives a slot past all.
+    pub fn get<F: Float, N: Size>(
+        &self,
+        math: &Math,
+        hits: &[Packed<PackedHit>],
+        rows: Words<N>,
+        slots: Words<N>,
+    ) -> Hits<F, N> {
+        let lanes = N::value();
+        if comptime![lanes == 1] {
+            let mut one = one_hit();
+            if slots.extract(0usize) < KEPT_SLOTS {
+                PackedHit::load(&self.kept, slots.extract(0usize)).store(&mut one, 0u32);
+            } else {
+                PackedHit::load(hits, rows.extract(0usize)).store(&mut one, 0u32);
+            }
+            Hits::<F, N>::gather(math, &one, words::<N>(0))
+        } else {
+            Hits::<F, N>::gather(math, hits, rows)
+        }
+    }
+}
+
 /// A hit in each lane, in the precision of the fit. `yy`, `yz` and `zz` are its covariance V.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
@@ -43,7 +117,7 @@ pub fn second_variance<N: Size>(zz: Number<f32, N>) -> (Number<f32, N>, Mask<N>)
 
 #[cube]
 impl<F: Float, N: Size> Hits<F, N> {
-    pub fn gather(math: &Math, hits: &[Packed<PackedHit>], rows: Words<N>) -> Hits<F, N> {
+    fn gather(math: &Math, hits: &[Packed<PackedHit>], rows: Words<N>) -> Hits<F, N> {
         let hit = PackedHitLanes::<N>::gather(math, hits, rows);
         let (zz, is_strip) = second_variance::<N>(hit.zz);
         Hits::<F, N> {
@@ -60,11 +134,12 @@ impl<F: Float, N: Size> Hits<F, N> {
     }
 }
 
-/// The header's statuses, and those of roads with a bad hit.
+/// The header's statuses, and those of roads with a bad hit. It fills `road_hits`.
 #[cube]
 pub fn check_hits<N: Size>(
     math: &Math,
     hits: &[Packed<PackedHit>],
+    road_hits: &mut RoadHits,
     resolved: &[u32],
     at: Tiled,
     header: &HeaderLanes<N>,
@@ -73,8 +148,10 @@ pub fn check_hits<N: Size>(
 ) -> Words<N> {
     let (zero, row_bits) = (words::<N>(0), words::<N>(OVERLAPPED - 1));
     let mut misplaced = words::<N>(0);
-    // This loop is so short that the processor waits for all hits' memory at once.
-    for slot in 0..slots {
+    // This loop is so short that the processor waits for all hits' memory at once. A GPU
+    // has other warps to run meanwhile, and checks `alpha` in the next loop.
+    let lanes = N::value();
+    for slot in 0..select(comptime![lanes > 1].runtime(), slots, 0u32) {
         let entry = at.load_slot::<N>(resolved, slot);
         let is_hit = header.spans(slot).vec_and(entry.less_than(&words::<N>(HOLE)));
         let rows = select_many(is_hit, entry & row_bits, zero);
@@ -97,7 +174,12 @@ pub fn check_hits<N: Size>(
         let entry = at.load_slot::<N>(resolved, slot);
         let is_hit = header.spans(slot).vec_and(entry.less_than(&words::<N>(HOLE)));
         let hit =
-            PackedHitLanes::<N>::gather(math, hits, select_many(is_hit, entry & row_bits, zero));
+            road_hits.fetch::<N>(math, hits, select_many(is_hit, entry & row_bits, zero), slot);
+        if comptime![lanes == 1] {
+            misplaced |= lanes::ones::<N>(
+                is_hit.vec_and(hit.alpha.abs_bits().greater_than(&words::<N>(MAX_ALPHA_BITS))),
+            );
+        }
         let is_far = max(max(hit.x.abs_bits(), hit.y.abs_bits()), hit.z.abs_bits())
             .greater_than(&words::<N>(MAX_COORDINATE_BITS));
         misplaced |= lanes::ones::<N>(is_hit.vec_and(is_far));

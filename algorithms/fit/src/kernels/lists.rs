@@ -157,6 +157,6 @@ fn resolve_lists_kernel<N: Size>(
             header.seed_middle = select_many(has_few_layers, middle_hits_slot, header.seed_middle);
             at.store_header::<N>(resolved, &mut header);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -7,23 +7,22 @@ use std::f64::consts::TAU;
 use bytemuck::Pod;
 use hitcube_core::prelude::*;
 
-use super::hits::{Hits, check_hits};
+use super::hits::{Hits, RoadHits, check_hits};
 use super::params::{Model, Params, SHELLS, Shell, of_shell, param};
 use super::planes::{Sensors, check_axes};
 use super::resolved::{HOLE, OVERLAPPED, Resolved, Tiled, first_failure};
 use super::track::{Outputs, Track, TrackExpand};
 use crate::constants::{FIRST_CUT_HIT, MAX_PATH};
-use crate::data::columns::{BEAM_STATE, CHI2, COLUMNS, INNER_STATE, NDF, OUTER_STATE, column_step};
+use crate::data::columns::{NDF, column_step};
 use crate::data::detector::FIRST_LAYER_SHELL;
 use crate::data::hit::{Axes, PackedHit};
+use crate::data::states::{States, Written};
 use crate::{Config, DeviceCandidates, Status};
 
 const FROM_SEED: u32 = 0;
 const OUTWARD: u32 = 1;
 const INWARD: u32 = 2;
 const TO_BEAM: u32 = 3;
-
-const ALL_COLUMNS: u32 = COLUMNS as u32;
 
 /// Fills `outcomes`, and gives the floats of all roads.
 pub fn fit_roads<F: Float + Pod>(
@@ -35,7 +34,8 @@ pub fn fit_roads<F: Float + Pod>(
     outcomes: &Buffer<u32>,
 ) -> Result<Buffer<F>> {
     let (step, block) = (column_step(input.roads), engine.tuning().road_block);
-    let values = Buffer::uninit(engine, step * COLUMNS)?;
+    let states = States::of(&config.states);
+    let values = Buffer::uninit(engine, step * states.columns().count())?;
     let is_tracker = resolved.is_tracker;
     let no_axes = || Buffer::from_vec(engine, vec![bytemuck::Zeroable::zeroed()]);
     let axes = input.axes.clone().map_or_else(no_axes, Ok)?;
@@ -51,6 +51,7 @@ pub fn fit_roads<F: Float + Pod>(
             measured_parameters: config.measured_parameters(),
             nan_bits: f32::NAN.to_bits(),
             axes_step: input.axes.is_some().into(),
+            written: states.arg(),
             hits: input.hits.arg(),
             axes: axes.arg(),
             resolved: resolved.words.arg(),
@@ -94,15 +95,17 @@ impl<F: Float, N: Size> PassTotals<F, N> {
 
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
-    /// Takes the lanes of `takes_part` to their `entry`, a hit or a shell without one, and through it.
+    /// Takes the lanes of `takes_part` to the `entry` of `slot`, a hit or a shell without one, and through it.
     #[allow(clippy::too_many_arguments, reason = "each buffer is an argument")]
     fn advance(
         &mut self,
         math: &Math,
         params: &[F],
         hits: &[Packed<PackedHit>],
+        road_hits: &RoadHits,
         axes: &[Packed<Axes>],
         axes_step: u32,
+        slot: u32,
         entry: Words<N>,
         takes_part: Mask<N>,
         is_outward: bool,
@@ -114,7 +117,12 @@ impl<F: Float, N: Size> Track<F, N> {
         let has_hit = takes_part.vec_and(entry.less_than(&words::<N>(HOLE)));
         let is_hole = takes_part.vec_and(entry.greater_equal(&words::<N>(HOLE)));
         let rows = select_many(has_hit, entry & words::<N>(OVERLAPPED - 1), words::<N>(0));
-        let hit = Hits::<F, N>::gather(math, hits, rows);
+        let hit = road_hits.get::<F, N>(
+            math,
+            hits,
+            rows,
+            select_many(has_hit, words::<N>(slot), words::<N>(HOLE)),
+        );
         let shell = select_many(
             has_hit,
             hit.layer + words::<N>(FIRST_LAYER_SHELL),
@@ -214,16 +222,26 @@ impl<F: Float, N: Size> Track<F, N> {
     }
 }
 
-/// The row of the hit in each lane's own `slot`, or 0 in a lane that has failed.
+/// The hit in each lane's own `slot`, or the first of all in a lane that has failed.
 #[cube]
-fn hit_in<N: Size>(resolved: &[u32], at: Tiled, slot: Words<N>, is_alive: Mask<N>) -> Words<N> {
+fn hit_in<F: Float, N: Size>(
+    math: &Math,
+    hits: &[Packed<PackedHit>],
+    road_hits: &RoadHits,
+    resolved: &[u32],
+    at: Tiled,
+    slot: Words<N>,
+    is_alive: Mask<N>,
+) -> Hits<F, N> {
     let word = select_many(is_alive, at.slot_words::<N>(slot), words::<N>(0));
     let row = lanes::gather::<u32, N>(resolved, word) & words::<N>(OVERLAPPED - 1);
-    select_many(is_alive, row, words::<N>(0))
+    let (row, slot) =
+        (select_many(is_alive, row, words::<N>(0)), select_many(is_alive, slot, words::<N>(HOLE)));
+    road_hits.get::<F, N>(math, hits, row, slot)
 }
 
 /// Reads the `resolved` roads, their `hits` with their `axes`, and the `params`. Writes each road's outcome to
-/// `outcomes`, and its states and χ² to the columns of `values`.
+/// `outcomes`, and its `written` states and χ² to the columns of `values`.
 #[kernel]
 fn fit_roads_kernel<F: Float, N: Size>(
     work: &Work,
@@ -235,6 +253,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
     measured_parameters: u32,
     nan_bits: u32,
     axes_step: u32,
+    written: &Written,
     hits: &[Packed<PackedHit>],
     axes: &[Packed<Axes>],
     resolved: &[u32],
@@ -247,6 +266,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
     let (config, shells) = (Params::<F>::rows(0u32), Shell::<F>::rows(SHELLS));
     let none = words::<N>(0);
     let zero = math.splat::<F, N>(F::new(0.0f32));
+    let mut road_hits = RoadHits::new::<N>();
     let mut block = work.first();
     while block < work.items {
         let rows = Rows::of_block(block, block_length, road_count);
@@ -263,6 +283,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
             let status = check_hits::<N>(
                 math,
                 hits,
+                &mut road_hits,
                 resolved,
                 at,
                 &header,
@@ -276,15 +297,12 @@ fn fit_roads_kernel<F: Float, N: Size>(
                     Status::BadHit,
                 );
             }
-            let seed_inner = hit_in::<N>(resolved, at, header.seed_inner, is_valid);
-            let seed_middle = hit_in::<N>(resolved, at, header.seed_middle, is_valid);
-            let seed_outer = hit_in::<N>(resolved, at, header.last, is_valid);
             track.seed(
                 math,
                 params,
-                Hits::<F, N>::gather(math, hits, seed_inner),
-                Hits::<F, N>::gather(math, hits, seed_middle),
-                Hits::<F, N>::gather(math, hits, seed_outer),
+                hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.seed_inner, is_valid),
+                hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.seed_middle, is_valid),
+                hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.last, is_valid),
                 header.hits,
                 model,
             );
@@ -358,8 +376,10 @@ fn fit_roads_kernel<F: Float, N: Size>(
                             math,
                             params,
                             hits,
+                            &road_hits,
                             axes,
                             axes_step,
+                            position,
                             entry,
                             mask,
                             pass == OUTWARD,
@@ -371,7 +391,8 @@ fn fit_roads_kernel<F: Float, N: Size>(
 
                 if pass == TO_BEAM {
                     track.alpha -= (track.alpha * comptime![1.0 / TAU] + 0.5f64).floor() * TAU;
-                    overflows |= lanes::ones::<N>(track.store_perigee(values, out));
+                    overflows |=
+                        lanes::ones::<N>(track.store_perigee(values, out, written.perigee));
                 } else if pass != FROM_SEED {
                     track.check_positive(
                         param::<F, N>(math, params, config.measures_q).greater_than(0.0f64),
@@ -380,14 +401,14 @@ fn fit_roads_kernel<F: Float, N: Size>(
                 if pass != FROM_SEED {
                     let state = select(
                         pass == INWARD,
-                        INNER_STATE as u32,
-                        select(pass == OUTWARD, OUTER_STATE as u32, BEAM_STATE as u32),
+                        written.inner,
+                        select(pass == OUTWARD, written.outer, written.beam),
                     );
                     overflows |= lanes::ones::<N>(track.store(values, out, state));
                 }
                 if pass == INWARD {
                     let (chi2, everywhere) = (totals.chi2.copy(), none.equal(&none));
-                    values[out.vector::<N>(CHI2 as u32) as usize] = chi2.lanes;
+                    values[out.vector::<N>(written.chi2) as usize] = chi2.lanes;
                     overflows |= lanes::ones::<N>(
                         chi2.abs_bits().greater_equal(&words::<N>(lanes::INFINITY_BITS)),
                     );
@@ -415,12 +436,12 @@ fn fit_roads_kernel<F: Float, N: Size>(
             if lanes::any::<N>(lanes::not::<N>(is_fitted)) {
                 // WGSL refuses a NaN that it can see, so the bits come from outside.
                 let nan = Vector::<F, N>::cast_from(lanes::from_bits::<N>(words::<N>(nan_bits)));
-                for column in 0..ALL_COLUMNS {
+                for column in 0..written.count {
                     let index = out.vector::<N>(column) as usize;
                     values[index] = select_many(is_fitted, values[index], nan);
                 }
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -235,6 +235,6 @@ fn resolve_paths_kernel<N: Size>(
             header.status = first_failure::<N>(header.status, is_loose, Status::TooFewHits);
             at.store_header::<N>(resolved, &mut header);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -4,12 +4,17 @@ use hitcube_core::prelude::*;
 
 use super::track::{Outputs, Track, TrackExpand};
 use super::transport::at_least_tiny;
-use crate::data::columns::{PERIGEE, PerigeeColumnsLanes};
+use crate::data::columns::PerigeeColumnsLanes;
 
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
     /// Stores the perigee of a beam state, and gives the lanes in which it is not finite.
-    pub fn store_perigee(&self, values: &mut [Vector<F, N>], at: Outputs) -> Mask<N> {
+    pub fn store_perigee(
+        &self,
+        values: &mut [Vector<F, N>],
+        at: Outputs,
+        first_column: u32,
+    ) -> Mask<N> {
         let (t, q, one) = (self.t.copy(), self.q.copy(), self.t.constant(1.0f64));
         let w = t.square() + 1.0f64;
         let (root_w, inv_w) = (w.sqrt(), w.recip());
@@ -48,6 +53,6 @@ impl<F: Float, N: Size> Track<F, N> {
             cov_theta_qop: theta_t * with_t,
             var_qop: qop_t * with_t + qop_q * with_q,
         };
-        at.store::<F, N>(values, PERIGEE as u32, &perigee.in_order())
+        at.store::<F, N>(values, first_column, &perigee.in_order())
     }
 }

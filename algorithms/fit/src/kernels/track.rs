@@ -6,6 +6,7 @@ use super::resolved::first_failure;
 use crate::Status;
 use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP};
 use crate::data::columns::StateColumnsLanes;
+use crate::data::states::NOT_WRITTEN;
 
 /// Where a vector of roads has its results, in a buffer of whole columns.
 #[derive(CubeType, Clone, Copy)]
@@ -23,7 +24,8 @@ impl Outputs {
         self.first / lanes::count::<N>() + column * (self.column_step / lanes::count::<N>())
     }
 
-    /// Stores `columns` from `first_column` on, and gives the lanes in which one is not finite.
+    /// Stores `columns` from `first_column` on, unless that is [`NOT_WRITTEN`]. Either way it gives
+    /// the lanes in which one is not finite, so that no status depends on the choice of states.
     pub fn store<F: Float, N: Size>(
         &self,
         values: &mut [Vector<F, N>],
@@ -33,9 +35,14 @@ impl Outputs {
         let mut greatest = words::<N>(0);
         #[unroll]
         for column in 0..columns.len() {
-            let value = columns.index(column);
-            values[self.vector::<N>(first_column + column as u32) as usize] = value.lanes;
-            greatest = max(greatest, value.abs_bits());
+            greatest = max(greatest, columns.index(column).abs_bits());
+        }
+        if first_column != NOT_WRITTEN {
+            #[unroll]
+            for column in 0..columns.len() {
+                values[self.vector::<N>(first_column + column as u32) as usize] =
+                    columns.index(column).lanes;
+            }
         }
         greatest.greater_equal(&words::<N>(lanes::INFINITY_BITS))
     }

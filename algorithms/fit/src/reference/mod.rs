@@ -22,6 +22,7 @@ use crate::data::columns::{
 };
 use crate::data::detector::{FIRST_LAYER_SHELL, Shell};
 use crate::data::fits::{Block, Values};
+use crate::data::states::States;
 use crate::{Candidates, Config, Detector, Fits, Hit, Status, Tracker};
 
 /// Within this share of a cut, `f32` may decide otherwise.
@@ -40,7 +41,9 @@ const OUTWARD: f64 = -1.0;
 pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector) -> Fits {
     let shells = detector.shells(config);
     let step = column_step(input.len());
-    let mut values = hitcube_core::host::zeros(step * COLUMNS);
+    let states = States::of(&config.states);
+    let columns: Vec<usize> = states.columns().collect();
+    let mut values = hitcube_core::host::zeros(step * columns.len());
     let (mut outcomes, mut hits) = (Vec::with_capacity(input.len()), Vec::new());
     let setting = Setting { config, grid: detector.tracker().map(Tracker::field_grid) };
     let layers = detector.layers().len();
@@ -64,12 +67,12 @@ pub(crate) fn fit_roads(input: &Candidates, config: &Config, detector: &Detector
             }
         };
         outcomes.push(outcome | MARGINAL.pack(fitter.track.is_marginal.into()));
-        row.into_iter()
-            .enumerate()
-            .for_each(|(column, value)| values[column * step + road] = value);
+        for (at, &column) in columns.iter().enumerate() {
+            values[at * step + road] = row[column];
+        }
     }
     let mut fits = Fits::default();
-    fits.push(Block { outcomes: outcomes.into(), values: Values::Double(values.into()) });
+    fits.push(Block { outcomes: outcomes.into(), values: Values::Double(values.into()), states });
     fits
 }
 

@@ -97,11 +97,11 @@ fn check_stream_kernel<N: Size>(
             }
             bad |= is_crowded & lanes::ones::<N>(on_tube.greater_than(&words::<N>(MAX_ON_TUBE)));
         }
-        let fault = team.greatest(lanes::greatest::<N>(bad));
+        let fault = collective::greatest(team, lanes::greatest::<N>(bad));
         if team.rank == 0 {
             faults[block as usize] = fault;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -167,6 +167,6 @@ fn cut_bunches_kernel(
                 .store(bunches, bunch);
             lengths[bunch as usize] = end - start;
         }
-        bunch = work.next(bunch);
+        bunch = work.next_unshared(bunch);
     }
 }

@@ -9,7 +9,7 @@ use super::tables::{PairCuts, Setup};
 use crate::data::records::StepCounts;
 use crate::layout::FIRST_PIVOT;
 
-/// Goes through this member's share of the core, and gives the number of its candidates. Those
+/// Goes through this plane's share of the core, and gives the number of its candidates. Those
 /// that fit `capacity` are listed from `first_slot`, in the order of the output, and counted by pair.
 #[cube]
 pub fn list_candidates<N: Size>(
@@ -25,18 +25,24 @@ pub fn list_candidates<N: Size>(
     counts: &mut [u32],
 ) -> u32 {
     let (entries, candidates, own) =
-        (bunch.memory.entries, bunch.memory.candidates, team.share(bunch.core));
+        (bunch.memory.entries, bunch.memory.candidates, team.planes().share(bunch.core));
+    let plane = team.plane();
     let (triplets, cuts) = (bunch.memory.triplets, PairCuts::rows(0u32));
     let (inner_row, middle_row, outer_row) =
         (lists.of(FIRST_PIVOT), lists.of(FIRST_PIVOT + 1), lists.of(FIRST_PIVOT + 2));
     let mut middle_from = middle_row.start;
     let mut outer_from = outer_row.start;
     let mut slot = first_slot;
-    for hit in own.start..own.end {
-        let inner = bunch.memory.hits.entry.get(&*memory, hit);
-        if inner - inner_row.start < middle_row.end - inner_row.start
-            && entries.last_time.get(&*memory, inner) != NEVER
-        {
+    for turn in range_stepped(own.start, own.end, plane.width) {
+        let (hit, has_hit) = plane.row(turn, own.end);
+        let entry = bunch.memory.hits.entry.get(&*memory, hit);
+        let is_inner = has_hit
+            && entry - inner_row.start < middle_row.end - inner_row.start
+            && entries.last_time.get(&*memory, entry) != NEVER;
+        let mut inners = collective::ballot(plane, is_inner);
+        while inners != 0 {
+            let inner = collective::shuffle(plane, entry, inners.trailing_zeros());
+            inners &= inners - 1;
             let position = Vec2::<N>::of(
                 math,
                 triplets.x.broadcast::<N>(&*memory, inner),
@@ -48,7 +54,8 @@ pub fn list_candidates<N: Size>(
                     start: select(pair == 0, middle_from, outer_from),
                     end: select(pair == 0, middle_row.end, outer_row.end),
                 };
-                let near = near_in_time::<N>(
+                let near = near_in_time(
+                    plane.stride::<N>(),
                     setup,
                     entries,
                     &*memory,
@@ -60,7 +67,8 @@ pub fn list_candidates<N: Size>(
                 outer_from = select(pair == 0, outer_from, near.start);
                 let least = math.number::<f32, N>(triplets.radius.broadcast::<N>(&*memory, inner))
                     * cuts.min_cosine.get(tables, pair);
-                for row in range_stepped(near.start, near.end, lanes::count::<N>()) {
+                for first in range_stepped(near.start, near.end, plane.stride::<N>()) {
+                    let (row, has_row) = plane.row(first, list.end);
                     let other = Vec2::<N>::of(
                         math,
                         triplets.x.load::<N>(&*memory, row),
@@ -69,20 +77,24 @@ pub fn list_candidates<N: Size>(
                     let other_radius =
                         math.number::<f32, N>(triplets.radius.load::<N>(&*memory, row));
                     let is_near = position.dot(other).greater_equal(least * other_radius);
-                    let mut left = lanes::as_bits::<N>(
-                        is_near.vec_and(agree_in_time::<N>(setup, entries, &*memory, inner, row)),
-                    );
+                    let passes =
+                        is_near.vec_and(agree_in_time::<N>(setup, entries, &*memory, inner, row));
+                    let own_bits = select(has_row, lanes::as_bits::<N>(passes), 0u32);
+                    let others = collective::count(plane, own_bits != 0);
+                    let mut left = own_bits + 0;
+                    let mut own_slot = slot + others.before;
                     while left != 0 {
-                        if slot < capacity {
-                            candidates.inner.set(memory, slot, inner);
-                            candidates.outer.set(memory, slot, row + left.trailing_zeros());
-                            candidates.pair.set(memory, slot, pair);
+                        if own_slot < capacity {
+                            candidates.inner.set(memory, own_slot, inner);
+                            candidates.outer.set(memory, own_slot, row + left.trailing_zeros());
+                            candidates.pair.set(memory, own_slot, pair);
                             counts[StepCounts::rows(0u32).candidates.at(pair).index(0u32)
                                 as usize] += 1;
                         }
-                        slot += 1;
+                        own_slot += 1;
                         left &= left - 1;
                     }
+                    slot = if comptime![plane.width == 1] { own_slot } else { slot + others.total };
                 }
             }
         }

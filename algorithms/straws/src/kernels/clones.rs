@@ -4,7 +4,9 @@
 use hitcube_core::column_stride;
 use hitcube_core::prelude::*;
 
+use super::road::groups;
 use super::search::Found;
+use super::tables::MEMBERS;
 use crate::data::records::{BunchEdges, FOUND_HITS, FoundHead, InputHit, TRACK_HITS};
 use crate::{Config, DeviceHits};
 
@@ -28,6 +30,10 @@ pub struct Good {
     track_starts: Buffer<u32>,
 }
 
+fn bunch_grid(engine: &Engine, input: &DeviceHits) -> LaunchGrid {
+    LaunchGrid::of_width(input.bunches.len(), engine.tuning().bunch_width)
+}
+
 pub fn join_bunches(engine: &Engine, input: &DeviceHits, found: &Found) -> Result<Good> {
     let count = found.track_starts[input.bunches.len()] as usize;
     let good = Good {
@@ -44,7 +50,7 @@ pub fn join_bunches(engine: &Engine, input: &DeviceHits, found: &Found) -> Resul
             records: found.records.arg(),
             good: good.columns.arg(),
         }
-        .launch(engine, input.bunches.len());
+        .launch(engine, bunch_grid(engine, input));
     }
     Ok(good)
 }
@@ -79,7 +85,7 @@ fn join_bunches_kernel(
             columns.signature_low.set(good, track, low);
             columns.signature_high.set(good, track, high);
         }
-        bunch = work.next(bunch);
+        bunch = work.next_unshared(bunch);
     }
 }
 
@@ -109,7 +115,7 @@ pub fn mark_clones(
             good: good.columns.arg(),
             sizes: sizes.arg(),
         }
-        .launch_with_lanes(engine, input.bunches.len(), engine.tuning().straw_lanes);
+        .launch_with_lanes(engine, bunch_grid(engine, input), engine.tuning().straw_lanes);
     }
     Ok(sizes)
 }
@@ -153,23 +159,26 @@ fn first_from(
     low
 }
 
+/// Tracks have about ten hits, so each group of the `plane` takes some of the other's.
 #[cube]
-fn shared_hits<N: Size>(records: &[u32], own: u32, other: u32) -> u32 {
+fn shared_hits<N: Size>(plane: Team, records: &[u32], own: u32, other: u32) -> u32 {
     let (start, other_start) = (own + FOUND_HITS, other + FOUND_HITS);
     let end = start + FoundHead::rows(own).hit_count.get(records, 0u32);
+    let other_end = other_start + FoundHead::rows(other).hit_count.get(records, 0u32);
     let mut shared = words::<N>(0);
-    for first in range_stepped(start, end, lanes::count::<N>()) {
+    for first in range_stepped(start + plane.rank % MEMBERS, end, min(plane.stride::<N>(), MEMBERS))
+    {
         let is_filled = lanes::is_filled::<N>(first, end);
         let hits = select_many(
             is_filled,
             lanes::gather::<u32, N>(records, lanes::rows::<N>(first, end)),
             words::<N>(0xffff_ffff),
         );
-        for at in other_start..other_start + FoundHead::rows(other).hit_count.get(records, 0u32) {
+        for at in range_stepped(other_start + plane.rank / MEMBERS, other_end, groups(plane)) {
             shared += lanes::ones::<N>(hits.equal(&words::<N>(records[at as usize])));
         }
     }
-    lanes::sum::<N>(shared)
+    collective::total(plane, lanes::sum::<N>(shared))
 }
 
 /// Reads the `good` tracks, their `records` and their pivots' times in `input`. Writes `sizes`.
@@ -191,12 +200,12 @@ fn mark_clones_kernel<N: Size>(
     good: &[u32],
     sizes: &mut [u32],
 ) {
-    let team = work.team();
+    let (plane, planes) = (work.team().plane(), work.team().planes());
     let (columns, lanes) = (GoodTrack::columns(0u32, rows), lanes::count::<N>());
     let mut bunch = work.first();
     while bunch < work.items {
         let (edges, own) =
-            (BunchEdges::load(bunches, bunch), team.share(Rows::of_segment(track_starts, bunch)));
+            (BunchEdges::load(bunches, bunch), planes.share(Rows::of_segment(track_starts, bunch)));
         let mut start = 0u32;
         if own.start < own.end {
             start = first_from(
@@ -228,30 +237,35 @@ fn mark_clones_kernel<N: Size>(
             let mut is_kept = bunch >= first_owned && bunch < owned_end;
             let mut row = start / lanes * lanes;
             while is_kept && row < end {
-                let others = words::<N>(row) + lanes::rows::<N>(0u32, lanes);
+                let others = words::<N>(row + plane.rank) + lanes::rows::<N>(0u32, lanes);
+                let (own_row, _) = plane.row(row, end);
                 // Of equal ranks the earlier is the better.
-                let rank = columns.rank.load::<N>(good, row)
+                let rank = columns.rank.load::<N>(good, own_row)
                     + lanes::ones::<N>(others.less_than(&words::<N>(track)));
-                let bits = (columns.signature_low.load::<N>(good, row) & words::<N>(low))
+                let bits = (columns.signature_low.load::<N>(good, own_row) & words::<N>(low))
                     .count_ones()
-                    + (columns.signature_high.load::<N>(good, row) & words::<N>(high)).count_ones();
+                    + (columns.signature_high.load::<N>(good, own_row) & words::<N>(high))
+                        .count_ones();
                 let may_drop = rank
                     .greater_than(&columns.rank.broadcast::<N>(good, track))
                     .vec_and(others.less_than(&words::<N>(end)))
                     .vec_and((bits + words::<N>(collisions)).greater_equal(&words::<N>(too_many)));
-                let mut left = lanes::as_bits::<N>(may_drop);
+                let mut left = collective::as_bits::<N>(plane, may_drop);
                 while is_kept && left != 0 {
                     is_kept = shared_hits::<N>(
+                        plane,
                         records,
                         address,
                         columns.address.get(good, row + left.trailing_zeros()),
                     ) < too_many;
                     left &= left - 1;
                 }
-                row += lanes;
+                row += plane.stride::<N>();
             }
-            sizes[track as usize] = select(is_kept, TRACK_HITS + hits, 0u32);
+            if plane.rank == 0 {
+                sizes[track as usize] = select(is_kept, TRACK_HITS + hits, 0u32);
+            }
         }
-        bunch = work.next(bunch);
+        bunch = work.next_unshared(bunch);
     }
 }

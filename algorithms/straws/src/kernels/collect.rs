@@ -59,13 +59,14 @@ fn collect_tracks_kernel<N: Size>(
     collected: &mut [u32],
 ) {
     let (team, tube) = (work.team(), InputHit::rows(0u32).tube);
+    let (plane, planes) = (team.plane(), team.planes());
     let mut block = work.first();
     while block < work.items {
         if block == 0 && team.rank == 0 {
             OutputHead::rows(0u32).record_words.set(collected, 0u32, starts[count as usize]);
         }
         let tracks = Rows::of_block(block, block_length, count);
-        for track in range_stepped(tracks.start + team.rank, tracks.end, team.width) {
+        for track in range_stepped(tracks.start + planes.rank, tracks.end, planes.width) {
             let words_of_track = Rows::of_segment(starts, track);
             if words_of_track.count() > 0 {
                 let from = GoodTrack::columns(0u32, good_rows).address.get(good, track);
@@ -86,10 +87,12 @@ fn collect_tracks_kernel<N: Size>(
                     span_after: found.span_after,
                     hit_count: found.hit_count,
                 };
-                TrackHead::rows(to).set(collected, 0u32, head);
+                if plane.rank == 0 {
+                    TrackHead::rows(to).set(collected, 0u32, head);
+                }
                 let skewlets = SkewletRecord::rows(from + FoundHead::WORDS);
                 let copies = SkewletRecord::rows(to + TrackHead::WORDS);
-                for range in 0..3u32 {
+                for range in range_stepped(plane.rank, 3u32, plane.width) {
                     copies.inner_lower.set(collected, range, NO_SKEWLET);
                     if skewlets.inner_lower.get(records, range) != NO_SKEWLET {
                         copies.set(collected, range, skewlets.get(records, range));
@@ -97,7 +100,8 @@ fn collect_tracks_kernel<N: Size>(
                 }
 
                 let (start, end) = (from + FOUND_HITS, from + FOUND_HITS + found.hit_count);
-                for first in range_stepped(start, end, lanes::count::<N>()) {
+                for first in range_stepped(start + plane.first_row::<N>(), end, plane.stride::<N>())
+                {
                     let hits = lanes::gather::<u32, N>(records, lanes::rows::<N>(first, end));
                     let tubes = tube.gather::<N>(input, hits);
                     let mut places = words::<N>(to + TRACK_HITS);
@@ -110,6 +114,6 @@ fn collect_tracks_kernel<N: Size>(
                 }
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

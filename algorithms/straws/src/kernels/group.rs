@@ -154,10 +154,10 @@ pub fn group_hits(
         );
         lists.words[list.next.index(role) as usize] += entries_per_hit(role);
     }
-    // Hits without a role all write to entry 0, which no list has.
+    // Hits without a role all have entry 0, which is in no list.
     let mut start = 16u32;
     for role in 1..ROLES {
-        let sum = team.sum(lists.words[list.next.index(role) as usize]);
+        let sum = collective::sum(team, lists.words[list.next.index(role) as usize]);
         lists.words[list.start.index(role) as usize] = start;
         lists.words[list.end.index(role) as usize] = start + sum.total;
         lists.words[list.next.index(role) as usize] = start + sum.before;
@@ -168,7 +168,10 @@ pub fn group_hits(
         let entry = lists.words[list.next.index(role) as usize];
         lists.words[list.next.index(role) as usize] = entry + entries_per_hit(role);
         bunch.memory.hits.entry.set(memory, hit, entry);
-        bunch.memory.entries.hit.set(memory, entry, hit);
+        // A lone thread writes there too, and saves a branch.
+        if comptime![team.width == 1].runtime() || role != NO_ROLE {
+            bunch.memory.entries.hit.set(memory, entry, hit);
+        }
     }
     team.sync();
 }

@@ -179,7 +179,7 @@ pub struct Plan {
 }
 
 /// The plan for bunches of up to `hits`, and its words, which may be more than a buffer can have.
-pub fn plan(hits: usize, capacity: Capacity, team_width: usize) -> (PlanLaunch, usize) {
+pub fn plan(hits: usize, capacity: Capacity, planes: usize) -> (PlanLaunch, usize) {
     let hit_rows = hits.next_multiple_of(8);
     let (entry_rows, pair_rows) = (2 * hit_rows + ENTRY_PADDING, capacity.pairs as usize);
     let mut words = Hit::WORDS as usize * hit_rows;
@@ -200,7 +200,7 @@ pub fn plan(hits: usize, capacity: Capacity, team_width: usize) -> (PlanLaunch, 
         skewlets: add(Skewlet::WORDS, pair_rows),
         bin_starts: add(1, ALL_BINS as usize + 8),
         candidates: add(Candidate::WORDS, capacity.candidates as usize),
-        roads: add(OnRoad::WORDS, team_width * capacity.road_tubes as usize),
+        roads: add(OnRoad::WORDS, planes * capacity.road_tubes as usize),
         words: words as u32,
     };
     (plan, words)
@@ -219,14 +219,14 @@ pub struct Memory {
     /// Each bin's first skewlet, and then their number.
     pub bin_starts: Field<u32, u32>,
     pub candidates: CandidateFields,
-    /// This member's own table.
+    /// This plane's own table.
     pub road: OnRoadFields,
     pub road_rows: u32,
 }
 
 #[cube]
 impl Memory {
-    /// The memory from the word `start`, for the member of `rank`.
+    /// The memory from the word `start`, for the plane of `rank`.
     pub fn new(plan: &Plan, start: u32, rank: u32) -> Memory {
         let own_road = plan.roads + rank * OnRoad::WORDS * plan.road_rows;
         Memory {

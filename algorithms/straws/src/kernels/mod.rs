@@ -1,6 +1,6 @@
 //! The kernels. One team takes a bunch through all steps up to the selection, in one launch,
 //! so that what they make stays in its cache. Each step has a file. Clones are then removed
-//! across the bunches.
+//! across the bunches. One plane of the team takes each candidate, and later each track.
 //!
 //! Within the search a hit is its position in the bunch, and a time counts from the bunch's start.
 

@@ -4,9 +4,9 @@ use hitcube_core::prelude::*;
 
 use super::axial::least_where;
 use super::group::Bunch;
-use super::road::Road;
+use super::road::{Road, groups};
 use super::skewlets::crossing;
-use super::tables::{BINS_PER_SHEET, MEMBERS, SECTORS, SHEETS, Setup};
+use super::tables::{ALL_BINS, BINS_PER_SHEET, MEMBERS, SECTORS, SHEETS, Setup};
 use crate::config::{MAX_SLANT, MIN_OUTWARD, PATCH_SLACK, STEPS_PER_CM};
 use crate::data::records::{NO_SKEWLET, SkewletRecord};
 use crate::layout::{PatchBlock, Sheet};
@@ -14,9 +14,55 @@ use crate::layout::{PatchBlock, Sheet};
 /// An entry's number has fewer bits than this.
 const ENTRY_BITS: u32 = 24;
 
+type One = Const<1>;
+
+const ALL_SHEETS: u32 = ALL_BINS / BINS_PER_SHEET;
+
+/// A bit for each sheet that has skewlets, and is not all behind the road's origin.
+#[cube]
+pub fn sheets_to_test<N: Size>(
+    plane: Team,
+    math: &Math,
+    setup: &Setup,
+    bunch: &Bunch,
+    road: &Road<N>,
+    tables: &[u32],
+    memory: &[u32],
+) -> u32 {
+    let (starts, patches) = (bunch.memory.bin_starts, PatchBlock::rows(setup.bins));
+    let mut sheets = 0u32;
+    for turn in range_stepped(0, ALL_SHEETS, plane.width) {
+        let (sheet, has_sheet) = plane.row(turn, ALL_SHEETS);
+        let first_bin = sheet * BINS_PER_SHEET;
+        // A sheet is straight, so if both its ends are behind the origin, all of it is.
+        let mut is_ahead = setup.tests_all_skewlets != 0;
+        #[unroll]
+        for end in 0..2u32 {
+            let block = first_bin / MEMBERS + end * (BINS_PER_SHEET / MEMBERS - 1);
+            let member = end * (MEMBERS - 1);
+            let centre = Vec2::<One>::of(
+                math,
+                patches.x.at(member).broadcast::<One>(tables, block),
+                patches.y.at(member).broadcast::<One>(tables, block),
+            );
+            let direction = Vec2::<One> {
+                x: math.splat::<f32, One>(road.direction.x.lanes.extract(0usize)),
+                y: math.splat::<f32, One>(road.direction.y.lanes.extract(0usize)),
+            };
+            let reach = direction.dot(centre) + patches.radius.at(member).get(tables, block);
+            is_ahead |= reach.lanes.extract(0usize) > -PATCH_SLACK;
+        }
+        let has_skewlets =
+            starts.get(memory, first_bin) < starts.get(memory, first_bin + BINS_PER_SHEET);
+        sheets |= collective::ballot(plane, has_sheet & has_skewlets & is_ahead) << turn;
+    }
+    sheets
+}
+
 /// The skewlets of `sheet` that may be on the road.
 #[cube]
 fn rows_to_test<N: Size>(
+    plane: Team,
     math: &Math,
     setup: &Setup,
     bunch: &Bunch,
@@ -26,50 +72,34 @@ fn rows_to_test<N: Size>(
     memory: &[u32],
 ) -> Rows {
     let (starts, first_bin) = (bunch.memory.bin_starts, sheet * BINS_PER_SHEET);
-    let mut rows = Rows {
-        start: starts.get(memory, first_bin),
-        end: starts.get(memory, first_bin + BINS_PER_SHEET),
-    };
-    if setup.tests_all_skewlets == 0 && rows.start < rows.end {
-        let (patches, first_block) = (PatchBlock::rows(setup.bins), first_bin / MEMBERS);
-        // A sheet is straight, so if both its ends are behind the origin, all of it is.
-        let mut is_ahead = false;
-        #[unroll]
-        for end in 0..2u32 {
-            let (block, member) =
-                (first_block + end * (BINS_PER_SHEET / MEMBERS - 1), end * (MEMBERS - 1));
-            let centre = Vec2::<N>::of(
-                math,
-                patches.x.at(member).broadcast::<N>(tables, block),
-                patches.y.at(member).broadcast::<N>(tables, block),
-            );
-            let radius = patches.radius.at(member).get(tables, block);
-            is_ahead |= road.ahead(centre).lanes.extract(0usize) + radius > -PATCH_SLACK;
+    let mut bins = 0xffff_ffffu32;
+    if setup.tests_all_skewlets == 0 {
+        let (patches, own) =
+            (PatchBlock::rows(setup.bins), first_bin / MEMBERS + plane.rank / MEMBERS);
+        bins = 0;
+        for block in range_stepped(0, BINS_PER_SHEET / MEMBERS, groups(plane)) {
+            bins |= road.patches_in(plane, math, patches, tables, own + block) << (block * MEMBERS);
         }
-        let mut bins = 0u32;
-        if is_ahead {
-            for block in 0..BINS_PER_SHEET / MEMBERS {
-                bins |= road.patches_in(math, patches, tables, first_block + block)
-                    << (block * MEMBERS);
-            }
-        }
-        rows.end = rows.start;
-        if bins != 0 {
-            rows.start = starts.get(memory, first_bin + bins.trailing_zeros());
-            rows.end = starts.get(memory, first_bin + 32 - bins.leading_zeros());
-        }
+    }
+    let mut rows = Rows { start: 0, end: 0 };
+    if bins != 0 {
+        rows.start = starts.get(memory, first_bin + bins.trailing_zeros());
+        rows.end = starts.get(memory, first_bin + 32 - bins.leading_zeros());
     }
     rows
 }
 
-/// The row of the best skewlet of `range`: the nearest, in steps, and then the one whose hits come first.
+/// The row of the best skewlet of `range`, among the `sheets` to test: the nearest, in steps, and
+/// then the one whose hits come first.
 #[cube]
 pub fn nearest_skewlet<N: Size>(
+    plane: Team,
     math: &Math,
     setup: &Setup,
     bunch: &Bunch,
     road: &Road<N>,
     range: u32,
+    sheets: u32,
     tables: &[u32],
     memory: &[u32],
 ) -> u32 {
@@ -77,13 +107,21 @@ pub fn nearest_skewlet<N: Size>(
     let mut best_key = words::<N>(NO_SKEWLET);
     let mut best_outer = words::<N>(NO_SKEWLET);
     let mut best_row = words::<N>(NO_SKEWLET);
-    for sheet in range * SECTORS..(range + 1) * SECTORS {
-        let rows = rows_to_test::<N>(math, setup, bunch, road, sheet, tables, memory);
-        for row in range_stepped(
-            select(rows.start < rows.end, rows.start / lanes * lanes, rows.end),
-            rows.end,
-            lanes,
-        ) {
+    let mut left = sheets & (((1u32 << SECTORS) - 1) << (range * SECTORS));
+    while left != 0 {
+        let rows = rows_to_test::<N>(
+            plane,
+            math,
+            setup,
+            bunch,
+            road,
+            left.trailing_zeros(),
+            tables,
+            memory,
+        );
+        left &= left - 1;
+        let first = select(rows.start < rows.end, rows.start / lanes * lanes, rows.end);
+        for row in range_stepped(first + plane.first_row::<N>(), rows.end, plane.stride::<N>()) {
             let own = words::<N>(row) + lanes::rows::<N>(0u32, lanes);
             let position = Vec2::<N>::of(
                 math,
@@ -120,11 +158,15 @@ pub fn nearest_skewlet<N: Size>(
         }
     }
     let has_least_key =
-        best_key.equal(&words::<N>(least_where::<N>(best_key, best_key.equal(&best_key))));
+        best_key.equal(&words::<N>(least_where::<N>(plane, best_key, best_key.equal(&best_key))));
     least_where::<N>(
+        plane,
         best_row,
-        has_least_key
-            .vec_and(best_outer.equal(&words::<N>(least_where::<N>(best_outer, has_least_key)))),
+        has_least_key.vec_and(best_outer.equal(&words::<N>(least_where::<N>(
+            plane,
+            best_outer,
+            has_least_key,
+        )))),
     )
 }
 

@@ -34,8 +34,12 @@ pub fn search_bunches(
     capacity: Capacity,
 ) -> Result<Found> {
     let bunches = input.bunches.len();
-    let teams = engine.scratch_rows(bunches, 1);
-    let (plan, team_words) = plan(input.largest_bunch, capacity, engine.team_width());
+    let tuning = engine.tuning();
+    let scratch =
+        Scratch::new(engine, LaunchGrid::of_width(bunches, tuning.bunch_width), bunches, 1);
+    let teams = scratch.rows;
+    let (plan, team_words) =
+        plan(input.largest_bunch, capacity, tuning.bunch_width / tuning.plane_width);
     let stride = capacity.candidates as usize + capacity.record_words as usize;
     let memory = Buffer::<u32>::uninit(engine, teams * team_words)?;
     let counters = Buffer::<u32>::uninit(engine, teams * (tables.setup.tubes + ALL_BINS) as usize)?;
@@ -49,6 +53,7 @@ pub fn search_bunches(
         SearchBunches {
             setup: tables.setup_arg(),
             plan,
+            scratch_stride: scratch.stride,
             record_capacity: capacity.record_words,
             tables: tables.words.arg(),
             input: input.hits.arg(),
@@ -58,7 +63,7 @@ pub fn search_bunches(
             records: records.arg(),
             statuses: statuses.arg(),
         }
-        .launch_with_lanes(engine, bunches, engine.tuning().straw_lanes);
+        .launch_with_lanes(engine, scratch.grid, tuning.straw_lanes);
     }
     let mut found = Found {
         needed: bytemuck::Zeroable::zeroed(),
@@ -93,6 +98,7 @@ fn search_bunches_kernel<N: Size>(
     math: &Math,
     setup: &Setup,
     plan: &Plan,
+    scratch_stride: u32,
     record_capacity: u32,
     tables: &[u32],
     input: &[u32],
@@ -103,6 +109,7 @@ fn search_bunches_kernel<N: Size>(
     statuses: &mut [u32],
 ) {
     let team = work.team();
+    let (plane, planes) = (team.plane(), team.planes());
     let mut lists = Lists::new();
     let listed = Counter::new(team);
     let allocator = Counter::new(team);
@@ -110,13 +117,14 @@ fn search_bunches_kernel<N: Size>(
     let count_of = StepCounts::rows(0u32);
     let mut item = work.first();
     while item < work.items {
-        let (edges, slot) = (BunchEdges::load(bunches, item), team.scratch_row(item, 1u32));
+        let (edges, slot) =
+            (BunchEdges::load(bunches, item), team.scratch_row(item, scratch_stride));
         let bunch = Bunch {
             first: edges.start,
             hits: edges.end - edges.start,
             core: Rows { start: edges.core_start - edges.start, end: edges.core_end - edges.start },
             counters: slot * (setup.tubes + ALL_BINS),
-            memory: Memory::new(plan, slot * plan.words, team.rank),
+            memory: Memory::new(plan, slot * plan.words, planes.rank),
         };
         let order = item * (plan.candidate_rows + record_capacity);
         let first_word = order + plan.candidate_rows;
@@ -179,7 +187,7 @@ fn search_bunches_kernel<N: Size>(
             &mut counts,
         );
 
-        // Members count their candidates first, so as to list them in order.
+        // Planes count their candidates first, so as to list them in order.
         let mut own_candidates = 0u32;
         if comptime![team.width > 1] {
             own_candidates = list_candidates::<N>(
@@ -195,7 +203,8 @@ fn search_bunches_kernel<N: Size>(
                 &mut counts,
             );
         }
-        let first_slot = team.sum(own_candidates).before;
+        let first_slot =
+            collective::sum_by_plane(team, select(plane.rank == 0, own_candidates, 0u32)).before;
         own_candidates = list_candidates::<N>(
             team,
             math,
@@ -208,15 +217,15 @@ fn search_bunches_kernel<N: Size>(
             memory,
             &mut counts,
         );
-        let all_candidates = team.sum(own_candidates).total;
+        let all_candidates = team.sum(select(plane.rank == 0, own_candidates, 0u32)).total;
         let candidates = min(all_candidates, plan.candidate_rows);
         make_circles::<N>(team, math, &bunch, candidates, memory);
         team.sync();
 
-        let own = team.share(Rows { start: 0, end: candidates });
         let mut longest_road = 0u32;
-        for candidate in own.start..own.end {
+        for candidate in range_stepped(planes.rank, candidates, planes.width) {
             let (address, crossed) = select_candidate::<N>(
+                plane,
                 math,
                 setup,
                 &bunch,
@@ -228,11 +237,21 @@ fn search_bunches_kernel<N: Size>(
                 memory,
                 records,
             );
-            bunch.memory.candidates.record.set(memory, candidate, address);
-            counts[count_of.good.index(0u32) as usize] += u32::cast_from(address != REJECTED);
+            if plane.rank == 0 {
+                bunch.memory.candidates.record.set(memory, candidate, address);
+            }
             longest_road = max(longest_road, crossed + 1);
         }
-        let mut next = order + team.sum(counts[count_of.good.index(0u32) as usize]).before;
+        team.sync();
+
+        let own = team.share(Rows { start: 0, end: candidates });
+        let mut good = 0u32;
+        for candidate in own.start..own.end {
+            good +=
+                u32::cast_from(bunch.memory.candidates.record.get(&*memory, candidate) != REJECTED);
+        }
+        counts[count_of.good.index(0u32) as usize] = good;
+        let mut next = order + collective::sum(team, good).before;
         for candidate in own.start..own.end {
             let address = bunch.memory.candidates.record.get(&*memory, candidate);
             if address != REJECTED {
@@ -242,7 +261,7 @@ fn search_bunches_kernel<N: Size>(
         }
 
         for word in 0..StepCounts::WORDS {
-            let total = team.sum(counts[word as usize]).total;
+            let total = collective::total(team, counts[word as usize]);
             if team.rank == 0 {
                 statuses[(item * StepCounts::WORDS + word) as usize] = total;
             }
@@ -251,7 +270,7 @@ fn search_bunches_kernel<N: Size>(
             pairs,
             candidates: all_candidates,
             record_words: allocator.total(),
-            road_tubes: team.greatest(longest_road),
+            road_tubes: collective::greatest(team, longest_road),
         };
         if team.rank == 0 {
             Capacity::rows(work.items * StepCounts::WORDS).set(statuses, item, needed);

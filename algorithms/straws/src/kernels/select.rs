@@ -4,7 +4,7 @@ use hitcube_core::prelude::*;
 
 use super::axial::{list_tubes, pick_hits};
 use super::group::Bunch;
-use super::nearest::{describe_skewlet, nearest_skewlet};
+use super::nearest::{describe_skewlet, nearest_skewlet, sheets_to_test};
 use super::road::Road;
 use super::tables::{PairCuts, Setup};
 use crate::config::{HIT_CREDIT, RANK_BASE};
@@ -13,10 +13,12 @@ use crate::data::records::{FOUND_HITS, FoundHead, NO_SKEWLET, SkewletRecord};
 /// The record of a candidate that is not good.
 pub const REJECTED: u32 = u32::MAX;
 
-/// Finds what is on the road of the candidate in `row`. It gives where its record is, if it is
-/// good, and the number of tubes on its road. `allocator` hands out the words of `record_words`.
+/// Finds what is on the road of the candidate in `row`, with all members of `plane`. It gives where
+/// its record is, if it is good, and the number of tubes on its road. `allocator` hands out the
+/// words of `record_words`.
 #[cube]
 pub fn select_candidate<N: Size>(
+    plane: Team,
     math: &Math,
     setup: &Setup,
     bunch: &Bunch,
@@ -50,8 +52,9 @@ pub fn select_candidate<N: Size>(
         ),
     };
     let capacity = bunch.memory.road_rows;
-    let crossed = list_tubes::<N>(math, setup, &road, list, capacity, tables, memory);
-    let count = pick_hits::<N>(setup, bunch, &road, min(crossed, capacity - 1), counters, memory);
+    let crossed = list_tubes::<N>(plane, math, setup, &road, list, capacity, tables, memory);
+    let count =
+        pick_hits::<N>(plane, setup, bunch, &road, min(crossed, capacity - 1), counters, memory);
     let min_covered =
         math.splat::<f32, N>(f32::cast_from(crossed)) * cuts.min_coverage.get(tables, pair);
 
@@ -61,13 +64,19 @@ pub fn select_candidate<N: Size>(
     {
         let mut nearest = lanes::local::<u32>(3usize);
         let mut skewlets = 0u32;
+        let sheets = sheets_to_test::<N>(plane, math, setup, bunch, &road, tables, &*memory);
         for range in 0..3u32 {
-            nearest[range as usize] =
-                nearest_skewlet::<N>(math, setup, bunch, &road, range, tables, &*memory);
+            nearest[range as usize] = nearest_skewlet::<N>(
+                plane, math, setup, bunch, &road, range, sheets, tables, &*memory,
+            );
             skewlets += u32::cast_from(nearest[range as usize] != NO_SKEWLET);
         }
         if skewlets >= cuts.min_skewlets.get(tables, pair) {
-            let offset = allocator.take(FOUND_HITS + count);
+            let mut offset = 0u32;
+            if plane.rank == 0 {
+                offset = allocator.take(FOUND_HITS + count);
+            }
+            offset = collective::shuffle(plane, offset, 0u32);
             address = record_words.start + offset;
             if offset + FOUND_HITS + count <= record_words.count() {
                 let pivot_time = entries.time.get(&*memory, inner);
@@ -85,9 +94,11 @@ pub fn select_candidate<N: Size>(
                     rank: 16 * merit + 4 * skewlets + (3 - pair) % 3,
                     hit_count: count,
                 };
-                FoundHead::rows(address).set(records, 0u32, head);
+                if plane.rank == 0 {
+                    FoundHead::rows(address).set(records, 0u32, head);
+                }
                 let own_skewlets = SkewletRecord::rows(address + FoundHead::WORDS);
-                for range in 0..3u32 {
+                for range in range_stepped(plane.rank, 3u32, plane.width) {
                     let found = nearest[range as usize];
                     own_skewlets.inner_lower.set(records, range, NO_SKEWLET);
                     if found != NO_SKEWLET {
@@ -98,7 +109,8 @@ pub fn select_candidate<N: Size>(
                         );
                     }
                 }
-                for hit in 0..count {
+                plane.sync();
+                for hit in range_stepped(plane.rank, count, plane.width) {
                     records[(address + FOUND_HITS + hit) as usize] =
                         bunch.first + list.found.get(&*memory, hit);
                 }

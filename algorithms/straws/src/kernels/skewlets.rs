@@ -14,10 +14,11 @@ use crate::layout::Sheet;
 
 const NO_BIN: u32 = u32::MAX;
 
-/// The vectors of `list` whose entries may be within a window of `entry`. Their first row
-/// starts a vector, and lanes past the list's end agree with nothing.
+/// The rows of `list`, in steps of `lanes`, whose entries may be within a window of `entry`. Within
+/// a vector, lanes past the list's end agree with nothing.
 #[cube]
-pub fn near_in_time<N: Size>(
+pub fn near_in_time(
+    lanes: u32,
     setup: &Setup,
     entries: EntryFields,
     memory: &[u32],
@@ -26,7 +27,6 @@ pub fn near_in_time<N: Size>(
     earlier: Rows,
 ) -> Rows {
     let time = entries.time.get(memory, entry);
-    let lanes = lanes::count::<N>();
     let mut start = earlier.start;
     while start + lanes < list.end
         && entries.time.get(memory, start + lanes - 1) + setup.window < time
@@ -77,7 +77,8 @@ pub fn list_pairs<N: Size>(
     let mut near = Rows { start: outers.start, end: outers.start };
     for inner in own.start..own.end {
         if entries.last_time.get(&*memory, inner) != NEVER {
-            let now = near_in_time::<N>(setup, entries, &*memory, outers, inner, near);
+            let now =
+                near_in_time(lanes::count::<N>(), setup, entries, &*memory, outers, inner, near);
             near.start = now.start;
             near.end = now.end;
             let (u, sheet) = (
@@ -196,7 +197,7 @@ pub fn make_skewlets<N: Size>(
     for bin in own.start..own.end {
         own_total += counters[(bin_counters + bin) as usize].load();
     }
-    let sum = team.sum(own_total);
+    let sum = collective::sum(team, own_total);
     let mut start = sum.before;
     for bin in own.start..own.end {
         bunch.memory.bin_starts.set(memory, bin, start);

@@ -95,6 +95,6 @@ fn tabulate_tracks_kernel(
                 hits[(first_hit + hit) as usize] = records[(from + TRACK_HITS + hit) as usize];
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

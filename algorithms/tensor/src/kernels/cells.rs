@@ -117,7 +117,7 @@ fn mark_cells_kernel(
             }
             flags[place as usize] = change;
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -150,7 +150,7 @@ fn list_cells_kernel(
                 Cell { first: len, x: PAST_ALL, row: PAST_ALL, padding: 0u32 }.store(cells, index);
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -193,15 +193,19 @@ fn find_runs_kernel(
     let team = work.team();
     let mut block = work.first();
     while block < work.items {
-        let part = team.share(Rows::of_block(block, block_length, count));
+        let block_cells = Rows::of_block(block, block_length, count);
+        let own_first = block_cells.start + team.rank;
+        // Rows rise with the run, so each search starts where this member's first cell had its last.
+        let mut lowest = 0u32;
         for run in 0..RUNS {
             // The fragment's margin keeps this from wrapping.
             let row_offset = (run / 3) * y_side + run % 3 - y_side - 1;
-            let mut first = 0u32;
-            for index in part.start..part.end {
+            let mut first = lowest + 0;
+            for index in range_stepped(own_first, block_cells.end, team.width) {
                 let x = Cell::load(cells, index).x;
                 let row = Cell::load(cells, index).row + row_offset;
                 first = seek(cells, count, first, row, x - 1);
+                lowest = select(index == own_first, first, lowest);
                 let mut end = first;
                 #[unroll]
                 for ahead in 0..RUN_CELLS {
@@ -214,6 +218,6 @@ fn find_runs_kernel(
                 places.store(runs, index * RUNS + run);
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

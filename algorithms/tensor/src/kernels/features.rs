@@ -147,17 +147,19 @@ fn derive_features_kernel<F: Float + LaunchArg, N: Size>(
     #[comptime] with_slow_fields: bool,
 ) {
     let team = work.team();
+    let plane = team.plane();
     let unit = math.splat::<F, N>(area);
     let mut block = work.first();
     while block < work.items {
         let places = Rows::of_block(block, block_length, len);
-        for first in
-            range_stepped(places.start + team.first_row::<N>(), places.end, team.stride::<N>())
-        {
+        let plane_start = places.start + team.planes().rank * plane.stride::<N>();
+        for turn in range_stepped(plane_start, places.end, team.stride::<N>()) {
+            let (first, has_place) = plane.row(turn, places.end);
             let place = lanes::rows::<N>(first, places.end);
             let position = KeyValue::rows(0u32).value.gather::<N>(pairs, place);
             let count = counts[(first / lanes::count::<N>()) as usize];
             let mut row = Row::<F, N>::new(
+                team,
                 fields,
                 count.greater_than(&words::<N>(0)),
                 math.splat::<F, N>(nan),
@@ -205,17 +207,15 @@ fn derive_features_kernel<F: Float + LaunchArg, N: Size>(
                     }
                 }
             }
-            for lane in 0..lanes::filled::<N>(first, places.end) {
+            let filled = select(has_place, lanes::filled::<N>(first, places.end), 0usize);
+            for lane in 0..filled {
                 let own = position.extract_dynamic(lane);
                 if own < owned {
                     neighbours[own as usize] = count.extract_dynamic(lane);
-                    for column in 0..width {
-                        values[(own * width + column) as usize] =
-                            row.values[column as usize].extract_dynamic(lane);
-                    }
                 }
             }
+            row.store(values, width, position, filled, owned);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

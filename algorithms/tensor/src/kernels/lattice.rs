@@ -107,6 +107,6 @@ fn place_on_lattice_kernel<N: Size>(
                 signed_high - words::<N>(edge_high) - borrow,
             );
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -3,6 +3,7 @@
 //! The tensor is Ritter and Benger's (WSCG 2012), and the three shape factors are Westin's.
 
 use hitcube_core::prelude::*;
+use hitcube_core::team::memory;
 
 use super::eigen::{Eigen, LARGEST, MIDDLE, SMALLEST};
 use crate::Field;
@@ -20,8 +21,10 @@ const MAX_WIDTH: usize = {
 /// The floats of one row in each lane. Fields must be pushed in the order of [`Field::ALL`].
 #[derive(CubeType)]
 pub struct Row<F: Float, N: Size> {
-    pub values: Box<[Vector<F, N>]>,
-    filled: usize,
+    /// With planes these are all members' rows, in shared memory.
+    values: Box<[Vector<F, N>]>,
+    team: Team,
+    filled: u32,
     fields: u32,
     /// The lanes whose values mean something. The others get `nan`.
     pub defined: Mask<N>,
@@ -66,9 +69,14 @@ impl<F: Float, N: Size> Shape<F, N> {
 #[cube]
 impl<F: Float, N: Size> Row<F, N> {
     /// An empty row for the [`FieldSet`] `fields`.
-    pub fn new(fields: u32, defined: Mask<N>, nan: Number<F, N>) -> Row<F, N> {
+    pub fn new(team: Team, fields: u32, defined: Mask<N>, nan: Number<F, N>) -> Row<F, N> {
         Row::<F, N> {
-            values: lanes::local::<Vector<F, N>>(MAX_WIDTH),
+            values: if comptime![team.plane_width > 1] {
+                memory::<Vector<F, N>>(team, comptime![team.width as usize * (MAX_WIDTH | 1)])
+            } else {
+                lanes::local::<Vector<F, N>>(MAX_WIDTH)
+            },
+            team,
             filled: 0,
             fields,
             defined,
@@ -81,8 +89,56 @@ impl<F: Float, N: Size> Row<F, N> {
     }
 
     pub fn push(&mut self, value: Number<F, N>) {
-        self.values[self.filled] = select_many(self.defined, value.lanes, self.nan.lanes);
+        let index = self.index(self.team.rank, self.filled);
+        self.values[index] = select_many(self.defined, value.lanes, self.nan.lanes);
         self.filled += 1;
+    }
+
+    /// Rows are an odd number of words apart, and so in different banks.
+    fn index(&self, member: u32, column: u32) -> usize {
+        if comptime![self.team.plane_width > 1] {
+            (member * comptime![MAX_WIDTH as u32 | 1] + column) as usize
+        } else {
+            column as usize
+        }
+    }
+
+    /// Writes the row of `width` floats of each of the first `filled` lanes at its `position`, if
+    /// that is below `owned`. All members of a plane must call it.
+    pub fn store(
+        &self,
+        values: &mut [F],
+        width: u32,
+        position: Words<N>,
+        filled: usize,
+        owned: u32,
+    ) {
+        let plane = self.team.plane();
+        if comptime![plane.width > 1] {
+            // The rows go all over the output, so neighbouring members write one row together.
+            let own = select(filled > 0, position.extract(0usize), owned);
+            plane.sync_shared();
+            for turn in 0..width {
+                let float = turn * plane.width + plane.rank;
+                let (member, column) = (float / width, float % width);
+                let row = collective::shuffle(plane, own, member);
+                if row < owned {
+                    let index = self.index(self.team.rank - plane.rank + member, column);
+                    values[(row * width + column) as usize] = self.values[index].extract(0usize);
+                }
+            }
+            plane.sync_shared();
+        } else {
+            for lane in 0..filled {
+                let row = position.extract_dynamic(lane);
+                if row < owned {
+                    for column in 0..width {
+                        values[(row * width + column) as usize] =
+                            self.values[column as usize].extract_dynamic(lane);
+                    }
+                }
+            }
+        }
     }
 
     fn push_vector(&mut self, eigen: &Eigen<F, N>, #[comptime] index: usize) {

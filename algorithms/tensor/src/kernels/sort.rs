@@ -96,6 +96,6 @@ fn make_cell_keys_kernel<N: Size>(
             pair.key.scatter::<N>(pairs, place, key);
             pair.value.scatter::<N>(pairs, place, position);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -7,7 +7,7 @@
 use hitcube_core::prelude::*;
 
 use super::cells::{Cells, RUNS};
-use super::layouts::{Cell, Point, Run};
+use super::layouts::{Cell, Points, Run, gather_points, load_point};
 use super::moments::{COMPONENTS, Moments, Weighting, WeightingLaunch};
 use super::real::Real;
 use crate::{Centre, Config, DeviceCloud, Weight};
@@ -25,7 +25,7 @@ pub struct Sums<F> {
 pub fn sum_neighbours<F: Real>(
     engine: &Engine,
     input: &DeviceCloud,
-    points: &Buffer<F::Stored>,
+    points: &Buffer<[F::Stored; 4]>,
     cells: &Cells,
     config: &Config,
 ) -> Result<Sums<F>> {
@@ -113,14 +113,14 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
     about_centroid: u32,
     limit: F,
     inv_area: F,
-    points: &[C],
+    points: &[Points<C>],
     cells: &[Packed<Cell>],
     runs: &[Packed<Run>],
     neighbours: &mut [Words<N>],
     tensors: &mut [Vector<F, N>],
     #[comptime] weighted: bool,
 ) {
-    let (team, position) = (work.team(), Point::<C>::rows(0u32).position);
+    let team = work.team();
     let scale = math.splat::<F, N>(inv_area);
     let mut block = work.first();
     while block < work.items {
@@ -131,11 +131,7 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
         {
             let end = min(first + lanes::count::<N>(), places.end);
             let place = lanes::rows::<N>(first, places.end);
-            let mut own = Sequence::<Vector<C, N>>::new();
-            #[unroll]
-            for axis in 0..3u32 {
-                own.push(position.at(axis).gather::<N>(points, place));
-            }
+            let own = gather_points::<C, N>(points, place);
             let mut moments = Moments::<F, N>::new(math);
             let mut done = first;
             while done < end {
@@ -156,12 +152,11 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                     while from < to {
                         let stop = min(to, from + free_slots);
                         for other in from..stop {
+                            let candidate = load_point::<C, N>(points, other);
                             let mut offset = Sequence::<Number<F, N>>::new();
                             #[unroll]
                             for axis in 0..3usize {
-                                let difference =
-                                    position.at(axis as u32).broadcast::<N>(points, other)
-                                        - own[axis];
+                                let difference = candidate[axis] - own[axis];
                                 offset.push(
                                     math.number::<F, N>(Vector::<F, N>::cast_from(difference)),
                                 );
@@ -187,6 +182,6 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                     (tensor.get(component) * scale).lanes;
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -214,7 +214,7 @@ fn mark_anchors_kernel<N: Size>(
                 marks[mark.id.index(row) as usize].store(id.extract(lane));
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -279,6 +279,6 @@ fn describe_anchors_kernel<N: Size>(
             };
             plane.scatter(PlaneWords::rows(0u32), planes, rows);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

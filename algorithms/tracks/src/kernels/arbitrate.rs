@@ -143,8 +143,11 @@ fn arbitrate_kernel(
                 break;
             }
         }
-        let (new_tracks, new_hits, most) =
-            (team.sum(tracks).total, team.sum(taken).total, team.greatest(longest));
+        let (new_tracks, new_hits, most) = (
+            collective::total(team, tracks),
+            collective::total(team, taken),
+            collective::greatest(team, longest),
+        );
         if team.rank == 0 {
             counts[totals.tracks.index(event) as usize].fetch_add(new_tracks);
             counts[totals.hits.index(event) as usize].fetch_add(new_hits);

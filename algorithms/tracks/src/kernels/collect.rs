@@ -94,37 +94,41 @@ fn collect_tracks_kernel(
     while event < work.items {
         let (all, earlier) =
             (Rows::of_segment(events, event), Before::rows(0u32).get(before, event));
-        let own = team.share(all);
+        let (plane, own) = (team.plane(), team.planes().share(all));
         let mut own_tracks = 0u32;
         let mut own_hits = 0u32;
         if comptime![team.width > 1] {
-            for row in own.start..own.end {
+            for row in range_stepped(own.start + plane.rank, own.end, plane.width) {
                 own_tracks += min(thread.length.get(threads, row), 1);
                 own_hits += thread.length.get(threads, row);
             }
         }
-        let mut track = earlier.tracks + team.sum(own_tracks).before;
-        let mut listed = earlier.hits + team.sum(own_hits).before;
-        for head in own.start..own.end {
-            let length = thread.length.get(threads, head);
+        let mut track = earlier.tracks + collective::sum_by_plane(team, own_tracks).before;
+        let mut listed = earlier.hits + collective::sum_by_plane(team, own_hits).before;
+        for turn in range_stepped(own.start, own.end, plane.width) {
+            let (head, has_head) = plane.row(turn, own.end);
+            let length = select(has_head, thread.length.get(threads, head), 0u32);
+            let (tracks, hits) =
+                (collective::count(plane, length > 0), collective::sum(plane, length));
             if length > 0 {
-                starts[track as usize] = listed;
-                column.quality.set(columns, track, thread.quality.get(threads, head));
-                column.pass.set(columns, track, thread.pass.get(threads, head));
+                let (number, first) = (track + tracks.before, listed + hits.before);
+                starts[number as usize] = first;
+                column.quality.set(columns, number, thread.quality.get(threads, head));
+                column.pass.set(columns, number, thread.pass.get(threads, head));
                 let mut row = head;
-                for place in listed..listed + length {
+                for place in first..first + length {
                     rows[place as usize] = row;
                     columns[(TrackColumns::WORDS * track_count + place) as usize] =
                         select(has_ids != 0, ids[row as usize], row - all.start);
                     row = thread.next.get(threads, row);
                 }
-                track += 1;
-                listed += length;
             }
+            track += tracks.total;
+            listed += hits.total;
         }
         if event + 1 == work.items && team.rank + 1 == team.width {
             starts[track as usize] = listed;
         }
-        event = work.next(event);
+        event = work.next_unshared(event);
     }
 }

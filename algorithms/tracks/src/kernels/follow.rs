@@ -148,6 +148,7 @@ fn follow_seeds_kernel<N: Size>(
 ) {
     let (one, total) =
         (math.splat::<f32, N>(1.0f32), counts[shape.pass().seeds.index(0u32) as usize].load());
+    let team = work.team();
     let mut state = State::<N>::idle(one);
     let mut walkers = Walkers::<N>::idle(one);
     // The unit's seeds that no lane has yet. The first round asks for some, unless there is no work.
@@ -190,11 +191,12 @@ fn follow_seeds_kernel<N: Size>(
         if lanes::any::<N>(is_new.or(turns)) {
             walkers.start(&mut state, math, tables, hits, seeds, is_new, turns);
         }
-        if !lanes::any::<N>(walkers.is_walking()) {
+        if collective::ballot(team.plane(), lanes::any::<N>(walkers.is_walking())) == 0 {
             break;
         }
         walkers.leave_layer(&mut state, math, setup, shape, tables, hits, index, &*counts);
-        walkers.enter_layer(&mut state, math, setup, cuts, shape, tables, hits, index, &*counts);
+        walkers
+            .enter_layer(team, &mut state, math, setup, cuts, shape, tables, hits, index, &*counts);
         let is_good = walkers
             .is_in(comptime![ENDED + INWARD])
             .vec_and(walkers.kept_layers.greater_equal(&words::<N>(cuts.layers)))

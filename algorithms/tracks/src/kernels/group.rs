@@ -116,7 +116,7 @@ fn key_hits_kernel<N: Size>(
             pair.value.scatter::<N>(keys, rows, rows);
             Thread::columns(0u32, count).length.scatter::<N>(threads, rows, words::<N>(0));
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -199,6 +199,6 @@ fn arrange_hits_kernel<N: Size>(
                 starts[work.items as usize] = own.end;
             }
         }
-        segment = work.next(segment);
+        segment = work.next_unshared(segment);
     }
 }

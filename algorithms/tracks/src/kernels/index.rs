@@ -124,7 +124,8 @@ fn index_hits_kernel<N: Size>(
     while segment < work.items {
         let (before, event) = (Grid::load(old, shape.hit_count + segment), segment / layers);
         // The hits of an event that was given up may be incomplete, so it keeps none.
-        let is_given_up = team.greatest(u32::cast_from(shape.is_crowded(&*counts, event))) != 0;
+        let is_given_up =
+            collective::greatest(team, u32::cast_from(shape.is_crowded(&*counts, event))) != 0;
         let (first, old_end) =
             (before.first, before.first + select(is_given_up, 0u32, before.count));
         let mut free = 0u32;
@@ -132,7 +133,7 @@ fn index_hits_kernel<N: Size>(
             free += u32::cast_from(!is_taken(shape, &*index, pass, place));
         }
         let layer = Layers::<N>::broadcast(math, tables, segment % layers);
-        let grid = plan_grid::<N>(shape, layer, segment, first, team.sum(free).total);
+        let grid = plan_grid::<N>(shape, layer, segment, first, collective::total(team, free));
         let (cells, cell_counts) =
             (grid.rows * grid.columns, grid.cells - shape.cells + shape.cell_counts);
         for cell in range_stepped(team.rank, cells + 1, team.width) {
@@ -163,17 +164,24 @@ fn index_hits_kernel<N: Size>(
             column.turn.set(index, place, count_up(team, &lists[(cell_counts + cell) as usize]));
         }
         team.sync();
-        let own_cells = team.share(Rows { start: 0, end: cells });
+        let (plane, own_cells) = (team.plane(), team.planes().share(Rows { start: 0, end: cells }));
         let mut own_hits = 0u32;
         if comptime![team.width > 1] {
-            for cell in own_cells.start..own_cells.end {
+            for cell in range_stepped(own_cells.start + plane.rank, own_cells.end, plane.width) {
                 own_hits += lists[(cell_counts + cell) as usize].load();
             }
         }
-        let mut next = first + team.sum(own_hits).before;
-        for cell in own_cells.start..own_cells.end {
-            index[(grid.cells + cell) as usize] = next;
-            next += lists[(cell_counts + cell) as usize].load();
+        let mut next = first + collective::sum_by_plane(team, own_hits).before;
+        for turn in range_stepped(own_cells.start, own_cells.end, plane.width) {
+            let (cell, has_cell) = plane.row(turn, own_cells.end);
+            let sum = collective::sum(
+                plane,
+                select(has_cell, lists[(cell_counts + cell) as usize].load(), 0u32),
+            );
+            if has_cell {
+                index[(grid.cells + cell) as usize] = next + sum.before;
+            }
+            next += sum.total;
         }
         if team.rank == 0 {
             index[(grid.cells + cells) as usize] = first + grid.count;

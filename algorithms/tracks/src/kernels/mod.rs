@@ -15,6 +15,7 @@ mod index;
 mod layers;
 mod memory;
 mod pairs;
+mod pooled;
 mod search;
 mod seeds;
 mod tables;

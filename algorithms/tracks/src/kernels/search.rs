@@ -147,6 +147,16 @@ impl<N: Size> ProbeLanes<N> {
         }
     }
 
+    /// The bits of the χ² of the hits from the place `first` on, one in each lane.
+    pub fn chi2(&self, shape: &Shape, index: &[u32], first: u32) -> Words<N> {
+        let column = shape.columns();
+        let x = self.x.with(column.x.load_unaligned::<N>(index, first));
+        let y = self.x.with(column.y.load_unaligned::<N>(index, first));
+        let z = self.x.with(column.z.load_unaligned::<N>(index, first));
+        let miss = self.point().residual(self.half_e, x, y, z);
+        ((self.aa * miss.a + self.ab * miss.b) * miss.a + self.bb * miss.b.square()).abs_bits()
+    }
+
     pub fn point(&self) -> Point<N> {
         Point::<N> { x: self.x, y: self.y, z: self.z, c: self.c, s: self.s, t: self.t }
     }
@@ -183,7 +193,7 @@ const PROBES: u32 = Window::WORDS;
 const DEPTHS: u32 = PROBES + Probe::WORDS;
 const FOUND_CHI2: u32 = DEPTHS + Depths::WORDS;
 const FOUND_PLACE: u32 = FOUND_CHI2 + 1;
-const HUGE_BITS: u32 = 1e9f32.to_bits();
+pub const HUGE_BITS: u32 = 1e9f32.to_bits();
 
 /// The first of the lanes whose bits `waiting` has. With one lane it is a constant, which keeps a
 /// GPU's arrays in registers.
@@ -216,7 +226,7 @@ pub fn nearest<N: Size>(
 ) -> Nearest<N> {
     // From memory, one lane's value fills a vector with a single load.
     let mut memory = lanes::local::<u32>(comptime![(FOUND_PLACE as usize + 1) * MAX_LANES]);
-    let (width, column) = (lanes::count::<N>(), shape.columns());
+    let width = lanes::count::<N>();
     let (windows, probes) = (Window::columns(0u32, width), Probe::columns(PROBES * width, width));
     let seen = Depths::columns(DEPTHS * width, width);
     window.store(windows, &mut memory, 0u32);
@@ -246,13 +256,7 @@ pub fn nearest<N: Size>(
                     break;
                 }
                 let places = words::<N>(first) + lanes::numbers::<N>();
-                let x = own.x.with(column.x.load_unaligned::<N>(index, first));
-                let y = own.x.with(column.y.load_unaligned::<N>(index, first));
-                let z = own.x.with(column.z.load_unaligned::<N>(index, first));
-                let miss = own.point().residual(own.half_e, x, y, z);
-                let chi2 = ((own.aa * miss.a + own.ab * miss.b) * miss.a
-                    + own.bb * miss.b.square())
-                .abs_bits();
+                let chi2 = own.chi2(shape, index, first);
                 let mut key = select_many(
                     places.less_than(&words::<N>(run.end)),
                     chi2,

@@ -104,7 +104,7 @@ impl Scratch {
         for row in part.start..part.end {
             kept += self.column.is_kept.get(&*memory, row);
         }
-        let sum = self.team.sum(kept);
+        let sum = collective::sum(self.team, kept);
         let mut to = self.tracks.start + sum.before;
         for row in part.start..part.end {
             if self.column.is_kept.get(&*memory, row) != 0 {

@@ -130,7 +130,7 @@ fn select_tracks_kernel<N: Size>(
             pair.value.scatter::<N>(keys, rows, rows);
             lanes::scatter::<u32, N>(of_tracks, rows, none);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -170,7 +170,7 @@ fn find_vertices_kernel<N: Size>(
         for row in range_stepped(all.start + team.rank, all.end, team.width) {
             selected += u32::cast_from(pair.key.get(keys, row) != NONE);
         }
-        let own = Rows { start: all.start, end: all.start + team.sum(selected).total };
+        let own = Rows { start: all.start, end: all.start + collective::total(team, selected) };
         for first in range_stepped(own.start + team.first_row::<N>(), own.end, team.stride::<N>()) {
             let rows = lanes::rows::<N>(first, own.end);
             let it = BeamTrackLanes::<N>::gather(math, tracks, pair.value.gather::<N>(keys, rows));

@@ -7,6 +7,7 @@ use super::filter::State;
 use super::helix::{Point, Real, Residual, Turn, arc_over, inverse, ln, penalty};
 use super::layers::{Incidence, Layers, Next};
 use super::memory::{EVENT, GridLanes, HitLanes, LAYER, SeedLanes, Shape};
+use super::pooled::nearest_in_plane;
 use super::search::{DepthsLanes, Goal, ProbeLanes, nearest};
 use super::tables::{Cuts, ROUTES, RouteLanes, Setup};
 use super::triplets::end_of_arc;
@@ -317,10 +318,11 @@ impl<N: Size> Walkers<N> {
         state.scatter(scattering);
     }
 
-    /// Goes to the next layer, and takes its best hit or counts a hole.
+    /// Goes to the next layer, and takes its best hit or counts a hole. All members of a plane must call it.
     #[allow(clippy::too_many_arguments, reason = "each buffer is an argument")]
     pub fn enter_layer(
         &mut self,
+        team: Team,
         state: &mut State<N>,
         math: &Math,
         setup: &Setup,
@@ -415,17 +417,30 @@ impl<N: Size> Walkers<N> {
         let limit = one.constant(comptime![f64::from(HIT_CHI2)]);
         let probe = ProbeLanes::<N>::new(aim, e, total, inverse_determinant, self.event);
         let window = grid.window_at(layer, aim, at, total, limit);
-        let best = nearest::<N>(
-            math,
-            shape,
-            index,
-            counts,
-            window,
-            probe,
-            DepthsLanes::<N>::none(one),
-            searches,
-            Goal::Hit,
-        );
+        let best = if comptime![team.plane_width > 1] {
+            nearest_in_plane::<N>(
+                team,
+                math,
+                shape,
+                index,
+                counts,
+                window,
+                probe,
+                searches.extract(0usize),
+            )
+        } else {
+            nearest::<N>(
+                math,
+                shape,
+                index,
+                counts,
+                window,
+                probe,
+                DepthsLanes::<N>::none(one),
+                searches,
+                Goal::Hit,
+            )
+        };
 
         let gain = peak - penalty::<N>(best.chi2);
         let has_hit = best.chi2.less_than(limit).vec_and(gain.greater_than(MIN_GAIN));

@@ -94,14 +94,14 @@ fn arrange_hits_kernel(
         }
         team.sync();
         fill_gaps(team, index, rows.start, bins);
-        event = work.next(event);
+        event = work.next_unshared(event);
     }
 }
 
 /// The bins that follow empty ones still hold `first_row`; a running maximum fixes them.
 #[cube]
 fn fill_gaps(team: Team, index: Rows, first_row: u32, bins: &mut [u32]) {
-    let part = team.share(index);
+    let (plane, part) = (team.plane(), team.planes().share(index));
     let mut row = first_row;
     let mut earlier = part.start;
     while earlier > index.start && row == first_row {
@@ -109,8 +109,12 @@ fn fill_gaps(team: Team, index: Rows, first_row: u32, bins: &mut [u32]) {
         row = bins[earlier as usize];
     }
     team.sync();
-    for bin in part.start..part.end {
-        row = max(row, bins[bin as usize]);
-        bins[bin as usize] = row;
+    for turn in range_stepped(part.start, part.end, plane.width) {
+        let (bin, has_bin) = plane.row(turn, part.end);
+        let (own, last) = collective::running_maximum(plane, max(row, bins[bin as usize]));
+        if has_bin {
+            bins[bin as usize] = own;
+        }
+        row = last;
     }
 }

@@ -5,7 +5,9 @@ use hitcube_core::prelude::*;
 use super::grouping::{AZIMUTH_BIN_BITS, AZIMUTH_BITS};
 use super::history::{History, OUTER_RANKS, UNUSED_MIDDLE, UNUSED_OUTER};
 use super::hits::{AZIMUTH, Hit, HitLanes, Lines, NONE, SIDE_SHIFT, USED, azimuth};
+use super::stations::{RING_MASK, Stations};
 use super::step::{Cuts, INNER, MIDDLE, OUTER, Step};
+use crate::config::LEAST_SQUARE;
 
 const BIN_SHIFT: u32 = AZIMUTH_BITS - AZIMUTH_BIN_BITS;
 
@@ -26,6 +28,51 @@ fn wrap<N: Size>(row: Words<N>, ring: Rows) -> Words<N> {
     select_many(row.less_than(&words::<N>(ring.end)), row, row - words::<N>(ring.count()))
 }
 
+/// The azimuths from `low` on, and the rows of `station` that may have them.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+struct Window<N: Size> {
+    station: Rows,
+    first: Words<N>,
+    /// The most that any lane has.
+    rows: u32,
+    low: Words<N>,
+    width: Words<N>,
+}
+
+/// The closest hit so far, and its squared distance.
+#[derive(CubeType)]
+struct Best<N: Size> {
+    row: Words<N>,
+    scatter: Number<f32, N>,
+}
+
+#[cube]
+impl<N: Size> Best<N> {
+    /// Tries the hits in `window`. Each is in `hits`, at the bits of its row that `mask` has.
+    fn improve(
+        &mut self,
+        math: &Math,
+        window: Window<N>,
+        lines: Lines<N>,
+        hits: &[Packed<Hit>],
+        #[comptime] mask: u32,
+        #[comptime] vetoed: u32,
+    ) {
+        // A lane whose bins are done walks on, but what it meets fails the window.
+        for offset in 0..window.rows {
+            let row = wrap::<N>(window.first + words::<N>(offset), window.station);
+            let met = HitLanes::<N>::gather(math, hits, row & words::<N>(mask));
+            let scatter = lines.residuals(met).norm_squared().at_least(LEAST_SQUARE);
+            let in_window = ((met.tag - window.low) & words::<N>(comptime![AZIMUTH | vetoed]))
+                .less_equal(&window.width);
+            let better = in_window.vec_and(scatter.less_than(self.scatter));
+            self.row = select_many(better, row, self.row);
+            self.scatter = better.select(scatter, self.scatter);
+        }
+    }
+}
+
 /// The hit of the step's station that lies closest to each line, among those within
 /// the window around the line's azimuth after `dz`, and whose squared distance is
 /// below `limit`. Gives its row, or [`NONE`], and the new limit. Hits with a tag bit
@@ -39,6 +86,7 @@ fn search<N: Size>(
     dz: Number<f32, N>,
     limit: Number<f32, N>,
     bins: &[u32],
+    stations: &Stations,
     records: &[Packed<Hit>],
     #[comptime] vetoed: u32,
 ) -> (Words<N>, Number<f32, N>) {
@@ -50,20 +98,15 @@ fn search<N: Size>(
     let turn = select_many(high.less_than(&low), words::<N>(station.count()), words::<N>(0));
     let end = bin_start::<N>(bins, step.first_bin(INNER), high, 1u32) + turn;
 
-    let mut best = words::<N>(NONE);
-    let mut least = limit;
-    // A lane whose bins are done walks on, but what it meets fails the window.
-    for offset in 0..lanes::greatest::<N>(end - first) {
-        let row = wrap::<N>(first + words::<N>(offset), station);
-        let hits = HitLanes::<N>::gather(math, records, row);
-        let scatter = lines.residuals(hits).norm_squared();
-        let in_window =
-            ((hits.tag - low) & words::<N>(comptime![AZIMUTH | vetoed])).less_equal(&width);
-        let better = in_window.vec_and(scatter.less_than(least));
-        best = select_many(better, row, best);
-        least = better.select(scatter, least);
+    let window =
+        Window::<N> { station, first, rows: lanes::greatest::<N>(end - first), low, width };
+    let mut best = Best::<N> { row: words::<N>(NONE), scatter: limit };
+    if comptime![stations.has_ring].runtime() && stations.reaches(station.end) {
+        best.improve(math, window, lines, &stations.ring, RING_MASK, vetoed);
+    } else {
+        best.improve(math, window, lines, records, 0xffff_ffffu32, vetoed);
     }
-    (best, least)
+    (best.row, best.scatter)
 }
 
 /// The row that continues each track that ends in `a` and `b`, or [`NONE`].
@@ -76,6 +119,7 @@ pub fn next_hits<N: Size>(
     b: HitLanes<N>,
     module_z: &[f32],
     bins: &[u32],
+    stations: &Stations,
     records: &[Packed<Hit>],
 ) -> Words<N> {
     let module = step.group << step.plan.side_bits;
@@ -93,6 +137,7 @@ pub fn next_hits<N: Size>(
         math.number(same_side_z) - a.z,
         math.splat::<f32, N>(cuts.max_scatter),
         bins,
+        stations,
         records,
         0u32,
     );
@@ -107,13 +152,14 @@ fn first_at_or_after<N: Size>(
     station: Rows,
     first_bin: u32,
     bins: &[u32],
+    stations: &Stations,
     records: &[Packed<Hit>],
 ) -> Words<N> {
     let end = bin_start::<N>(bins, first_bin, angle, 1u32);
     let mut row = bin_start::<N>(bins, first_bin, angle, 0u32);
     for _ in 0..lanes::greatest::<N>(end - row) {
         let met =
-            HitLanes::<N>::gather(math, records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
+            stations.gather::<N>(math, records, wrap::<N>(row, station)).tag & words::<N>(AZIMUTH);
         row += lanes::ones::<N>(met.less_than(&angle).vec_and(row.less_than(&end)));
     }
     wrap::<N>(row, station)
@@ -129,6 +175,7 @@ pub fn seed<N: Size>(
     enabled: bool,
     module_z: &[f32],
     bins: &[u32],
+    stations: &Stations,
     records: &[Packed<Hit>],
     scratch: &mut [u32],
 ) {
@@ -138,6 +185,7 @@ pub fn seed<N: Size>(
         Rows { start: 0, end: history.list_unused(scratch, records, outer, UNUSED_OUTER, true) };
     let unused =
         history.list_unused(scratch, records, step.rows(bins, MIDDLE), UNUSED_MIDDLE, false);
+    team.sync();
     let middles = select(enabled && partners.end > 0, unused, 0);
     let is_first_step = step.group(OUTER) + 1 == step.plan.groups;
     let tries = min(select(is_first_step, cuts.first_candidates, cuts.candidates), partners.end);
@@ -150,13 +198,14 @@ pub fn seed<N: Size>(
             &*scratch,
             words::<N>(history.list(UNUSED_MIDDLE)) + lanes::rows::<N>(first, middles),
         );
-        let b = HitLanes::<N>::gather(math, records, b_row);
+        let b = stations.gather::<N>(math, records, b_row);
         let centre = first_at_or_after::<N>(
             math,
             b.tag & words::<N>(AZIMUTH),
             outer,
             step.first_bin(OUTER),
             bins,
+            stations,
             records,
         );
 
@@ -185,7 +234,7 @@ pub fn seed<N: Size>(
             up = wrap::<N>(up + lanes::ones::<N>(upwards), partners);
             down = select_many(upwards, down, wrap::<N>(down + back, partners));
 
-            let lines = Lines::<N>::through(HitLanes::<N>::gather(math, records, a_row), b);
+            let lines = Lines::<N>::through(stations.gather::<N>(math, records, a_row), b);
             let (c_row, scatter) = search::<N>(
                 math,
                 cuts,
@@ -194,6 +243,7 @@ pub fn seed<N: Size>(
                 math.splat::<f32, N>(dz),
                 least,
                 bins,
+                stations,
                 records,
                 USED,
             );

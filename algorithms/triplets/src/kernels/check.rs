@@ -95,10 +95,10 @@ fn check_events_kernel<N: Size>(
             }
             bad |= words::<N>(u32::cast_from(lanes::sum::<N>(hits) > max_module_hits));
         }
-        let is_bad = team.greatest(lanes::greatest::<N>(bad)) > 0;
+        let is_bad = collective::greatest(team, lanes::greatest::<N>(bad)) > 0;
         if team.rank == 0 {
             faults[event as usize] = select(is_bad, event, VALID);
         }
-        event = work.next(event);
+        event = work.next_unshared(event);
     }
 }

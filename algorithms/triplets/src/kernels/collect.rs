@@ -60,6 +60,6 @@ fn collect_tracks_kernel(
             hits[(own_hits.start + hit) as usize] =
                 POSITION.get(pair.value.get(order, row)) - rows.start;
         }
-        event = work.next(event);
+        event = work.next_unshared(event);
     }
 }

@@ -2,8 +2,8 @@
 
 use hitcube_core::prelude::*;
 
-use super::history::History;
-use super::hits::{Hit, HitLanes, NONE, is_used};
+use super::history::{History, KEPT_LENGTHS, LATEST};
+use super::hits::{Hit, HitLanes};
 use super::lists::EventList;
 use super::step::Cuts;
 use crate::Method;
@@ -54,7 +54,10 @@ fn kept_length(
         let a_row = fields.parent.get(scratch, entry);
         let b_row = fields.before.get(scratch, entry);
         let c_row = fields.last.get(scratch, entry);
-        if is_used(records, a_row) || is_used(records, b_row) || is_used(records, c_row) {
+        if history.is_used(records, a_row)
+            || history.is_used(records, b_row)
+            || history.is_used(records, c_row)
+        {
             length = 0;
         } else if comptime![method == Method::Azimuth] {
             let a = HitLanes::<One>::broadcast(math, records, a_row);
@@ -76,45 +79,49 @@ pub fn list_tracks(
     cuts: &Cuts,
     history: &History,
     records: &[Packed<Hit>],
-    scratch: &[u32],
+    scratch: &mut [u32],
     list: EventList,
     lists: &mut [u32],
     #[comptime] method: Method,
 ) -> (u32, u32) {
     let (team, fields) = (history.team, history.fields());
-    let part = team.share(history.rows);
+    let (plane, part) =
+        (team.plane(), team.planes().share(Rows { start: 0, end: history.list_latest(scratch) }));
+    let (latest, lengths) = (history.list(LATEST), history.list(KEPT_LENGTHS));
     let mut own_tracks = 0u32;
     let mut own_hits = 0u32;
-    if comptime![team.width > 1] {
-        for row in part.start..part.end {
-            let entry = scratch[history.latest(row)];
-            if entry != NONE {
-                let length = kept_length(math, cuts, history, records, scratch, entry, method);
-                own_tracks += min(length, 1);
-                own_hits += length;
-            }
-        }
+    for track in range_stepped(part.start + plane.rank, part.end, plane.width) {
+        let entry = scratch[(latest + track) as usize];
+        let length = kept_length(math, cuts, history, records, &*scratch, entry, method);
+        scratch[(lengths + track) as usize] = length;
+        own_tracks += min(length, 1);
+        own_hits += length;
     }
-    let mut tracks = team.sum(own_tracks).before;
-    let mut hits = team.sum(own_hits).before;
-    for row in part.start..part.end {
-        let mut entry = scratch[history.latest(row)];
-        if entry != NONE {
-            let length = kept_length(math, cuts, history, records, scratch, entry, method);
-            if length > 0 {
-                let first = list.rows + hits;
-                for later in 3..length {
-                    lists[(first + length + 2 - later) as usize] = fields.last.get(scratch, entry);
-                    entry = fields.parent.get(scratch, entry);
-                }
-                lists[first as usize] = fields.parent.get(scratch, entry);
-                lists[first as usize + 1] = fields.before.get(scratch, entry);
-                lists[first as usize + 2] = fields.last.get(scratch, entry);
-                hits += length;
-                lists[(list.hit_ends + tracks) as usize] = hits;
-                tracks += 1;
-            }
+    let mut tracks = collective::sum_by_plane(team, own_tracks).before;
+    let mut hits = collective::sum_by_plane(team, own_hits).before;
+    for turn in range_stepped(part.start, part.end, plane.width) {
+        let (track, has_track) = plane.row(turn, part.end);
+        let mut length = 0u32;
+        if has_track {
+            length = scratch[(lengths + track) as usize];
         }
+        let (kept, their_hits) =
+            (collective::count(plane, length > 0), collective::sum(plane, length));
+        if length > 0 {
+            let mut entry = scratch[(latest + track) as usize];
+            let start = hits + their_hits.before;
+            let first = list.rows + start;
+            for later in 3..length {
+                lists[(first + length + 2 - later) as usize] = fields.last.get(&*scratch, entry);
+                entry = fields.parent.get(&*scratch, entry);
+            }
+            lists[first as usize] = fields.parent.get(&*scratch, entry);
+            lists[first as usize + 1] = fields.before.get(&*scratch, entry);
+            lists[first as usize + 2] = fields.last.get(&*scratch, entry);
+            lists[(list.hit_ends + tracks + kept.before) as usize] = start + length;
+        }
+        tracks += kept.total;
+        hits += their_hits.total;
     }
     (tracks, hits)
 }

@@ -14,7 +14,8 @@ use super::grouping::Grouping;
 use super::history::{History, words_per_hit};
 use super::hits::Hit;
 use super::lists::{Counts, EventList, list_words_per_hit};
-use super::step::{Cuts, CutsLaunch, MIDDLE, OUTER, Plan, PlanLaunch, Step};
+use super::stations::Stations;
+use super::step::{Cuts, CutsLaunch, INNER, MIDDLE, OUTER, Plan, PlanLaunch, Step};
 use super::{azimuth, filter, original};
 use crate::{Config, Method};
 
@@ -30,19 +31,20 @@ pub fn find_tracks(
     let events = &arranged.events;
     let (scratch_words, list_words) =
         (words_per_hit(entries_per_hit), list_words_per_hit(entries_per_hit));
-    let scratch = Buffer::<u32>::uninit(
-        engine,
-        engine.scratch_rows(events.rows(), events.longest()) * scratch_words as usize,
-    )?;
+    let layout = Scratch::new(engine, events.count(), events.rows(), events.longest());
+    let scratch = Buffer::<u32>::uninit(engine, layout.rows * scratch_words as usize)?;
     let lists = Buffer::uninit(engine, events.rows() * list_words as usize)?;
-    let counts = Buffer::uninit(engine, Counts::WORDS as usize * events.count())?;
+    // A cube's marks follow the counts, since a kernel has no binding to spare.
+    let count_words = Counts::WORDS as usize * events.count();
+    let marks = if engine.team_width() > 1 { events.rows() } else { 0 };
+    let counts = Buffer::<u32>::uninit(engine, count_words + marks)?;
     let Grouping { method, groups, stride, side_bits } = grouping;
     let plan = PlanLaunch {
         groups,
         stride,
         side_bits,
         bin_bits: grouping.key_layout().1,
-        longest_event: events.longest() as u32,
+        scratch_stride: layout.stride,
         entries_per_hit,
         scratch_words_per_hit: scratch_words,
         list_words_per_hit: list_words,
@@ -62,9 +64,9 @@ pub fn find_tracks(
             counts: counts.arg(),
             method,
         }
-        .launch(engine, events.count());
+        .launch(engine, layout.grid);
     }
-    Ok((lists, counts))
+    Ok((lists, counts.first(count_words)))
 }
 
 fn cuts(config: &Config, modules: usize) -> CutsLaunch {
@@ -102,16 +104,27 @@ fn find_tracks_kernel<N: Size>(
     records: &mut [Packed<Hit>],
     scratch: &mut [u32],
     lists: &mut [u32],
-    counts: &mut [u32],
+    counts: &mut [Atomic<u32>],
     #[comptime] method: Method,
 ) {
     let team = work.team();
     let steps = plan.groups - 2 * plan.stride;
+    // The original method's groups are not neighbours, and all its lanes read the same hit.
+    let mut stations = Stations::new(team, comptime![method == Method::Azimuth]);
     let mut event = work.first();
     while event < work.items {
         let rows = Rows::of_segment(starts, event);
-        let base = team.scratch_row(rows.start, plan.longest_event) * plan.scratch_words_per_hit;
-        let history = History::new(team, rows, base, scratch);
+        let base = team.scratch_row(rows.start, plan.scratch_stride) * plan.scratch_words_per_hit;
+        let history = History::new(
+            team,
+            rows,
+            base,
+            plan.entries_per_hit,
+            scratch,
+            counts,
+            Counts::WORDS * work.items,
+        );
+        stations.clear(rows);
         let index = event * ((plan.groups << plan.bin_bits) + 1);
         let mut live_start = 0u32;
         let mut live_end = 0u32;
@@ -121,17 +134,20 @@ fn find_tracks_kernel<N: Size>(
             // An event whose history is full idles through its steps, since all
             // barriers must be reached. The host sees its flag and launches again.
             let most_seeds = max(step.rows(bins, MIDDLE).count(), step.rows(bins, OUTER).count());
-            fits = fits
-                && 2 * live_end - live_start + most_seeds <= rows.count() * plan.entries_per_hit;
+            fits = fits && history.holds(2 * live_end - live_start + most_seeds);
             let live = Rows { start: live_start, end: select(fits, live_end, live_start) };
+            stations.load(&*records, step.rows(bins, INNER).start);
             forward::<N>(
-                math, cuts, step, &history, live, module_z, bins, records, scratch, method,
+                math, cuts, step, &history, live, module_z, bins, &stations, records, scratch,
+                method,
             );
             team.sync();
             let seeding = fits && step.group >= cuts.unseeded_groups;
             if comptime![method == Method::Azimuth] {
+                stations.tag_used(&history, records, step.rows(bins, INNER));
                 azimuth::seed::<N>(
-                    math, cuts, step, &history, seeding, module_z, bins, &*records, scratch,
+                    math, cuts, step, &history, seeding, module_z, bins, &stations, &*records,
+                    scratch,
                 );
             } else {
                 original::seed::<N>(
@@ -143,10 +159,12 @@ fn find_tracks_kernel<N: Size>(
         }
         let list = EventList::new(rows, plan.list_words_per_hit);
         let (tracks, hits) =
-            filter::list_tracks(math, cuts, &history, &*records, &*scratch, list, lists, method);
+            filter::list_tracks(math, cuts, &history, &*records, scratch, list, lists, method);
         if team.rank + 1 == team.width {
-            let found = Counts { tracks, hits, overflows: u32::cast_from(!fits) };
-            Counts::columns(0u32, work.items).set(counts, event, found);
+            let columns = Counts::columns(0u32, work.items);
+            counts[columns.tracks.index(event) as usize].store(tracks);
+            counts[columns.hits.index(event) as usize].store(hits);
+            counts[columns.overflows.index(event) as usize].store(u32::cast_from(!fits));
         }
         event = work.next(event);
     }
@@ -162,16 +180,22 @@ fn forward<N: Size>(
     live: Rows,
     module_z: &[f32],
     bins: &[u32],
+    stations: &Stations,
     records: &mut [Packed<Hit>],
     scratch: &mut [u32],
     #[comptime] method: Method,
 ) {
     let team = history.team;
     for first in range_stepped(live.start + team.first_row::<N>(), live.end, team.stride::<N>()) {
-        let (a, b) =
-            history.ends::<N>(math, &*scratch, &*records, lanes::rows::<N>(first, live.end));
+        let (a, b) = history.ends::<N>(
+            math,
+            &*scratch,
+            stations,
+            &*records,
+            lanes::rows::<N>(first, live.end),
+        );
         let next = if comptime![method == Method::Azimuth] {
-            azimuth::next_hits::<N>(math, cuts, step, a, b, module_z, bins, &*records)
+            azimuth::next_hits::<N>(math, cuts, step, a, b, module_z, bins, stations, &*records)
         } else {
             original::next_hits::<N>(math, cuts, step, a, b, bins, &*records)
         };

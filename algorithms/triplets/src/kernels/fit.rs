@@ -10,7 +10,7 @@ use super::arrange::Arranged;
 use super::hits::{Hit, HitLanes, Lines};
 use super::lists::{Counts, EventList, Found, list_words_per_hit, share_of_event};
 use crate::Config;
-use crate::config::{MIN_SLOPE_SQUARED, START_VARIANCE};
+use crate::config::{LEAST_SQUARE, MIN_SLOPE_SQUARED, START_VARIANCE};
 use crate::data::columns::{
     BEAM_STATE, CHI2, END_STATE, FIT_COLUMNS, StateColumns, StateColumnsLanes,
 };
@@ -189,8 +189,8 @@ fn fit_tracks_kernel<N: Size>(
             let chord = Lines::<N>::through(head, tail);
             let noise = (chord.tx * chord.tx + chord.ty * chord.ty) * constants.slope_noise
                 + constants.noise;
-            let tail_is_outer =
-                (tail.x * tail.x + tail.y * tail.y).greater_than(head.x * head.x + head.y * head.y);
+            let tail_is_outer = (tail.x * tail.x + tail.y * tail.y)
+                .greater_than((head.x * head.x + head.y * head.y).at_least(LEAST_SQUARE));
             let row = words::<N>(tracks.start) + track;
 
             // Pass 0 runs towards the beam, and pass 1 away from it.
@@ -229,6 +229,6 @@ fn fit_tracks_kernel<N: Size>(
                 filter.state().scatter(columns, fits, row);
             }
         }
-        event = work.next(event);
+        event = work.next_unshared(event);
     }
 }

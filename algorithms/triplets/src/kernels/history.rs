@@ -7,7 +7,8 @@
 
 use hitcube_core::prelude::*;
 
-use super::hits::{Hit, HitLanes, NONE, is_used, mark_used};
+use super::hits::{Hit, HitLanes, NONE, USED};
+use super::stations::{Stations, set_used};
 
 /// A track as it stands after one step.
 #[record]
@@ -42,6 +43,9 @@ pub const OUTER_RANKS: List = List(2);
 /// In the original method, the rows of the possible third hits for each hit of the middle group.
 pub const WINDOW_STARTS: List = List(1);
 pub const WINDOW_ENDS: List = List(2);
+/// After the last step: each track's latest entry, and its length if it is kept.
+pub const LATEST: List = List(0);
+pub const KEPT_LENGTHS: List = List(1);
 
 /// The columns of one word a hit: the latest entry of the track that it seeded, and three lists.
 const COLUMNS: u32 = 4;
@@ -57,20 +61,69 @@ pub struct History {
     /// The event's rows.
     pub rows: Rows,
     base: u32,
+    /// The entries that fit.
+    capacity: u32,
     entries: Counter,
+    /// A cube's members mark hits while others read their records, so the marks stand apart: a
+    /// word for each row of the batch, from `first_mark` on.
+    marks: Box<[Atomic<u32>]>,
+    first_mark: u32,
 }
 
 #[cube]
 impl History {
     /// An empty history in `scratch` from `base`. It is a barrier.
-    pub fn new(team: Team, rows: Rows, base: u32, scratch: &mut [u32]) -> History {
+    pub fn new(
+        team: Team,
+        rows: Rows,
+        base: u32,
+        entries_per_hit: u32,
+        scratch: &mut [u32],
+        marks: &mut [Atomic<u32>],
+        first_mark: u32,
+    ) -> History {
         let entries = Counter::new(team);
         entries.reset();
         for hit in range_stepped(team.rank, rows.count(), team.width) {
             scratch[(base + hit) as usize] = NONE;
+            if comptime![team.width > 1] {
+                marks[(first_mark + rows.start + hit) as usize].store(0);
+            }
         }
         team.sync();
-        History { team, rows, base, entries }
+        // SAFETY: the buffer lives as long as the kernel, and is reached only through atomics.
+        let marks = unsafe { marks.as_boxed_unchecked() };
+        History {
+            team,
+            rows,
+            base,
+            capacity: rows.count() * entries_per_hit,
+            entries,
+            marks,
+            first_mark,
+        }
+    }
+
+    /// Whether so many `entries` fit.
+    pub fn holds(&self, entries: u32) -> bool {
+        entries <= self.capacity
+    }
+
+    /// Whether the hit of `row` is on a track of four or more.
+    pub fn is_used(&self, records: &[Packed<Hit>], row: u32) -> bool {
+        if comptime![self.team.width == 1] {
+            Hit::load(records, row).tag >= USED
+        } else {
+            self.marks[(self.first_mark + row) as usize].load() != 0
+        }
+    }
+
+    fn mark_used(&self, records: &mut [Packed<Hit>], row: u32) {
+        if comptime![self.team.width == 1] {
+            set_used(records, row);
+        } else {
+            self.marks[(self.first_mark + row) as usize].store(1);
+        }
     }
 
     /// The number of entries. It is a barrier.
@@ -88,9 +141,14 @@ impl History {
         (self.base + row - self.rows.start) as usize
     }
 
-    /// Where the fields of the entries are.
+    /// Where the fields of the entries are. A cube's members take neighbouring entries.
     pub fn fields(&self) -> EntryFields {
-        Entry::rows(self.base + self.rows.count() * COLUMNS)
+        let start = self.base + self.rows.count() * COLUMNS;
+        if comptime![self.team.width == 1] {
+            Entry::rows(start)
+        } else {
+            Entry::columns(start, self.capacity)
+        }
     }
 
     /// The number of hits of an entry's track.
@@ -103,13 +161,14 @@ impl History {
         &self,
         math: &Math,
         scratch: &[u32],
+        stations: &Stations,
         records: &[Packed<Hit>],
         entries: Words<N>,
     ) -> (HitLanes<N>, HitLanes<N>) {
         let fields = self.fields();
         (
-            HitLanes::<N>::gather(math, records, fields.before.gather::<N>(scratch, entries)),
-            HitLanes::<N>::gather(math, records, fields.last.gather::<N>(scratch, entries)),
+            stations.gather::<N>(math, records, fields.before.gather::<N>(scratch, entries)),
+            stations.gather::<N>(math, records, fields.last.gather::<N>(scratch, entries)),
         )
     }
 
@@ -154,28 +213,29 @@ impl History {
         max_misses: u32,
     ) {
         let old = self.fields().get(&*scratch, entry);
-        let (last, before, parent, seed) = (old.last, old.before, old.parent, old.seed);
-        if hit != NONE {
-            let length = LENGTH.get(old.progress);
+        let (is_hit, length) = (hit != NONE, LENGTH.get(old.progress));
+        if is_hit {
             if length == 3 {
-                mark_used(records, parent);
-                mark_used(records, before);
-                mark_used(records, last);
+                self.mark_used(records, old.parent);
+                self.mark_used(records, old.before);
+                self.mark_used(records, old.last);
             }
-            mark_used(records, hit);
-            self.push(
-                scratch,
-                Entry { last: hit, before: last, parent: entry, seed, progress: length + 1 },
-            );
-        } else if MISSES.get(old.progress) < max_misses {
-            let progress = old.progress + comptime![MISSES.pack(1)];
-            self.push(scratch, Entry { last, before, parent, seed, progress });
+            self.mark_used(records, hit);
+        }
+        if is_hit | (MISSES.get(old.progress) < max_misses) {
+            let new = Entry {
+                last: select(is_hit, hit, old.last),
+                before: select(is_hit, old.last, old.before),
+                parent: select(is_hit, entry, old.parent),
+                seed: old.seed,
+                progress: select(is_hit, length + 1, old.progress + comptime![MISSES.pack(1)]),
+            };
+            self.push(scratch, new);
         }
     }
 
     /// Writes the unused rows of `group` to `list` in order, and gives their number.
-    /// With `ranks`, it also writes [`OUTER_RANKS`].
-    /// It is a barrier.
+    /// With `ranks`, it also writes [`OUTER_RANKS`]. All members must call it, and a barrier must follow.
     pub fn list_unused(
         &self,
         scratch: &mut [u32],
@@ -185,25 +245,54 @@ impl History {
         #[comptime] ranks: bool,
     ) -> u32 {
         let team = self.team;
-        let part = team.share(group);
+        let (plane, part) = (team.plane(), team.planes().share(group));
         let mut own = 0u32;
         if comptime![team.width > 1] {
-            for row in part.start..part.end {
-                own += u32::cast_from(!is_used(records, row));
+            for row in range_stepped(part.start + plane.rank, part.end, plane.width) {
+                own += u32::cast_from(!self.is_used(records, row));
             }
         }
-        let sum = team.sum(own);
+        let sum = collective::sum_by_plane(team, own);
         let mut listed = sum.before;
-        for row in part.start..part.end {
-            let unused = !is_used(records, row);
-            if comptime![ranks] {
-                scratch[(self.list(OUTER_RANKS) + row - group.start) as usize] = listed;
+        for turn in range_stepped(part.start, part.end, plane.width) {
+            let (row, has_row) = plane.row(turn, part.end);
+            let unused = has_row & !self.is_used(records, row);
+            let found = collective::count(plane, unused);
+            if comptime![ranks].runtime() & has_row {
+                scratch[(self.list(OUTER_RANKS) + row - group.start) as usize] =
+                    listed + found.before;
             }
             // A lone thread may write a used row too, and saves a branch: the next overwrites it.
             if comptime![team.width == 1].runtime() || unused {
-                scratch[(self.list(list) + listed) as usize] = row;
+                scratch[(self.list(list) + listed + found.before) as usize] = row;
             }
-            listed += u32::cast_from(unused);
+            listed += found.total;
+        }
+        if comptime![team.width > 1] { sum.total } else { listed }
+    }
+
+    /// Writes the latest entry of each track to [`LATEST`], in the order of their seeds, and gives
+    /// their number. It is a barrier.
+    pub fn list_latest(&self, scratch: &mut [u32]) -> u32 {
+        let team = self.team;
+        let (plane, part) = (team.plane(), team.planes().share(self.rows));
+        let mut own = 0u32;
+        if comptime![team.width > 1] {
+            for row in range_stepped(part.start + plane.rank, part.end, plane.width) {
+                own += u32::cast_from(scratch[self.latest(row)] != NONE);
+            }
+        }
+        let sum = collective::sum_by_plane(team, own);
+        let mut listed = sum.before;
+        for turn in range_stepped(part.start, part.end, plane.width) {
+            let (row, has_row) = plane.row(turn, part.end);
+            let entry = scratch[self.latest(row)];
+            let is_seed = has_row & (entry != NONE);
+            let found = collective::count(plane, is_seed);
+            if comptime![team.width == 1].runtime() || is_seed {
+                scratch[(self.list(LATEST) + listed + found.before) as usize] = entry;
+            }
+            listed += found.total;
         }
         team.sync();
         if comptime![team.width > 1] { sum.total } else { listed }

@@ -4,7 +4,7 @@ use std::f32::consts::FRAC_PI_4;
 
 use hitcube_core::prelude::*;
 
-use crate::config::{ON_AXIS, UNITS_PER_RADIAN};
+use crate::config::{LEAST_NEGATIVE, ON_AXIS, UNITS_PER_RADIAN};
 
 /// A sorted hit, which takes one load.
 #[record(packed, lanes)]
@@ -22,23 +22,10 @@ pub const AZIMUTH: u32 = 0xffff;
 pub const SIDE_SHIFT: u32 = 16;
 /// Always set in a tag, so that subtracting an azimuth never borrows from [`USED`].
 pub const GUARD: u32 = 1 << 17;
-/// Set in a tag once the hit is on a track of four or more.
+/// Set in a tag once the hit is on a track of four or more. A cube does so only where seeding looks.
 pub const USED: u32 = 1 << 31;
 /// Stands for no row.
 pub const NONE: u32 = u32::MAX;
-
-#[cube]
-pub fn is_used(hits: &[Packed<Hit>], row: u32) -> bool {
-    Hit::load(hits, row).tag >= USED
-}
-
-/// Members may mark one hit at once, or read it meanwhile: all write the same
-/// words, and none acts on the mark before the next barrier.
-#[cube]
-pub fn mark_used(hits: &mut [Packed<Hit>], row: u32) {
-    let hit = Hit::load(&*hits, row);
-    Hit { x: hit.x, y: hit.y, z: hit.z, tag: hit.tag | USED }.store(hits, row);
-}
 
 /// A straight line in each lane, through a point with slopes dx/dz and dy/dz.
 #[derive(CubeType, Clone, Copy)]
@@ -78,7 +65,7 @@ pub fn azimuth<N: Size>(point: Vec2<N>) -> Words<N> {
     let diagonal = is_right
         .select(x.with(floats::<N>(FRAC_PI_4)), x.with(floats::<N>(comptime![3.0 * FRAC_PI_4])));
     let angle = on_axis.select(x.constant(0.0f64), diagonal - ratio * FRAC_PI_4);
-    let units = point.y.less_than(0.0f32).select(-angle, angle) * UNITS_PER_RADIAN;
+    let units = point.y.less_than(LEAST_NEGATIVE).select(-angle, angle) * UNITS_PER_RADIAN;
     (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(units.lanes)) + words::<N>(0x8000))
         & words::<N>(AZIMUTH)
 }

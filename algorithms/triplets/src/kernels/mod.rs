@@ -17,6 +17,7 @@ mod hits;
 mod lists;
 mod original;
 mod sort;
+mod stations;
 mod step;
 
 pub use arrange::{Arranged, arrange_hits};

@@ -4,9 +4,9 @@
 use hitcube_core::prelude::*;
 
 use super::history::{History, UNUSED_OUTER, WINDOW_ENDS, WINDOW_STARTS};
-use super::hits::{Hit, HitLanes, Lines, NONE, is_used};
+use super::hits::{Hit, HitLanes, Lines, NONE};
 use super::step::{Cuts, INNER, MIDDLE, OUTER, Step};
-use crate::config::MIN_Z_STEP;
+use crate::config::{LEAST_SQUARE, MIN_Z_STEP};
 
 #[cube]
 fn within_tolerance<N: Size>(cuts: &Cuts, residual: Vec2<N>) -> Mask<N> {
@@ -17,7 +17,7 @@ fn within_tolerance<N: Size>(cuts: &Cuts, residual: Vec2<N>) -> Mask<N> {
 #[cube]
 fn scatter<N: Size>(residual: Vec2<N>, dz: Number<f32, N>) -> Number<f32, N> {
     let inv_dz = dz.recip();
-    residual.norm_squared() * inv_dz * inv_dz
+    residual.norm_squared().at_least(LEAST_SQUARE) * inv_dz * inv_dz
 }
 
 /// The row that continues each track that ends in `a` and `b`, or [`NONE`].
@@ -110,6 +110,7 @@ pub fn seed<N: Size>(
     let middle = step.rows(bins, MIDDLE);
     find_windows::<N>(math, cuts, step, history, module_z, bins, records, scratch);
     let unused = history.list_unused(scratch, records, step.rows(bins, OUTER), UNUSED_OUTER, false);
+    team.sync();
     let seeds = select(enabled && middle.count() > 0, unused, 0);
 
     for first in range_stepped(team.first_row::<N>(), seeds, team.stride::<N>()) {
@@ -130,7 +131,7 @@ pub fn seed<N: Size>(
             let in_slope = (b.x - a.x).abs().less_than((b.z - a.z).abs() * cuts.max_slope);
             run = select_many(in_slope, max(run, words::<N>(1)), min(run + run, words::<N>(2)));
             let open = run.equal(&words::<N>(1)).vec_and((b.y - a.y).abs().less_than(y_reach));
-            if lanes::any::<N>(open) && !is_used(records, b_row) {
+            if lanes::any::<N>(open) && !history.is_used(records, b_row) {
                 let inv_dz = (b.z - a.z).recip();
                 let offset = b_row - middle.start;
                 let window = Rows {

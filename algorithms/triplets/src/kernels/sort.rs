@@ -104,7 +104,7 @@ fn make_keys_kernel<N: Size>(
                     .store(order, first + lane as u32);
             }
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -127,6 +127,6 @@ fn key_by_module_kernel(
             let position = POSITION.get(pair.value.get(&*order, row));
             pair.key.set(order, row, min(module[position as usize], last_module));
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }

@@ -27,7 +27,7 @@ pub struct Plan {
     pub stride: u32,
     pub side_bits: u32,
     pub bin_bits: u32,
-    pub longest_event: u32,
+    pub scratch_stride: u32,
     pub entries_per_hit: u32,
     pub scratch_words_per_hit: u32,
     pub list_words_per_hit: u32,

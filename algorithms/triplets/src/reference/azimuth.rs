@@ -3,7 +3,7 @@
 use std::f32::consts::FRAC_PI_4;
 
 use super::{Candidate, Groups, Hit, Line, Search};
-use crate::config::{ON_AXIS, UNITS_PER_RADIAN};
+use crate::config::{LEAST_NEGATIVE, LEAST_SQUARE, ON_AXIS, UNITS_PER_RADIAN};
 use crate::{Config, Detector, Event};
 
 pub(super) struct Azimuth<'a> {
@@ -20,7 +20,7 @@ fn azimuth(x: f32, y: f32) -> i16 {
     let (diagonal, lean) =
         if x > 0.0 { (FRAC_PI_4, x - height) } else { (3.0 * FRAC_PI_4, x + height) };
     let angle = diagonal - lean / size * FRAC_PI_4;
-    ((if y < 0.0 { -angle } else { angle }) * UNITS_PER_RADIAN) as i32 as i16
+    ((if y < LEAST_NEGATIVE { -angle } else { angle }) * UNITS_PER_RADIAN) as i32 as i16
 }
 
 impl Azimuth<'_> {
@@ -54,7 +54,7 @@ impl Azimuth<'_> {
                 break;
             }
             let (dx, dy) = line.residuals(hit);
-            let scatter = dx * dx + dy * dy;
+            let scatter = (dx * dx + dy * dy).max(LEAST_SQUARE);
             if scatter < *least && !(skip_used && hit.used) {
                 (*least, best) = (scatter, Some(rows.start + at));
             }

@@ -2,7 +2,7 @@
 
 use super::{Hit, Line};
 use crate::Config;
-use crate::config::{MIN_SLOPE_SQUARED, START_VARIANCE};
+use crate::config::{LEAST_SQUARE, MIN_SLOPE_SQUARED, START_VARIANCE};
 use crate::data::columns::{self, FIT_COLUMNS, StateColumns};
 
 struct Filter {
@@ -86,7 +86,7 @@ pub(super) fn fit(hits: &[Hit], config: &Config) -> [f32; FIT_COLUMNS] {
     let Line { tx, ty, .. } = Line::through(head, tail);
     let noise = config.fit.noise + dot([tx, ty], [tx, ty]) * config.fit.slope_noise;
     let radius_squared = |hit: Hit| dot([hit.x, hit.y], [hit.x, hit.y]);
-    let tail_is_outer = radius_squared(tail) > radius_squared(head);
+    let tail_is_outer = radius_squared(tail) > radius_squared(head).max(LEAST_SQUARE);
     let filter =
         |from_tail| Filter::over(hits, from_tail, [tx, ty], noise, 1.0 / config.hit_weight);
 

@@ -1,6 +1,7 @@
 //! The original method.
 
 use super::{Candidate, Groups, Hit, Line, Search};
+use crate::config::LEAST_SQUARE;
 use crate::config::MIN_Z_STEP;
 use crate::{Detector, Event, OriginalConfig};
 
@@ -16,7 +17,7 @@ impl Original<'_> {
             return false;
         }
         let per_z = 1.0 / dz;
-        let scatter = (dx * dx + dy * dy) * per_z * per_z;
+        let scatter = (dx * dx + dy * dy).max(LEAST_SQUARE) * per_z * per_z;
         let better = scatter < *least;
         *least = least.min(scatter);
         better

@@ -5,7 +5,7 @@ mod simulate;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hitcube::fit::{Candidates, Config, Fit, Precision};
+use hitcube::fit::{Candidates, Config, Fit, Precision, StateKind};
 use hitcube_jobs::Job;
 use hitcube_jobs::fit::{Options, StageJob, TrackMl};
 use hitcube_truth::Case;
@@ -92,6 +92,10 @@ pub struct Flags {
     /// The floats of the fit [default: f32]
     #[arg(long, ignore_case = true, value_parser = choice::<Precision>(&["f32", "f64"]))]
     precision: Option<Precision>,
+    /// The states to write, between commas [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true,
+        value_parser = choice::<StateKind>(&["inner", "outer", "beam", "perigee"]))]
+    states: Option<Vec<StateKind>>,
     #[command(flatten)]
     setup: Setup,
     #[command(flatten)]
@@ -140,6 +144,7 @@ impl StageFlags for Flags {
     fn config(&self) -> Result<Config> {
         let mut config = self.setup.config(self.inputs())?;
         config.precision = self.precision.unwrap_or(config.precision);
+        config.states = self.states.clone().unwrap_or(config.states);
         Ok(config)
     }
 

@@ -41,6 +41,9 @@ pub trait BufferInternals<T>: Sized {
     /// The same memory as values of another type, whose size divides that of these.
     fn cast<U>(&self) -> Buffer<U>;
 
+    /// The same memory, with only the first `len` values.
+    fn first(&self, len: usize) -> Self;
+
     /// [`Buffer::read`] without a copy on the CPU. No kernel may write the buffer meanwhile.
     fn read_in_place<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R>;
 
@@ -112,6 +115,10 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         let Self { engine, handle, len, guard, .. } = self.clone();
         let len = len * (size_of::<T>() / size_of::<U>());
         Buffer { engine, handle, len, guard, element: PhantomData }
+    }
+
+    fn first(&self, len: usize) -> Self {
+        Self { len: len.min(self.len), ..self.clone() }
     }
 
     fn read_in_place<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {

@@ -115,7 +115,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// On the CPU these are the buffer's own memory, and no copy.
     fn bytes(&self) -> Result<Bytes> {
         self.engine.count_download(self.len * size_of::<T>());
-        self.engine.call(|| self.engine.client().read_one(self.handle.clone()))
+        self.engine.read(self.handle.clone())
     }
 
     /// Waits for the kernels that write the buffer, and lends a copy of its values to `visit`.

@@ -1,10 +1,10 @@
 //! Arithmetic that gives the same bits on every device.
 //!
-//! Devices differ in two ways: some fuse a product into the next sum, and some
-//! approximate division, roots and trigonometry. In strict mode [`Math`] removes
-//! both. Its product, quotient and root are those of IEEE 754, and so of plain Rust.
-//! Sums and comparisons need no help. A kernel must take every product from
-//! [`Math::mul`], or from the operators of [`Number`].
+//! Devices differ in three ways: some fuse a product into the next sum, some reorder sums, and
+//! some approximate division, roots and trigonometry. In strict mode [`Math`] removes all three.
+//! Its sum, product, quotient and root are those of IEEE 754, and so of plain Rust. A kernel must
+//! take every product from [`Math::mul`], and every sum that goes into another from [`Math::add`]
+//! or [`Math::sub`]. The operators of [`Number`] do so.
 //!
 //! In `f64`, wgpu's quotients and roots are left as the device gives them, so no
 //! decision may rest on those.
@@ -27,22 +27,38 @@ pub use number::{Number, NumberExpand, Select, SelectExpand};
 pub use rounding::{rounded_quotient, rounded_root};
 pub use vec2::Vec2;
 
+/// What keeps a product from being fused into a sum.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Products {
+    Unprotected,
+    /// It passes through an integer. On the CPU only CubeCL fuses, and it does not look through that.
+    Cast,
+    /// It is a multiply-add with -0, which is exact, and costs no more than a product.
+    AddZero,
+    /// It passes an optimisation barrier, since a driver sees through a cast.
+    Opaque,
+}
+
 /// What a device needs in order to round correctly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Rounding {
-    /// Products pass through integers, so that CubeCL does not fuse them into a sum.
-    round_products: bool,
-    /// They also pass an optimisation barrier, since a driver sees through the cast.
-    opaque_products: bool,
+    products: Products,
+    /// Metal, Mesa and DX12 take (a + b) - a to be b, unless an optimisation barrier is between.
+    opaque_sums: bool,
     correct_quotients: bool,
 }
 
 impl Rounding {
-    pub(crate) fn new(strict: bool, on_cpu: bool, rounds_correctly: bool) -> Self {
+    pub(crate) fn new(strict: bool, on_cpu: bool, on_cuda: bool, rounds_correctly: bool) -> Self {
+        let products = match strict {
+            false => Products::Unprotected,
+            true if on_cpu => Products::Cast,
+            true if on_cuda => Products::AddZero,
+            true => Products::Opaque,
+        };
         Self {
-            round_products: strict,
-            // On the CPU only CubeCL fuses, and it does not look through a cast.
-            opaque_products: strict && !on_cpu,
+            products,
+            opaque_sums: products == Products::Opaque,
             correct_quotients: strict && !rounds_correctly,
         }
     }
@@ -63,18 +79,40 @@ impl Math {
     /// `a * b`, rounded before any sum that follows.
     pub fn mul<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
         let bits = F::size_bits();
-        if comptime![!self.rounding.round_products] {
+        if comptime![self.rounding.products == Products::Unprotected] {
             a * b
+        } else if comptime![self.rounding.products != Products::AddZero] {
+            self.rounded::<F, N>(a * b)
         } else if comptime![bits == 32] {
-            self.prevent_fusion::<F, u32, N>(a * b)
+            fma(a, b, Vector::<F, N>::new(F::reinterpret(self.zero | 0x8000_0000u32)))
         } else {
-            self.prevent_fusion::<F, u64, N>(a * b)
+            let zero = u64::cast_from(self.zero) | 0x8000_0000_0000_0000u64;
+            fma(a, b, Vector::<F, N>::new(F::reinterpret(zero)))
         }
     }
 
-    fn prevent_fusion<F: Float, Bits: Int, N: Size>(&self, product: Vector<F, N>) -> Vector<F, N> {
-        let mut bits = Vector::<Bits, N>::reinterpret(product);
-        if comptime![self.rounding.opaque_products] {
+    /// `a + b`, rounded before any sum that follows.
+    pub fn add<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
+        if comptime![self.rounding.opaque_sums] { self.rounded::<F, N>(a + b) } else { a + b }
+    }
+
+    /// `a - b`, as [`Math::add`].
+    pub fn sub<F: Float, N: Size>(&self, a: Vector<F, N>, b: Vector<F, N>) -> Vector<F, N> {
+        if comptime![self.rounding.opaque_sums] { self.rounded::<F, N>(a - b) } else { a - b }
+    }
+
+    fn rounded<F: Float, N: Size>(&self, value: Vector<F, N>) -> Vector<F, N> {
+        let bits = F::size_bits();
+        if comptime![bits == 32] {
+            self.through_bits::<F, u32, N>(value)
+        } else {
+            self.through_bits::<F, u64, N>(value)
+        }
+    }
+
+    fn through_bits<F: Float, Bits: Int, N: Size>(&self, value: Vector<F, N>) -> Vector<F, N> {
+        let mut bits = Vector::<Bits, N>::reinterpret(value);
+        if comptime![self.rounding.products == Products::Opaque] {
             bits ^= Vector::<Bits, N>::cast_from(self.zero);
         }
         Vector::<F, N>::reinterpret(bits)
@@ -109,7 +147,7 @@ impl Math {
         a: Vector<F, N>,
         b: Vector<F, N>,
     ) -> Vector<F, N> {
-        self.mul::<F, N>(a, a) + self.mul::<F, N>(b, b)
+        self.add::<F, N>(self.mul::<F, N>(a, a), self.mul::<F, N>(b, b))
     }
 
     /// The dot product of (`ax`, `ay`) and (`bx`, `by`).
@@ -120,7 +158,7 @@ impl Math {
         bx: Vector<F, N>,
         by: Vector<F, N>,
     ) -> Vector<F, N> {
-        self.mul::<F, N>(ax, bx) + self.mul::<F, N>(ay, by)
+        self.add::<F, N>(self.mul::<F, N>(ax, bx), self.mul::<F, N>(ay, by))
     }
 
     /// The cross product of (`ax`, `ay`) and (`bx`, `by`).
@@ -131,7 +169,7 @@ impl Math {
         bx: Vector<F, N>,
         by: Vector<F, N>,
     ) -> Vector<F, N> {
-        self.mul::<F, N>(ax, by) - self.mul::<F, N>(ay, bx)
+        self.sub::<F, N>(self.mul::<F, N>(ax, by), self.mul::<F, N>(ay, bx))
     }
 
     /// `a / b`, for `b` other than zero.

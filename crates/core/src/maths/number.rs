@@ -138,9 +138,9 @@ macro_rules! operator {
 }
 
 operator!(Add add __expand_add_method, AddAssign add_assign __expand_add_assign_method,
-    |_, scope, a, b| a.__expand_add_method(scope, b));
+    |math, scope, a, b| math.__expand_add_method::<F, N>(scope, a, b));
 operator!(Sub sub __expand_sub_method, SubAssign sub_assign __expand_sub_assign_method,
-    |_, scope, a, b| a.__expand_sub_method(scope, b));
+    |math, scope, a, b| math.__expand_sub_method::<F, N>(scope, a, b));
 operator!(Mul mul __expand_mul_method, MulAssign mul_assign __expand_mul_assign_method,
     |math, scope, a, b| math.__expand_mul_method::<F, N>(scope, a, b));
 operator!(Div div __expand_div_method, DivAssign div_assign __expand_div_assign_method,

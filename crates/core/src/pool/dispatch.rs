@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use tracing::debug_span;
 
@@ -83,7 +84,14 @@ pub fn run<S: Stage + ?Sized>(
                 stage.engine().step(debug_span!("upload"), || stage.upload(input, &batch))?;
             // Two batches at once would only share the cache.
             let _alone = computing[device].lock();
-            stage.process(&uploaded)
+            let start = Instant::now();
+            let results = stage.process(&uploaded)?;
+            if let Some(pace) = stage.engine().pace() {
+                // This also starts the launches that CubeCL still holds back.
+                stage.engine().wait()?;
+                pace.note_time(S::NAME, stage.share(input, &batch), start.elapsed());
+            }
+            Ok(results)
         }));
         let _ = send_report.send((turn, device, outcome));
     };
@@ -94,7 +102,7 @@ pub fn run<S: Stage + ?Sized>(
     let orders: Vec<Mutex<Receiver<Order<S>>>> = orders.into_iter().map(Mutex::new).collect();
     let subscriber = tracing::dispatcher::get_default(Clone::clone);
     std::thread::scope(|scope| {
-        for device in health.working().repeat(THREADS_PER_DEVICE) {
+        for device in health.intact().repeat(THREADS_PER_DEVICE) {
             let (orders, work, subscriber) = (&orders[device], &work, &subscriber);
             let next = || orders.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
             scope.spawn(move || {
@@ -116,6 +124,26 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
     fn job(&self, batch: S::Batch) -> Job<S> {
         let turn = self.health.next_turn();
         Job { turn, batch: Arc::new(batch), state: State::Waiting, too_small: Vec::new() }
+    }
+
+    /// Whether `device` has proved quick enough for a batch of this size.
+    fn suits(&self, device: usize, batch: &S::Batch) -> bool {
+        let stage = self.stage(device);
+        stage
+            .engine()
+            .pace()
+            .is_none_or(|pace| pace.allows(S::NAME, stage.share(self.input, batch)))
+    }
+
+    /// Replaces the job at `position` by its halves, if it has any.
+    fn split(&mut self, position: usize, device: usize) -> bool {
+        let halves = self.stage(device).split(self.input, &self.queue[position].batch);
+        let Some([first, second]) = halves.map(|it| it.map(|half| self.job(half))) else {
+            return false;
+        };
+        self.queue[position] = second;
+        self.queue.insert(position, first);
+        true
     }
 
     /// Fills the queue with batches that suit every device, and sets the window.
@@ -141,9 +169,11 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
         // On the CPU the copies use all threads, as the kernels do, so none is left to overlap them.
         let is_cpu = first.engine().threads().is_some();
         // Steps that are being timed must not overlap.
-        let stays_on_thread = batches.len() <= 1
+        let is_one_batch =
+            batches.len() <= 1 && batches.iter().all(|it| self.suits(devices[0], it));
+        let stays_on_thread = is_one_batch
             || (!has_spares && is_cpu)
-            || (!has_spares && tracing::span_enabled!(tracing::Level::DEBUG));
+            || (devices.len() == 1 && tracing::span_enabled!(tracing::Level::DEBUG));
         self.window = match devices.len() {
             _ if stays_on_thread => 1,
             1 => LONE_WINDOW,
@@ -185,7 +215,8 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
 
     fn hand_out(&mut self, send: &dyn Fn(usize, Order<S>)) {
         let working = self.health.working();
-        for job in self.queue.iter_mut().take(self.window) {
+        for position in 0..self.window {
+            let Some(job) = self.queue.get(position) else { return };
             match job.state {
                 State::Waiting if self.window > 1 || self.running.iter().sum::<usize>() == 0 => {}
                 State::Failed(_) => return,
@@ -204,6 +235,10 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
                 }
             };
             if self.running[device] < THREADS_PER_DEVICE {
+                while !self.suits(device, &self.queue[position].batch)
+                    && self.split(position, device)
+                {}
+                let job = &mut self.queue[position];
                 self.running[device] += 1;
                 job.state = State::Running;
                 send(device, (job.turn, Arc::clone(&job.batch)));
@@ -241,11 +276,15 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
 
     /// Splits the job; or failing that frees what the others hold; or sends it to another device.
     fn make_room(&mut self, position: usize, device: usize, error: Error) -> Result<()> {
-        if let Some(halves) = self.stage(device).split(self.input, &self.queue[position].batch) {
-            let [first, second] = halves.map(|half| self.job(half));
-            self.queue[position] = second;
-            self.queue.insert(position, first);
-        } else if self.window > 1 {
+        let stage = self.stage(device);
+        if let Some(pace) = stage.engine().pace() {
+            pace.note_out_of_memory(S::NAME, stage.share(self.input, &self.queue[position].batch));
+            stage.engine().free_unused_memory();
+        }
+        if self.split(position, device) {
+            return Ok(());
+        }
+        if self.window > 1 {
             self.window = 1;
             for job in self.queue.iter_mut().filter(|job| matches!(job.state, State::Done(..))) {
                 job.state = State::Waiting;
@@ -254,8 +293,7 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
             let too_small = &mut self.queue[position].too_small;
             too_small.push(device);
             if self.health.working().iter().all(|other| too_small.contains(other)) {
-                let (stage, batch) = (self.stage(device), &self.queue[position].batch);
-                let error = error.on(stage.engine());
+                let (batch, error) = (&self.queue[position].batch, error.on(stage.engine()));
                 return Err(stage.lone_event(batch).into_iter().fold(error, Error::in_event));
             }
         }

@@ -22,6 +22,8 @@ pub struct DeviceUse {
 pub struct DeviceHealth {
     pub schedule: Schedule,
     uses: Mutex<Vec<DeviceUse>>,
+    /// The devices past this many are spares, which work only when all of these have failed.
+    pub regular: usize,
     turns: AtomicUsize,
 }
 
@@ -32,21 +34,32 @@ impl DeviceHealth {
             batches: 0,
             failure: None,
         };
-        Self { schedule, uses: Mutex::new(engines.iter().map(unused).collect()), turns: 0.into() }
+        let uses = Mutex::new(engines.iter().map(unused).collect());
+        Self { schedule, uses, regular: engines.len(), turns: 0.into() }
     }
 
     fn uses(&self) -> MutexGuard<'_, Vec<DeviceUse>> {
         self.uses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A spare is left out until it is needed.
     pub fn usage(&self) -> Vec<DeviceUse> {
-        self.uses().clone()
+        let shown = self.working().last().map_or(0, |last| last + 1).max(self.regular);
+        self.uses()[..shown].to_vec()
     }
 
-    /// The devices that have not failed. There is always one.
-    pub fn working(&self) -> Vec<usize> {
+    /// The devices that have not failed, spares included.
+    pub fn intact(&self) -> Vec<usize> {
         let uses = self.uses();
         (0..uses.len()).filter(|&device| uses[device].failure.is_none()).collect()
+    }
+
+    /// The devices that get batches. There is always one.
+    pub fn working(&self) -> Vec<usize> {
+        let mut devices = self.intact();
+        let has_regular = devices[0] < self.regular;
+        devices.retain(|&device| (device < self.regular) == has_regular);
+        devices
     }
 
     /// Turns go on from run to run, so that short runs take all devices too.

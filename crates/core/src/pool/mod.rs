@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod health;
+mod pace;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 pub(crate) use dispatch::{never_stopping, run};
 pub(crate) use health::DeviceHealth;
 pub use health::DeviceUse;
+pub(crate) use pace::Pace;
 
 use crate::{Engine, Error, Result, Stage};
 
@@ -72,9 +74,18 @@ impl Pool {
         Ok(Self { health: Arc::new(DeviceHealth::new(&engines, schedule)), engines })
     }
 
+    /// A pool of the same devices, in which `spare` takes over if all of them fail.
+    #[doc(hidden)]
+    pub fn with_spare(&self, spare: Engine) -> Self {
+        let engines: Arc<[Engine]> = self.engines().iter().cloned().chain([spare]).collect();
+        let mut health = DeviceHealth::new(&engines, self.health.schedule);
+        health.regular -= 1;
+        Self { engines, health: Arc::new(health) }
+    }
+
     /// The engines, in the order in which they were given.
     pub fn engines(&self) -> &[Engine] {
-        &self.engines
+        &self.engines[..self.health.regular]
     }
 
     /// What each has done so far.
@@ -86,7 +97,7 @@ impl Pool {
     /// and geometry.
     pub fn build<S: Stage>(&self, build: impl Fn(&Engine) -> Result<S>) -> Result<Pooled<S>> {
         let mut stages: Vec<Option<S>> = self.engines.iter().map(|_| None).collect();
-        for device in self.health.working() {
+        for device in self.health.intact() {
             match build(&self.engines[device]) {
                 Err(error) if error.is_device_fault() => self.health.retire(device, error)?,
                 built => stages[device] = Some(built?),

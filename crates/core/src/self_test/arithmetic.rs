@@ -4,7 +4,6 @@ use super::Check;
 use crate::maths::{rounded_quotient, rounded_root, trigonometry};
 use crate::prelude::*;
 
-const SAMPLES: usize = 1 << 16;
 const BLOCK: u32 = 256;
 
 type Expected = fn(f32, f32, f32) -> f32;
@@ -61,7 +60,7 @@ fn arithmetic_kernel<N: Size>(
             let first = row * lanes::count::<N>();
             let given = OperandsLanes::<N>::load(
                 math,
-                Operands::columns(0u32, SAMPLES as u32),
+                Operands::columns(0u32, column * lanes::count::<N>()),
                 operands,
                 first,
             );
@@ -81,9 +80,9 @@ fn arithmetic_kernel<N: Size>(
                 cosine,
                 arctangent: a.atan2(c),
             };
-            found.store(Results::columns(0u32, SAMPLES as u32), results, first);
+            found.store(Results::columns(0u32, column * lanes::count::<N>()), results, first);
         }
-        block = work.next(block);
+        block = work.next_unshared(block);
     }
 }
 
@@ -101,16 +100,17 @@ fn sample(index: usize, spread: u64) -> f32 {
     f32::from_bits((mixed as u32 & 1 << 31) | exponent << 23 | fraction & 0x7f_ffff)
 }
 
-pub(super) fn check(engine: &Engine) -> Result<Vec<Check>> {
-    let operand = |index| match (index / SAMPLES, index % 1000) {
+/// Tries each operation on a number of `samples` that is a multiple of the lanes.
+pub(super) fn check(engine: &Engine, samples: usize) -> Result<Vec<Check>> {
+    let operand = |index| match (index / samples, index % 1000) {
         (0, 0) => 0.0,
         (2, _) => sample(index, 10),
         (_, position) => sample(index, if position < 100 { 20 } else { 4 }),
     };
-    let operands: Vec<f32> = (0..3 * SAMPLES).map(operand).collect();
+    let operands: Vec<f32> = (0..3 * samples).map(operand).collect();
     let on_device = Buffer::from_vec(engine, operands.clone())?;
-    let results = Buffer::<f32>::uninit(engine, OPERATIONS.len() * SAMPLES)?;
-    let column = SAMPLES / engine.lanes();
+    let results = Buffer::<f32>::uninit(engine, OPERATIONS.len() * samples)?;
+    let column = samples / engine.lanes();
     // SAFETY: both buffers hold their columns whole, and rows stay below `column`.
     unsafe {
         Arithmetic { column: column as u32, operands: on_device.arg(), results: results.arg() }
@@ -118,14 +118,14 @@ pub(super) fn check(engine: &Engine) -> Result<Vec<Check>> {
     }
     let results = results.to_vec()?;
     let check = |(name, column, expected): (&'static str, usize, Expected)| {
-        let found = &results[column * SAMPLES..];
+        let found = &results[column * samples..];
         let expected =
-            |at: usize| expected(operands[at], operands[SAMPLES + at], operands[2 * SAMPLES + at]);
+            |at: usize| expected(operands[at], operands[samples + at], operands[2 * samples + at]);
         // The sign of a zero decides nothing, and WGSL leaves it open.
-        let mut wrong = (0..SAMPLES).filter(|&at| found[at] != expected(at));
+        let mut wrong = (0..samples).filter(|&at| found[at] != expected(at));
         let failure = wrong.next().map(|at| {
             format!(
-                "{} of {SAMPLES} results differ, such as {:e} for {:e}",
+                "{} of {samples} results differ, such as {:e} for {:e}",
                 1 + wrong.count(),
                 found[at],
                 expected(at)

@@ -4,7 +4,6 @@ use super::Check;
 use crate::prelude::*;
 
 const LOOP_SIDE: u32 = 300;
-const ITEMS: usize = 40;
 const ROWS: u32 = 1000;
 const ROUNDS: u32 = 5;
 
@@ -72,14 +71,14 @@ fn exchange_kernel(work: &Work, rows: u32, rounds: u32, values: &mut [u32], slot
     }
 }
 
-pub(super) fn check_teams(engine: &Engine) -> Result<[Check; 2]> {
+pub(super) fn check_teams(engine: &Engine, items: usize) -> Result<[Check; 2]> {
     let rows = ROWS as usize;
-    let values = Buffer::<u32>::from_vec(engine, vec![0; ITEMS * 2 * rows])?;
-    let slots = Buffer::<u32>::from_vec(engine, vec![0; ITEMS * (rows + 1)])?;
+    let values = Buffer::<u32>::from_vec(engine, vec![0; items * 2 * rows])?;
+    let slots = Buffer::<u32>::from_vec(engine, vec![0; items * (rows + 1)])?;
     // SAFETY: each item touches its own `2 * ROWS` values and `ROWS + 1` slots.
     unsafe {
         Exchange { rows: ROWS, rounds: ROUNDS, values: values.arg(), slots: slots.arg() }
-            .launch(engine, ITEMS);
+            .launch(engine, items);
     }
     let mirrored: Vec<u32> = (0..ROWS).rev().map(|row| row + ROUNDS).collect();
     let stale =
@@ -91,7 +90,7 @@ pub(super) fn check_teams(engine: &Engine) -> Result<[Check; 2]> {
     });
     let check = |name, wrong: usize, fault| Check {
         name,
-        failure: (wrong > 0).then(|| format!("{wrong} of {ITEMS} teams {fault}")),
+        failure: (wrong > 0).then(|| format!("{wrong} of {items} teams {fault}")),
     };
     Ok([
         check("barriers", stale, "read stale values"),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use hitcube_stages::fit::{Fits, Fitted, Precision, Status};
+use hitcube_stages::fit::{Config, Fits, Fitted, Precision, Status};
 
 use crate::error::Result;
 use crate::table::{Float, Rows, TableWriter};
@@ -13,11 +13,11 @@ use crate::table::{Float, Rows, TableWriter};
 const ROWS_AT_ONCE: usize = 1 << 15;
 
 /// Starts a table of fits at `path`, or without one in memory.
-pub fn create_fits<'a>(
-    path: impl Into<Option<&'a Path>>,
-    precision: Precision,
-) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(precision, &[], &Arc::default(), 0..0))
+pub fn create_fits<'a>(path: impl Into<Option<&'a Path>>, config: &Config) -> Result<TableWriter> {
+    TableWriter::start(
+        path,
+        &rows(config.precision, &[], &Arc::new(Fits::empty(&config.states)), 0..0),
+    )
 }
 
 /// Adds `fits`, of the roads `ids`, and tells `progress` how many it has written.

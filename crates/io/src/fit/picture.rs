@@ -49,7 +49,10 @@ impl FitPicture {
         self.roads += fits.len();
         for fit in fits.iter().filter(|fit| fit.status() == Status::Ok) {
             self.ratios.push(fit.chi2() / f64::from(fit.ndf()));
-            let (q, sigma) = (fit.inner().parameters[4].abs(), fit.inner().sigmas()[4]);
+            let written =
+                [fit.inner(), fit.beam(), fit.outer()].into_iter().find(|it| !it.qpt().is_nan());
+            let Some(state) = written else { continue };
+            let (q, sigma) = (state.qpt().abs(), state.sigmas()[4]);
             self.expected
                 .extend((sigma < q).then(|| (-q.log10() as f32, (100.0 * sigma / q) as f32)));
         }

@@ -106,7 +106,7 @@ impl Job for StageJob {
     }
 
     fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
-        Ok((request.table(|path| create_fits(path, self.config.precision))?, Tally::default()))
+        Ok((request.table(|path| create_fits(path, &self.config))?, Tally::default()))
     }
 
     fn begin(&self, Input { detector, .. }: &Input, pool: &Pool) -> Result<Self::State> {

@@ -1,6 +1,7 @@
 //! Stable key-value sorting by radix, least significant digit first.
 #![expect(missing_docs, reason = "CubeCL's derives make undocumented items")]
 
+mod buckets;
 mod pass;
 mod segments;
 mod whole;

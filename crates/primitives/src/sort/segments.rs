@@ -1,13 +1,13 @@
 //! Sorting many short segments, one team each, in a single launch.
 
 use hitcube_core::Error;
-use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 use hitcube_core::views::View;
 
 use super::KeyValue;
 use super::Pair;
-use super::pass::{Digit, move_pairs, new_counters, plan_pass};
+use super::buckets::sort_by_buckets;
+use super::pass::{Digit, move_pairs, new_counters, plan_pass, radix_bits};
 
 /// Neighbouring runs of rows, such as the hits of each event, known to be well formed.
 #[derive(Debug, Clone)]
@@ -96,20 +96,27 @@ pub fn sort_segments(pairs: &Buffer<Pair>, segments: &Segments, key_bits: u32) -
     let engine = pairs.engine();
     engine.expect_own(segments.starts(), "the segments")?;
     let key_bits = key_bits.clamp(1, u32::BITS);
-    let round_trips = key_bits.div_ceil(2 * Tuning::radix_bits(engine.team_width() as u32));
-    let spare =
-        Buffer::<Pair>::uninit(engine, engine.scratch_rows(pairs.len(), segments.longest()))?;
+    let width = engine.tuning().segment_width;
+    let round_trips = key_bits.div_ceil(2 * radix_bits(engine, width));
+    let scratch = Scratch::new(
+        engine,
+        LaunchGrid::of_width(segments.count(), width),
+        pairs.len(),
+        segments.longest(),
+    );
+    let spare = Buffer::<Pair>::uninit(engine, scratch.rows)?;
     // SAFETY: the segments cover `pairs` exactly, and `spare` has the rows of each team.
     unsafe {
         SortSegments {
             round_trips,
             bits: key_bits.div_ceil(2 * round_trips),
-            longest: segments.longest() as u32,
+            key_bits,
+            scratch_stride: scratch.stride,
             starts: segments.starts().arg(),
             pairs: pairs.arg(),
             spare: spare.arg(),
         }
-        .launch(engine, segments.count());
+        .launch(engine, scratch.grid);
     }
     Ok(())
 }
@@ -121,7 +128,8 @@ fn sort_segments_kernel(
     work: &Work,
     round_trips: u32,
     bits: u32,
-    longest: u32,
+    key_bits: u32,
+    scratch_stride: u32,
     starts: &[u32],
     pairs: &mut [Packed<KeyValue>],
     spare: &mut [Packed<KeyValue>],
@@ -131,12 +139,20 @@ fn sort_segments_kernel(
     let mut segment = work.first();
     while segment < work.items {
         let home = Rows::of_segment(starts, segment);
-        let start = team.scratch_row(home.start, longest);
+        let start = team.scratch_row(home.start, scratch_stride);
         let away = Rows { start, end: start + home.count() };
-        for trip in 0..round_trips {
+        let mut trips = round_trips;
+        if comptime![team.plane_width > 1] {
+            let is_sorted =
+                sort_by_buckets(team, key_bits, pairs, home, spare, start, &mut counters);
+            trips = select(is_sorted, 0u32, trips);
+        }
+        for trip in 0..trips {
+            team.sync();
             let low = Digit { shift: 2 * trip * bits, bits };
             plan_pass(team, low, &*pairs, home, away.start, &mut counters);
             move_pairs(team, low, &*pairs, home, &mut counters, spare, away.end - 1);
+            team.sync();
             let high = Digit { shift: low.shift + bits, bits };
             plan_pass(team, high, &*spare, away, home.start, &mut counters);
             move_pairs(team, high, &*spare, away, &mut counters, pairs, home.end - 1);
