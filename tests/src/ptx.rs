@@ -5,68 +5,66 @@ use std::process::Command;
 
 use cubecl::Compiler;
 use cubecl::ir::nvidia::SmArch;
-use cubecl_llvm::nvptx::ptx_version::PtxVersion;
 use cubecl_llvm::{LlvmTarget, PlironArtifact, PlironCompiler, PlironOptions};
 
-use crate::record::{Kernel, Variant};
-
-/// Hopper, and Volta, the oldest that the CUDA backend takes.
-pub const ARCHITECTURES: [(&str, u32); 2] = [("sm_90a", 90), ("sm_70", 70)];
-/// CUDA 12.0, the oldest driver that the CUDA backend takes.
-const DRIVER: i32 = 12_000;
+use crate::cuda::{CudaKernel, Target};
+use crate::record::Kernel;
 
 /// What `ptxas` reports of a kernel.
 #[derive(Debug)]
 pub struct Assembled {
     /// The registers of each thread.
     pub registers: usize,
-    /// The shared memory of each cube.
-    pub shared_bytes: usize,
     /// The bytes of registers that are stored to memory and loaded back.
     pub spill_bytes: usize,
 }
 
-pub(crate) fn check(kernel: &Kernel, &(name, version): &(&str, u32)) -> Result<Assembled, String> {
+/// Holds `kernel` to the rules for CUDA, and assembles it.
+pub fn check(kernel: &CudaKernel, target: Target) -> Result<Assembled, String> {
+    let check = || {
+        if target.math == "strict" {
+            check_strict(&kernel.ptx)?;
+        }
+        if kernel.counters.device_fences > 0 {
+            return Err("it has a fence across the device; use `Team::sync`".into());
+        }
+        let report = assemble(&kernel.ptx, target.name)?;
+        let registers = number_before(&report, " registers")
+            .ok_or_else(|| format!("ptxas reported no registers: {report}"))?;
+        let bytes = |words| number_before(&report, words).unwrap_or(0);
+        Ok(Assembled {
+            registers,
+            spill_bytes: bytes(" bytes spill stores") + bytes(" bytes spill loads"),
+        })
+    };
+    check().map_err(|fault: String| format!("{}: {fault}", kernel.name))
+}
+
+/// The PTX of a kernel that was recorded on wgpu, as an engine on a caller's CUDA client has it.
+pub fn compile(kernel: &Kernel) -> Result<String, String> {
     let options = PlironOptions {
-        sm_arch: Some(SmArch::new(version, true)),
-        ptx_version: PtxVersion::for_driver(DRIVER),
+        sm_arch: Some(SmArch::new(90, true)),
         grid_constants: true,
         ..PlironOptions::default()
     };
     let compiled =
         PlironCompiler { target: LlvmTarget::Nvptx }.compile(kernel.code.define(), &options);
-    let PlironArtifact::NvptxCode(module) =
-        compiled.map_err(|cause| format!("no PTX for {name}: {cause}"))?
+    let PlironArtifact::NvptxCode(module) = compiled.map_err(|cause| format!("no PTX: {cause}"))?
     else {
         return Err("the compiler gave something other than PTX".into());
     };
-    if module.ir.contains("@__nv_") {
-        return Err("it calls libdevice, so it would need the CUDA toolkit to run".into());
-    }
-    let ptx: String =
-        module.ptx.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8 as char).collect();
-    if kernel.variant != Variant::Fast {
-        check_strict(&ptx)?;
-    }
-    if ["bar.sync", "barrier.sync"].iter().any(|barrier| ptx.contains(barrier))
-        && !["membar", "fence"].iter().any(|fence| ptx.contains(fence))
-    {
-        return Err("it has a barrier without a fence; use `Team::sync`".into());
-    }
-    let report = assemble(&ptx, name)?;
-    let registers = number_before(&report, " registers")
-        .ok_or_else(|| format!("ptxas reported no registers: {report}"))?;
-    let bytes = |words| number_before(&report, words).unwrap_or(0);
-    Ok(Assembled {
-        registers,
-        shared_bytes: module.shared_memory_size + bytes(" bytes smem"),
-        spill_bytes: bytes(" bytes spill stores") + bytes(" bytes spill loads"),
-    })
+    Ok(module.ptx.iter().take_while(|&&byte| byte != 0).map(|&byte| byte as u8 as char).collect())
 }
 
 /// Refuses fused and approximate float instructions, and products that `ptxas` is free
-/// to fuse: those without `.rn` that a sum takes in.
+/// to fuse: those without `.rn` that a sum takes in. A multiply-add passes if it adds the -0 of
+/// `Math::mul`, which is a word with its sign bit set by an `or`.
 pub fn check_strict(ptx: &str) -> Result<(), String> {
+    let sign_bits = [", -2147483648;", ", -9223372036854775808;"];
+    let negative_zeros: HashSet<&str> = (ptx.lines().map(str::trim))
+        .filter(|line| line.starts_with("or.b") && sign_bits.iter().any(|bit| line.ends_with(bit)))
+        .filter_map(|line| line.split([' ', '\t', ',']).find(|word| word.starts_with('%')))
+        .collect();
     let mut loose_products = HashSet::new();
     for line in ptx.lines().map(str::trim) {
         let mut words = line
@@ -77,7 +75,9 @@ pub fn check_strict(ptx: &str) -> Result<(), String> {
         let has = |part| instruction.split('.').any(|it| it == part);
         let on_floats = ["f16", "f32", "f64", "f32x2"].into_iter().any(has);
         let takes_product = words.any(|operand| loose_products.contains(operand));
-        if on_floats && (has("fma") || has("mad") || takes_product && (has("add") || has("sub"))) {
+        let addend = line.trim_end_matches(';').rsplit(' ').next().unwrap_or_default();
+        let is_fused = has("fma") && !negative_zeros.contains(addend);
+        if on_floats && (is_fused || has("mad") || takes_product && (has("add") || has("sub"))) {
             return Err(format!("a strict product is fused in the PTX: `{line}`"));
         }
         if on_floats && ["approx", "full", "ftz"].into_iter().any(has) {

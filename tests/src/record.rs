@@ -27,10 +27,8 @@ pub struct Kernel {
 /// What an engine's kernels depend on, beyond their own compile-time arguments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Variant {
-    /// Strict maths on a device that rounds correctly, as CUDA does.
+    /// Strict maths.
     Strict,
-    /// Strict maths with corrected quotients and roots, as on wgpu.
-    Corrected,
     /// Fast maths.
     Fast,
 }
@@ -80,7 +78,7 @@ static COMPILED: Mutex<Vec<(Box<dyn CubeKernel>, String)>> = Mutex::new(Vec::new
 static REFUSED: Mutex<Vec<KernelId>> = Mutex::new(Vec::new());
 const ONLY_RECORDED: &str = "kernels in f64 are recorded, and not run";
 
-/// The WGSL compiler, but it keeps each kernel.
+/// The wgpu backend's compiler, but it keeps each kernel.
 #[derive(Debug, Clone)]
 struct Recorder(WgpuCompilationOptions);
 
@@ -129,7 +127,9 @@ impl WgpuCompiler for Recorder {
         definition: KernelDefinition,
     ) -> Result<CompiledKernel<Self>, CompilationError> {
         let options = self.0;
-        let compiled = CompiledKernel::compile(&*kernel, definition, self, &options)?;
+        let mut compiled = CompiledKernel::compile(&*kernel, definition, self, &options)?;
+        let io = compiled.repr.as_ref().and_then(Self::buffer_io).unwrap_or_default();
+        compiled.source = hitcube_wgpu::mark_coherent(&compiled.source, &io);
         let mut all = COMPILED.lock().unwrap();
         let in_f64 = compiled.source.contains("f64");
         // The device may lack f64. A refused kernel is not cached, and so comes again.
@@ -155,12 +155,11 @@ impl WgpuCompiler for Recorder {
     }
 }
 
-struct Recording<const ROUNDS_CORRECTLY: bool>;
+struct Recording;
 
-impl<const ROUNDS_CORRECTLY: bool> Backend for Recording<ROUNDS_CORRECTLY> {
+impl Backend for Recording {
     type Runtime = WgpuRuntime<Recorder>;
     const NAME: &'static str = "recording";
-    const ROUNDS_CORRECTLY: bool = ROUNDS_CORRECTLY;
 
     fn has_f64(_reported: bool) -> bool {
         true
@@ -181,10 +180,7 @@ pub fn record(variant: Variant, launch: impl FnOnce(&Engine) -> Result<()>) -> R
     let _turn = ONE_AT_A_TIME.lock();
     let mut options = EngineOptions::default();
     options.math = if variant == Variant::Fast { MathMode::Fast } else { MathMode::Strict };
-    let engine = match variant {
-        Variant::Strict => Engine::open::<Recording<true>>(&options)?,
-        Variant::Corrected | Variant::Fast => Engine::open::<Recording<false>>(&options)?,
-    };
+    let engine = Engine::open::<Recording>(&options)?;
     launch(&engine)?;
     engine.wait()?;
     Ok(COMPILED
@@ -196,7 +192,7 @@ pub fn record(variant: Variant, launch: impl FnOnce(&Engine) -> Result<()>) -> R
 }
 
 /// Launches every kernel there is. A stage's kernels come from its built-in cases.
-fn launch_everything(engine: &Engine) -> Result<()> {
+pub(crate) fn launch_everything(engine: &Engine) -> Result<()> {
     engine.self_test()?;
     let two_blocks = 2 * engine.tuning().light_block;
     primitives::compact(&Buffer::from_vec(engine, vec![1; two_blocks])?)?;
@@ -212,7 +208,7 @@ fn launch_everything(engine: &Engine) -> Result<()> {
 pub fn all_kernels() -> Result<&'static [Kernel]> {
     static ALL: LazyLock<Result<Vec<Kernel>>> = LazyLock::new(|| {
         let mut all = Vec::new();
-        for variant in [Variant::Strict, Variant::Corrected, Variant::Fast] {
+        for variant in [Variant::Strict, Variant::Fast] {
             all.extend(record(variant, launch_everything)?);
         }
         all.sort_by_key(|kernel| (kernel.path(), kernel.variant));

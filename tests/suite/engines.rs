@@ -17,7 +17,8 @@ pub const ON_BACKEND: &[OnBackend] = named![
 pub const ON_WGPU: &[Once] = named![
     auto_takes_no_software_device,
     a_callers_wgpu_buffers_go_in_and_come_out,
-    a_lost_device_is_an_error
+    a_lost_device_is_an_error,
+    a_gpu_is_listed_once,
 ];
 
 fn assert_passes_self_test(engine: &Engine) {
@@ -64,7 +65,8 @@ pub fn callers_wgpu_device() -> (wgpu::Device, wgpu::Queue, Engine) {
     let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     let name = open(BackendChoice::Wgpu).device().name.clone();
     let adapter = adapters.into_iter().find(|adapter| adapter.get_info().name == name).unwrap();
-    let required_features = adapter.features() & wgpu::Features::TIMESTAMP_QUERY;
+    let required_features = adapter.features()
+        & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::MEMORY_DECORATION_COHERENT);
     let wishes = wgpu::DeviceDescriptor {
         required_features,
         required_limits: adapter.limits(),
@@ -125,4 +127,25 @@ fn a_lost_device_is_an_error() {
         let error = scan().unwrap_err();
         assert!(matches!(error, Error::DeviceLost { .. }), "{error}");
     }
+}
+
+fn a_gpu_is_listed_once() {
+    use wgpu::Backend::{Dx12, Vulkan};
+    let adapter = |name: &str, device, backend| wgpu::AdapterInfo {
+        name: name.into(),
+        device,
+        ..wgpu::AdapterInfo::new(wgpu::DeviceType::DiscreteGpu, backend)
+    };
+    // Two cards of one kind through both interfaces, and one that only DX12 shows.
+    let all = [
+        adapter("A", 1, Vulkan),
+        adapter("A", 1, Vulkan),
+        adapter("A (DX12)", 1, Dx12),
+        adapter("A (DX12)", 1, Dx12),
+        adapter("B", 2, Dx12),
+    ];
+    assert_eq!(
+        all.each_ref().map(|it| hitcube_wgpu::is_repeat(it, &all)),
+        [false, false, true, true, false]
+    );
 }

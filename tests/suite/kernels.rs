@@ -7,14 +7,18 @@ use hitcube::{Engine, Result};
 use hitcube_core::lanes::Floats;
 use hitcube_core::maths::Math;
 use hitcube_core::{Buffer, EngineExt};
-use hitcube_tests::record::{Variant, all_kernels, record};
-use hitcube_tests::{check, check_strict};
+use hitcube_tests::ptx::check_strict;
+use hitcube_tests::record::{Kernel, Variant, all_kernels, record};
+use hitcube_tests::{cuda, ptx, wgsl};
 
 use crate::{Once, named};
 
 pub const ON_WGPU: &[Once] = named![
     every_kernel_in_the_sources_is_on_the_list,
-    every_kernel_suits_cuda_metal_and_vulkan,
+    every_kernel_suits_vulkan_metal_and_dx12,
+    every_kernel_suits_cuda,
+    a_sum_outside_strict_maths_fails,
+    an_exchange_through_an_unmarked_buffer_fails,
     a_product_outside_strict_maths_fails,
     a_product_that_the_assembler_may_fuse_fails,
     too_many_bindings_fail,
@@ -54,9 +58,25 @@ fn every_kernel_in_the_sources_is_on_the_list() {
     assert_eq!(listed, in_sources, "some built-in case must launch each kernel");
 }
 
-fn every_kernel_suits_cuda_metal_and_vulkan() {
+fn every_kernel_suits_vulkan_metal_and_dx12() {
     let faults: Vec<String> =
-        all_kernels().unwrap().iter().filter_map(|kernel| check(kernel).err()).collect();
+        all_kernels().unwrap().iter().filter_map(|kernel| wgsl::check(kernel).err()).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn every_kernel_suits_cuda() {
+    let mut faults = Vec::new();
+    for target in cuda::TARGETS {
+        for kernel in cuda::kernels(target).unwrap() {
+            // In `f64`, a fit has more live values than a unit has registers.
+            let may_spill = target.name == "sm_70" || kernel.name.contains("f64");
+            match ptx::check(&kernel, target) {
+                Ok(assembled) if assembled.spill_bytes == 0 || may_spill => {}
+                Ok(assembled) => faults.push(format!("{} spills: {assembled:?}", kernel.name)),
+                Err(fault) => faults.push(fault),
+            }
+        }
+    }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -64,16 +84,65 @@ fn every_kernel_suits_cuda_metal_and_vulkan() {
 fn verdict(
     launch: impl FnOnce(&Engine, &dyn Fn() -> BufferArg),
 ) -> std::result::Result<(), String> {
+    let kernel = recorded(launch);
+    wgsl::check(&kernel).and_then(|_| check_strict(&ptx::compile(&kernel)?))
+}
+
+fn recorded(launch: impl FnOnce(&Engine, &dyn Fn() -> BufferArg)) -> Kernel {
     // The list goes first, since a kernel is recorded only when it is first compiled.
     all_kernels().unwrap();
     let launch = |engine: &Engine| -> Result<()> {
         launch(engine, &|| Buffer::from_vec(engine, vec![1.0f32; 4]).unwrap().arg());
         Ok(())
     };
-    let [kernel] = &record(Variant::Strict, launch).unwrap()[..] else {
-        panic!("one new kernel is expected")
+    let mut kernels = record(Variant::Strict, launch).unwrap();
+    assert_eq!(kernels.len(), 1, "one new kernel is expected");
+    kernels.remove(0)
+}
+
+#[cube(launch)]
+fn add_and_subtract_kernel(math: &Math, values: &mut [Floats<Const<1>>], #[comptime] strict: bool) {
+    let (a, b, c) = (values[0], values[1], values[2]);
+    values[3] = if comptime![strict] { math.add::<f32, Const<1>>(a, b) - c } else { a + b - c };
+}
+
+fn a_sum_outside_strict_maths_fails() {
+    let add_and_subtract = |strict| {
+        verdict(|engine, buffer| {
+            let (cubes, units) = (CubeCount::new_single(), CubeDim::new_single());
+            add_and_subtract_kernel::launch(
+                engine.client(),
+                cubes,
+                units,
+                engine.math(),
+                buffer(),
+                strict,
+            );
+        })
     };
-    check(kernel).map(drop)
+    assert_eq!(add_and_subtract(true), Ok(()));
+    assert!(add_and_subtract(false).unwrap_err().contains("a strict sum may be reordered"));
+}
+
+#[cube(launch)]
+fn exchange_kernel(values: &mut [f32]) {
+    values[UNIT_POS as usize] = 2.0f32;
+    sync_storage();
+    values[UNIT_POS as usize + 2] = values[UNIT_POS as usize ^ 1];
+}
+
+fn an_exchange_through_an_unmarked_buffer_fails() {
+    let mut kernel = recorded(|engine, buffer| {
+        exchange_kernel::launch(
+            engine.client(),
+            CubeCount::new_single(),
+            CubeDim::new_1d(2),
+            buffer(),
+        );
+    });
+    wgsl::check(&kernel).unwrap();
+    kernel.wgsl = kernel.wgsl.replace("@coherent", "");
+    assert!(wgsl::check(&kernel).unwrap_err().contains("not marked coherent"));
 }
 
 #[cube(launch)]
@@ -103,6 +172,9 @@ fn a_product_that_the_assembler_may_fuse_fails() {
     let ptx = "mul.f32 %f3, %f1, %f2;\n\tneg.f32 %f4, %f3;\n\t@%p1 add.f32 %f5, %f1, %f4;";
     assert!(check_strict(ptx).unwrap_err().contains("fused"));
     assert_eq!(check_strict(&ptx.replace("mul.", "mul.rn.")), Ok(()));
+    let product = "or.b32 \t%r2, %r1, -2147483648;\n\tfma.rn.f32 \t%r5, %r3, %r4, %r2;";
+    assert_eq!(check_strict(product), Ok(()));
+    assert!(check_strict(&product.replace("%r4, %r2", "%r2, %r4")).unwrap_err().contains("fused"));
     assert!(check_strict("div.approx.f32 %f3, %f1, %f2;").unwrap_err().contains("approximate"));
 }
 

@@ -1,14 +1,16 @@
 //! The one suite, instantiated for each backend.
 //!
 //! `HITCUBE_BACKENDS` names the backends that must be there, by default `cpu,wgpu` and
-//! `cuda` if it has a device. The tests of any other are reported as ignored, as are
-//! those on real data unless `HITCUBE_DATA` names their folder.
+//! `cuda` if it has a device. On Linux it always has: without a GPU, the PTX interpreter stands in.
+//! The tests of any other backend are reported as ignored. So are those on real data, unless
+//! `HITCUBE_DATA` names their folder, and the few that take the interpreter minutes.
 //!
 //! Every buffer has guard words around it, and starts as poison. See `hitcube_core::guard`.
 
 mod engines;
 mod expected;
 mod files;
+mod interpreter;
 mod kernels;
 mod memory;
 mod pool;
@@ -119,13 +121,18 @@ fn trial(name: String, runs: bool, test: impl FnOnce() + Send + 'static) -> Tria
 }
 
 fn main() {
+    hitcube_tests::cuda::serve_as_child();
     hitcube_core::guard::enable();
+    let is_interpreted = interpreter::stands_in();
     let (asked, has_data) = (asked_backends(), data_folder().is_some());
     let mut trials = Vec::new();
     for &backend in BackendChoice::ALL {
         let mut add = |group: &str, tests: &[OnBackend], has_input: bool| {
-            let runs = has_input && asked.contains(&backend);
             trials.extend(tests.iter().map(|&(name, test)| {
+                let is_too_slow = is_interpreted
+                    && backend == BackendChoice::Cuda
+                    && interpreter::is_too_slow(group, name);
+                let runs = has_input && asked.contains(&backend) && !is_too_slow;
                 trial(format!("{backend}::{group}::{name}"), runs, move || test(backend))
             }));
         };
@@ -147,6 +154,7 @@ fn main() {
     let has_wgpu = asked.contains(&BackendChoice::Wgpu);
     add("engines", engines::ON_WGPU, has_wgpu);
     add("kernels", kernels::ON_WGPU, has_wgpu);
+    add("interpreter", interpreter::ONCE, cfg!(target_os = "linux"));
     add("pool", pool::ON_CPU_AND_WGPU, has_wgpu);
     add("runtime", runtime::ON_CPU, asked.contains(&BackendChoice::Cpu));
     add("files", files::ONCE, true);

@@ -23,7 +23,8 @@ pub const ON_BACKEND: &[OnBackend] = named![
 /// 0, 1, and around the lanes, the team and the block.
 fn edge_sizes(engine: &Engine) -> Vec<usize> {
     let block = engine.tuning().light_block;
-    let edges = [1, engine.lanes(), engine.team_width(), block, 3 * block];
+    let edges =
+        [1, engine.lanes(), engine.team_width(), engine.tuning().sort_block, block, 3 * block];
     edges.into_iter().flat_map(|edge| [edge - 1, edge, edge + 1]).collect()
 }
 
@@ -107,6 +108,9 @@ fn assert_sorts_segments(engine: &Engine, lengths: &[usize], bits: u32) {
 fn each_segment_is_sorted_stably_on_its_own(backend: BackendChoice) {
     let engine = open(backend);
     assert_sorts_segments(&engine, &edge_sizes(&engine), 21);
+    // On CUDA, around what one counting sort takes: by the rows, and by the rows with one key.
+    assert_sorts_segments(&engine, &[8191, 8192, 8193], 21);
+    assert_sorts_segments(&engine, &[600, 700, 800, 900], 3);
     for_all(40, (vec(0..300usize, 0..6), 1..=32u32), |(lengths, bits)| {
         assert_sorts_segments(&engine, &lengths, bits)
     });

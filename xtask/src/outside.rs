@@ -14,8 +14,14 @@ use crate::{llvm, tools};
 const PROGRAM: &str = "examples/src/bin/slices.rs";
 const BACKENDS: [&str; 3] = ["wgpu", "cpu", "cuda"];
 /// The workspace's crates that are not published.
-const PRIVATE: [&str; 5] =
-    ["hitcube-examples", "hitcube-fuzz", "hitcube-python", "hitcube-tests", "xtask"];
+const PRIVATE: [&str; 6] = [
+    "hitcube-examples",
+    "hitcube-fuzz",
+    "hitcube-ptx-machine",
+    "hitcube-python",
+    "hitcube-tests",
+    "xtask",
+];
 /// The endings of the files that decide how hitcube is resolved, built and packaged.
 const PACKAGING: [&str; 6] =
     ["Cargo.toml", "Cargo.lock", "build.rs", "LICENSE-MIT", "xtask/src/outside.rs", PROGRAM];

@@ -67,8 +67,6 @@ fn each_fault_of_the_cuda_driver_is_an_error_that_says_what_to_do() {
         ("refuses_ptx", "update its driver"),
         ("runs_nothing", "it ran 0 of 90000 turns"),
         ("out_of_memory", "the device is out of memory"),
-        ("out_of_memory_later", "the device is out of memory"),
-        ("lost_later", "the device was lost"),
     ] {
         sandbox.set("MOCK_FAULT", fault);
         sandbox.fails("triplets hits.csv -o out.csv --backend cuda", 1, message);

@@ -7,7 +7,7 @@ const TRACKS: &str = "track,layer,x,y,z,sigma_y,sigma_z\n\
     70,6,39.3329,1.16053,20,5e-4,5e-4\n70,3,19.6213,0.28861,9.97273,5e-4,5e-4\n\
     8,0,2.3,0,0,5e-4,5e-4\n8,1,3.1,0,0,5e-4,5e-4\n70,0,2.33959,0.0041,1.18895,5e-4,5e-4\n";
 
-fn column(table: &str, name: &str) -> Vec<String> {
+pub fn column(table: &str, name: &str) -> Vec<String> {
     let mut rows = table.lines().map(|line| line.split(',').collect::<Vec<_>>());
     let position = rows.next().unwrap().iter().position(|cell| *cell == name).unwrap();
     rows.map(|row| row[position].to_owned()).collect()

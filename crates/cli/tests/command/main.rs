@@ -12,6 +12,8 @@ mod fits;
 mod inputs;
 mod interface;
 #[cfg(target_os = "linux")]
+mod interpreted;
+#[cfg(target_os = "linux")]
 mod limits;
 mod reports;
 #[cfg(target_os = "linux")]

@@ -3,28 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OK = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, UNSUPPORTED_PTX = 222, ILLEGAL_ADDRESS = 700 };
+enum { OK = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, UNSUPPORTED_PTX = 222 };
 
-static int launches;
+static int handle_target;
 
 static int is(const char *fault) { return strcmp(getenv("MOCK_FAULT"), fault) == 0; }
 
-// Faults that are called "later" spare the first kernel, which tests the device as it opens.
-static int health(void) { return launches > 1 && is("lost_later") ? ILLEGAL_ADDRESS : OK; }
-
 static int allocate(void **memory, size_t bytes) {
-    if (is("out_of_memory") || (launches > 0 && is("out_of_memory_later"))) return OUT_OF_MEMORY;
-    return (*memory = calloc(1, bytes)) ? health() : OUT_OF_MEMORY;
+    return !is("out_of_memory") && (*memory = calloc(1, bytes)) ? OK : OUT_OF_MEMORY;
 }
 
 #define SUCCEEDS(name) int name(void) { return OK; }
-#define WAITS(name) int name(void) { return health(); }
-#define MAKES(name) int name(void **handle) { *handle = &launches; return health(); }
+#define MAKES(name) int name(void **handle) { *handle = &handle_target; return OK; }
 
 SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuEventDestroy_v2)
 SUCCEEDS(cuMemFreeAsync) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemFreeHost) SUCCEEDS(cuModuleUnload)
-WAITS(cuEventRecord) WAITS(cuEventSynchronize) WAITS(cuEventQuery) WAITS(cuStreamWaitEvent)
-WAITS(cuStreamSynchronize) WAITS(cuCtxSynchronize)
+SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuEventQuery) SUCCEEDS(cuStreamWaitEvent)
+SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuCtxSynchronize)
 MAKES(cuStreamCreate) MAKES(cuStreamCreateWithPriority) MAKES(cuEventCreate) MAKES(cuModuleGetFunction)
 
 int cuDriverGetVersion(int *version) { *version = is("old_driver") ? 11040 : 12000; return OK; }
@@ -49,24 +44,20 @@ int cuDeviceGetAttribute(int *value, int attribute) {
 }
 
 int cuDevicePrimaryCtxRetain(void **context) {
-    *context = &launches;
+    *context = &handle_target;
     return is("full") ? OUT_OF_MEMORY : OK;
 }
 
 int cuModuleLoadData(void **module) {
-    *module = &launches;
-    return is("refuses_ptx") ? UNSUPPORTED_PTX : health();
+    *module = &handle_target;
+    return is("refuses_ptx") ? UNSUPPORTED_PTX : OK;
 }
 
 int cuMemAllocAsync(void **memory, size_t bytes) { return allocate(memory, bytes); }
 int cuMemAlloc_v2(void **memory, size_t bytes) { return allocate(memory, bytes); }
 int cuMemAllocHost_v2(void **memory, size_t bytes) { *memory = aligned_alloc(4096, bytes); return OK; }
-int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return health(); }
-int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return health(); }
-int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return health(); }
+int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return OK; }
+int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return OK; }
+int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return OK; }
 
-int cuLaunchKernel(void *kernel, int x, int y, int z, int unit_x, int unit_y, int unit_z,
-                   int shared, void *stream, uint32_t ***arguments) {
-    if (launches++ == 0 && !is("runs_nothing")) **arguments[0] = 300 * 300;
-    return OK;
-}
+SUCCEEDS(cuLaunchKernel)
