@@ -6,7 +6,8 @@
 # RESULTS, by default ./results, must be new or empty. If HITCUBE_DATA names a folder with
 # velo/bsphiphi or cloud/ign_fields.laz, those are used in place of simulations. The exit
 # status is 1 if anything failed; all steps are tried regardless. HITCUBE_COPIES sets the copies of
-# the input in every benchmark: 1 is quick, but too few to fill a device.
+# the input in every benchmark: 1 is quick, but too few to fill a device. HITCUBE_PEERS lists the
+# peers of peers/cloud_peers.py to time. The default is those for CUDA, if that has a device.
 set -u
 here=$(cd "$(dirname "$0")" && pwd)
 results=${1:-results}
@@ -80,6 +81,11 @@ bench() {
         done
     done
 }
+
+case $devices in
+    *cuda:*) peers=${HITCUBE_PEERS-warp_cuda,torch_cuda} ;;
+    *) peers=${HITCUBE_PEERS-} ;;
+esac
 
 for stage in $("$here/hitcube" stages); do
     . "$here/stages/$stage/bundle.sh"

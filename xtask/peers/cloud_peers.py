@@ -8,7 +8,8 @@ FILE is LAS, LAZ, PLY, PCD or whitespace-separated XYZ. Prints one JSON line per
 Pinned versions (Python 3.11):
     pip install numpy==2.4.6 scipy==1.17.1 laspy==2.7.0 lazrs==0.8.2 plyfile==1.1.5 \
         jakteristics==0.6.2 pgeof==0.3.4 open3d==0.20.0 small_gicp==1.0.1 warp-lang==1.20.1
-Open3D also needs the Debian packages libusb-1.0-0, libgl1, libegl1 and libgomp1.
+The torch peers take any PyTorch 2. Open3D also needs the Debian packages
+libusb-1.0-0, libgl1, libegl1 and libgomp1.
 
 Timed: from an array in memory to a result in memory, index build included. Not timed:
 imports, file reading, kernel compilation. Every peer runs in a process of its own on
@@ -214,6 +215,22 @@ def warp_peer(device: str) -> Setup:
     return setup
 
 
+def torch_peer(device: str) -> Setup:
+    def setup(xyz: Array, radius: float, threads: int, k: int) -> Peer:
+        import torch
+        from torch_search import features
+
+        host = torch.from_numpy(xyz).float()
+
+        def run(points: Array = host) -> Array:
+            return features(points.to(device), radius).cpu().numpy()[:, :3]
+
+        run(host[:64])  # load the kernels
+        return "radius, sorted grid in tensor operations, normal + 4 features, f32", run
+
+    return setup
+
+
 PEERS = {
     "jakteristics": ("jakteristics", jakteristics_peer),
     "pgeof_f32": ("pgeof", pgeof_peer("float32")),
@@ -224,6 +241,8 @@ PEERS = {
     "scipy": ("scipy", scipy_peer),
     "warp_cpu": ("warp-lang", warp_peer("cpu")),
     "warp_cuda": ("warp-lang", warp_peer("cuda")),
+    "torch_cpu": ("torch", torch_peer("cpu")),
+    "torch_cuda": ("torch", torch_peer("cuda")),
 }
 
 

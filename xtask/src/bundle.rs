@@ -20,6 +20,7 @@ pub fn make() -> Result<()> {
     run(Command::new("strip").arg(&hitcube).arg("-o").arg(folder.join("hitcube")))?;
     let sources = [
         "xtask/bundle/run.sh",
+        "xtask/peers",
         "tests/stages",
         "tests/suite/snapshots",
         "LICENSE-MIT",
