@@ -166,6 +166,14 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
     let fits = fit::Fit::new(engine, &config, &detector).unwrap().run(&roads).unwrap();
     fit::write_fits(&own, &fits, &config).unwrap();
     expect_same("fit", &input, json!({}));
+
+    // The columns are those of the fits, whatever states the writer's config names.
+    let mut fewer = config.clone();
+    fewer.states = vec![fit::StateKind::Perigee];
+    let fits = fit::Fit::new(engine, &fewer, &detector).unwrap().run(&roads).unwrap();
+    fit::write_fits(&own, &fits, &config).unwrap();
+    let table = std::fs::read_to_string(&own).unwrap();
+    assert!(table.starts_with("road,status,ok,ndf,chi2,d0,"), "{table}");
 }
 
 fn a_cloud_goes_through_laz_with_its_attributes() {

@@ -28,7 +28,7 @@ Usage: cargo xtask COMMAND
   api [--release] Check that the released Rust API still holds; or also record it as released
   bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
   fuzz [READERS]  Fuzz each reader of files for ten minutes
-  kernels         Print each kernel's registers, shared memory and spills on GPUs
+  kernels         Print each kernel's registers and spills on GPUs, and its interpreted counts
   bundle          Pack the command and a test script for a machine with a GPU but no Rust
   setup [--undo]  Do, or undo, the set-up that the other commands do as they need it
 

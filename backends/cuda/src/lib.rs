@@ -2,16 +2,14 @@
 //!
 //! It needs the driver alone. The kernels call no maths library, so no toolkit is used.
 
+mod hints;
 #[cfg(target_os = "linux")]
 mod older_llvm;
 
-use cubecl::prelude::Scope;
 use cubecl_cuda::{CudaDevice, CudaRuntime};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 use hitcube_core::{Backend, DeviceInfo, DeviceKind, Error, Result, Warps};
-use pliron_llvm::attributes::{AtomicOrderingAttr, SyncScopeAttr};
-use pliron_llvm::ops::FenceOp;
 
 /// CUDA 12.0, as the driver counts.
 const OLDEST_DRIVER: i32 = 12_000;
@@ -58,21 +56,13 @@ fn start_driver() -> Result<()> {
     result::init().map_err(driver_failed)
 }
 
-/// The hardware's barrier already orders a cube's accesses. But LLVM takes each buffer to have no
-/// other writer, and would move them across it. CubeCL's own fence spans the device, and empties
-/// the multiprocessor's cache.
-fn cube_fence(scope: &Scope) {
-    let within_cube = SyncScopeAttr::NamedScope("block".into());
-    let fence = FenceOp::new(scope.ctx_mut(), AtomicOrderingAttr::AcqRel, within_cube);
-    scope.register(&fence);
-}
-
 impl Backend for Cuda {
     type Runtime = CudaRuntime;
     const NAME: &'static str = "cuda";
     // The PTX says `div.rn` and `sqrt.rn`, which the kernel checks hold it to.
     const ROUNDS_CORRECTLY: bool = true;
-    const WARPS: Option<Warps> = Some(Warps { cube_fence });
+    const WARPS: Option<Warps> =
+        Some(Warps { cube_fence: hints::cube_fence, allow_registers: hints::allow_registers });
 
     fn devices() -> Result<Vec<DeviceInfo>> {
         start_driver()?;

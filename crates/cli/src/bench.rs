@@ -57,7 +57,7 @@ fn compile_seconds<S: Stage>(stage: &S, input: &S::Input, mut batch: S::Batch) -
     Ok((timed(once)?.1 - timed(once)?.1).max(0.0))
 }
 
-/// Uploads `batches`, cut down until the device has the memory to process each.
+/// Uploads `batches`, cut down until the device has the memory and the speed to process each.
 fn make_resident<S: Stage>(
     stage: &S,
     input: &S::Input,
@@ -65,6 +65,12 @@ fn make_resident<S: Stage>(
 ) -> Result<Vec<S::DeviceInput>> {
     let mut resident = Vec::new();
     while let Some(batch) = batches.pop() {
+        if !hitcube_core::is_within_pace(stage, input, &batch)
+            && let Some(halves) = stage.split(input, &batch)
+        {
+            batches.extend(halves);
+            continue;
+        }
         match stage
             .upload(input, &batch)
             .and_then(|uploaded| stage.process(&uploaded).map(|_| uploaded))

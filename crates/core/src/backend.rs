@@ -24,6 +24,8 @@ pub struct HostAccess {
 pub struct Warps {
     /// Adds to a kernel a fence that orders accesses to buffers among the units of one cube.
     pub cube_fence: fn(&Scope),
+    /// Tells the assembler how many registers each unit of a kernel may take.
+    pub allow_registers: fn(&Scope, u32),
 }
 
 // It is part of a kernel's id, in which only its presence matters.

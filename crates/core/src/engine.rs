@@ -16,7 +16,7 @@ use cubecl_runtime::runtime::Runtime;
 use crate::error::catch_panic;
 use crate::maths::{MathLaunch, Rounding};
 use crate::pool::Pace;
-use crate::receipts::Receipts;
+use crate::receipts::{Launching, Receipts};
 use crate::team::WorkLaunch;
 use crate::{
     Backend, Buffer, Check, DeviceInfo, DeviceKind, Error, HostAccess, LaunchGrid, Result, Tuning,
@@ -260,6 +260,12 @@ impl Engine {
             .map_err(|error| Error::from_server(&error).on(self))
     }
 
+    /// Makes a call of the client that may submit the launches so far. See [`Receipts`].
+    pub(crate) fn between_launches<T>(&self, call: impl FnOnce(&Client) -> T) -> T {
+        let _paused = self.0.receipts.as_ref().map(Receipts::pause);
+        call(self.client())
+    }
+
     /// Waits for the kernels that write `handle`, and gives its bytes.
     pub(crate) fn read(&self, handle: Handle) -> Result<Bytes> {
         match &self.0.receipts {
@@ -277,7 +283,7 @@ impl Engine {
     /// buffer so far, so without this a smaller batch would need as much as the one that failed.
     pub(crate) fn free_unused_memory(&self) {
         // A device that cannot do so fails again when it is next used.
-        let _ = self.call(|| self.client().memory_cleanup());
+        let _ = self.call(|| self.between_launches(Client::memory_cleanup));
     }
 
     pub(crate) fn count_upload(&self, bytes: usize) {
@@ -290,7 +296,7 @@ impl Engine {
 
     /// Waits until the device has done all that was launched.
     pub fn wait(&self) -> Result<()> {
-        self.call(|| cubecl::future::block_on(self.client().sync()))
+        self.call(|| cubecl::future::block_on(self.between_launches(Client::sync)))
     }
 
     /// Tries the arithmetic, loops, barriers and atomics that the stages rely on.
@@ -390,8 +396,8 @@ pub trait EngineInternals {
     /// [`EngineExt::teams`] for any [`LaunchGrid`].
     fn teams_on(&self, grid: LaunchGrid) -> Teams;
 
-    /// Must follow each launch, so that a read notices if the device has dropped it.
-    fn note_launch(&self);
+    /// The result must live during a launch, so that a read notices if the device has dropped it.
+    fn start_launch(&self) -> Option<Launching<'_>>;
 
     /// Makes the launches of one step inside `span`. If the span is being
     /// recorded, waits for them, so that it measures the device's time.
@@ -443,8 +449,8 @@ impl EngineInternals for Engine {
         }
     }
 
-    fn note_launch(&self) {
-        self.0.receipts.iter().for_each(|receipts| receipts.issue(self.client()));
+    fn start_launch(&self) -> Option<Launching<'_>> {
+        self.0.receipts.as_ref().map(|receipts| receipts.start_launch(self.client()))
     }
 
     fn step<T>(&self, span: tracing::Span, launch: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -7,11 +7,11 @@
 #[macro_export]
 macro_rules! launch {
     ($engine:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let engine = $engine;
+        let engine: &$crate::Engine = $engine;
         let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams(engine, $items);
         let client = $crate::EngineExt::client(engine);
-        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, work, $($argument),*);
-        $crate::EngineInternals::note_launch(engine)
+        let _launching = $crate::EngineInternals::start_launch(engine);
+        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, work, $($argument),*)
     }};
 }
 
@@ -23,10 +23,10 @@ macro_rules! launch_with_lanes {
         $crate::launch_with_lanes!($engine, $crate::EngineExt::lanes($engine), $items, $kernel$(::<$($generic),+>)?($($argument),*))
     };
     ($engine:expr, $lanes:expr, $items:expr, $kernel:ident $(::<$($generic:ty),+>)? ($($argument:expr),* $(,)?)) => {{
-        let engine = $engine;
+        let engine: &$crate::Engine = $engine;
         let $crate::Teams { cubes, units, work, .. } = $crate::EngineExt::teams(engine, $items);
         let client = $crate::EngineExt::client(engine);
-        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*);
-        $crate::EngineInternals::note_launch(engine)
+        let _launching = $crate::EngineInternals::start_launch(engine);
+        $kernel::launch_unchecked$(::<$($generic),+>)?(client, cubes, units, $lanes, work, $($argument),*)
     }};
 }

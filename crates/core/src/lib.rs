@@ -44,7 +44,7 @@ pub use engine::{
 pub use error::{Error, Result, catch_panic, within};
 pub use format::FormatVersion;
 pub use grid::{LaunchGrid, Scratch};
-pub use pool::{DeviceUse, Pool, Pooled, PooledInternals, Schedule};
+pub use pool::{DeviceUse, Pool, Pooled, PooledInternals, Schedule, is_within_pace};
 pub use self_test::Check;
 pub use stage::Stage;
 pub use tuning::{LaneCount, Tuning};

@@ -74,6 +74,13 @@ impl Work {
         self.claim(done + CUBE_COUNT_X)
     }
 
+    /// Lets each unit take `count` registers. Left alone, NVIDIA's assembler may spill a few to
+    /// fit one more cube on a multiprocessor.
+    #[doc(hidden)]
+    pub fn allow_registers(&self, #[comptime] count: u32) {
+        allow_registers(comptime![self.warps], count);
+    }
+
     fn claim(&self, of_cube: u32) -> u32 {
         #[comptime]
         match &self.tickets {
@@ -274,6 +281,12 @@ pub fn memory<T: CubePrimitive>(team: Team, #[comptime] len: usize) -> Box<[T]> 
 #[allow(unused_variables, reason = "only the expansion uses it")]
 fn fence(#[comptime] warps: Option<Warps>) {
     intrinsic!(|scope| warps.into_iter().for_each(|warps| (warps.cube_fence)(scope)))
+}
+
+#[cube]
+#[allow(unused_variables, reason = "only the expansion uses them")]
+fn allow_registers(#[comptime] warps: Option<Warps>, #[comptime] count: u32) {
+    intrinsic!(|scope| warps.into_iter().for_each(|warps| (warps.allow_registers)(scope, count)))
 }
 
 /// Hands out slots to a team's members. Which member gets which slot depends on

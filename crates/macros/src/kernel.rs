@@ -61,13 +61,13 @@ pub fn expand(kernel: ItemFn) -> Result<TokenStream> {
     let lanes = has_lanes.then(|| quote!(lanes.0,));
     let body = quote! {
         let teams = engine.teams_on(items.into());
+        let _launching = engine.start_launch();
         // SAFETY: the caller vouches for every index.
         unsafe {
             #function::launch_unchecked::<#(#all_names),*>(
                 engine.client(), teams.cubes, teams.units, #lanes #(#arguments),*
             );
         }
-        engine.note_launch();
     };
     let launch = quote!(#visibility unsafe fn launch<#(#others),*>(self, engine: &Engine, items: impl Into<LaunchGrid>));
     let launchers = if has_lanes {

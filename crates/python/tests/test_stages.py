@@ -73,6 +73,7 @@ def test_a_cloud_gives_the_commands_fields(samples, kind):
         ("straws", "--preset plain", {"preset": "plain"}),
         ("doublets", "--pt-cut 2 --fields all", {"pt_cut": np.float32(2), "fields": ["all"]}),
         ("fit", "--bz 4 --precision f64", {"bz": 4, "precision": "f64"}),
+        ("fit", "--states perigee", {"states": ["perigee"]}),
     ],
 )
 def test_settings_are_those_of_the_commands_config(samples, tmp_path, stage, flags, settings):

@@ -2,9 +2,11 @@
 //! checks of every stage.
 
 use hitcube::doublets::Doublets;
-use hitcube::fit::{Detector, Fit};
+use hitcube::fit::{Detector, Fit, StateKind};
 use hitcube::interop::DeviceHits;
-use hitcube::tracks::{Config, Events, Finder, Reconstruction, ToFit, Tracker, Tracks};
+use hitcube::tracks::{
+    Config, Events, Finder, Reconstruction, ToFit, ToVertices, Tracker, Tracks, VertexFinder,
+};
 use hitcube::{BackendChoice, Chain, Stage};
 use hitcube_truth as truth;
 
@@ -16,6 +18,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     tracks_stay_on_the_device,
     mini_doublets_stay_on_the_device,
     a_callers_chain_gives_the_tracks_and_fits_of_the_stage,
+    vertices_of_fits_that_lack_a_state_are_an_error,
 ];
 
 pub fn check_sample(check: &impl Check) {
@@ -79,4 +82,18 @@ fn a_callers_chain_gives_the_tracks_and_fits_of_the_stage(backend: BackendChoice
     let ((found, fits), tracks) =
         (chain.run(&input).unwrap(), in_trackml(&engine).run(&input).unwrap());
     assert!(found == *tracks.found() && fits == *tracks.fits() && !found.is_empty());
+}
+
+fn vertices_of_fits_that_lack_a_state_are_an_error(backend: BackendChoice) {
+    let (engine, config, tracker) = (open(backend), Config::default(), Tracker::trackml());
+    let mut fewer = config.fit_config(&tracker).unwrap();
+    fewer.states = vec![StateKind::Perigee];
+    let fit = Fit::new(&engine, &fewer, &Detector::of_tracker(&tracker)).unwrap();
+    let fitted = Chain::new(Finder::new(&engine, &config, &tracker).unwrap(), ToFit, fit).unwrap();
+    let chain =
+        Chain::new(fitted, ToVertices, VertexFinder::new(&engine, &config).unwrap()).unwrap();
+    let input = simulated(&tracker, &[1.0]).0;
+    for error in [chain.run(&input).unwrap_err(), chain.reference(&input).unwrap_err()] {
+        assert!(error.to_string().contains("need both `beam` and `perigee`"), "{error}");
+    }
 }

@@ -174,6 +174,13 @@ impl Fits {
         Self { blocks: vec![(0, Block { outcomes, values, states: States::of(states) })] }
     }
 
+    /// The states that were written, unless there are no roads to tell by.
+    #[doc(hidden)]
+    pub fn written_states(&self) -> Option<Vec<StateKind>> {
+        let kinds = StateKind::ALL.iter().copied().filter(|&kind| self.states().has(kind));
+        (!self.is_empty()).then(|| kinds.collect())
+    }
+
     fn states(&self) -> States {
         self.blocks.first().map_or(States::of(StateKind::ALL), |(_, block)| block.states)
     }
@@ -237,7 +244,7 @@ impl PartialEq for Fits {
                     || self.states().columns().all(|column| a.value(column) == b.value(column)))
         };
         self.len() == other.len()
-            && self.column_names().eq(other.column_names())
+            && self.written_states() == other.written_states()
             && self.iter().zip(other.iter()).all(same)
     }
 }

@@ -5,6 +5,7 @@
 use std::f64::consts::TAU;
 
 use bytemuck::Pod;
+use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 
 use super::hits::{Hits, RoadHits, check_hits};
@@ -262,6 +263,10 @@ fn fit_roads_kernel<F: Float, N: Size>(
     values: &mut [Vector<F, N>],
     #[comptime] model: Model,
 ) {
+    let bits = F::size_bits();
+    if comptime![bits == 32 && !model.field_varies] {
+        work.allow_registers(Tuning::FIT_REGISTERS);
+    }
     let team = work.team();
     let (config, shells) = (Params::<F>::rows(0u32), Shell::<F>::rows(SHELLS));
     let none = words::<N>(0);

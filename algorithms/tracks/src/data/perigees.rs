@@ -5,7 +5,7 @@ use std::ops::Range;
 use hitcube_core::prelude::*;
 use hitcube_core::views::{View, expect_rows};
 use hitcube_core::{Error, batch_within};
-use hitcube_fit::{DeviceFits, Fits};
+use hitcube_fit::{DeviceFits, Fits, StateKind};
 use hitcube_primitives::{Segments, SegmentsInternals};
 
 /// A track at the beam line. The names are those of the fit's columns.
@@ -42,6 +42,11 @@ impl Perigees {
             .into_iter()
             .for_each(|count| starts.push(starts[starts.len() - 1].saturating_add(count)));
         expect_rows(fits.len(), &starts[starts.len() - 1..])?;
+        let has_both =
+            |all: Vec<_>| all.contains(&StateKind::Beam) && all.contains(&StateKind::Perigee);
+        if !fits.written_states().is_none_or(has_both) {
+            return Err(lacking_states());
+        }
         let tracks = fits.iter().map(|fit| {
             let it = fit.perigee();
             let [d0, z0, phi, beam_tgl, var_d0, var_z0, pt] =
@@ -72,6 +77,10 @@ impl Perigees {
     }
 }
 
+fn lacking_states() -> Error {
+    Error::input("the fits", "vertices need both `beam` and `perigee` among the fit's `states`")
+}
+
 pub(crate) fn check_track_count(most: usize) -> Result<()> {
     let reason = || {
         format!(
@@ -97,7 +106,7 @@ impl DevicePerigees {
         let (views, tracks) = (fits.views(), Buffer::<BeamTrack>::uninit(engine, events.rows())?);
         for (word, name) in BeamTrack::NAMES.iter().enumerate() {
             let view: &View =
-                &views.iter().find(|(own, _)| own == name).expect("the fit has the column").1;
+                &views.iter().find(|(own, _)| own == name).ok_or_else(lacking_states)?.1;
             expect_rows(events.rows(), &[view.rows()])?;
             if view.is_double() {
                 return Err(Error::input(

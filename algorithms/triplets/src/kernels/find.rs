@@ -6,6 +6,7 @@
 //! Forwarding never reads which hits are used, and seeding never marks any. So the
 //! work within each half of a step is independent, and may be shared out in any way.
 
+use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 use hitcube_primitives::SegmentsInternals;
 
@@ -107,6 +108,9 @@ fn find_tracks_kernel<N: Size>(
     counts: &mut [Atomic<u32>],
     #[comptime] method: Method,
 ) {
+    work.allow_registers(comptime![
+        Tuning::TRIPLETS_REGISTERS[usize::from(method != Method::Azimuth)]
+    ]);
     let team = work.team();
     let steps = plan.groups - 2 * plan.stride;
     // The original method's groups are not neighbours, and all its lanes read the same hit.

@@ -48,14 +48,41 @@ fn lavapipe_is_refused() {
     assert_ne!(sandbox.json("triplets hits.csv")["device"]["backend"], "wgpu");
 }
 
+fn compile(sandbox: &Sandbox, source: &str, library: &str) {
+    sandbox.write("driver.c", source);
+    let mut compile = std::process::Command::new("cc");
+    compile.args(["-shared", "-fPIC", "driver.c", "-o", library]).current_dir(&sandbox.folder);
+    assert!(compile.status().unwrap().success());
+}
+
+#[test]
+fn wgpu_runs_smaller_batches_without_a_word_when_memory_is_refused() {
+    let drivers = std::env::var_os("VK_ICD_FILENAMES").expect("`cargo xtask test` sets it");
+    let real = std::env::split_paths(&drivers).last().unwrap();
+    let mut manifest: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(&real).unwrap()).unwrap();
+    let library = manifest["ICD"]["library_path"].as_str().unwrap();
+    let mut sandbox = Sandbox::new();
+    sandbox.set("REAL_DRIVER", real.with_file_name(library));
+    compile(&sandbox, include_str!("small_gpu.c"), "small_gpu.so");
+    manifest["ICD"]["library_path"] = "./small_gpu.so".into();
+    sandbox.write("small_gpu.json", manifest.to_string());
+    sandbox.set("VK_ICD_FILENAMES", sandbox.path("small_gpu.json"));
+    sandbox.set("MOST_BYTES", (16 << 20).to_string());
+
+    sandbox.succeeds("simulate triplets --events 120 -o hits.csv");
+    sandbox.succeeds("triplets hits.csv -o cpu.csv --backend cpu");
+    let output = sandbox.run("triplets hits.csv -o out.csv --backend wgpu");
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert!(output.stdout.starts_with(b"refused"), "no allocation failed");
+    assert!(sandbox.read("out.csv") == sandbox.read("cpu.csv"));
+}
+
 /// The mock has no toolkit beside it, so reaching a launch also shows that none is needed.
 #[test]
 fn each_fault_of_the_cuda_driver_is_an_error_that_says_what_to_do() {
     let mut sandbox = Sandbox::new();
-    sandbox.write("driver.c", include_str!("mock_driver.c"));
-    let mut compile = std::process::Command::new("cc");
-    compile.args(["-shared", "-fPIC", "driver.c", "-o", "libcuda.so"]).current_dir(&sandbox.folder);
-    assert!(compile.status().unwrap().success());
+    compile(&sandbox, include_str!("mock_driver.c"), "libcuda.so");
     sandbox.set("LD_LIBRARY_PATH", sandbox.path(""));
     sandbox.set("CUDA_PATH", sandbox.path("no-toolkit"));
     sandbox.succeeds("simulate triplets --events 20 -o hits.csv");

@@ -34,6 +34,29 @@ fn a_plain_table_is_fitted_in_any_field() {
 }
 
 #[test]
+fn states_that_are_left_out_change_no_other_column() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("simulate fit --tracks 100 -o roads");
+    sandbox.succeeds("fit roads -o all.csv --backend cpu");
+    let all = sandbox.read("all.csv");
+    for (states, backend, kept, dropped) in [
+        ("perigee", "cpu", &["d0", "var_d0"][..], &["in_y", "out_c14", "beam_x"][..]),
+        ("beam,outer", "cpu", &["out_alpha", "beam_c14"], &["in_y", "d0"]),
+        ("inner", "wgpu", &["in_alpha", "in_c14"], &["out_y", "beam_y", "d0"]),
+    ] {
+        let flags = format!("--states {states} --backend {backend} --plot out.svg");
+        sandbox.succeeds(&format!("fit roads -o some.csv {flags}"));
+        let some = sandbox.read("some.csv");
+        let names: Vec<&str> = some.lines().next().unwrap().split(',').collect();
+        assert!(kept.iter().chain(&["status", "chi2"]).all(|it| names.contains(it)), "{names:?}");
+        assert!(!dropped.iter().any(|it| names.contains(it)), "{names:?}");
+        names.iter().for_each(|name| assert_eq!(column(&some, name), column(&all, name), "{name}"));
+    }
+    assert_eq!(sandbox.json("verify fit roads --states outer --backend cpu")["agree"], true);
+    sandbox.fails("fit roads --states middle", 2, "inner, outer, beam, perigee");
+}
+
+#[test]
 fn simulated_roads_and_tables_are_scored_drawn_verified_and_timed() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -100,7 +100,7 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
             let rest =
                 buffer.handle.clone().offset_start((number * stride * size_of::<T>()) as u64);
             let after = rest.size_in_used() - column_bytes as u64;
-            engine.client().write(&rest.offset_end(after), column);
+            engine.between_launches(|client| client.write(&rest.offset_end(after), column));
         }
         Ok(buffer)
     }

@@ -62,7 +62,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         if guard::is_enabled() {
             return Ok(Self::guarded(engine, len, padded, &[]));
         }
-        Ok(Self::over(engine, engine.client().empty(padded * size_of::<T>()), len))
+        let handle = engine.between_launches(|client| client.empty(padded * size_of::<T>()));
+        Ok(Self::over(engine, handle, len))
     }
 
     /// Moves `values` to the device.
@@ -74,7 +75,8 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         if guard::is_enabled() {
             return Ok(Self::guarded(engine, len, values.len(), &values));
         }
-        Ok(Self::over(engine, engine.client().create(Bytes::from_elems(values)), len))
+        let handle = engine.between_launches(|client| client.create(Bytes::from_elems(values)));
+        Ok(Self::over(engine, handle, len))
     }
 
     /// Copies `values` to the device.

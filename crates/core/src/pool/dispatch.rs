@@ -126,13 +126,8 @@ impl<'a, S: Stage + ?Sized> Dispatcher<'a, S> {
         Job { turn, batch: Arc::new(batch), state: State::Waiting, too_small: Vec::new() }
     }
 
-    /// Whether `device` has proved quick enough for a batch of this size.
     fn suits(&self, device: usize, batch: &S::Batch) -> bool {
-        let stage = self.stage(device);
-        stage
-            .engine()
-            .pace()
-            .is_none_or(|pace| pace.allows(S::NAME, stage.share(self.input, batch)))
+        super::is_within_pace(self.stage(device), self.input, batch)
     }
 
     /// Replaces the job at `position` by its halves, if it has any.

@@ -11,6 +11,7 @@ pub(crate) use dispatch::{never_stopping, run};
 pub(crate) use health::DeviceHealth;
 pub use health::DeviceUse;
 pub(crate) use pace::Pace;
+pub use pace::is_within_pace;
 
 use crate::{Engine, Error, Result, Stage};
 

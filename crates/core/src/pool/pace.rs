@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::Stage;
+
 /// Shares of a full batch.
 const FIRST: f64 = 1.0 / 16.0;
 const LEAST: f64 = 1.0 / 128.0;
@@ -15,11 +17,21 @@ const LEAST: f64 = 1.0 / 128.0;
 const TARGET: Duration = Duration::from_millis(100);
 /// The memory in which three full batches fit, with room to spare.
 const FULL_MEMORY: f64 = 8e9;
+/// The quick batches after which a size that did not fit is tried again. Another process may have
+/// had the memory.
+const RETRY_AFTER: u32 = 32;
 
 #[derive(Debug, Clone, Copy)]
 struct Shares {
     now: f64,
     most: f64,
+    /// The quick batches since `most` changed.
+    quick: u32,
+}
+
+/// Whether the device of `stage` has proved quick enough for a batch of this size.
+pub fn is_within_pace<S: Stage + ?Sized>(stage: &S, input: &S::Input, batch: &S::Batch) -> bool {
+    stage.engine().pace().is_none_or(|pace| pace.allows(S::NAME, stage.share(input, batch)))
 }
 
 /// What an engine has learnt of each stage, by its name.
@@ -32,7 +44,7 @@ pub(crate) struct Pace {
 impl Pace {
     pub fn new(memory_bytes: u64) -> Self {
         let most = (memory_bytes as f64 / FULL_MEMORY).clamp(LEAST, 1.0);
-        Self { first: Shares { now: FIRST.min(most), most }, stages: Mutex::default() }
+        Self { first: Shares { now: FIRST.min(most), most, quick: 0 }, stages: Mutex::default() }
     }
 
     fn with<T>(&self, stage: &'static str, visit: impl FnOnce(&mut Shares) -> T) -> T {
@@ -47,9 +59,13 @@ impl Pace {
 
     /// Learns that the kernels of a batch of `share` took `time`.
     pub fn note_time(&self, stage: &'static str, share: f64, time: Duration) {
-        self.with(stage, |Shares { now, most }| {
+        self.with(stage, |Shares { now, most, quick }| {
             // A far smaller batch says little: its time is mostly that of launching.
             if share >= *now / 4.0 && time < TARGET / 2 {
+                *quick = (*quick + 1) % RETRY_AFTER;
+                if *quick == 0 {
+                    *most = (2.0 * *most).min(self.first.most);
+                }
                 *now = (2.0 * *now).min(*most);
             } else if share >= *now / 4.0 && time > 2 * TARGET {
                 *now = (*now / 2.0).max(LEAST);
@@ -59,8 +75,8 @@ impl Pace {
 
     /// Learns that a batch of `share` did not fit.
     pub fn note_out_of_memory(&self, stage: &'static str, share: f64) {
-        self.with(stage, |Shares { now, most }| {
-            *most = most.min(0.75 * share).max(LEAST);
+        self.with(stage, |Shares { now, most, quick }| {
+            (*most, *quick) = (most.min(0.75 * share).max(LEAST), 0);
             *now = now.min(*most);
         });
     }
@@ -94,6 +110,8 @@ mod tests {
         assert_eq!(settled(&small, 5.0), 0.25);
         small.note_out_of_memory("stage", 0.25);
         assert!(settled(&small, 5.0) < 0.25 && small.allows("stage", 0.125));
+        // The memory may have been another process's.
+        assert_eq!(settled(&small, 5.0), 0.25);
     }
 
     #[test]

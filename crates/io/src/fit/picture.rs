@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use hitcube_stages::fit::{Fits, Status};
+use hitcube_stages::fit::{Fits, Fitted, Status};
 use hitcube_truth::fit::{PULL_NAMES, Score};
 
 use crate::counted;
@@ -43,16 +43,27 @@ pub struct FitPicture {
     expected: Vec<(f32, f32)>,
 }
 
+/// The absolute q/pT and its standard deviation, from any state that was written.
+fn curvature(fit: &Fitted) -> (f64, f64) {
+    let states = [fit.inner(), fit.beam(), fit.outer()];
+    if let Some(state) = states.iter().find(|state| !state.qpt().is_nan()) {
+        return (state.qpt().abs(), state.sigmas()[4]);
+    }
+    // q/pT is q/p over sin θ.
+    let perigee = fit.perigee();
+    let [var_theta, cov, var_qop] = [9, 13, 14].map(|index| perigee.covariance[index]);
+    let slope = perigee.qop / perigee.theta.tan();
+    let variance = var_qop - 2.0 * slope * cov + slope * slope * var_theta;
+    (1.0 / perigee.pt, variance.sqrt() / perigee.theta.sin())
+}
+
 impl FitPicture {
     /// Takes the next fits.
     pub fn add(&mut self, fits: &Fits) {
         self.roads += fits.len();
         for fit in fits.iter().filter(|fit| fit.status() == Status::Ok) {
             self.ratios.push(fit.chi2() / f64::from(fit.ndf()));
-            let written =
-                [fit.inner(), fit.beam(), fit.outer()].into_iter().find(|it| !it.qpt().is_nan());
-            let Some(state) = written else { continue };
-            let (q, sigma) = (state.qpt().abs(), state.sigmas()[4]);
+            let (q, sigma) = curvature(&fit);
             self.expected
                 .extend((sigma < q).then(|| (-q.log10() as f32, (100.0 * sigma / q) as f32)));
         }

@@ -47,5 +47,7 @@ pub fn read_detector(path: impl AsRef<Path>) -> Result<Detector> {
 pub fn write_fits(path: impl AsRef<Path>, fits: &Fits, config: &Config) -> Result<()> {
     let (roads, fits): (Vec<i64>, _) = ((0..fits.len() as i64).collect(), Arc::new(fits.clone()));
     let write = |table: &mut _| io::write_fits(table, config.precision, &roads, &fits, |_| ());
-    write_table(io::create_fits(path.as_ref(), config), write)
+    let mut columns = config.clone();
+    columns.states = fits.written_states().unwrap_or(columns.states);
+    write_table(io::create_fits(path.as_ref(), &columns), write)
 }

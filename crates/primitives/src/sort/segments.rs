@@ -1,8 +1,8 @@
 //! Sorting many short segments, one team each, in a single launch.
 
-use hitcube_core::Error;
 use hitcube_core::prelude::*;
 use hitcube_core::views::View;
+use hitcube_core::{Error, Tuning};
 
 use super::KeyValue;
 use super::Pair;
@@ -134,6 +134,7 @@ fn sort_segments_kernel(
     pairs: &mut [Packed<KeyValue>],
     spare: &mut [Packed<KeyValue>],
 ) {
+    work.allow_registers(Tuning::SEGMENT_REGISTERS);
     let team = work.team();
     let mut counters = new_counters(team);
     let mut segment = work.first();

@@ -207,7 +207,8 @@ def fit(
             `min_pt` and `max_tgl`, as the command's flags.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config, such as `bz=-5` in kilogauss or `precision="f64"`.
+        **settings: Keys of the config, such as `bz=-5` in kilogauss, `precision="f64"` or
+            `states=["perigee"]`.
 
     Returns:
         A row for each candidate: `road`, `status`, `ndf`, `chi2`, the states `in_*`, `out_*`
