@@ -26,10 +26,16 @@ pub fn stands_in() -> bool {
 
 /// Whether a test takes the interpreter too long for every run. `--ignored` runs such tests.
 pub fn is_too_slow(group: &str, name: &str) -> bool {
-    const SLOW: [&str; 3] = [
+    const SLOW: [&str; 9] = [
+        "strategies_bunches_batches_and_threads_change_nothing",
         "pieces_late_hits_and_huge_times_change_nothing",
         "lists_that_outgrow_their_room_lose_nothing",
         "the_default_selection_beats_the_plain_one",
+        "five_times_the_occupancy_is_reconstructed",
+        "a_hopeless_crowd_is_refused",
+        "many_tracks_keep_positive_covariances",
+        "fragments_change_nothing_even_at_a_round_radius",
+        "five_thousand_identical_points_finish",
     ];
     group.ends_with("::data") || SLOW.contains(&name)
 }

@@ -68,8 +68,9 @@ fn every_kernel_suits_cuda() {
     let mut faults = Vec::new();
     for target in cuda::TARGETS {
         for kernel in cuda::kernels(target).unwrap() {
-            // In `f64`, a fit has more live values than a unit has registers.
-            let may_spill = target.name == "sm_70" || kernel.name.contains("f64");
+            // The registers are budgeted for the default maths and precision on one GPU.
+            let may_spill =
+                (target.name, target.math) != ("sm_90a", "strict") || kernel.name.contains("f64");
             match ptx::check(&kernel, target) {
                 Ok(assembled) if assembled.spill_bytes == 0 || may_spill => {}
                 Ok(assembled) => faults.push(format!("{} spills: {assembled:?}", kernel.name)),
@@ -85,7 +86,8 @@ fn verdict(
     launch: impl FnOnce(&Engine, &dyn Fn() -> BufferArg),
 ) -> std::result::Result<(), String> {
     let kernel = recorded(launch);
-    wgsl::check(&kernel).and_then(|_| check_strict(&ptx::compile(&kernel)?))
+    check_strict(&ptx::compile(&kernel)?)?;
+    wgsl::check(&kernel).map(drop)
 }
 
 fn recorded(launch: impl FnOnce(&Engine, &dyn Fn() -> BufferArg)) -> Kernel {
@@ -182,7 +184,7 @@ fn a_product_that_the_assembler_may_fuse_fails() {
 fn eight_buffers_kernel(inputs: Sequence<Box<[f32]>>, scale: f32, sum: &mut [f32]) {
     #[unroll]
     for input in 0..inputs.len() {
-        sum[0] += inputs[input][0] + scale;
+        sum[0] *= inputs[input][0] * scale;
     }
 }
 

@@ -63,6 +63,10 @@ real_or_simulated() {
 # A device's line is followed by its limits, or by why it is unusable.
 devices=$(awk '/^[a-z]+:[0-9]+ / { id = $1 ":" (/software\)/ ? "software" : "real"); getline; if ($1 != "unusable:") print id }' "$results/devices.txt")
 
+# A GPU that fails its self-test is not opened, so no later step would notice it.
+awk '/^[a-z]+:[0-9]+ / && !/software\)/ { getline; if ($1 == "unusable:") exit 1 }' "$results/devices.txt" ||
+    failed="$failed devices.txt"
+
 # bench CPU GPU FLAGS...: times $input on each device, in so many copies on a CPU and on a GPU.
 bench() {
     on_cpu=$1 on_gpu=$2

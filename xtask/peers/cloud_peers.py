@@ -55,7 +55,8 @@ def load(path: str) -> Array:
 
         xyz = np.asarray(open3d.io.read_point_cloud(path).points)
     else:
-        xyz = np.loadtxt(path, usecols=(0, 1, 2), ndmin=2)
+        # A header starts with "x".
+        xyz = np.loadtxt(path, comments=("#", "x"), usecols=(0, 1, 2), ndmin=2)
     xyz = np.asarray(xyz, dtype=np.float64)
     xyz = xyz[np.isfinite(xyz).all(axis=1)]
     return np.ascontiguousarray(xyz - (xyz.min(axis=0) + xyz.max(axis=0)) / 2)

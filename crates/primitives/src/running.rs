@@ -96,9 +96,9 @@ impl RunningSum {
         if comptime![self.team.width > 1] {
             self.tile[spread(self.team, row - self.first_row)]
         } else {
-            let before = self.sum + 0;
-            self.sum += self.weight.of(value);
-            before
+            let weight = self.weight.of(value);
+            self.sum += weight;
+            self.sum - weight
         }
     }
 }

@@ -38,7 +38,7 @@ pub fn list_tubes<N: Size>(
             let (bit, members, left) = take_bits(plane, coarse);
             coarse = left;
             let middle = top * MEMBERS + bit;
-            let mut fine = members + 0;
+            let mut fine = members;
             if setup.tests_all_tubes == 0 {
                 fine &= road.patches_in(plane, math, fine_patches, tables, middle);
             } else {
@@ -72,7 +72,7 @@ fn append(
     memory: &mut [u32],
 ) {
     if comptime![plane.width == 1] {
-        let mut left = found + 0;
+        let mut left = found;
         // Four are written whether they are there or not, since a branch for each costs more.
         for row in range_stepped(first, first + found.count_ones(), 4u32) {
             #[unroll]

@@ -81,7 +81,7 @@ pub fn list_candidates<N: Size>(
                         is_near.vec_and(agree_in_time::<N>(setup, entries, &*memory, inner, row));
                     let own_bits = select(has_row, lanes::as_bits::<N>(passes), 0u32);
                     let others = collective::count(plane, own_bits != 0);
-                    let mut left = own_bits + 0;
+                    let mut left = own_bits;
                     let mut own_slot = slot + others.before;
                     while left != 0 {
                         if own_slot < capacity {

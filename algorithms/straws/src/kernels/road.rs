@@ -33,7 +33,7 @@ pub fn lowest_bits(count: u32) -> u32 {
 #[cube]
 pub fn take_bits(plane: Team, bits: u32) -> (u32, u32, u32) {
     let taken = if comptime![plane.width == 1] { 1u32.runtime() } else { bits.count_ones() };
-    let mut own = bits + 0;
+    let mut own = bits;
     let mut left = bits & (bits - 1);
     #[unroll]
     for group in 1..comptime![plane.width.div_ceil(MEMBERS)] {

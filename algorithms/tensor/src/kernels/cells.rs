@@ -200,7 +200,7 @@ fn find_runs_kernel(
         for run in 0..RUNS {
             // The fragment's margin keeps this from wrapping.
             let row_offset = (run / 3) * y_side + run % 3 - y_side - 1;
-            let mut first = lowest + 0;
+            let mut first = lowest;
             for index in range_stepped(own_first, block_cells.end, team.width) {
                 let x = Cell::load(cells, index).x;
                 let row = Cell::load(cells, index).row + row_offset;

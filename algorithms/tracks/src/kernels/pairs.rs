@@ -101,7 +101,7 @@ impl<N: Size> ReachLanes<N> {
         // The limit on the curvature, squared and without its divisions.
         let (cross, chord2) =
             (self.x * y - self.y * x, (x - self.x).square() + (y - self.y).square());
-        let limit = self.bend * r * 0.5f32 + (cuts.d0 + cuts.d0);
+        let limit = self.bend * r * 0.5f32 + r.with(floats::<N>(cuts.d0)) * 2.0f32;
         cross
             .square()
             .less_than(limit.square() * chord2)

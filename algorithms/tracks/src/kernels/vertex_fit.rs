@@ -269,13 +269,8 @@ impl Scratch {
             let z = read::<N>(math, &*memory, column.moved_centre, rows);
             // No vertex has moved by more than the reach, so the others keep their side of these.
             let before = read::<N>(math, &*memory, column.centre, rows);
-            let near = rows_near::<N>(
-                &*memory,
-                column.centre,
-                own,
-                before,
-                self.reach + self.reach + self.reach,
-            );
+            let reach = (math.splat::<f32, N>(self.reach) * 3.0f32).lanes.extract(0usize);
+            let near = rows_near::<N>(&*memory, column.centre, own, before, reach);
             let mut place = words::<N>(near.start);
             for other in near.start..near.end {
                 let theirs = column.moved_centre.get(&*memory, other);

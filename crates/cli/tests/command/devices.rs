@@ -68,7 +68,7 @@ fn wgpu_runs_smaller_batches_without_a_word_when_memory_is_refused() {
     manifest["ICD"]["library_path"] = "./small_gpu.so".into();
     sandbox.write("small_gpu.json", manifest.to_string());
     sandbox.set("VK_ICD_FILENAMES", sandbox.path("small_gpu.json"));
-    sandbox.set("MOST_BYTES", (16 << 20).to_string());
+    sandbox.set("MOST_BYTES", (8 << 20).to_string());
 
     sandbox.succeeds("simulate triplets --events 120 -o hits.csv");
     sandbox.succeeds("triplets hits.csv -o cpu.csv --backend cpu");
@@ -98,7 +98,7 @@ fn each_fault_of_the_cuda_driver_is_an_error_that_says_what_to_do() {
         sandbox.set("MOCK_FAULT", fault);
         sandbox.fails("triplets hits.csv -o out.csv --backend cuda", 1, message);
     }
-    sandbox.fails("verify --backend cuda", 1, "1 of 1 device gave other answers");
+    sandbox.fails("verify --backend cuda", 1, "there is no device to verify");
     sandbox.set("MOCK_FAULT", "full");
     assert_ne!(sandbox.json("triplets hits.csv")["device"]["backend"], "cuda");
 }

@@ -26,6 +26,7 @@ fn auto_turns_to_the_cpu_when_the_gpu_is_lost() {
     sandbox.succeeds("simulate triplets --events 4 -o hits.csv");
     sandbox.succeeds("triplets hits.csv -o cpu.csv --backend cpu");
     sandbox.fails("triplets hits.csv -o out.csv --backend cuda", 1, "the device was lost");
+    sandbox.fails("verify triplets hits.csv --backend cuda", 1, "1 of 1 device gave other answers");
     for flags in ["", "--batch-size 1"] {
         let summary = sandbox.json(&format!("triplets hits.csv -o auto.csv {flags}"));
         let [gpu, cpu] = [0, 1].map(|device| &summary["devices"][device]);
@@ -60,8 +61,13 @@ fn a_flush_to_zero_changes_no_row() {
             Ok(value) if columns.contains(title) => format!("{:e}", value * factor),
             _ => cell.to_owned(),
         };
+        // A hit on the beam axis would be refused.
+        let x = header.iter().position(|&title| title == "x").unwrap();
+        let is_near_axis =
+            |row: &&str| row.split(',').nth(x).unwrap().parse().is_ok_and(|x: f64| x.abs() < 1.0);
         let rows = text
             .lines()
+            .filter(|row| !is_near_axis(row))
             .map(|row| row.split(',').zip(&header).map(scale).collect::<Vec<_>>().join(","));
         sandbox.write("tiny.csv", rows.collect::<Vec<_>>().join("\n"));
     };

@@ -1,4 +1,5 @@
-// A Vulkan driver that is the one at REAL_DRIVER, but refuses each allocation above MOST_BYTES.
+// A Vulkan driver that is the one at REAL_DRIVER, but has no memory for a storage buffer above
+// MOST_BYTES. Staging buffers get theirs, as they do on a GPU with memory of its own.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -6,26 +7,26 @@
 #include <string.h>
 
 typedef void *(*Lookup)(void *owner, const char *name);
-typedef struct { int32_t type; void *next; uint64_t bytes; } AllocateInfo;
-enum { OUT_OF_DEVICE_MEMORY = -2 };
+typedef struct { int32_t type; void *next; uint32_t flags; uint64_t bytes; uint32_t usage; } BufferInfo;
+enum { OUT_OF_DEVICE_MEMORY = -2, STORAGE = 0x20 };
 
 static Lookup real_lookup;
-static int32_t (*real_allocate)(void *, const AllocateInfo *, void *, void *);
+static int32_t (*real_create)(void *, const BufferInfo *, void *, void *);
 
 static void *real(const char *name) { return dlsym(dlopen(getenv("REAL_DRIVER"), RTLD_NOW), name); }
 
-static int32_t allocate(void *device, const AllocateInfo *info, void *callbacks, void *memory) {
-    if (info->bytes <= strtoull(getenv("MOST_BYTES"), 0, 10))
-        return real_allocate(device, info, callbacks, memory);
+static int32_t create(void *device, const BufferInfo *info, void *callbacks, void *buffer) {
+    if (!(info->usage & STORAGE) || info->bytes <= strtoull(getenv("MOST_BYTES"), 0, 10))
+        return real_create(device, info, callbacks, buffer);
     puts("refused");
     fflush(stdout);
     return OUT_OF_DEVICE_MEMORY;
 }
 
 static void *lookup(void *device, const char *name) {
-    if (strcmp(name, "vkAllocateMemory")) return real_lookup(device, name);
-    real_allocate = real_lookup(device, name);
-    return allocate;
+    if (strcmp(name, "vkCreateBuffer")) return real_lookup(device, name);
+    real_create = real_lookup(device, name);
+    return create;
 }
 
 void *vk_icdGetInstanceProcAddr(void *instance, const char *name) {

@@ -33,9 +33,26 @@ fn series_tail<N: Size>(
     let mut sum = math.scale::<f32, N>(square, comptime![terms[0]]);
     #[unroll]
     for term in 1..comptime![terms.len()] {
-        sum = math.mul::<f32, N>(square, sum + floats::<N>(comptime![terms[term]]));
+        sum = math
+            .mul::<f32, N>(square, math.add::<f32, N>(sum, floats::<N>(comptime![terms[term]])));
     }
     sum
+}
+
+/// A series in odd powers, whose first term is `x`.
+#[cube]
+fn odd_series<N: Size>(
+    math: &Math,
+    x: Floats<N>,
+    square: Floats<N>,
+    #[comptime] terms: &'static [f32],
+) -> Floats<N> {
+    math.add::<f32, N>(x, math.mul::<f32, N>(x, series_tail::<N>(math, square, terms)))
+}
+
+#[cube]
+fn subtract_from<N: Size>(math: &Math, #[comptime] whole: f32, angle: Floats<N>) -> Floats<N> {
+    math.sub::<f32, N>(floats::<N>(whole), angle)
 }
 
 /// The sine and cosine of an angle of at most 6,000 radians in absolute value.
@@ -45,11 +62,12 @@ pub fn sin_cos<N: Size>(math: &Math, angle: Floats<N>) -> (Floats<N>, Floats<N>)
     let mut rest = angle;
     #[unroll]
     for part in 0..3usize {
-        rest -= math.scale::<f32, N>(quarters, comptime![QUARTER_TURN[part]]);
+        rest =
+            math.sub::<f32, N>(rest, math.scale::<f32, N>(quarters, comptime![QUARTER_TURN[part]]));
     }
     let square = math.mul::<f32, N>(rest, rest);
-    let sine = rest + math.mul::<f32, N>(rest, series_tail::<N>(math, square, SINE));
-    let cosine = floats::<N>(1.0) + series_tail::<N>(math, square, COSINE);
+    let sine = odd_series::<N>(math, rest, square, SINE);
+    let cosine = math.add::<f32, N>(floats::<N>(1.0), series_tail::<N>(math, square, COSINE));
 
     let quadrant = Words::<N>::reinterpret(Vector::<i32, N>::cast_from(quarters));
     let even = (quadrant & words::<N>(1)).equal(&words::<N>(0));
@@ -77,8 +95,12 @@ pub fn asin<N: Size>(math: &Math, sine: Floats<N>) -> Floats<N> {
         math.mul::<f32, N>(magnitude, magnitude),
     );
     let small = select_many(is_steep, math.sqrt::<f32, N>(square), magnitude);
-    let near = small + math.mul::<f32, N>(small, series_tail::<N>(math, square, ARCSINE));
-    let angle = select_many(is_steep, floats::<N>(FRAC_PI_2) - (near + near), near);
+    let near = odd_series::<N>(math, small, square, ARCSINE);
+    let angle = select_many(
+        is_steep,
+        subtract_from::<N>(math, FRAC_PI_2, math.add::<f32, N>(near, near)),
+        near,
+    );
     select_many(sine.less_than(&floats::<N>(0.0)), -angle, angle)
 }
 
@@ -95,11 +117,11 @@ pub fn atan2<N: Size>(math: &Math, y: Floats<N>, x: Floats<N>) -> Floats<N> {
         select_many(wide, short - long, short),
         select_many(divisor.equal(&zero), floats::<N>(1.0), divisor),
     );
-    let tail = series_tail::<N>(math, math.mul::<f32, N>(tangent, tangent), ARCTANGENT);
-    let near = tangent + math.mul::<f32, N>(tangent, tail);
-    let in_octant = select_many(wide, floats::<N>(FRAC_PI_4) + near, near);
-    let in_quadrant = select_many(steep, floats::<N>(FRAC_PI_2) - in_octant, in_octant);
-    let in_half = select_many(x.less_than(&zero), floats::<N>(PI) - in_quadrant, in_quadrant);
+    let near = odd_series::<N>(math, tangent, math.mul::<f32, N>(tangent, tangent), ARCTANGENT);
+    let in_octant = select_many(wide, math.add::<f32, N>(floats::<N>(FRAC_PI_4), near), near);
+    let in_quadrant = select_many(steep, subtract_from::<N>(math, FRAC_PI_2, in_octant), in_octant);
+    let in_half =
+        select_many(x.less_than(&zero), subtract_from::<N>(math, PI, in_quadrant), in_quadrant);
     select_many(y.less_than(&zero), -in_half, in_half)
 }
 
