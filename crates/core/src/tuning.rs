@@ -82,13 +82,15 @@ impl Tuning {
     /// The pairs of a GPU's [`Tuning::sort_block`] for each unit.
     pub const SORTED_BY_UNIT: usize = 16;
 
-    /// The registers of a unit that sorts a segment, on CUDA. With it and the next two nothing
+    /// The registers of a unit that sorts a segment, on CUDA. With it and the next three nothing
     /// spills, by `cargo xtask kernels`.
     pub const SEGMENT_REGISTERS: u32 = 72;
     /// The registers of a unit that finds tracks in `triplets`, by azimuth and by the original method.
     pub const TRIPLETS_REGISTERS: [u32; 2] = [64, 72];
     /// The registers of a unit that fits in a constant field, in `f32`.
     pub const FIT_REGISTERS: u32 = 96;
+    /// The registers of a unit that finds vertices.
+    pub const VERTEX_REGISTERS: u32 = 64;
 
     /// For `threads` cores whose vector registers have `vector_bits`.
     pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {

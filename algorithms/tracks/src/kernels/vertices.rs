@@ -6,9 +6,9 @@
 
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
 
-use hitcube_core::column_stride;
 use hitcube_core::lanes::{MAX_LANES, Quad};
 use hitcube_core::prelude::*;
+use hitcube_core::{Tuning, column_stride};
 use hitcube_primitives::{KeyValue, Pair, SegmentsInternals, sort_segments};
 
 use super::helix::Real;
@@ -161,6 +161,7 @@ fn find_vertices_kernel<N: Size>(
     counts: &mut [u32],
     of_tracks: &mut [u32],
 ) {
+    work.allow_registers(Tuning::VERTEX_REGISTERS);
     let (team, pair, column) =
         (work.team(), KeyValue::rows(0u32), VertexColumns::columns(0u32, stride));
     let mut event = work.first();
