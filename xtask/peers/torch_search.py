@@ -38,7 +38,7 @@ def covariances(
 
 
 def normals_and_shapes(matrices: Tensor) -> Tensor:
-    """In closed form, which is far quicker than `torch.linalg.eigh` on matrices so small."""
+    """In closed form, so that each step is one operation on all the matrices."""
     identity = torch.eye(3, device=matrices.device)
     centred = matrices / matrices.diagonal(0, 1, 2).sum(1)[:, None, None] - identity / 3
     spread = (centred.square().sum((1, 2)) / 6).sqrt()

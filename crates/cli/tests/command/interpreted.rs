@@ -61,13 +61,8 @@ fn a_flush_to_zero_changes_no_row() {
             Ok(value) if columns.contains(title) => format!("{:e}", value * factor),
             _ => cell.to_owned(),
         };
-        // A hit on the beam axis would be refused.
-        let x = header.iter().position(|&title| title == "x").unwrap();
-        let is_near_axis =
-            |row: &&str| row.split(',').nth(x).unwrap().parse().is_ok_and(|x: f64| x.abs() < 1.0);
         let rows = text
             .lines()
-            .filter(|row| !is_near_axis(row))
             .map(|row| row.split(',').zip(&header).map(scale).collect::<Vec<_>>().join(","));
         sandbox.write("tiny.csv", rows.collect::<Vec<_>>().join("\n"));
     };
@@ -89,6 +84,13 @@ fn a_flush_to_zero_changes_no_row() {
         assert_agrees("triplets --method original", &["hits"]);
     }
     sandbox.succeeds("simulate doublets --events 1 --collisions 20 -o stacks.csv");
+    // With a tiny y too, a hit at a small x would be on the beam axis, and be refused.
+    let stacks = sandbox.read("stacks.csv");
+    let x = crate::fits::column(&stacks, "x");
+    let (header, rows) = stacks.split_once('\n').unwrap();
+    let off_axis = rows.lines().zip(x).filter(|(_, x)| x.parse::<f64>().unwrap().abs() >= 1.0);
+    let kept: Vec<&str> = [header].into_iter().chain(off_axis.map(|(row, _)| row)).collect();
+    sandbox.write("stacks.csv", kept.join("\n"));
     scaled("stacks.csv", &["y"], 1e-40);
     assert_agrees("doublets", &["lower", "upper"]);
 }
