@@ -64,7 +64,8 @@ pub fn feed(reader: Reader, mut bytes: &[u8]) -> Outcome {
 }
 
 fn triplet_events(paths: &[PathBuf]) -> Outcome {
-    let mut reader = io::triplets::EventReader::new(paths)?;
+    let reading = io::triplets::Reading { unit: None, time_window: Some(1.0) };
+    let mut reader = io::triplets::EventReader::new(paths, reading)?;
     reader.skip_bad_events();
     let mut chunks = io::triplets::Chunks::new(reader, None, triplets::Method::Azimuth);
     while chunks.next(1 << 10)?.is_some() {}
@@ -78,7 +79,7 @@ fn event_tables(files: &Files) -> Outcome {
         return triplet_events(&paths[..1]);
     }
     let (geometry, _) = io::doublets::read_geometry(&paths[1])?;
-    let reader = io::doublets::EventReader::new(&paths[..1])?;
+    let reader = io::doublets::EventReader::new(&paths[..1], None)?;
     let mut chunks = io::doublets::Chunks { reader, geometry, is_built_in: false };
     while chunks.next(1 << 10)?.is_some() {}
     Ok(())
@@ -120,7 +121,7 @@ fn fit_tables(files: &Files) -> Outcome {
         }
     };
     let source = io::fit::Source::of(&path)?;
-    let input = source.read(&source.usual_detector(), &selection)?;
+    let input = source.read(&source.usual_detector(), &selection, None)?;
     Ok(input.tracks.into_candidates(1).map(drop)?)
 }
 

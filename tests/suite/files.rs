@@ -120,7 +120,18 @@ fn reading_running_and_writing_give_the_table_of_run_files() {
         let whole = folder.path().join("whole.csv");
         run_files(&pool, stage, json!({}), options, &Files::new([input]).output(&whole)).unwrap();
         let [own, whole] = [&own, &whole].map(|path| std::fs::read_to_string(path).unwrap());
-        assert!(own == whole && own.lines().count() > 1, "{stage}");
+        // The last columns of `run_files` need the input: its truth, and the fit's hits.
+        let is_start =
+            |(own, whole): (&str, &str)| own == whole || whole.starts_with(&format!("{own},"));
+        let rest = &whole.lines().next().unwrap()[own.lines().next().unwrap().len()..];
+        assert!(
+            rest.is_empty()
+                || rest == ",hits"
+                || rest.ends_with(",particle,purity,ghost,clone") && rest.len() < 40,
+            "{stage}: {rest}"
+        );
+        assert!(own.lines().zip(whole.lines()).all(is_start), "{stage}");
+        assert!(own.lines().count() == whole.lines().count() && own.lines().count() > 1, "{stage}");
     };
 
     let input = doubtful("triplets", "sound.csv.gz");

@@ -73,6 +73,12 @@ pub struct Config {
     /// The states that are written. Each has 22 or 23 columns, so fewer make the results smaller,
     /// and quicker to copy and store. The others read as NaN. No status depends on this.
     pub states: Vec<StateKind>,
+    /// Whether to run the smoother, which gives [`Fitted::residuals`](crate::Fitted::residuals). It
+    /// changes no other result.
+    pub smooth: bool,
+    /// The most that a hit may add to the χ² of its road's other hits. While one adds more, the worst
+    /// is dropped and the road is fitted again, down to three hits. It turns the smoother on.
+    pub outliers: Option<f64>,
     /// How the field varies, if it does.
     pub field_polynomial: Option<FieldPolynomial>,
     /// Cuts on the fitted tracks.
@@ -90,6 +96,8 @@ impl Default for Config {
             beam: [0.0; 2],
             precision: Precision::default(),
             states: StateKind::ALL.to_vec(),
+            smooth: false,
+            outliers: None,
             field_polynomial: None,
             cuts: Cuts::default(),
         }
@@ -128,10 +136,15 @@ impl Config {
                 return Err(Error::config("field_polynomial.bz", reason));
             }
         }
+        self.outliers.map_or(Ok(()), |limit| within("outliers", limit, 1.0..=1e12))?;
         let Cuts { hit_chi2, chi2_per_ndf, qpt } = self.cuts;
         [("cuts.hit_chi2", hit_chi2), ("cuts.chi2_per_ndf", chi2_per_ndf), ("cuts.qpt", qpt)]
             .into_iter()
             .try_for_each(|(key, cut)| cut.map_or(Ok(()), |cut| within(key, cut, 0.0..=1e12)))
+    }
+
+    pub(crate) fn smooths(&self) -> bool {
+        self.smooth || self.outliers.is_some()
     }
 
     /// The parameters that a fit measures. Without a field, q/pT is not among them.

@@ -37,11 +37,14 @@ pub const VACUUM_Q_SQUARED: f64 = 4.0;
 pub const SEED_POSITION_VARIANCE: f64 = 1e-4;
 /// In a tracker no pass comes before the first reset, so the slopes have only this share of their q².
 pub const TRACKER_SLOPE_SHARE: f64 = 0.04;
-/// In a road of so few hits the first pass does not replace the seed's variances. Apart from
-/// scattering, they are then at most `SEED_EXCESS` times what the seed's own hits leave. Material
-/// blurs what rounding leaves, so with it a road must have one hit fewer to count as short.
-pub const SHORT_ROAD_HITS: u32 = 4;
+/// No variance of a seed is less than what its own hits leave. With material, those of a road of
+/// three hits are this many times that, and what scattering adds, since no pass replaces them.
 pub const SEED_EXCESS: f64 = 4.0;
+/// In vacuum and a constant field, the seed's circle is exact, and this many times its error from the
+/// hits bounds its variance of q. A looser one lets close hits lead the linearisation astray.
+pub const EXACT_SEED_EXCESS: f64 = 3.0;
+/// The variance of the kink between a seed's hits, for each unit of q².
+pub const SEED_KINK_VARIANCE: f64 = 1e-6;
 /// Hits on fewer than three layers may say next to nothing of the curvature. If their circle
 /// leaves q a greater variance than this, the seed is straight, and the variance is limited to
 /// this throughout, so that the track stays one that could be. Material sees at least its root.
@@ -58,6 +61,10 @@ pub const FIRST_CUT_HIT: u32 = 4;
 /// In a positive definite covariance, each parameter keeps this share of its variance when those before
 /// it are fixed.
 pub const MIN_PIVOT: f64 = 1e-6;
+/// Without material a covariance may truly be nearer to singular, so its variances grow by this factor.
+pub const VACUUM_MARGIN: f64 = 1.0 + 8.0 * MIN_PIVOT;
+/// The smoother takes a pivot with a smaller square for 0, so that no subnormal number matters.
+pub const LEAST_PIVOT_SQUARED: f64 = 1e-24;
 
 /// Gauss's two points lie this share of a step from its middle.
 pub const GAUSS_OFFSET: f64 = 0.288_675_134_594_812_9;

@@ -2,17 +2,22 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+use cubecl::prelude::Float;
 use hitcube_core::{Buffer, Engine, EngineInternals, Error, Result, Stage, even_batches, halves};
 use hitcube_primitives::{DeviceHits, HitLists, Segments};
 use tracing::debug_span;
 
 use crate::data::candidates::Links;
-use crate::data::device::{DeviceLinks, DeviceValues};
+use crate::data::device::{DeviceLinks, DeviceResiduals, DeviceValues};
 use crate::data::states::States;
-use crate::kernels;
+use crate::kernels::{self, Fitting, Resolved, Smoothed};
 use crate::{
     Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
 };
+
+/// The smoother takes about this many times the memory of the fit.
+const SMOOTHER_WEIGHT: usize = 16;
 
 /// The track fit, made ready for one engine, config and detector.
 #[derive(Debug, Clone)]
@@ -105,6 +110,42 @@ impl Fit {
         reference::gather_hits(lists, &self.detector)
     }
 
+    fn usual_batch(&self) -> usize {
+        self.engine.tuning().fit_batch / if self.config.smooths() { SMOOTHER_WEIGHT } else { 1 }
+    }
+
+    /// Fits, and fits again while the smoother drops hits. Each round drops one, so this ends.
+    fn fit<F: Float + Pod>(
+        &self,
+        input: &DeviceCandidates,
+        resolved: &Resolved,
+        params: &Buffer<F>,
+        wrap: fn(Buffer<F>) -> DeviceValues,
+    ) -> Result<DeviceFits> {
+        let Self { engine, config, .. } = self;
+        let fitting = Fitting::new(engine, input.roads, resolved, config)?;
+        let smoothed =
+            config.smooths().then(|| Smoothed::new(engine, input.roads, resolved)).transpose()?;
+        loop {
+            engine.step(debug_span!("fit_roads"), || {
+                kernels::fit_roads(engine, input, resolved, config, params, &fitting)
+            })?;
+            let Some(smoothed) = &smoothed else { break };
+            let round = || smoothed.round(resolved, &fitting.outcomes, &fitting.nodes, config);
+            if !engine.step(debug_span!("smooth_roads"), round)? {
+                break;
+            }
+        }
+        let residuals = smoothed.map(|Smoothed { starts, marks, values, .. }| DeviceResiduals {
+            hits_before: input.hits_before,
+            starts,
+            marks,
+            values: wrap(values),
+        });
+        let (outcomes, values) = (fitting.outcomes, wrap(fitting.values));
+        Ok(DeviceFits { outcomes, values, states: States::of(&config.states), residuals })
+    }
+
     fn check_form(&self, has_cells: bool, needs_tracker: bool) -> Result<()> {
         let reason = match self.detector.tracker() {
             Some(_) if has_cells => "they are cells, and a tracker takes lists of hits",
@@ -144,7 +185,7 @@ impl Stage for Fit {
 
     fn batches(&self, input: &Candidates) -> Result<Vec<Range<usize>>> {
         self.check(input)?;
-        Ok(even_batches(&self.engine, 0..input.len(), self.engine.tuning().fit_batch))
+        Ok(even_batches(&self.engine, 0..input.len(), self.usual_batch()))
     }
 
     fn split(&self, _input: &Candidates, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
@@ -152,7 +193,7 @@ impl Stage for Fit {
     }
 
     fn share(&self, _input: &Candidates, batch: &Range<usize>) -> f64 {
-        batch.len() as f64 / self.engine.tuning().fit_batch as f64
+        batch.len() as f64 / self.usual_batch() as f64
     }
 
     fn upload(&self, input: &Candidates, batch: &Range<usize>) -> Result<DeviceCandidates> {
@@ -161,7 +202,7 @@ impl Stage for Fit {
 
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {
         self.engine.directly(|| {
-            let Self { engine, config, .. } = self;
+            let engine = &self.engine;
             engine.expect_own(&input.hits, "the batch")?;
             self.check_form(
                 matches!(input.links, DeviceLinks::Cells { .. }),
@@ -170,18 +211,14 @@ impl Stage for Fit {
             let resolved = engine.step(debug_span!("resolve_roads"), || {
                 kernels::resolve_roads(engine, input, &self.detector, &self.shells)
             })?;
-            engine.step(debug_span!("fit_roads"), || {
-                let outcomes = Buffer::uninit(engine, input.roads)?;
-                let values = match &self.params {
-                    DeviceValues::Single(params) => DeviceValues::Single(kernels::fit_roads(
-                        engine, input, &resolved, config, params, &outcomes,
-                    )?),
-                    DeviceValues::Double(params) => DeviceValues::Double(kernels::fit_roads(
-                        engine, input, &resolved, config, params, &outcomes,
-                    )?),
-                };
-                Ok(DeviceFits { outcomes, values, states: States::of(&config.states) })
-            })
+            match &self.params {
+                DeviceValues::Single(params) => {
+                    self.fit(input, &resolved, params, DeviceValues::Single)
+                }
+                DeviceValues::Double(params) => {
+                    self.fit(input, &resolved, params, DeviceValues::Double)
+                }
+            }
         })
     }
 

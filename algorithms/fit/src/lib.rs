@@ -20,6 +20,7 @@ pub use data::detector::{Detector, Layer};
 pub use data::device::{DeviceCandidates, DeviceFits};
 pub use data::fits::{Fits, Fitted, Perigee, State};
 pub use data::hit::Hit;
+pub use data::residuals::Residual;
 pub use data::states::StateKind;
 pub use driver::Fit;
 pub use status::Status;

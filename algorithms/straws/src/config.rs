@@ -80,6 +80,28 @@ impl Default for Selection {
     }
 }
 
+/// The field, the target and the errors that the fit assumes. They change no track's hits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FitConfig {
+    /// The field along the beam, in kilogauss.
+    pub bz: f32,
+    /// The z at which tracks start, in cm.
+    pub vertex_z: f32,
+    /// The standard deviation of a track's distance from the wire of a hit, in cm.
+    pub hit_error: f32,
+    /// That of a skewlet's z, in cm.
+    pub z_error: f32,
+}
+
+impl Default for FitConfig {
+    /// PANDA's full field. A track crosses a tube anywhere within its diameter of 1 cm.
+    fn default() -> Self {
+        Self { bz: 20.0, vertex_z: 0.0, hit_error: 0.29, z_error: 3.0 }
+    }
+}
+
 /// The settings of [`Straws`](crate::Straws). The defaults suit PANDA.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -106,6 +128,8 @@ pub struct Config {
     pub skewlet_margin: f32,
     /// Which candidates become tracks.
     pub selection: Selection,
+    /// The constants of the fit.
+    pub fit: FitConfig,
 }
 
 impl Default for Config {
@@ -122,6 +146,7 @@ impl Default for Config {
             max_skewlet_offset: 10.0,
             skewlet_margin: 20.0,
             selection: Selection::default(),
+            fit: FitConfig::default(),
         }
     }
 }
@@ -140,6 +165,13 @@ pub(crate) const PATCH_SLACK: f32 = 0.01;
 /// The limits on a track's direction at a skewlet: outwards, and along the row over that.
 pub(crate) const MIN_OUTWARD: f32 = 1e-6;
 pub(crate) const MAX_SLANT: f32 = 2.0;
+/// The pT of a track that turns by 1 rad in 1 cm of 1 kG, in GeV.
+pub(crate) const KICK: f32 = 0.299_792_46e-3;
+/// The fit takes a smaller curvature, in cm⁻¹, or sine of half an arc's angle, for these.
+pub(crate) const LEAST_CURVATURE: f32 = 1e-9;
+pub(crate) const LEAST_HALF_TURN: f32 = 1e-4;
+/// The least determinant of its equations, as a share of the product of their diagonal.
+pub(crate) const MIN_PIVOT: f32 = 1e-5;
 
 impl Config {
     /// Checks that every value is in its range.
@@ -152,6 +184,10 @@ impl Config {
         }
         within("max_skewlet_offset", self.max_skewlet_offset, 0.0..=1e3)?;
         within("skewlet_margin", self.skewlet_margin, 0.0..=1e3)?;
+        within("the size of fit.bz", self.fit.bz.abs(), 0.01..=200.0)?;
+        within("fit.vertex_z", self.fit.vertex_z, -1e3..=1e3)?;
+        within("fit.hit_error", self.fit.hit_error, 1e-3..=10.0)?;
+        within("fit.z_error", self.fit.z_error, 1e-3..=1e3)?;
         let selection = &self.selection;
         within("selection.road_width", selection.road_width, 0.01..=5.0)?;
         within("selection.time_spread", selection.time_spread, 1..=2 * MAX_WINDOW)?;

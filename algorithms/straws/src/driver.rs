@@ -146,8 +146,12 @@ impl Stage for Straws {
             let sizes = engine.step(debug_span!("mark_clones"), || {
                 kernels::mark_clones(engine, input, &found, &good, config)
             })?;
-            let records = engine.step(debug_span!("collect_tracks"), || {
+            let collected = engine.step(debug_span!("collect_tracks"), || {
                 kernels::collect_tracks(engine, input, &found, &good, &sizes)
+            })?;
+            engine.step(debug_span!("fit_tracks"), || {
+                kernels::fit_tracks(engine, input, &collected, &self.tables, config);
+                Ok(())
             })?;
             let (source, hits) = (input.source.clone(), input.hits.clone());
             Ok(DeviceTracks {
@@ -155,7 +159,7 @@ impl Stage for Straws {
                 hits,
                 counts: found.counts,
                 sizes,
-                records,
+                records: collected.records,
                 table: Default::default(),
             })
         })

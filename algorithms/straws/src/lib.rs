@@ -13,10 +13,10 @@ mod layout;
 mod reference;
 mod stream;
 
-pub use config::{Config, Selection, SkewletSearch, TubeSearch};
+pub use config::{Config, FitConfig, Selection, SkewletSearch, TubeSearch};
 pub use data::device::{DeviceHits, DeviceTracks};
 pub use data::hits::Hits;
-pub use data::tracks::{Counts, Skewlet, Track, Tracks};
+pub use data::tracks::{Counts, Fit, Skewlet, Track, Tracks};
 pub use data::tubes::{Tube, Tubes};
 pub use driver::Straws;
 pub use stream::Stream;

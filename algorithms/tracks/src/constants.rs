@@ -81,26 +81,3 @@ pub const ARCSINE: &[f32] = &[1.0, 1.0 / 6.0, 3.0 / 40.0, 15.0 / 336.0, 0.08];
 pub const LOGARITHM: &[f32] = &[0.0, 0.9862, -0.4072, 0.1141];
 /// In x, that of eˣ - 1 from below.
 pub const GROWTH: &[f32] = &[0.0, 1.0, 0.5, 1.0 / 6.0];
-
-/// The least error of a track in the density of tracks along z, and how far a peak of that
-/// density must be from any higher point, both in cm.
-pub const DENSITY_FLOOR: f32 = 0.003;
-pub const PEAK_DISTANCE: f32 = 0.015;
-/// The temperature of each round of the vertex fit.
-pub const TEMPERATURES: &[f32] = &[2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
-/// The χ² at which a track is as likely to belong to no vertex as to one of a single track.
-pub const VERTEX_CHI2: f32 = 9.0;
-/// The least sum of weights of a vertex: at first, and from the round `STRICT_ROUND` on.
-pub const MIN_WEIGHTS: [f32; 2] = [0.5, 1.8];
-pub const STRICT_ROUND: u32 = 3;
-/// Two vertices within this χ² of each other are one.
-pub const MERGE_CHI2: f32 = 4.0;
-/// The least variance of an impact parameter, in cm², which keeps the sums in range.
-pub const MIN_VARIANCE: f32 = 1e-10;
-/// A track adds nothing to a vertex where the root of its weight is below this, as it is from 3.95
-/// standard deviations on.
-pub const BELL_FLOOR: f32 = 0.025;
-/// The limit on the size of the z0 of a vertex's track, in cm.
-pub const MAX_Z0: f32 = 1e4;
-/// The limit on a track's pT in a vertex's sum, in GeV.
-pub const MAX_PT: f32 = 1e4;

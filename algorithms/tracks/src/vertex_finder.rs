@@ -5,11 +5,13 @@ use std::ops::Range;
 use hitcube_core::{Engine, EngineInternals, Result, Stage, batches_by_weight, halves};
 use hitcube_fit::DeviceFits;
 use hitcube_primitives::Segments;
+use hitcube_vertices::{Selection, find_vertices, reference_vertices};
 use tracing::debug_span;
 
-use crate::data::perigees::check_track_count;
-use crate::kernels::{self, Selection};
-use crate::{Config, DevicePerigees, DeviceVertices, Perigees, Vertices, reference};
+use crate::{Config, DevicePerigees, DeviceVertices, Perigees, Vertices};
+
+/// The least sum of weights of a vertex, which two tracks reach.
+const MIN_VERTEX_WEIGHT: f32 = 1.8;
 
 /// The finder of primary vertices alone, made ready for one engine and config.
 #[derive(Debug, Clone)]
@@ -22,7 +24,17 @@ impl VertexFinder {
     /// Checks `config`. Kernels are compiled on first use.
     pub fn new(engine: &Engine, config: &Config) -> Result<Self> {
         config.validate()?;
-        Ok(Self { engine: engine.clone(), selection: Selection::of(config) })
+        let max_error = config.vertices.max_z0_error;
+        let selection = Selection {
+            min_ndf: 2 * config.vertices.min_hits - 5,
+            max_z_variance: (max_error * max_error) as f32,
+            min_weight: MIN_VERTEX_WEIGHT,
+            min_distance: 0.0,
+            beam_variance: (config.beam_width * config.beam_width) as f32,
+            beam: config.beam.map(|it| it as f32),
+            centimetre: 1.0,
+        };
+        Ok(Self { engine: engine.clone(), selection })
     }
 
     /// Makes a batch of `fits` in `f32` that are already on the device. `events` says which are whose.
@@ -65,9 +77,8 @@ impl Stage for VertexFinder {
     fn process(&self, input: &DevicePerigees) -> Result<DeviceVertices> {
         self.engine.directly(|| {
             self.engine.expect_own(&input.tracks, "the batch")?;
-            check_track_count(input.events.longest())?;
             self.engine.step(debug_span!("find_vertices"), || {
-                kernels::find_vertices(&self.engine, input, &self.selection)
+                find_vertices(&self.engine, &input.events, &input.tracks, &self.selection)
             })
         })
     }
@@ -77,7 +88,6 @@ impl Stage for VertexFinder {
     }
 
     fn reference(&self, input: &Perigees) -> Result<Vertices> {
-        check_track_count(input.events().map(<[_]>::len).max().unwrap_or(0))?;
-        Ok(reference::find_vertices(input, &self.selection))
+        reference_vertices(input.events(), &self.selection, input.are_approximate)
     }
 }

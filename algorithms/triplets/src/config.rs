@@ -1,6 +1,6 @@
 //! The cuts of the search and the constants of the fit.
 
-use hitcube_core::{FormatVersion, Result, within};
+use hitcube_core::{Error, FormatVersion, Result, within};
 use serde::{Deserialize, Serialize};
 
 /// How seeds are found and tracks extended.
@@ -13,6 +13,8 @@ pub enum Method {
     Azimuth,
     /// Module by module, with hits sorted by x, as the first OpenCL kernel did.
     Original,
+    /// Station by station, with hits sorted by x, for a beam along z.
+    Parallel,
 }
 
 impl Method {
@@ -20,7 +22,7 @@ impl Method {
     /// square of its hits, or with the cube for [`Method::Original`].
     pub fn max_module_hits(self) -> usize {
         match self {
-            Self::Azimuth => 16_384,
+            Self::Azimuth | Self::Parallel => 16_384,
             Self::Original => 2_048,
         }
     }
@@ -33,15 +35,76 @@ impl Method {
 pub struct Config {
     pub(crate) format_version: FormatVersion,
     /// The search to run.
+    #[serde(alias = "preset")]
     pub method: Method,
     /// One over the variance of a hit's x or y, in mm⁻².
     pub hit_weight: f32,
+    /// The fewest hits of a track.
+    pub min_hits: u32,
+    /// The stations that a seed may skip. The default is 2 for [`Method::Parallel`]. For
+    /// [`Method::Azimuth`] it is 1 if a station is one module, and otherwise 0.
+    pub seed_gaps: Option<u32>,
+    /// Whether tracks are also extended towards higher z. By default they are wherever seeds skip
+    /// stations by default, and with a `time_window`.
+    pub both_ways: Option<bool>,
+    /// How far a hit's time may be from that of its neighbour on a track, beyond the time of flight,
+    /// in ns. Without it, times are ignored.
+    pub time_window: Option<f32>,
+    /// Whether to run the smoother, which gives [`Track::residuals`](crate::Track::residuals). It
+    /// changes no other result.
+    pub smooth: bool,
+    /// The most that a hit may add to the χ² of its track's other hits. While one adds more, the worst
+    /// is dropped from the fit, down to three hits. It turns the smoother on.
+    pub outliers: Option<f32>,
+    /// How far from a track a hit in a module under test may be, in mm.
+    pub match_distance: f32,
     /// The cuts of [`Method::Azimuth`].
     pub azimuth: AzimuthConfig,
     /// The cuts of [`Method::Original`].
     pub original: OriginalConfig,
     /// The constants of the Kalman fit.
     pub fit: FitConfig,
+    /// The cuts of [`Method::Parallel`].
+    pub parallel: ParallelConfig,
+    /// Whether and how primary vertices are found.
+    pub vertices: VertexConfig,
+}
+
+/// The cuts of [`Method::Parallel`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ParallelConfig {
+    /// The limit on a hit's distance from its prediction, in mm.
+    pub tolerance: f32,
+    /// The limit on a seed's slope in x and in y.
+    pub max_slope: f32,
+    /// The partners tried for each middle hit of a seed.
+    pub candidates: u32,
+    /// The stations in a row that a track may miss.
+    pub max_misses: u32,
+}
+
+/// Whether and how primary vertices are found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct VertexConfig {
+    /// Whether to find them.
+    pub find: bool,
+    /// The fewest hits of a track that takes part.
+    pub min_hits: u32,
+    /// The limit on the standard deviation of the z at which it meets the beam, in mm.
+    pub max_z0_error: f32,
+    /// The fewest tracks of a vertex, by their weights.
+    pub min_tracks: u32,
+    /// The least distance between two vertices, in mm. Soft tracks scatter more than the fit assumes,
+    /// and would else make vertices of their own beside a true one.
+    pub min_distance: f32,
+    /// The beam's x and y, in mm.
+    pub beam: [f32; 2],
+    /// The standard deviation of the collisions across the beam, in mm.
+    pub beam_width: f32,
 }
 
 /// The cuts of [`Method::Azimuth`].
@@ -88,10 +151,12 @@ pub struct OriginalConfig {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FitConfig {
-    /// The variance that scattering adds to a slope at each hit, for a track along z.
+    /// The variance that scattering adds to a slope at each module, for a track along z.
     pub noise: f32,
     /// What is added to that for each unit of tx² + ty².
     pub slope_noise: f32,
+    /// The beam's momentum times its β, in GeV, for modules with a [thickness](crate::Plane::thickness).
+    pub momentum: Option<f32>,
     /// Where the end state is given, in mm.
     pub end_z: f32,
 }
@@ -102,6 +167,15 @@ impl Default for Config {
             format_version: FormatVersion,
             method: Method::default(),
             hit_weight: 6400.0,
+            min_hits: 3,
+            seed_gaps: None,
+            both_ways: None,
+            time_window: None,
+            smooth: false,
+            outliers: None,
+            match_distance: 0.2,
+            parallel: ParallelConfig::default(),
+            vertices: VertexConfig::default(),
             azimuth: AzimuthConfig::default(),
             original: OriginalConfig::default(),
             fit: FitConfig::default(),
@@ -135,17 +209,69 @@ impl Default for OriginalConfig {
     }
 }
 
+impl Default for ParallelConfig {
+    fn default() -> Self {
+        Self { tolerance: 0.3, max_slope: 0.01, candidates: 16, max_misses: 2 }
+    }
+}
+
+impl Default for VertexConfig {
+    fn default() -> Self {
+        Self {
+            find: false,
+            min_hits: 3,
+            max_z0_error: 2.0,
+            min_tracks: 4,
+            min_distance: 1.5,
+            beam: [0.0; 2],
+            beam_width: 0.03,
+        }
+    }
+}
+
 impl Default for FitConfig {
     fn default() -> Self {
-        Self { noise: 1e-8, slope_noise: 7e-6, end_z: 770.0 }
+        Self { noise: 1e-8, slope_noise: 7e-6, momentum: None, end_z: 770.0 }
     }
 }
 
 impl Config {
     /// Checks that every value is in its range.
     pub fn validate(&self) -> Result<()> {
-        let Self { azimuth, original, fit, .. } = self;
+        let Self { azimuth, original, parallel, fit, vertices, .. } = self;
         within("hit_weight", self.hit_weight, 1e-6..=1e10)?;
+        within("min_hits", self.min_hits, 3..=1024)?;
+        within("seed_gaps", self.seed_gaps.unwrap_or(0), 0..=4)?;
+        within("time_window", self.time_window.unwrap_or(1.0), 1e-6..=1e12)?;
+        within("outliers", self.outliers.unwrap_or(1.0), 1.0..=1e12)?;
+        within("match_distance", self.match_distance, 1e-4..=1e3)?;
+        let extensions = [
+            ("seed_gaps", self.seed_gaps.is_some_and(|gaps| gaps > 0)),
+            ("both_ways", self.both_ways == Some(true)),
+            ("time_window", self.time_window.is_some()),
+        ];
+        if let Some((key, _)) =
+            extensions.iter().find(|(_, is_on)| *is_on && self.method == Method::Original)
+        {
+            return Err(Error::config(*key, "needs the method azimuth or parallel"));
+        }
+        if vertices.find && self.method == Method::Parallel {
+            return Err(Error::config(
+                "vertices.find",
+                "is on, but a parallel beam has no vertices",
+            ));
+        }
+        within("parallel.tolerance", parallel.tolerance, 1e-4..=1e3)?;
+        within("parallel.max_slope", parallel.max_slope, 0.0..=1e3)?;
+        within("parallel.candidates", parallel.candidates, 1..=64)?;
+        within("parallel.max_misses", parallel.max_misses, 0..=64)?;
+        within("vertices.min_hits", vertices.min_hits, 3..=64)?;
+        within("vertices.max_z0_error", vertices.max_z0_error, 1e-3..=100.0)?;
+        within("vertices.min_tracks", vertices.min_tracks, 2..=1000)?;
+        within("vertices.min_distance", vertices.min_distance, 0.0..=1e3)?;
+        within("vertices.beam_width", vertices.beam_width, 1e-4..=100.0)?;
+        vertices.beam.iter().try_for_each(|&it| within("vertices.beam", it, -1e3..=1e3))?;
+        within("fit.momentum", fit.momentum.unwrap_or(1.0), 1e-3..=1e5)?;
         within("azimuth.window", azimuth.window, 0.0..=3.0)?;
         within("azimuth.max_scatter", azimuth.max_scatter, 0.0..=1e6)?;
         within("azimuth.candidates", azimuth.candidates, 1..=64)?;
@@ -166,6 +292,7 @@ impl Config {
         match self.method {
             Method::Azimuth => self.azimuth.max_misses,
             Method::Original => self.original.max_misses,
+            Method::Parallel => self.parallel.max_misses,
         }
     }
 }
@@ -183,8 +310,17 @@ pub(crate) const LEAST_NEGATIVE: f32 = -1e-30;
 pub(crate) const MIN_Z_STEP: f32 = 1e-3;
 /// A track with a smaller tx² + ty² is parallel to the beam, and has no closest approach.
 pub(crate) const MIN_SLOPE_SQUARED: f32 = 1e-12;
-/// The variance of the fit's first position, in mm². That of its first slope is 1.
-pub(crate) const START_VARIANCE: f32 = 100.0;
+/// The variance of the slope after one hit. It is too great to matter.
+pub(crate) const START_VARIANCE: f32 = 1e4;
+/// In a parallel beam, x takes the place of the azimuth. The tolerance is so many of its units, and
+/// the window is wider, since it is taken at a module's nominal z.
+pub(crate) const PARALLEL_UNITS: f32 = 384.0;
+pub(crate) const PARALLEL_WINDOW: u32 = 480;
+/// The most units that fit a signed word.
+pub(crate) const MOST_UNITS: f32 = 2e9;
+/// In mm/ns.
+pub(crate) const LIGHT_SPEED: f32 = 299.792_46;
+pub(crate) const MM_PER_CM: f32 = 10.0;
 
 impl OriginalConfig {
     pub(crate) fn unseeded(&self, modules: usize) -> u32 {

@@ -9,10 +9,16 @@ mod data;
 mod driver;
 mod kernels;
 mod reference;
+mod setup;
 
-pub use config::{AzimuthConfig, Config, FitConfig, Method, OriginalConfig};
+pub use config::{
+    AzimuthConfig, Config, FitConfig, Method, OriginalConfig, ParallelConfig, VertexConfig,
+};
 pub use data::detector::Detector;
 pub use data::device::{DeviceEvents, DeviceTracks};
+pub use data::planes::Plane;
+pub use data::residuals::Residual;
 pub use data::tracks::{State, Track, Tracks};
 pub use driver::Triplets;
 pub use hitcube_core::events::{Event, Events};
+pub use hitcube_vertices::{DeviceVertices, Vertex, Vertices};

@@ -10,7 +10,7 @@ use hitcube::{BackendChoice, DeviceInfo, EngineOptions, MathMode, Pool, Schedule
 use hitcube_io::plot::PictureFormat;
 use hitcube_io::settings::Settings;
 use hitcube_io::table::TableFormat;
-use hitcube_jobs::{Data, Job, Mention, Request};
+use hitcube_jobs::{Data, Job, LengthUnit, Mention, Request};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 /// Flags that may stand anywhere on the command line.
@@ -170,6 +170,30 @@ pub struct BadEvents {
     /// Leave out each event that has a fault, and name it; the others keep their numbers
     #[arg(long)]
     pub skip_bad_events: bool,
+}
+
+/// The flag that every tracking stage reads its input by.
+#[derive(clap::Args)]
+pub struct Units {
+    /// The unit of lengths in tables of hits and of results [default: mm for triplets, else cm]
+    #[arg(long, ignore_case = true, value_parser = choice::<LengthUnit>(&["mm", "cm"]))]
+    pub length_unit: Option<LengthUnit>,
+}
+
+/// The flag of every tracking stage's own command.
+#[derive(clap::Args)]
+pub struct Particles {
+    /// A table of the input's true particles, with their kinematics and whether each was found
+    #[arg(long, value_name = "OUT", value_parser = table_path())]
+    pub particles: Option<PathBuf>,
+}
+
+/// The flag of the stages that draw an event.
+#[derive(clap::Args)]
+pub struct PlotEvent {
+    /// The event to draw, by its number in the input or else its position [default: the first with results]
+    #[arg(long, value_name = "N", requires = "plot", allow_negative_numbers = true)]
+    pub plot_event: Option<i64>,
 }
 
 /// Takes the path of a table, so that a wrong extension is a usage error.

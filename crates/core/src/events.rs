@@ -13,6 +13,8 @@ pub struct Event<'a> {
     x: &'a [f32],
     y: &'a [f32],
     z: &'a [f32],
+    time: Option<&'a [f32]>,
+    errors: Option<[&'a [f32]; 2]>,
 }
 
 impl<'a> Event<'a> {
@@ -24,7 +26,31 @@ impl<'a> Event<'a> {
             let reason = format!("their lengths must be equal, and are {lengths:?}");
             return Err(Error::input("the columns sensor, x, y and z", reason));
         }
-        Ok(Self { sensor, x, y, z })
+        Ok(Self { sensor, x, y, z, time: None, errors: None })
+    }
+
+    /// Gives each hit a time in ns, or NaN for none. Count from the event, since an `f32` has only
+    /// seven digits. Only `triplets` reads times.
+    pub fn with_time(self, time: &'a [f32]) -> Result<Self> {
+        expect_length("time", time, self.len()).map(|()| Self { time: Some(time), ..self })
+    }
+
+    /// Gives each hit its own standard deviations in x and y, or NaN for its sensor's. Only
+    /// `triplets` reads them.
+    pub fn with_errors(self, sigma_x: &'a [f32], sigma_y: &'a [f32]) -> Result<Self> {
+        expect_length("sigma_x", sigma_x, self.len())?;
+        expect_length("sigma_y", sigma_y, self.len())?;
+        Ok(Self { errors: Some([sigma_x, sigma_y]), ..self })
+    }
+
+    /// Each hit's time, if they have any.
+    pub fn time(&self) -> Option<&'a [f32]> {
+        self.time
+    }
+
+    /// Each hit's standard deviations in x and in y, if they have any.
+    pub fn errors(&self) -> Option<[&'a [f32]; 2]> {
+        self.errors
     }
 
     /// The number of hits.
@@ -58,6 +84,41 @@ impl<'a> Event<'a> {
     }
 }
 
+fn expect_length(name: &str, column: &[f32], hits: usize) -> Result<()> {
+    let reason = || format!("it has {} values, for {hits} hits", column.len());
+    (column.len() == hits)
+        .then_some(())
+        .ok_or_else(|| Error::input(format!("the column {name}"), reason()))
+}
+
+/// A column that events may lack. Once one has it, the others have NaN.
+#[derive(Debug, Clone, Default)]
+struct Optional(Option<Column<f32>>);
+
+impl Optional {
+    fn push(&mut self, values: Option<&[f32]>, rows: Range<usize>) {
+        if values.is_some() || self.0.is_some() {
+            let column = self.0.get_or_insert_default().to_mut();
+            column.resize(rows.start, f32::NAN);
+            column.extend_from_slice(values.unwrap_or_default());
+            column.resize(rows.end, f32::NAN);
+        }
+    }
+
+    fn get(&self, rows: &Range<usize>) -> Option<&[f32]> {
+        self.0.as_ref().map(|column| &column[rows.clone()])
+    }
+}
+
+/// By their bits, so that events with a NaN equal themselves.
+impl PartialEq for Optional {
+    fn eq(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|it| it.0.as_deref().map(bytemuck::cast_slice::<_, u32>));
+        ours == theirs
+    }
+}
+
 /// Any number of events, end to end.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Events {
@@ -66,6 +127,8 @@ pub struct Events {
     x: Column<f32>,
     y: Column<f32>,
     z: Column<f32>,
+    /// The time, and the errors in x and y.
+    details: [Optional; 3],
 }
 
 impl Default for Events {
@@ -76,6 +139,7 @@ impl Default for Events {
             x: Column::default(),
             y: Column::default(),
             z: Column::default(),
+            details: Default::default(),
         }
     }
 }
@@ -101,11 +165,14 @@ impl Events {
                 format!("their starts must rise from 0 to the {rows} rows"),
             ));
         }
-        Ok(Self { starts, sensor, x, y, z })
+        Ok(Self { starts, sensor, x, y, z, details: Default::default() })
     }
 
     /// Adds a copy of `event`.
     pub fn push(&mut self, event: Event<'_>) {
+        let rows = self.hit_count()..self.hit_count() + event.len();
+        let details = [event.time, event.errors.map(|it| it[0]), event.errors.map(|it| it[1])];
+        self.details.iter_mut().zip(details).for_each(|(own, more)| own.push(more, rows.clone()));
         self.sensor.to_mut().extend_from_slice(event.sensor);
         self.x.to_mut().extend_from_slice(event.x);
         self.y.to_mut().extend_from_slice(event.y);
@@ -140,7 +207,10 @@ impl Events {
 
     fn at(&self, index: usize) -> Event<'_> {
         let rows = self.starts[index]..self.starts[index + 1];
+        let [time, sigma_x, sigma_y] = self.details.each_ref().map(|column| column.get(&rows));
         Event {
+            time,
+            errors: sigma_x.zip(sigma_y).map(Into::into),
             sensor: &self.sensor[rows.clone()],
             x: &self.x[rows.clone()],
             y: &self.y[rows.clone()],
@@ -163,6 +233,23 @@ pub fn lend(all: &Events, events: Range<usize>) -> Result<([Bytes; 4], Vec<u32>)
         [all.sensor.lend(hits), x, y, z],
         starts.iter().map(|start| (start - starts[0]) as u32).collect(),
     ))
+}
+
+/// The time and the two errors of the same events, where they have those.
+pub fn lend_details(all: &Events, events: &Range<usize>) -> [Option<Bytes>; 3] {
+    let hits = hits_before(all, events.start)..hits_before(all, events.end);
+    all.details.each_ref().map(|column| Some(column.0.as_ref()?.lend(hits.clone())))
+}
+
+/// Whether any hit has errors of its own.
+pub fn has_errors(all: &Events) -> bool {
+    all.details[1].0.is_some()
+}
+
+/// The rows of `event` by the `starts` of all. An event past the end has none.
+pub fn rows_of(starts: &[usize], event: usize) -> Range<usize> {
+    let start = |event: usize| starts[event.min(starts.len() - 1)];
+    start(event)..start(event.saturating_add(1))
 }
 
 /// The hits of the events before `event`, or of all if there is no such event.

@@ -82,13 +82,16 @@ impl Tuning {
     /// The pairs of a GPU's [`Tuning::sort_block`] for each unit.
     pub const SORTED_BY_UNIT: usize = 16;
 
-    /// The registers of a unit that sorts a segment, on CUDA. With it and the next three nothing
+    /// The registers of a unit that sorts a segment, on CUDA. With it and the next four nothing
     /// spills, by `cargo xtask kernels`.
     pub const SEGMENT_REGISTERS: u32 = 72;
-    /// The registers of a unit that finds tracks in `triplets`, by azimuth and by the original method.
-    pub const TRIPLETS_REGISTERS: [u32; 2] = [64, 72];
-    /// The registers of a unit that fits in a constant field, in `f32`.
-    pub const FIT_REGISTERS: u32 = 96;
+    /// The registers of a unit that finds tracks in `triplets`, by azimuth, by the original method, and in
+    /// an extended search.
+    pub const TRIPLETS_REGISTERS: [u32; 3] = [64, 72, 96];
+    /// The registers of a unit that fits a straight line, without and with each plane's details.
+    pub const LINE_REGISTERS: [u32; 2] = [72, 104];
+    /// The registers of a unit that fits in a constant field, in `f32`, without and with the smoother.
+    pub const FIT_REGISTERS: [u32; 2] = [96, 128];
     /// The registers of a unit that finds vertices.
     pub const VERTEX_REGISTERS: u32 = 64;
 

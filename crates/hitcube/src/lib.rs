@@ -52,6 +52,7 @@ pub use hitcube_truth::Figures;
 /// program's panic hook sees it first, and with `panic = "abort"` it ends the program.
 #[cfg(feature = "io")]
 pub mod io {
+    pub use hitcube_jobs::LengthUnit;
     pub use hitcube_jobs::library::{Files, Report, Warning, read_config};
 }
 
@@ -81,12 +82,13 @@ pub mod doublets {
 pub mod fit {
     pub use hitcube_stages::fit::{
         Candidates, Config, Cuts, Detector, DeviceCandidates, DeviceFits, FieldPolynomial, Fit,
-        Fits, Fitted, Hit, Layer, Perigee, Precision, State, StateKind, Status,
+        Fits, Fitted, Hit, Layer, Perigee, Precision, Residual, State, StateKind, Status,
     };
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::fit::library::{
         Options, TrackMl, config_for, read_candidates, read_detector, run_files, write_fits,
+        write_residuals,
     };
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::fit::scenario::{Scenario, Simulated, simulate};
@@ -95,8 +97,8 @@ pub mod fit {
 /// Circles through the beam axis in a continuous stream of straw-tube hits.
 pub mod straws {
     pub use hitcube_stages::straws::{
-        Config, Counts, DeviceHits, DeviceTracks, Hits, Selection, Skewlet, SkewletSearch, Straws,
-        Stream, Track, Tracks, Tube, TubeSearch, Tubes,
+        Config, Counts, DeviceHits, DeviceTracks, Fit, FitConfig, Hits, Selection, Skewlet,
+        SkewletSearch, Straws, Stream, Track, Tracks, Tube, TubeSearch, Tubes,
     };
 
     #[cfg(feature = "io")]
@@ -142,13 +144,15 @@ pub mod tracks {
 /// Straight tracks in a pixel telescope, by triplet seeding and forwarding.
 pub mod triplets {
     pub use hitcube_stages::triplets::{
-        AzimuthConfig, Config, Detector, DeviceEvents, DeviceTracks, Event, Events, FitConfig,
-        Method, OriginalConfig, State, Track, Tracks, Triplets,
+        AzimuthConfig, Config, Detector, DeviceEvents, DeviceTracks, DeviceVertices, Event, Events,
+        FitConfig, Method, OriginalConfig, ParallelConfig, Plane, Residual, State, Track, Tracks,
+        Triplets, Vertex, VertexConfig, Vertices,
     };
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::triplets::library::{
-        Options, read_detector, read_events, run_files, write_tracks,
+        Options, read_detector, read_events, read_events_for, run_files, write_residuals,
+        write_tracks, write_vertices,
     };
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::triplets::scenario::{Scenario, Simulated, simulate};

@@ -7,6 +7,7 @@ mod codec;
 mod error;
 pub mod events;
 mod input;
+mod matches;
 mod message;
 mod output;
 mod parallel;
@@ -14,14 +15,17 @@ mod parts;
 pub mod plot;
 pub mod settings;
 pub mod table;
+mod units;
 
 use hitcube_stages::{stage_modules, with_stages};
 use hitcube_truth::text::counted;
 
 pub use codec::hide_codec_panics;
 pub use error::{Error, Result, as_input_error};
+pub use matches::{Listed, write_particles};
 pub use message::{Mention, Message, Wording};
 pub use output::{OutputFile, names_folder};
 pub use parts::discard_unfinished;
+pub use units::{LengthUnit, Lengths};
 
 with_stages!(stage_modules);

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use hitcube_core::{Pooled, PooledInternals, Stage};
-use hitcube_io::table::TableWriter;
 use hitcube_io::{Mention, Message, Wording};
 
 use crate::{Error, Result};
@@ -74,15 +73,6 @@ impl Request {
     pub(crate) fn needed_output(&self) -> Result<&Path> {
         let missing = || Message::new("a simulation needs ").option("output").into();
         self.output.as_deref().ok_or_else(missing)
-    }
-
-    /// The table of results, if they are wanted. `start` takes its path, or none for memory.
-    pub(crate) fn table<'a>(
-        &'a self,
-        start: impl FnOnce(Option<&'a Path>) -> hitcube_io::Result<TableWriter>,
-    ) -> Result<Option<TableWriter>> {
-        let is_wanted = self.output.is_some() || self.keeps_results;
-        Ok(is_wanted.then(|| start(self.output.as_deref())).transpose()?)
     }
 }
 

@@ -25,20 +25,23 @@ pub(crate) enum Opened<Extra> {
 }
 
 impl<Extra: 'static> Opened<Extra> {
-    /// Opens `input`. A table in memory is lent, unless its truth is wanted or events may be skipped.
+    /// Opens `input`. A table in memory is lent, if it `can_lend`, unless its truth is wanted or events may be skipped.
     pub fn new(
         input: Data,
         skips: bool,
         request: &Request,
-        of_files: fn(&[std::path::PathBuf]) -> hitcube_io::Result<Reader<Extra>>,
-        of_frame: fn(Frame) -> hitcube_io::Result<Reader<Extra>>,
+        can_lend: impl FnOnce(&Frame) -> bool,
+        of_files: impl FnOnce(&[std::path::PathBuf]) -> hitcube_io::Result<Reader<Extra>>,
+        of_frame: impl FnOnce(Frame) -> hitcube_io::Result<Reader<Extra>>,
     ) -> Result<Self> {
         let mut reader = match input {
             Data::Files(paths) => of_files(&paths)?,
-            Data::Table(batch) if skips || request.summarises => {
-                of_frame(Frame { name: HITS, batch })?
-            }
-            Data::Table(batch) => return Ok(Self::Lent(Frame { name: HITS, batch })),
+            Data::Table(batch) => match (Frame { name: HITS, batch }) {
+                frame if !skips && !request.summarises && can_lend(&frame) => {
+                    return Ok(Self::Lent(frame));
+                }
+                frame => of_frame(frame)?,
+            },
             other => return Err(other.mismatch(HITS, "a table")),
         };
         if skips {

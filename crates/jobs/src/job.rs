@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use hitcube_core::{Engine, Pool, Pooled, Stage};
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
-use hitcube_io::table::TableWriter;
 use hitcube_truth::Figures;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -182,18 +181,7 @@ pub trait Writer: Send {
     /// The results in memory that are complete and have not been taken yet.
     fn take(&mut self) -> Kept;
 
-    /// Puts the file in place, if there is one, and gives the results that are left in memory.
-    fn finish(self, context: &Context) -> hitcube_io::Result<Kept>;
-}
-
-impl Writer for Option<TableWriter> {
-    fn take(&mut self) -> Kept {
-        let batches = self.as_mut().map(TableWriter::take_batches).unwrap_or_default();
-        if batches.is_empty() { Kept::Nothing } else { Kept::Table(batches) }
-    }
-
-    fn finish(mut self, _: &Context) -> hitcube_io::Result<Kept> {
-        let kept = Writer::take(&mut self);
-        self.map_or(Ok(()), TableWriter::finish).map(|()| kept)
-    }
+    /// Puts the files in place. It gives the results that are left in memory, and any further
+    /// tables by the names of their options.
+    fn finish(self, context: &Context) -> hitcube_io::Result<(Kept, Vec<(&'static str, Kept)>)>;
 }

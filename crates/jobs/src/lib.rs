@@ -16,6 +16,8 @@ mod job;
 pub mod library;
 mod overlap;
 mod run;
+mod study;
+mod tables;
 
 use hitcube_stages::{stage_modules, with_stages};
 
@@ -23,8 +25,9 @@ pub use context::{Context, Observer, Request, Silent};
 pub use data::{Data, Form, Kept};
 pub use error::{Error, Result};
 pub use hitcube_core::catch_panic;
-pub use hitcube_io::{Mention, Message, Wording};
+pub use hitcube_io::{LengthUnit, Mention, Message, Wording};
 pub use job::{Job, Pace, Source, Workers, Writer};
 pub use run::{Outcome, Run, Runner};
+pub use tables::Tables;
 
 with_stages!(stage_modules);

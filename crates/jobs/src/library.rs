@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hitcube_core::{Pool, Result};
-use hitcube_io::Message;
-use hitcube_io::table::TableWriter;
+use hitcube_io::table::ResultTable;
+use hitcube_io::{Lengths, Message};
 use hitcube_truth::Figures;
 use serde::de::DeserializeOwned;
 
@@ -90,15 +90,15 @@ pub(crate) fn public<T>(work: impl FnOnce() -> crate::Result<T>) -> Result<T> {
     work().map_err(Error::into_public)
 }
 
-/// Fills `table` with `write`, and puts it in place.
+/// Fills a table at `path` with `write`, and puts it in place.
 pub(crate) fn write_table(
-    table: hitcube_io::Result<TableWriter>,
-    write: impl FnOnce(&mut TableWriter) -> hitcube_io::Result<()>,
+    path: impl AsRef<Path>,
+    write: impl FnOnce(&mut ResultTable) -> hitcube_io::Result<()>,
 ) -> Result<()> {
     public(|| {
-        let mut table = table?;
+        let mut table = ResultTable::create(Some(path.as_ref()), Lengths::default())?;
         write(&mut table)?;
-        Ok(table.finish()?)
+        Ok(table.finish().map(drop)?)
     })
 }
 

@@ -43,6 +43,8 @@ impl Runner<'_> {
 pub struct Outcome {
     /// The results in memory that [`Run::step`] has not given.
     pub kept: Kept,
+    /// The further tables, by the names of their options.
+    pub others: Vec<(&'static str, Kept)>,
     /// All warnings, in order.
     pub warnings: Vec<Message>,
     /// The summary, with the score if the input has truth.
@@ -140,8 +142,8 @@ impl<J: Job> Run<J> {
             job.record(rest, &mut writer, &mut tally, &context)?;
         }
         let (figures, picture) = job.conclude(source, tally, &context);
-        let kept = plot.finish_after(|| picture, || writer.finish(&context))?;
+        let (kept, others) = plot.finish_after(|| picture, || writer.finish(&context))?;
         warnings.extend(context.into_warnings());
-        Ok(Outcome { kept, warnings, figures })
+        Ok(Outcome { kept, others, warnings, figures })
     }
 }

@@ -323,8 +323,14 @@ impl<'a> Record<'a> {
         let math = self.fields.iter().any(|field| field.is_float).then(|| quote!(math: &Math,));
         let loaded = make(&|Field { name, .. }| quote!(fields.#name.load::<N>(memory, row)));
         let repeated = make(&|Field { name, .. }| quote!(fields.#name.broadcast::<N>(memory, row)));
+        let gathered = make(&|Field { name, .. }| quote!(fields.#name.gather::<N>(memory, rows)));
         let values = self.lane_values();
         quote! {
+            /// The record at each lane's row.
+            pub fn gather(#math fields: #addresses, memory: &[u32], rows: Words<N>) -> #lanes<N> {
+                #gathered
+            }
+
             /// The records from `row` on.
             pub fn load(#math fields: #addresses, memory: &[u32], row: u32) -> #lanes<N> { #loaded }
 

@@ -1,5 +1,6 @@
 //! Jobs and their runs. Nothing here names a stage.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +14,10 @@ use crate::data::{Given, to_python};
 use crate::engine::{Pool, detached};
 use crate::error::{Result, as_keyword, value_error};
 use crate::interrupt::until_interrupted;
+
+/// The remaining results, the further tables by their options, the warnings, and the summary as
+/// text and as JSON.
+type Ended = (Py<PyAny>, HashMap<&'static str, Py<PyAny>>, Vec<String>, String, String);
 
 /// The arguments of `stage`, as JSON.
 #[pyfunction]
@@ -110,13 +115,17 @@ impl Run {
         kept.map_or(Ok((false, py.None())), |kept| Ok((true, to_python(py, kept)?)))
     }
 
-    /// The remaining results, the warnings, and the summary as text and as JSON.
-    fn finish(&self, py: Python<'_>) -> Result<(Py<PyAny>, Vec<String>, String, String)> {
+    fn finish(&self, py: Python<'_>) -> Result<Ended> {
         let run = self.take()?;
         let outcome = self.pool.get().run(py, |runner| Ok(run.finish(runner)?))?;
         let warnings = outcome.warnings.iter().map(|it| it.worded(as_keyword)).collect();
         Ok((
             to_python(py, outcome.kept)?,
+            outcome
+                .others
+                .into_iter()
+                .map(|(name, kept)| Ok((name, to_python(py, kept)?)))
+                .collect::<Result<_>>()?,
             warnings,
             outcome.figures.to_string(),
             outcome.figures.to_json(),

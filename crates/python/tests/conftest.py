@@ -37,11 +37,16 @@ class Samples:
     def table(self, stage):
         return pq.read_table(self.path(stage))
 
-    def expected(self, stage, flags=""):
+    def expected(self, stage, flags="", truth=False):
+        """The command's table. A stage's function gives the match columns only if asked to."""
         output = self.folder / f"{stage} {flags} out.parquet"
         if not output.exists():
             command(stage, self.path(stage), *flags.split(), "-o", output)
-        return pq.read_table(output)
+        table = pq.read_table(output)
+        if truth or "purity" not in table.column_names:
+            return table
+        matches = ["particle", "purity", "ghost", "clone"]
+        return table.drop_columns(["event", *matches] if stage == "straws" else matches)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ def test_a_report_has_the_commands_summary_output_and_picture(samples, tmp_path,
     assert len(report.summary) > 3 and report.summary.items() <= expected.items()
     assert report.score == expected.get("score") and report.warnings == []
     assert own.read_text() == theirs.read_text()
-    assert_same(pq.read_table(tmp_path / "out.parquet"), samples.expected(stage))
+    assert_same(pq.read_table(tmp_path / "out.parquet"), samples.expected(stage, truth=True))
     first, _, *rest = command(stage, path).stdout.splitlines()
     assert str(report).splitlines() == [first, *rest]
 
@@ -29,7 +29,7 @@ def test_a_table_in_memory_is_scored_as_its_file(samples, stage):
     report = hitcube.run(stage, samples.table(stage))
     assert report.score is not None
     assert report.summary == hitcube.run(stage, samples.path(stage)).summary
-    assert_same(report.results, samples.expected(stage))
+    assert_same(report.results, samples.expected(stage, truth=True))
 
 
 @pytest.mark.parametrize("stage", SIMULATIONS)
@@ -76,7 +76,7 @@ def test_a_straws_file_may_be_in_any_order(samples, tmp_path):
 
 
 def test_bad_events_are_skipped_and_the_others_keep_their_numbers(samples):
-    table, expected = samples.table("triplets"), samples.expected("triplets")
+    table, expected = samples.table("triplets"), samples.expected("triplets", truth=True)
     columns = {name: table[name].to_numpy() for name in table.column_names}
     columns["x"] = np.where(columns["event"] == 3, np.inf, columns["x"])
     with pytest.warns(UserWarning, match=r"x is inf, and must be finite \(event 3\)"):

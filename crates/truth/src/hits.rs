@@ -9,6 +9,8 @@ pub struct Hits {
     x: Vec<f32>,
     y: Vec<f32>,
     z: Vec<f32>,
+    time: Option<Vec<f32>>,
+    errors: Option<[Vec<f32>; 2]>,
 }
 
 impl Hits {
@@ -28,9 +30,20 @@ impl Hits {
         }
     }
 
+    /// Gives each hit its time, and its errors in x and y, where the input has those. No more may be added.
+    #[must_use]
+    pub fn with_details(self, time: Option<Vec<f32>>, errors: Option<[Vec<f32>; 2]>) -> Self {
+        Self { time, errors, ..self }
+    }
+
     /// The hits as the stage takes them.
     pub fn event(&self) -> Event<'_> {
-        Event::new(&self.sensor, &self.x, &self.y, &self.z).expect("the columns grow together")
+        Event::new(&self.sensor, &self.x, &self.y, &self.z)
+            .and_then(|event| self.time.as_ref().map_or(Ok(event), |time| event.with_time(time)))
+            .and_then(|event| {
+                self.errors.as_ref().map_or(Ok(event), |[x, y]| event.with_errors(x, y))
+            })
+            .expect("the columns grow together")
     }
 }
 
@@ -39,7 +52,7 @@ impl FromIterator<(u32, [f32; 3])> for Hits {
         let hits = hits.into_iter();
         let room = hits.size_hint().0;
         let [x, y, z] = [(); 3].map(|()| Vec::with_capacity(room));
-        let mut all = Self { sensor: Vec::with_capacity(room), x, y, z };
+        let mut all = Self { sensor: Vec::with_capacity(room), x, y, z, ..Self::default() };
         hits.for_each(|(sensor, position)| all.push(sensor, position));
         all
     }

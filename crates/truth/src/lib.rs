@@ -6,7 +6,10 @@
 mod case;
 mod figures;
 mod hits;
+pub mod matching;
+pub mod pulls;
 mod random;
+pub mod rates;
 pub mod text;
 
 use hitcube_stages::{stage_modules, with_stages};

@@ -2,9 +2,17 @@
 
 use std::ops::Range;
 
+/// Fewer values than this give no width and no resolution.
+pub const LEAST_SAMPLE: usize = 20;
+
 /// "1 event", "2 events".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "1 vertex", "2 vertices".
+pub fn counted_vertices(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "vertex" } else { "vertices" })
 }
 
 /// A rate in per cent, or a dash if it has no value.

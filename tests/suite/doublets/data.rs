@@ -32,7 +32,7 @@ fn every_event_gives_the_pairs_of_the_original(backend: BackendChoice) {
     let (engine, geometry) = (open(backend), geometry());
     for name in ["gun", "pu10", "jets", "pu200"] {
         let folder = data_folder().unwrap().join("doublets/events").join(name);
-        let record = EventReader::new(&[folder]).unwrap().next().unwrap().unwrap();
+        let record = EventReader::new(&[folder], None).unwrap().next().unwrap().unwrap();
         let (event, events) = (record.hits.event(), Events::from_iter([record.hits.event()]));
         let module_of =
             |hit: u32| &geometry.modules()[geometry.find(event.sensor()[hit as usize]).unwrap().0];

@@ -253,7 +253,7 @@ fn particles_above_the_cut_are_found(backend: BackendChoice) {
     let pairs =
         checked_run(&on_tracker(&open(backend), &tracker), &Events::from_iter([hits.event()]));
     let mut score = Score::default();
-    score.add(tracker.geometry(), hits.event(), &truth, pairs.iter(), 0.8);
+    score.add(tracker.geometry(), hits.event(), &truth, pairs.iter(), (0.8, false));
     let softest = score.bins().next().unwrap().1;
     assert!(
         score.above_cut.efficiency().unwrap() > 0.97 && softest.efficiency().unwrap() < 0.05,

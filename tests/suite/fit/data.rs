@@ -16,16 +16,23 @@ pub const ONCE: &[Once] = &[];
 fn read(name: &str, detector: &Detector, selection: &Selection) -> Input {
     Source::of(&data_folder().unwrap().join("fit").join(name))
         .unwrap()
-        .read(detector, selection)
+        .read(detector, selection, None)
         .unwrap()
 }
 
 /// The worst difference of a parameter in sigmas, of a sigma as a share, and of chi2.
-fn worst_differences(fits: &Fits, expected: &[Row]) -> [f64; 3] {
+///
+/// The other program has a seed that misleads short roads. So the outer states of those are left out,
+/// and roads of four hits whose curvature is near 0. With `only_settled`, so is all that depends on the
+/// seed at all: every outer state, and every road of four hits.
+fn worst_differences(fits: &Fits, expected: &[Row], only_settled: bool) -> [f64; 3] {
     assert_eq!(fits.len(), expected.len());
     let mut worst = [0.0f64; 3];
     for (fit, row) in fits.iter().zip(expected) {
         assert_eq!((fit.status(), f64::from(fit.ndf())), (Status::Ok, row["ndf"]));
+        if fit.ndf() == 3 && (only_settled || row["in_qpt"].abs() < 8.0 * row["in_c14"].sqrt()) {
+            continue;
+        }
         let mut note = |kind: usize, error: f64| {
             worst[kind] = worst[kind].max(if error.is_nan() { f64::MAX } else { error.abs() })
         };
@@ -35,6 +42,9 @@ fn worst_differences(fits: &Fits, expected: &[Row]) -> [f64; 3] {
             [("in", fit.inner()), ("out", fit.outer()), ("beam", fit.beam())];
         for (prefix, state) in states {
             assert!(is_positive_definite(&state));
+            if prefix == "out" && (only_settled || fit.ndf() <= 5) {
+                continue;
+            }
             for (index, (name, element)) in
                 [("y", 0), ("z", 2), ("snp", 5), ("tgl", 9), ("qpt", 14)].into_iter().enumerate()
             {
@@ -68,7 +78,7 @@ fn every_road_matches_the_expected_fit(backend: BackendChoice) {
         config.material = material;
         let stage = Fit::new(&engine, &config, &Detector::its2()).unwrap();
         let fits = checked_run(&stage, &candidates);
-        let worst = worst_differences(&fits, &expected);
+        let worst = worst_differences(&fits, &expected, false);
         println!("{name}: {worst:?}");
         assert!(worst[0] < 0.05 && worst[1] < 0.02 && worst[2] < 0.1, "{name}: {worst:?}");
         for (pull, spread) in
@@ -85,7 +95,7 @@ fn every_road_matches_the_expected_fit(backend: BackendChoice) {
             .map(|stage| stage.run(&candidates).unwrap());
         assert_eq!(in_double.is_ok(), engine.limits().f64);
         for fits in in_double.into_iter().chain([stage.reference(&candidates).unwrap()]) {
-            let worst = worst_differences(&fits, &expected);
+            let worst = worst_differences(&fits, &expected, material);
             assert!(worst.iter().all(|&difference| difference < allowed), "{name}: {worst:?}");
         }
     }

@@ -18,7 +18,9 @@ pub const ON_BACKEND: &[OnBackend] = named![
     a_varying_field_is_needed_for_unit_pulls,
     many_tracks_keep_positive_covariances,
     ragged_lists_all_fit_in_any_order,
-    ragged_lists_in_vacuum_mostly_keep_their_digits,
+    ragged_lists_in_vacuum_keep_their_digits_and_have_unit_pulls,
+    residuals_and_outliers_are_the_same_for_any_input_form_and_backend,
+    short_roads_have_unit_pulls_at_both_ends,
     soft_helices_fit_up_to_steep_crossings,
     cells_and_lists_batches_and_backends_give_the_same_bits,
     each_failure_has_its_status_and_spares_the_other_roads,
@@ -154,7 +156,8 @@ fn ragged_lists_all_fit_in_any_order(backend: BackendChoice) {
     }
     for (pull, it) in Score::new(&fits, &truths).spreads() {
         assert!(
-            it.median.abs() < 0.1 && (0.9..1.1).contains(&it.central_width),
+            it.median.abs() < 0.1
+                && [it.central_width, it.width].iter().all(|it| (0.9..1.1).contains(it)),
             "{pull} has {it:?}"
         );
     }
@@ -165,19 +168,45 @@ fn ragged_lists_all_fit_in_any_order(backend: BackendChoice) {
     assert!(stage.run(&Candidates::from_lists(lists)).unwrap() == fits);
 }
 
-/// Without material, a long step from a few close hits may leave `f32` no digits.
-fn ragged_lists_in_vacuum_mostly_keep_their_digits(backend: BackendChoice) {
+/// Their seeds may have a curvature of 0 by chance, which must not mean that nothing scatters.
+fn short_roads_have_unit_pulls_at_both_ends(backend: BackendChoice) {
+    let simulator = changed(|it| it.ragged = true);
+    let all = (0..20_000).map(|number| simulator.track(number));
+    let (lists, truths): (Vec<_>, Vec<_>) = all.filter(|(hits, _)| hits.len() <= 4).unzip();
+    let fits = checked_run(&stage(&open(backend), &simulator), &Candidates::from_lists(lists));
+    for (pull, it) in Score::new(&fits, &truths).spreads() {
+        assert!(it.count > 3000 && (0.9..1.1).contains(&it.width), "{pull} has {it:?}");
+    }
+}
+
+/// Without material, a long step from a few close hits leaves a nearly singular covariance.
+fn ragged_lists_in_vacuum_keep_their_digits_and_have_unit_pulls(backend: BackendChoice) {
     let simulator = changed(|it| (it.ragged, it.config.material) = (true, false));
-    let fits = checked_run(
-        &stage(&open(backend), &simulator),
-        &Candidates::from_lists(tracks(&simulator, 2000).0),
-    );
-    let failed: Vec<Status> =
-        fits.iter().map(|fit| fit.status()).filter(|&status| status != Status::Ok).collect();
-    assert!(
-        failed.len() < 40 && failed.iter().all(|&status| status == Status::NotPositive),
-        "{failed:?}"
-    );
+    let (lists, truths) = tracks(&simulator, 3000);
+    let fits = checked_run(&stage(&open(backend), &simulator), &Candidates::from_lists(lists));
+    assert!(fits.iter().all(|fit| fit.status() == Status::Ok));
+    for (pull, it) in Score::new(&fits, &truths).spreads() {
+        assert!((0.9..1.1).contains(&it.width), "{pull} has {it:?}");
+    }
+}
+
+fn residuals_and_outliers_are_the_same_for_any_input_form_and_backend(backend: BackendChoice) {
+    let simulator = changed(|it| (it.pt, it.config.outliers) = ([2.0, 20.0], Some(25.0)));
+    let mut lists = tracks(&simulator, 200).0;
+    lists.retain(|hits| hits.len() == 7);
+    lists.iter_mut().enumerate().for_each(|(road, hits)| hits[road % 7].position[2] += 0.5);
+    let from_lists = Candidates::from_lists(lists.clone());
+    let fits = checked_run(&stage(&open(backend), &simulator), &from_lists);
+    let small = open_with(BackendChoice::Cpu, |options| options.batch_size = NonZeroUsize::new(33));
+    assert!(stage(&small, &simulator).run(&from_lists).unwrap() == fits);
+    let cells = Roads::of_tracks(7, &lists).candidates().unwrap();
+    let of_cells = stage(&open(backend), &simulator).run(&cells).unwrap();
+    for (road, (fit, other)) in fits.iter().zip(of_cells.iter()).enumerate() {
+        let outliers: Vec<usize> =
+            fit.residuals().filter(|it| it.is_outlier()).map(|it| it.hit()).collect();
+        assert_eq!((outliers, fit.ndf(), fit.beam()), (vec![7 * road + road % 7], 7, other.beam()));
+        assert!(fit.residuals().map(|it| it.pulls()).eq(other.residuals().map(|it| it.pulls())));
+    }
 }
 
 /// Exact helices that cross their last sensor at 65 to 71 degrees, in a frame that is turned far from the one before.
@@ -317,7 +346,7 @@ fn each_failure_has_its_status_and_spares_the_other_roads(backend: BackendChoice
             hits.iter_mut().for_each(|hit| hit.position[1] = hit.position[0].powi(2) / 40.0);
         }),
         (Status::NotPositive, |hits| {
-            hits.drain(1..5);
+            hits.drain(2..5);
             hits.iter_mut()
                 .for_each(|hit| (hit.position[1], hit.covariance) = (0.0, [1e-14, 0.0, 1e-14]));
             hits[0].covariance = [1e4, 0.0, 1e4];

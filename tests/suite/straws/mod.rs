@@ -5,8 +5,11 @@ pub mod pipeline;
 
 use std::num::NonZeroUsize;
 
-use hitcube::straws::{Config, Hits, Selection, SkewletSearch, Straws, Tracks, TubeSearch, Tubes};
+use hitcube::straws::{
+    Config, Hits, Selection, SkewletSearch, Straws, Tracks, Tube, TubeSearch, Tubes,
+};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, MathMode, Stage};
+use hitcube_truth::pulls::Moments;
 use hitcube_truth::straws::{Piece, Score, Scorer, Simulator};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -22,6 +25,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     bad_hits_are_named_and_leave_the_stream_as_it_was,
     the_default_selection_beats_the_plain_one,
     fast_maths_finds_nearly_the_same_tracks,
+    a_helix_is_fitted_within_its_errors,
 ];
 
 /// The stage's tracks, which must be the reference's to the last bit.
@@ -257,4 +261,48 @@ fn fast_maths_finds_nearly_the_same_tracks(backend: BackendChoice) {
     );
     let comparison = stage.run(&hits).unwrap().compare(&stage.reference(&hits).unwrap());
     assert!(20 * comparison.differing_rows < comparison.rows, "{comparison:?}");
+}
+
+/// Positive and negative particles of 0.4 GeV in 20 kG, which hit each tube that they pass within 0.5 cm of.
+fn a_helix_is_fitted_within_its_errors(backend: BackendChoice) {
+    const PT: f64 = 0.4;
+    const DIP: f64 = 0.6;
+    let (tubes, radius) = (Tubes::panda_like(), PT / (0.299_792_458e-3 * 20.0));
+    let truth = |number: i64| (0.1 * number as f64 - 3.0, if number % 2 == 0 { 1.0 } else { -1.0 });
+    let (mut ids, mut times) = (Vec::new(), Vec::new());
+    for number in 0..60 {
+        let (phi, charge) = truth(number);
+        let k = -charge / radius;
+        let is_hit = |tube: &&Tube| {
+            let chord = tube.centre[0].hypot(tube.centre[1]);
+            (-40..=40).map(|step| chord + 0.1 * f64::from(step)).any(|arc| {
+                let at = [
+                    ((phi + k * arc).sin() - phi.sin()) / k,
+                    (phi.cos() - (phi + k * arc).cos()) / k,
+                ];
+                let rise = arc * DIP.tan() - tube.centre[2];
+                let wire = [0, 1]
+                    .map(|axis| tube.centre[axis] + tube.along_row()[axis] * tube.slope * rise);
+                rise.abs() < tube.half_length && (at[0] - wire[0]).hypot(at[1] - wire[1]) < 0.5
+            })
+        };
+        ids.extend(tubes.all().iter().filter(is_hit).map(|tube| tube.id));
+        times.resize(ids.len(), 10_000 * number);
+    }
+    let tracks = checked_run(&stage(&open(backend), |_| ()), &Hits::new(&ids, &times).unwrap());
+    let mut pulls = [(); 4].map(|()| Moments::default());
+    for track in tracks.iter() {
+        let ((phi, charge), fit) = (truth(track.span[0] / 10_000), track.fit);
+        assert_eq!(f64::from(fit.charge), charge);
+        pulls[0].add((f64::from(track.phi) - phi).sin() / f64::from(fit.sigma_phi));
+        pulls[1].add((f64::from(fit.pt) - PT) / f64::from(fit.sigma_pt));
+        pulls[2].add((f64::from(fit.dip) - DIP) / f64::from(fit.sigma_dip));
+        pulls[3].add(f64::from(fit.chi2) / f64::from(fit.ndf));
+    }
+    let [phi, pt, dip, chi2] = pulls.map(|it| it.mean_and_width().unwrap());
+    println!("{} tracks: {phi:?} {pt:?} {dip:?} {chi2:?}", tracks.len());
+    assert!(
+        [phi, pt, dip].iter().all(|[mean, width]| mean.abs() < 0.5 && (0.5..1.5).contains(width))
+    );
+    assert!(tracks.len() > 50 && (0.6..1.3).contains(&chi2[0]));
 }

@@ -55,7 +55,7 @@ pub fn assert_within(figures: &Figures, bounds: &[(&str, f64, f64)]) {
 
 pub fn score(tracks: &Tracks, truths: &[Truth]) -> Score {
     let mut score = Score::default();
-    truths.iter().enumerate().for_each(|(position, truth)| score.add(tracks, position, truth));
+    truths.iter().enumerate().for_each(|(position, truth)| _ = score.add(tracks, position, truth));
     score
 }
 

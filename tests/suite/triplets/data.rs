@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 use hitcube::{BackendChoice, Stage};
-use hitcube_io::triplets::{EventReader, EventRecord};
+use hitcube_io::triplets::{EventReader, EventRecord, Reading};
 use hitcube_truth::triplets::{Category, Score};
 
 use super::{METHODS, checked_run, config};
@@ -17,9 +17,12 @@ pub const ON_BACKEND: &[OnBackend] = named![
     the_azimuth_method_reproduces_a_port_of_allen,
     the_azimuth_method_reaches_its_efficiency,
     the_largest_events_give_the_tracks_of_the_reference_in_any_batches,
+    times_remove_most_ghosts_of_the_largest_events,
 ];
 
 pub const ONCE: &[Once] = named![the_scorer_reproduces_the_validator];
+
+const TIME_WINDOW: f32 = 0.05;
 
 /// The number in an event's file name, and the ids of a track's hits.
 type Line = (i64, Vec<i64>);
@@ -41,7 +44,10 @@ fn number(record: &EventRecord) -> i64 {
 }
 
 fn records(name: &str) -> Vec<EventRecord> {
-    EventReader::new(&[velo_path(name)]).unwrap().map(Result::unwrap).collect()
+    EventReader::new(&[velo_path(name)], Reading { unit: None, time_window: Some(TIME_WINDOW) })
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 impl Sample {
@@ -62,6 +68,17 @@ impl Sample {
 
     fn tracks(&self, backend: BackendChoice, config: &Config) -> Tracks {
         checked_run(&Triplets::new(&open(backend), config, &self.detector).unwrap(), &self.events)
+    }
+
+    fn score(&self, backend: BackendChoice, config: &Config) -> Score {
+        let (tracks, mut score) = (self.tracks(backend, config), Score::default());
+        for (event, record) in self.records.iter().enumerate() {
+            score.add(
+                tracks.of_event(event).map(|track| track.hits()),
+                record.extra.particles.as_ref().unwrap(),
+            );
+        }
+        score
     }
 
     fn lines(&self, tracks: &Tracks) -> HashSet<Line> {
@@ -111,14 +128,7 @@ fn the_azimuth_method_reproduces_a_port_of_allen(backend: BackendChoice) {
 
 fn the_azimuth_method_reaches_its_efficiency(backend: BackendChoice) {
     let sample = Sample::read("bsphiphi");
-    let tracks = sample.tracks(backend, &Config::default());
-    let mut score = Score::default();
-    for (event, record) in sample.records.iter().enumerate() {
-        score.add(
-            tracks.of_event(event).map(|track| track.hits()),
-            record.extra.particles.as_ref().unwrap(),
-        );
-    }
+    let score = sample.score(backend, &Config::default());
     let [velo, long, ..] = score.tallies;
     assert!(
         velo.efficiency().unwrap() >= 0.950 && long.efficiency().unwrap() >= 0.991,
@@ -145,6 +155,17 @@ fn the_largest_events_give_the_tracks_of_the_reference_in_any_batches(backend: B
                 == tracks
         );
     }
+}
+
+/// That sample's truth has no particle of three hits, so it counts every track of one as a ghost.
+fn times_remove_most_ghosts_of_the_largest_events(backend: BackendChoice) {
+    let mut config = Config::default();
+    (config.time_window, config.min_hits) = (Some(TIME_WINDOW), 4);
+    let score = Sample::read("highlumi").score(backend, &config);
+    assert!(
+        score.ghost_rate().unwrap() < 0.02 && score.tallies[0].efficiency().unwrap() > 0.94,
+        "{score:?}"
+    );
 }
 
 /// Scores the tracks in a file of expected output.

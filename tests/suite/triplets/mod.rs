@@ -2,6 +2,7 @@
 
 pub mod data;
 pub mod pipeline;
+mod telescopes;
 
 use hitcube::triplets::{Config, Detector, Events, Method, Tracks, Triplets};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, Error, MathMode, Stage};
@@ -9,6 +10,7 @@ use hitcube_truth::Hits;
 use hitcube_truth::triplets::{Score, Simulator};
 use proptest::collection::vec;
 use proptest::prelude::*;
+use telescopes::*;
 
 use crate::{OnBackend, for_all, named, open, open_with};
 
@@ -25,6 +27,11 @@ pub const ON_BACKEND: &[OnBackend] = named![
     a_batch_belongs_to_its_detector,
     simulated_particles_are_found,
     fast_maths_finds_nearly_the_same_tracks,
+    awkward_telescopes_give_the_results_of_the_reference,
+    every_hit_is_measured,
+    a_state_between_the_planes_is_from_both_sides,
+    a_missing_plane_costs_no_other,
+    collisions_are_found_as_vertices,
 ];
 
 pub const METHODS: [Method; 2] = [Method::Azimuth, Method::Original];

@@ -204,25 +204,42 @@ impl Candidates {
         }
     }
 
-    /// Puts the hits of `road` in `hits`, from the inside out, as the kernels find them.
+    /// The layer of a hit, by its position among all.
+    #[doc(hidden)]
+    pub fn layer_of(&self, hit: usize) -> Option<u32> {
+        self.hits.0.get(hit).map(|it| it.layer)
+    }
+
+    /// Adds the positions of the hits of `road` to `rows`, as [`Residual::hit`](crate::Residual::hit)
+    /// counts them. A road of cells with a wrong index has none.
+    #[doc(hidden)]
+    pub fn add_rows(&self, road: usize, rows: &mut Vec<usize>) {
+        match &self.links {
+            Links::Lists(starts) => rows.extend(starts[road]..starts[road + 1]),
+            Links::Cells(cells) => _ = cells.resolve(road, |row| rows.push(row)),
+        }
+    }
+
+    /// Puts the hits of `road` in `hits`, each after its row, from the inside out, as the kernels find them.
     pub(crate) fn resolve(
         &self,
         road: usize,
         layers: usize,
-        hits: &mut Vec<Hit>,
+        hits: &mut Vec<(usize, Hit)>,
     ) -> Result<(), Status> {
         hits.clear();
+        let hit = |row: usize| (row, Hit::unpacked(&self.hits.0[row]));
         match &self.links {
             Links::Lists(_) => {
-                hits.extend(self.hits.0[self.list(road)?].iter().map(Hit::unpacked));
-                hits.sort_by_key(Hit::outward_key);
+                hits.extend(self.list(road)?.map(hit));
+                hits.sort_by_key(|(_, hit)| hit.outward_key());
             }
-            Links::Cells(cells) => cells
-                .resolve(road, |row| hits.push(Hit::unpacked(&self.hits.0[row])))
-                .ok_or(Status::BadIndex)?,
+            Links::Cells(cells) => {
+                cells.resolve(road, |row| hits.push(hit(row))).ok_or(Status::BadIndex)?
+            }
         }
         match hits.last() {
-            Some(last) if last.layer as usize >= layers => Err(Status::BadIndex),
+            Some((_, last)) if last.layer as usize >= layers => Err(Status::BadIndex),
             _ if hits.len() < 3 => Err(Status::TooFewHits),
             _ => Ok(()),
         }

@@ -13,6 +13,7 @@ use super::candidates::Links;
 use super::columns::{NDF, STATUS, column_names, column_step};
 use super::fits::{Block, Values};
 use super::hit::{Axes, PackedHit};
+use super::residuals::{HIT, OUTLIER, ResidualBlock, residual_names};
 use super::states::States;
 use crate::{Candidates, Fits};
 
@@ -20,6 +21,8 @@ use crate::{Candidates, Fits};
 #[derive(Debug, Clone)]
 pub struct DeviceCandidates {
     pub(crate) roads: usize,
+    /// The hits of the input before these.
+    pub(crate) hits_before: usize,
     pub(crate) hits: Buffer<PackedHit>,
     pub(crate) links: DeviceLinks,
     pub(crate) axes: Option<Buffer<Axes>>,
@@ -35,13 +38,14 @@ pub(crate) enum DeviceLinks {
 impl DeviceCandidates {
     pub(crate) fn upload(engine: &Engine, input: &Candidates, batch: Range<usize>) -> Result<Self> {
         let batch = batch_within(&batch, input.len(), "road")?;
-        let mut axes = None;
+        let (mut axes, mut hits_before) = (None, 0);
         let (hits, links) = match &input.links {
             Links::Lists(starts) => {
                 let starts = &starts[batch.start..=batch.end];
                 // The hits go first: once they fit a buffer, their rows fit 32 bits.
                 let rows = starts[0]..starts[batch.len()];
                 let hits = Buffer::from_rows(engine, &input.hits.0, rows.clone())?;
+                hits_before = rows.start;
                 axes = input
                     .axes
                     .as_ref()
@@ -69,7 +73,7 @@ impl DeviceCandidates {
                 )
             }
         };
-        Ok(Self { roads: batch.len(), hits, links, axes })
+        Ok(Self { roads: batch.len(), hits_before, hits, links, axes })
     }
 
     pub(crate) fn adopt(
@@ -105,7 +109,13 @@ impl DeviceCandidates {
         axes: Option<Buffer<Axes>>,
     ) -> Self {
         let (starts, longest) = (roads.starts().clone(), roads.longest().min(Candidates::MAX_HITS));
-        Self { roads: roads.count(), hits, links: DeviceLinks::Lists { starts, longest }, axes }
+        Self {
+            roads: roads.count(),
+            hits_before: 0,
+            hits,
+            links: DeviceLinks::Lists { starts, longest },
+            axes,
+        }
     }
 }
 
@@ -115,12 +125,38 @@ pub struct DeviceFits {
     pub(crate) outcomes: Buffer<u32>,
     pub(crate) values: DeviceValues,
     pub(crate) states: States,
+    pub(crate) residuals: Option<DeviceResiduals>,
+}
+
+/// As [`ResidualBlock`].
+#[derive(Debug, Clone)]
+pub(crate) struct DeviceResiduals {
+    pub hits_before: usize,
+    pub starts: Buffer<u32>,
+    pub marks: Buffer<u32>,
+    pub values: DeviceValues,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum DeviceValues {
     Single(Buffer<f32>),
     Double(Buffer<f64>),
+}
+
+impl DeviceValues {
+    fn view(&self, first: usize, len: usize) -> View {
+        match self {
+            Self::Single(values) => View::strided(values, first, 1, len),
+            Self::Double(values) => View::strided(values, first, 1, len),
+        }
+    }
+
+    fn to_host(&self) -> Result<Values> {
+        Ok(match self {
+            Self::Single(values) => Values::Single(values.to_host()?),
+            Self::Double(values) => Values::Double(values.to_host()?),
+        })
+    }
 }
 
 impl DeviceFits {
@@ -134,15 +170,33 @@ impl DeviceFits {
         named_column(&self.views(), name)
     }
 
+    /// A column of the smoother's results, likewise.
+    ///
+    /// | Name | Type | A row for each |
+    /// |---|---|---|
+    /// | `hit_ends` | `u32` | Road: where its hits end |
+    /// | `hit`, a position in the batch; `outlier` | `u32` | Hit of a road |
+    /// | The floats of the command's `--residuals` | The config's precision | Hit of a road |
+    pub fn residual_column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        let unset = || hitcube_core::Error::config("smooth", "is off, so there are no residuals");
+        let DeviceResiduals { starts, marks, values, .. } =
+            self.residuals.as_ref().ok_or_else(unset)?;
+        let mut views = vec![
+            ("hit_ends", View::strided(starts, 1, 1, self.outcomes.len())),
+            ("hit", View::of(marks).bits(HIT)),
+            ("outlier", View::of(marks).bits(OUTLIER)),
+        ];
+        let floats = |(column, &name)| (name, values.view(column * marks.len(), marks.len()));
+        views.extend(residual_names().iter().enumerate().map(floats));
+        named_column(&views, name)
+    }
+
     /// The columns of [`DeviceFits::column`], without copies.
     #[doc(hidden)]
     pub fn views(&self) -> Vec<(&'static str, View)> {
         let (outcomes, roads) = (View::of(&self.outcomes), self.outcomes.len());
         let step = column_step(roads);
-        let floats = |column: usize| match &self.values {
-            DeviceValues::Single(values) => View::strided(values, column * step, 1, roads),
-            DeviceValues::Double(values) => View::strided(values, column * step, 1, roads),
-        };
+        let floats = |column: usize| self.values.view(column * step, roads);
         let mut views =
             vec![("status", outcomes.clone().bits(STATUS)), ("ndf", outcomes.bits(NDF))];
         views.extend(
@@ -155,11 +209,21 @@ impl DeviceFits {
     }
 
     pub(crate) fn append_to(&self, output: &mut Fits) -> Result<()> {
-        let values = match &self.values {
-            DeviceValues::Single(values) => Values::Single(values.to_host()?),
-            DeviceValues::Double(values) => Values::Double(values.to_host()?),
+        let on_host = |it: &DeviceResiduals| -> Result<_> {
+            let (starts, marks) = (it.starts.to_host()?, it.marks.to_host()?);
+            Ok(ResidualBlock {
+                hits_before: it.hits_before,
+                starts,
+                marks,
+                values: it.values.to_host()?,
+            })
         };
-        output.push(Block { outcomes: self.outcomes.to_host()?, values, states: self.states });
+        output.push(Block {
+            outcomes: self.outcomes.to_host()?,
+            values: self.values.to_host()?,
+            states: self.states,
+            residuals: self.residuals.as_ref().map(on_host).transpose()?,
+        });
         Ok(())
     }
 }

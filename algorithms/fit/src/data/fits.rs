@@ -9,14 +9,15 @@ use super::columns::{
     BEAM_STATE, CHI2, INNER_STATE, MARGINAL, NDF, OUTER_STATE, PERIGEE, PerigeeColumns, STATUS,
     StateColumns, column_names, column_step,
 };
+use super::residuals::ResidualBlock;
 use super::states::States;
-use crate::{StateKind, Status};
+use crate::{Residual, StateKind, Status};
 
 /// How far a fit in `f32` may be from one in `f64`: a parameter in standard deviations, a
 /// standard deviation as a share of itself, and χ² in itself and as a share.
 const PARAMETER_TOLERANCE: f64 = 0.05;
 const SIGMA_TOLERANCE: f64 = 0.02;
-const CHI2_TOLERANCE: [f64; 2] = [0.1, 0.01];
+pub(super) const CHI2_TOLERANCE: [f64; 2] = [0.1, 0.01];
 
 /// A track where it crosses the plane of `x` in the frame that is turned about z by `alpha`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,6 +36,16 @@ pub struct State {
 }
 
 impl State {
+    pub(super) fn of_columns(value: impl Fn(usize) -> f64) -> Self {
+        type Columns = StateColumns<f64>;
+        Self {
+            alpha: value(word_of!(Columns, alpha)),
+            x: value(word_of!(Columns, x)),
+            parameters: std::array::from_fn(|index| value(word_of!(Columns, y) + index)),
+            covariance: std::array::from_fn(|index| value(word_of!(Columns, c0) + index)),
+        }
+    }
+
     /// The position along the plane and across the beam, in cm.
     pub fn y(&self) -> f64 {
         self.parameters[0]
@@ -112,12 +123,22 @@ pub(crate) enum Values {
     Double(HostValues<f64>),
 }
 
+impl Values {
+    pub fn get(&self, place: usize) -> f64 {
+        match self {
+            Self::Single(values) => values[place].into(),
+            Self::Double(values) => values[place],
+        }
+    }
+}
+
 /// The fits of one batch, as the device left them.
 #[derive(Debug, Clone)]
 pub(crate) struct Block {
     pub outcomes: HostValues<u32>,
     pub values: Values,
     pub states: States,
+    pub residuals: Option<ResidualBlock>,
 }
 
 impl Block {
@@ -171,7 +192,12 @@ impl Fits {
     #[doc(hidden)]
     pub fn empty(states: &[StateKind]) -> Self {
         let (outcomes, values) = (Vec::new().into(), Values::Single(Vec::new().into()));
-        Self { blocks: vec![(0, Block { outcomes, values, states: States::of(states) })] }
+        Self {
+            blocks: vec![(
+                0,
+                Block { outcomes, values, states: States::of(states), residuals: None },
+            )],
+        }
     }
 
     /// The states that were written, unless there are no roads to tell by.
@@ -239,7 +265,8 @@ impl Fits {
 impl PartialEq for Fits {
     fn eq(&self, other: &Self) -> bool {
         let same = |(a, b): (Fitted, Fitted)| {
-            (a.status(), a.ndf()) == (b.status(), b.ndf())
+            a.decides_as(&b)
+                && a.residuals().flat_map(Residual::bits).eq(b.residuals().flat_map(Residual::bits))
                 && (!a.status().is_fitted()
                     || self.states().columns().all(|column| a.value(column) == b.value(column)))
         };
@@ -257,7 +284,7 @@ pub struct Fitted<'a> {
     row: usize,
 }
 
-impl Fitted<'_> {
+impl<'a> Fitted<'a> {
     /// How the fit ended.
     pub fn status(&self) -> Status {
         Status::ALL[STATUS.get(self.block.outcomes[self.row]) as usize]
@@ -289,6 +316,16 @@ impl Fitted<'_> {
         self.state(BEAM_STATE)
     }
 
+    /// Each hit of the road from the inside out, outliers included. There are none without
+    /// [`Config::smooth`](crate::Config::smooth), or if the road's hits do not exist or are too few or too many.
+    pub fn residuals(&self) -> impl Iterator<Item = Residual<'a>> + Clone + use<'a> {
+        let (block, road) = (self.block, self.row);
+        let rows = move |block: &'a ResidualBlock| {
+            block.rows(road).map(move |row| Residual { block, row })
+        };
+        block.residuals.iter().flat_map(rows)
+    }
+
     /// The beam state in the parameters of the perigee.
     pub fn perigee(&self) -> Perigee {
         type Columns = PerigeeColumns<f64>;
@@ -309,21 +346,19 @@ impl Fitted<'_> {
 
     fn value(&self, column: usize) -> f64 {
         let Some(column) = self.block.states.position(column) else { return f64::NAN };
-        match &self.block.values {
-            Values::Single(values) => values[self.block.place(self.row, column)].into(),
-            Values::Double(values) => values[self.block.place(self.row, column)],
-        }
+        self.block.values.get(self.block.place(self.row, column))
     }
 
     fn state(&self, first_column: usize) -> State {
-        type Columns = StateColumns<f64>;
-        let value = |column: usize| self.value(first_column + column);
-        State {
-            alpha: value(word_of!(Columns, alpha)),
-            x: value(word_of!(Columns, x)),
-            parameters: std::array::from_fn(|index| value(word_of!(Columns, y) + index)),
-            covariance: std::array::from_fn(|index| value(word_of!(Columns, c0) + index)),
-        }
+        State::of_columns(|column| self.value(first_column + column))
+    }
+
+    fn decides_as(&self, other: &Self) -> bool {
+        (self.status(), self.ndf()) == (other.status(), other.ndf())
+            && self
+                .residuals()
+                .map(Residual::decisions)
+                .eq(other.residuals().map(Residual::decisions))
     }
 
     fn is_marginal(&self) -> bool {
@@ -349,13 +384,9 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
     );
     let is_written = |column: &usize| ours.block.states.position(*column).is_some();
     for state in [INNER_STATE, OUTER_STATE, BEAM_STATE].into_iter().filter(is_written) {
-        let (a, b) = (ours.state(state), theirs.state(state));
-        comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
-        // On a disk, the plane of a state follows the track's z.
-        let along = a.sigmas()[0].max(a.sigmas()[1] / a.tgl().abs().max(1.0));
-        comparison.add_floats(a.x, b.x, tolerance(a.x, along));
-        compare_parameters([a.parameters, b.parameters], [a.sigmas(), b.sigmas()], comparison);
+        compare_states(ours.state(state), theirs.state(state), comparison);
     }
+    ours.residuals().zip(theirs.residuals()).for_each(|(a, b)| a.compare(b, comparison));
     if is_written(&PERIGEE) {
         let (a, mut b) = (ours.perigee(), theirs.perigee());
         b.phi = a.phi + (b.phi - a.phi).sin();
@@ -363,12 +394,24 @@ fn compare_floats(ours: Fitted, theirs: Fitted, comparison: &mut Comparison) {
     }
 }
 
+pub(super) fn compare_states(a: State, b: State, comparison: &mut Comparison) {
+    comparison.add_floats((a.alpha - b.alpha).sin(), 0.0, tolerance(1.0, a.sigmas()[2]));
+    // On a disk, the plane of a state follows the track's z.
+    let along = a.sigmas()[0].max(a.sigmas()[1] / a.tgl().abs().max(1.0));
+    comparison.add_floats(a.x, b.x, tolerance(a.x, along));
+    compare_parameters([a.parameters, b.parameters], [a.sigmas(), b.sigmas()], comparison);
+}
+
 /// In zero field q/pT has no error, and a parameter is no finer than its last digits.
 fn tolerance(value: f64, sigma: f64) -> f64 {
     PARAMETER_TOLERANCE * sigma + 1e-6 * value.abs()
 }
 
-fn compare_parameters([a, b]: [[f64; 5]; 2], sigmas: [[f64; 5]; 2], comparison: &mut Comparison) {
+pub(super) fn compare_parameters<const N: usize>(
+    [a, b]: [[f64; N]; 2],
+    sigmas: [[f64; N]; 2],
+    comparison: &mut Comparison,
+) {
     for (index, (sigma, other_sigma)) in sigmas[0].into_iter().zip(sigmas[1]).enumerate() {
         comparison.add_floats(a[index], b[index], tolerance(a[index], sigma));
         comparison.add_floats(sigma, other_sigma, SIGMA_TOLERANCE * sigma);
@@ -384,7 +427,7 @@ impl Compare for Fits {
                 .add_difference(self.len().abs_diff(other.len()), || "the number of roads".into());
         }
         for (road, (ours, theirs)) in self.iter().zip(other.iter()).enumerate() {
-            let is_same = (ours.status(), ours.ndf()) == (theirs.status(), theirs.ndf());
+            let is_same = ours.decides_as(&theirs);
             if ours.is_marginal() || theirs.is_marginal() {
                 let mut own = Comparison::default();
                 compare_floats(ours, theirs, &mut own);

@@ -6,6 +6,7 @@ pub mod detector;
 pub mod device;
 pub mod fits;
 pub mod hit;
+pub mod residuals;
 pub mod states;
 
 /// Resolved roads stand in tiles of this many, and a tile holds one column after the other.

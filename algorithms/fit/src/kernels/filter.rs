@@ -7,6 +7,8 @@
 use hitcube_core::prelude::*;
 
 use super::hits::Hits;
+use super::nodes::Node;
+use super::root::{Q, S, T, Y, Z};
 use super::track::{Track, TrackExpand};
 use crate::Status;
 
@@ -36,11 +38,21 @@ impl<F: Float, N: Size> Track<F, N> {
         }
         let s = self.s.copy();
         self.check_sine(s);
+        let node = Node::<F>::rows(0u32);
+        self.node.set(node.u, hit.y - self.y);
+        self.node.set(node.v, hit.z - self.z);
+        self.node.set(node.uu, hit.yy);
+        self.node.set(node.uv, hit.yz.or_zero(lanes::not::<N>(hit.is_strip)));
+        self.node.set(node.vv, hit.zz);
+        self.node.set(node.measures_v, s.constant(1.0f64).or_zero(lanes::not::<N>(hit.is_strip)));
         chi2_y + chi2_z
     }
 
     /// The covariance once z is replaced by z + `f` y.
     fn shear(&mut self, f: Number<F, N>) {
+        if comptime![self.is_vacuum] {
+            self.root.shear(f);
+        }
         let zy = self.zy + f * self.yy;
         self.zz += f * (self.zy + zy);
         self.zy = zy;
@@ -50,9 +62,10 @@ impl<F: Float, N: Size> Track<F, N> {
     }
 
     /// Gives 1 / S and V / S. The covariances of the measured parameter are multiplied by V / S,
-    /// since to subtract from them would leave `f32` few digits.
+    /// since to subtract from them would leave `f32` few digits. A root is updated here.
     fn innovation(
         &mut self,
+        #[comptime] measured: usize,
         predicted_var: Number<F, N>,
         variance: Number<F, N>,
         has_hit: Mask<N>,
@@ -63,10 +76,11 @@ impl<F: Float, N: Size> Track<F, N> {
             Status::NotPositive,
         );
         let inv_innovation_var = innovation_var.recip().or_zero(has_hit);
-        (
-            inv_innovation_var,
-            has_hit.select(variance * inv_innovation_var, inv_innovation_var.constant(1.0f64)),
-        )
+        let v_over_s = has_hit.select(variance * inv_innovation_var, variance.constant(1.0f64));
+        if comptime![self.is_vacuum] {
+            self.root.measure(measured, inv_innovation_var, v_over_s);
+        }
+        (inv_innovation_var, v_over_s)
     }
 
     /// Gives the χ², and the change of z, which the caller applies.
@@ -76,9 +90,16 @@ impl<F: Float, N: Size> Track<F, N> {
         variance: Number<F, N>,
         has_hit: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
+        if comptime![self.is_vacuum] {
+            self.yy = self.root.covariance(Y, Y);
+            self.zy = self.root.covariance(Z, Y);
+            self.sy = self.root.covariance(S, Y);
+            self.ty = self.root.covariance(T, Y);
+            self.qy = self.root.covariance(Q, Y);
+        }
         let (y, z, s, t, q) =
             (self.yy.copy(), self.zy.copy(), self.sy.copy(), self.ty.copy(), self.qy.copy());
-        let (inv_innovation_var, v_over_s) = self.innovation(y, variance, has_hit);
+        let (inv_innovation_var, v_over_s) = self.innovation(Y, y, variance, has_hit);
         let (r_over_s, gain_z) = (residual * inv_innovation_var, z * inv_innovation_var);
         self.y += y * r_over_s;
         self.zz -= gain_z * z;
@@ -101,9 +122,16 @@ impl<F: Float, N: Size> Track<F, N> {
         variance: Number<F, N>,
         has_hit: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
+        if comptime![self.is_vacuum] {
+            self.zy = self.root.covariance(Y, Z);
+            self.zz = self.root.covariance(Z, Z);
+            self.sz = self.root.covariance(S, Z);
+            self.tz = self.root.covariance(T, Z);
+            self.qz = self.root.covariance(Q, Z);
+        }
         let (y, z, s, t, q) =
             (self.zy.copy(), self.zz.copy(), self.sz.copy(), self.tz.copy(), self.qz.copy());
-        let (inv_innovation_var, v_over_s) = self.innovation(z, variance, has_hit);
+        let (inv_innovation_var, v_over_s) = self.innovation(Z, z, variance, has_hit);
         let (r_over_s, gain_y) = (residual * inv_innovation_var, y * inv_innovation_var);
         self.y += y * r_over_s;
         self.yy -= gain_y * y;

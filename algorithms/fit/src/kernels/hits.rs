@@ -2,7 +2,7 @@
 
 use hitcube_core::prelude::*;
 
-use super::resolved::{HOLE, HeaderLanes, OVERLAPPED, Tiled, first_failure};
+use super::resolved::{HOLE, HeaderLanes, ROW, Tiled, first_failure};
 use crate::data::hit::{PackedHit, PackedHitLanes};
 use crate::{Hit, Status};
 
@@ -146,7 +146,7 @@ pub fn check_hits<N: Size>(
     slots: u32,
     #[comptime] is_tracker: bool,
 ) -> Words<N> {
-    let (zero, row_bits) = (words::<N>(0), words::<N>(OVERLAPPED - 1));
+    let (zero, row_bits) = (words::<N>(0), words::<N>(ROW));
     let mut misplaced = words::<N>(0);
     // This loop is so short that the processor waits for all hits' memory at once. A GPU
     // has other warps to run meanwhile, and checks `alpha` in the next loop.

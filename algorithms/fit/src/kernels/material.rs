@@ -5,6 +5,7 @@
 
 use hitcube_core::prelude::*;
 
+use super::nodes::Node;
 use super::params::{Params, param};
 use super::track::{Track, TrackExpand};
 use crate::Status;
@@ -61,11 +62,16 @@ impl<F: Float, N: Size> Track<F, N> {
         let angle_variance = thickness * SCATTERING * path * inv_beta_p_sq;
         let (of_slopes, q_per_dip) =
             (angle_variance * w, t * q0 * param::<F, N>(math, params, config.measures_q));
+        let straggling = gain.abs() * STRAGGLING * inv_beta_p_sq * q0.square();
         self.ss += of_slopes * c2;
         self.tt += of_slopes * w;
         self.qt += of_slopes * q_per_dip;
-        self.qq += angle_variance * q_per_dip.square()
-            + gain.abs() * STRAGGLING * inv_beta_p_sq * q0.square();
+        self.qq += angle_variance * q_per_dip.square() + straggling;
+        let node = Node::<F>::rows(0u32);
+        self.node.set(node.kink_s, of_slopes * c2);
+        self.node.set(node.kink_t, of_slopes * w);
+        self.node.set(node.kink_q, straggling);
+        self.node.set(node.q_per_t, q_per_dip / w);
         self.reference_q = q0 / (growth * inv_p2 + 1.0f64).sqrt();
         self.q += self.reference_q - q0;
     }

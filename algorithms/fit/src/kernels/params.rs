@@ -11,6 +11,10 @@ pub struct Model {
     pub field_varies: bool,
     /// Whether sensors may be on any plane. The field then comes from a grid.
     pub is_tracker: bool,
+    /// Whether there is no material. The filter then works on a root of the covariance.
+    pub is_vacuum: bool,
+    /// Whether the smoother follows, which needs the nodes and may drop hits.
+    pub smooths: bool,
 }
 
 /// The buffer starts with this. A [`Polynomial`] for each component of the field follows, then

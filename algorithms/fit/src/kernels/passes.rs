@@ -9,11 +9,13 @@ use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 
 use super::hits::{Hits, RoadHits, check_hits};
+use super::nodes::{Node, Nodes, SLOT_WORDS};
 use super::params::{Model, Params, SHELLS, Shell, of_shell, param};
 use super::planes::{Sensors, check_axes};
-use super::resolved::{HOLE, OVERLAPPED, Resolved, Tiled, first_failure};
+use super::resolved::{DROPPED, HOLE, OVERLAPPED, ROW, Resolved, Tiled, first_failure};
 use super::track::{Outputs, Track, TrackExpand};
 use crate::constants::{FIRST_CUT_HIT, MAX_PATH};
+use crate::data::TILE;
 use crate::data::columns::{NDF, column_step};
 use crate::data::detector::FIRST_LAYER_SHELL;
 use crate::data::hit::{Axes, PackedHit};
@@ -25,18 +27,44 @@ const OUTWARD: u32 = 1;
 const INWARD: u32 = 2;
 const TO_BEAM: u32 = 3;
 
-/// Fills `outcomes`, and gives the floats of all roads.
+/// What the fit writes.
+pub struct Fitting<F> {
+    pub outcomes: Buffer<u32>,
+    pub values: Buffer<F>,
+    /// Empty unless the smoother follows.
+    pub nodes: Buffer<F>,
+}
+
+impl<F: Float + Pod> Fitting<F> {
+    pub fn new(
+        engine: &Engine,
+        roads: usize,
+        resolved: &Resolved,
+        config: &Config,
+    ) -> Result<Self> {
+        let columns = States::of(&config.states).columns().count();
+        let slots = if config.smooths() { resolved.slots as usize } else { 0 };
+        Ok(Self {
+            outcomes: Buffer::uninit(engine, roads)?,
+            values: Buffer::uninit(engine, column_step(roads) * columns)?,
+            nodes: Buffer::uninit(
+                engine,
+                roads.next_multiple_of(TILE) * slots * SLOT_WORDS as usize,
+            )?,
+        })
+    }
+}
+
 pub fn fit_roads<F: Float + Pod>(
     engine: &Engine,
     input: &DeviceCandidates,
     resolved: &Resolved,
     config: &Config,
     params: &Buffer<F>,
-    outcomes: &Buffer<u32>,
-) -> Result<Buffer<F>> {
+    Fitting { outcomes, values, nodes }: &Fitting<F>,
+) -> Result<()> {
     let (step, block) = (column_step(input.roads), engine.tuning().road_block);
     let states = States::of(&config.states);
-    let values = Buffer::uninit(engine, step * states.columns().count())?;
     let is_tracker = resolved.is_tracker;
     let no_axes = || Buffer::from_vec(engine, vec![bytemuck::Zeroable::zeroed()]);
     let axes = input.axes.clone().map_or_else(no_axes, Ok)?;
@@ -59,14 +87,17 @@ pub fn fit_roads<F: Float + Pod>(
             params: params.arg(),
             outcomes: outcomes.arg(),
             values: values.arg(),
+            nodes: nodes.arg(),
             model: Model {
                 field_varies: is_tracker || config.field_polynomial.is_some(),
                 is_tracker,
+                is_vacuum: !config.material,
+                smooths: config.smooths(),
             },
         }
         .launch::<F>(engine, input.roads.div_ceil(block));
     }
-    Ok(values)
+    Ok(())
 }
 
 /// What a pass has added up, and the first cut that the road has failed in any.
@@ -117,7 +148,7 @@ impl<F: Float, N: Size> Track<F, N> {
         let shells = Shell::<F>::rows(SHELLS);
         let has_hit = takes_part.vec_and(entry.less_than(&words::<N>(HOLE)));
         let is_hole = takes_part.vec_and(entry.greater_equal(&words::<N>(HOLE)));
-        let rows = select_many(has_hit, entry & words::<N>(OVERLAPPED - 1), words::<N>(0));
+        let rows = select_many(has_hit, entry & words::<N>(ROW), words::<N>(0));
         let hit = road_hits.get::<F, N>(
             math,
             hits,
@@ -130,6 +161,7 @@ impl<F: Float, N: Size> Track<F, N> {
             entry - words::<N>(HOLE),
         );
 
+        self.node.clear();
         let mut alpha = hit.alpha.copy();
         let mut x = hit.x.copy();
         let mut moves = lanes::ones::<N>(has_hit);
@@ -178,16 +210,29 @@ impl<F: Float, N: Size> Track<F, N> {
             facing = is_disk.select(self.t.abs().at_least(comptime![1.0 / MAX_PATH]), facing);
         }
         if lanes::any::<N>(has_hit) {
+            let is_used = if comptime![model.smooths] {
+                has_hit.vec_and((entry & words::<N>(DROPPED)).equal(&words::<N>(0)))
+            } else {
+                has_hit
+            };
+            let (y, z) = (self.y.copy(), self.z.copy());
+            let (s, t, q) = (self.s.copy(), self.t.copy(), self.q.copy());
             let added = if comptime![model.is_tracker] {
-                let (chi2, of_sensor) = self.update_on_plane(&sensor, hit, has_hit);
+                let (chi2, of_sensor) = self.update_on_plane(&sensor, hit, has_hit, is_used);
                 facing = has_hit.select(of_sensor, facing);
                 chi2
             } else {
-                self.update(hit, has_hit)
+                self.update(hit, is_used)
             };
+            let node = Node::<F>::rows(0u32);
+            self.node.set(node.shift_y, self.y - y);
+            self.node.set(node.shift_z, self.z - z);
+            self.node.set(node.shift_s, self.s - s);
+            self.node.set(node.shift_t, self.t - t);
+            self.node.set(node.shift_q, self.q - q);
             totals.chi2 += added;
-            totals.hits += lanes::ones::<N>(has_hit);
-            let is_cut = has_hit.vec_and(totals.hits.greater_equal(&words::<N>(FIRST_CUT_HIT)));
+            totals.hits += lanes::ones::<N>(is_used);
+            let is_cut = is_used.vec_and(totals.hits.greater_equal(&words::<N>(FIRST_CUT_HIT)));
             totals.apply_cut(
                 added,
                 param::<F, N>(math, params, config.hit_chi2_cut),
@@ -203,12 +248,15 @@ impl<F: Float, N: Size> Track<F, N> {
             thickness *= stretch;
             density *= stretch;
         }
-        if lanes::any::<N>((thickness + density).greater_than(0.0f64)) {
+        if comptime![!model.is_vacuum].runtime()
+            && lanes::any::<N>((thickness + density).greater_than(0.0f64))
+        {
             if is_outward {
                 density = -density;
             }
             self.pass_material(math, params, thickness, density);
         }
+        self.note_state();
     }
 
     fn move_origin_to_beam(&mut self, math: &Math, params: &[F]) {
@@ -235,14 +283,14 @@ fn hit_in<F: Float, N: Size>(
     is_alive: Mask<N>,
 ) -> Hits<F, N> {
     let word = select_many(is_alive, at.slot_words::<N>(slot), words::<N>(0));
-    let row = lanes::gather::<u32, N>(resolved, word) & words::<N>(OVERLAPPED - 1);
+    let row = lanes::gather::<u32, N>(resolved, word) & words::<N>(ROW);
     let (row, slot) =
         (select_many(is_alive, row, words::<N>(0)), select_many(is_alive, slot, words::<N>(HOLE)));
     road_hits.get::<F, N>(math, hits, row, slot)
 }
 
 /// Reads the `resolved` roads, their `hits` with their `axes`, and the `params`. Writes each road's outcome to
-/// `outcomes`, and its `written` states and χ² to the columns of `values`.
+/// `outcomes`, and its `written` states and χ² to the columns of `values`. For the smoother, it writes the `nodes`.
 #[kernel]
 fn fit_roads_kernel<F: Float, N: Size>(
     work: &Work,
@@ -261,11 +309,12 @@ fn fit_roads_kernel<F: Float, N: Size>(
     params: &[F],
     outcomes: &mut [Words<N>],
     values: &mut [Vector<F, N>],
+    nodes: &mut [Vector<F, N>],
     #[comptime] model: Model,
 ) {
     let bits = F::size_bits();
-    if comptime![bits == 32 && !model.field_varies] {
-        work.allow_registers(Tuning::FIT_REGISTERS);
+    if comptime![bits == 32 && !model.field_varies && !model.is_vacuum] {
+        work.allow_registers(comptime![Tuning::FIT_REGISTERS[usize::from(model.smooths)]]);
     }
     let team = work.team();
     let (config, shells) = (Params::<F>::rows(0u32), Shell::<F>::rows(SHELLS));
@@ -295,7 +344,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
                 slots,
                 comptime![model.is_tracker],
             );
-            let mut track = Track::<F, N>::blank(zero, status);
+            let mut track = Track::<F, N>::blank(zero, status, model);
             if comptime![model.is_tracker] {
                 track.fail(
                     check_axes::<N>(math, axes, resolved, at, &header, slots * axes_step),
@@ -307,7 +356,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
                 params,
                 hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.seed_inner, is_valid),
                 hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.seed_middle, is_valid),
-                hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.last, is_valid),
+                hit_in::<F, N>(math, hits, &road_hits, resolved, at, header.seed_outer, is_valid),
                 header.hits,
                 model,
             );
@@ -391,9 +440,13 @@ fn fit_roads_kernel<F: Float, N: Size>(
                             &mut totals,
                             model,
                         );
+                        if comptime![model.smooths].runtime() && pass == INWARD {
+                            track.node.store(nodes, Nodes::new(first, slot_count), position);
+                        }
                     }
                 }
 
+                track.square_root();
                 if pass == TO_BEAM {
                     track.alpha -= (track.alpha * comptime![1.0 / TAU] + 0.5f64).floor() * TAU;
                     overflows |=

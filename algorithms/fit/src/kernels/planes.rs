@@ -6,7 +6,8 @@ use std::f64::consts::FRAC_PI_2;
 use hitcube_core::prelude::*;
 
 use super::hits::{Hits, widened};
-use super::resolved::{HOLE, HeaderLanes, OVERLAPPED, Tiled};
+use super::nodes::Node;
+use super::resolved::{HOLE, HeaderLanes, ROW, Tiled};
 use super::track::{Track, TrackExpand, cosine};
 use super::transport::{Start, at_least_tiny};
 use crate::Status;
@@ -49,7 +50,7 @@ pub fn check_axes<N: Size>(
     for slot in 0..slots {
         let entry = at.load_slot::<N>(resolved, slot);
         let is_hit = header.spans(slot).vec_and(entry.less_than(&words::<N>(HOLE)));
-        let rows = select_many(is_hit, entry & words::<N>(OVERLAPPED - 1), words::<N>(0));
+        let rows = select_many(is_hit, entry & words::<N>(ROW), words::<N>(0));
         let it = AxesLanes::<N>::gather(math, axes, rows);
         let of_u = it.ux.square() + it.uy.square() + it.uz.square() - 1.0f64;
         let of_v = it.vx.square() + it.vy.square() + it.vz.square() - 1.0f64;
@@ -156,6 +157,9 @@ impl<F: Float, N: Size> Track<F, N> {
         c: Number<F, N>,
         d: Number<F, N>,
     ) {
+        if comptime![self.is_vacuum] {
+            self.root.mix(a, b, c, d);
+        }
         let (y_y, y_z) = (a * self.yy + b * self.zy, a * self.zy + b * self.zz);
         let (z_y, z_z) = (c * self.yy + d * self.zy, c * self.zy + d * self.zz);
         let (sy, ty, qy) = (self.sy.copy(), self.ty.copy(), self.qy.copy());
@@ -177,6 +181,7 @@ impl<F: Float, N: Size> Track<F, N> {
         sensor: &Sensors<F, N>,
         hit: Hits<F, N>,
         has_hit: Mask<N>,
+        is_used: Mask<N>,
     ) -> (Number<F, N>, Number<F, N>) {
         let (inv_c, one) = (cosine::<F, N>(self.s).recip(), self.s.constant(1.0f64));
         let (y_slope, z_slope) = (self.s * inv_c, self.t * inv_c);
@@ -211,7 +216,12 @@ impl<F: Float, N: Size> Track<F, N> {
         self.mix_positions(vz * inverse, -vy * inverse, -uz * inverse, uy * inverse);
         self.y = one.constant(0.0f64);
         self.z = one.constant(0.0f64);
-        let chi2 = self.update(local, has_hit);
+        let chi2 = self.update(local, is_used);
+        let node = Node::<F>::rows(0u32);
+        self.node.set(node.u_y, vz * inverse);
+        self.node.set(node.u_z, -vy * inverse);
+        self.node.set(node.v_y, -uz * inverse);
+        self.node.set(node.v_z, uy * inverse);
         let (along_u, along_v) = (self.y.copy(), self.z.copy());
         self.y = y + (uy * along_u + vy * along_v);
         self.z = z + (uz * along_u + vz * along_v);

@@ -9,12 +9,16 @@ use crate::data::TILE;
 pub const HOLE: u32 = 1 << 31;
 /// In a tracker, this bit of a hit's slot says that the next hit has their layer's material.
 pub const OVERLAPPED: u32 = 1 << 30;
+/// This bit marks an outlier. The track still goes to its plane and through its material.
+pub const DROPPED: u32 = 1 << 29;
+/// The bits of a hit's slot that hold its row.
+pub const ROW: u32 = DROPPED - 1;
 
 /// What stands before a road's slots. If it has a status, the rest means nothing.
 #[record(lanes)]
 pub struct Header {
     pub status: u32,
-    /// The number of hits.
+    /// The number of hits, without outliers.
     pub hits: u32,
     /// Those of them that measure only one coordinate.
     pub strips: u32,
@@ -25,7 +29,9 @@ pub struct Header {
     pub seed_inner: u32,
     /// The slot of the seed's second hit.
     pub seed_middle: u32,
-    /// The slot of the last hit, which is the seed's third.
+    /// The slot of the seed's third hit.
+    pub seed_outer: u32,
+    /// The slot of the last hit.
     pub last: u32,
 }
 
@@ -89,6 +95,11 @@ impl Tiled {
     pub fn store_header<N: Size>(&self, resolved: &mut [u32], header: &mut HeaderLanes<N>) {
         let has_too_few = header.hits.less_than(&words::<N>(3));
         header.status = first_failure::<N>(header.status, has_too_few, Status::TooFewHits);
+        header.seed_outer = header.last;
+        self.update_header::<N>(resolved, &*header);
+    }
+
+    pub fn update_header<N: Size>(&self, resolved: &mut [u32], header: &HeaderLanes<N>) {
         header.store(Header::columns(self.first, TILE_ROADS), resolved, 0u32);
     }
 }
@@ -119,6 +130,7 @@ impl<N: Size> HeaderLanes<N> {
             first: zero,
             seed_inner: zero,
             seed_middle: zero,
+            seed_outer: zero,
             last: zero,
         }
     }

@@ -21,7 +21,7 @@ fn in_frame<F: Float, N: Size>(
     (hit.x * cos - hit.y * sin, hit.x * sin + hit.y * cos)
 }
 
-/// A variance of the seed by its `terms`, or in the lanes of `is_short` by its hits, if that is less.
+/// A variance of the seed by its `terms`, and no less than its hits leave. See [`SEED_EXCESS`].
 #[cube]
 fn variance<F: Float, N: Size>(
     #[comptime] terms: SeedVariance,
@@ -32,7 +32,7 @@ fn variance<F: Float, N: Size>(
 ) -> Number<F, N> {
     let growth = q_squared.constant(comptime![terms.growth]);
     let usual = q_squared * growth + q_squared.constant(comptime![terms.base]);
-    is_short.select(usual.clamp_max(from_hits * SEED_EXCESS + scattered * growth), usual)
+    is_short.select(from_hits * SEED_EXCESS + scattered * growth, usual.at_least(from_hits))
 }
 
 #[cube]
@@ -108,22 +108,25 @@ impl<F: Float, N: Size> Track<F, N> {
             self.x = inner.x;
             self.y = inner.y;
             self.s = s;
-            self.t = ((middle.z - inner.z) / u + (outer.z - middle.z) / v) * 0.5f64;
+            let outer_half_turn = (curvature * v * 0.5f64).abs().at_most(1.0f64);
+            self.t = (outer.z - inner.z)
+                / (u * arc_over_chord::<F, N>(half_turn)
+                    + v * arc_over_chord::<F, N>(outer_half_turn));
             self.yy = inner.yy;
             self.zz = inner.zz;
         }
         let is_bare = lanes::not::<N>(has_three_layers).or(hits.equal(&words::<N>(3)));
         self.max_q = is_bare.select(q.constant(BARE_ROAD_Q), q.constant(1e18f64));
         self.q_cap = is_definite.select(q.constant(RESET_Q_CAP), q.constant(VAGUE_Q_VARIANCE));
+        let q_from_hits = inner.yy * 8.0f64 / lever.square().at_least(1e-20f64);
+        // A curvature that is 0 by chance would otherwise mean no scattering.
         self.min_q =
-            is_definite.select(q.constant(MIN_Q), q.constant(comptime![VAGUE_Q_VARIANCE.sqrt()]));
+            q_from_hits.at_most(VAGUE_Q_VARIANCE).sqrt().or_zero(measures_q).at_least(MIN_Q);
 
         let material = param::<F, N>(math, params, config.has_material);
-        let is_short = (hits + lanes::ones::<N>(material.greater_than(0.0f64))).less_equal(
-            &words::<N>(comptime![if model.is_tracker { 0 } else { SHORT_ROAD_HITS }].runtime()),
-        );
-        // The slope along the beam is taken over chords, which are shorter than the arcs.
-        let shortfall = self.t * (curvature * w).square() * comptime![1.0f64 / 24.0];
+        let is_short = hits.equal(&words::<N>(
+            comptime![if model.is_tracker || model.is_vacuum { 0u32 } else { 3u32 }].runtime(),
+        ));
         let scattered = q.square() * material;
         let mut capped_q_squared = q.square().at_most(VACUUM_Q_SQUARED).at_least(scattered);
         if comptime![model.is_tracker] {
@@ -140,7 +143,11 @@ impl<F: Float, N: Size> Track<F, N> {
             SEED_SLOPE_VARIANCE,
             capped_q_squared,
             scattered,
-            inner.zz * 2.0f64 / arm.square() + shortfall.square(),
+            if comptime![model.is_tracker] {
+                q.constant(0.0f64)
+            } else {
+                inner.zz * 2.0f64 / w.square()
+            },
             is_short,
         );
         if comptime![model.is_tracker] {
@@ -148,13 +155,22 @@ impl<F: Float, N: Size> Track<F, N> {
             self.tt += (inner.zz + middle.zz) / u.square();
             self.tt *= self.t.square() + 1.0f64;
         }
-        let if_definite = variance::<F, N>(
+        let mut if_definite = variance::<F, N>(
             SEED_Q_VARIANCE,
             q.square(),
             scattered,
-            inner.yy * 8.0f64 / lever.square().at_least(1e-20f64),
+            q_from_hits
+                + scattered * SEED_KINK_VARIANCE * 4.0f64
+                    / (self.bending * w).square().at_least(1e-20f64),
             is_short,
         );
-        self.qq = is_definite.select(if_definite, self.q_cap).or_zero(measures_q);
+        if comptime![model.is_vacuum && !model.field_varies] {
+            let worst = inner.yy.at_least(middle.yy).at_least(outer.yy);
+            if_definite =
+                if_definite.clamp_max(q_from_hits * (worst / inner.yy) * EXACT_SEED_EXCESS);
+        }
+        self.qq =
+            is_definite.select(if_definite, self.q_cap).clamp_max(self.q_cap).or_zero(measures_q);
+        self.take_root();
     }
 }

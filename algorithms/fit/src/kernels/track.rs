@@ -2,9 +2,14 @@
 
 use hitcube_core::prelude::*;
 
+use super::nodes::{Node, OneNode};
+use super::params::Model;
 use super::resolved::first_failure;
+use super::root::{Q, Root, S, T, Y, Z};
 use crate::Status;
-use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP};
+use crate::constants::{
+    MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP, VACUUM_MARGIN,
+};
 use crate::data::columns::StateColumnsLanes;
 use crate::data::states::NOT_WRITTEN;
 
@@ -84,6 +89,11 @@ pub struct Track<F: Float, N: Size> {
     pub qs: Number<F, N>,
     pub qt: Number<F, N>,
     pub qq: Number<F, N>,
+    /// In vacuum, this stands for the covariance during a pass.
+    pub root: Root<F, N>,
+    pub node: OneNode<F, N>,
+    #[cube(comptime)]
+    pub is_vacuum: bool,
 }
 
 /// The cosine for `sine`, without the cancellation of 1 - sine².
@@ -95,7 +105,7 @@ pub fn cosine<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
 #[cube]
 impl<F: Float, N: Size> Track<F, N> {
     /// All zeros.
-    pub fn blank(zero: Number<F, N>, status: Words<N>) -> Track<F, N> {
+    pub fn blank(zero: Number<F, N>, status: Words<N>, #[comptime] model: Model) -> Track<F, N> {
         Track::<F, N> {
             status,
             reference_q: zero,
@@ -125,7 +135,53 @@ impl<F: Float, N: Size> Track<F, N> {
             qs: zero,
             qt: zero,
             qq: zero,
+            root: Root::<F, N>::new(zero, comptime![model.is_vacuum]),
+            node: OneNode::<F, N>::new(zero, comptime![model.smooths]),
+            is_vacuum: comptime![model.is_vacuum],
         }
+    }
+
+    /// Starts the root from the variances, if there is one.
+    pub fn take_root(&mut self) {
+        if comptime![self.is_vacuum] {
+            self.root.restart(Y, self.yy);
+            self.root.restart(Z, self.zz);
+            self.root.restart(S, self.ss);
+            self.root.restart(T, self.tt);
+            self.root.restart(Q, self.qq);
+        }
+    }
+
+    /// Makes the covariance from the root, if there is one.
+    pub fn square_root(&mut self) {
+        if comptime![self.is_vacuum] {
+            self.yy = self.root.covariance(Y, Y) * VACUUM_MARGIN;
+            self.zy = self.root.covariance(Z, Y);
+            self.zz = self.root.covariance(Z, Z) * VACUUM_MARGIN;
+            self.sy = self.root.covariance(S, Y);
+            self.sz = self.root.covariance(S, Z);
+            self.ss = self.root.covariance(S, S) * VACUUM_MARGIN;
+            self.ty = self.root.covariance(T, Y);
+            self.tz = self.root.covariance(T, Z);
+            self.ts = self.root.covariance(T, S);
+            self.tt = self.root.covariance(T, T) * VACUUM_MARGIN;
+            self.qy = self.root.covariance(Q, Y);
+            self.qz = self.root.covariance(Q, Z);
+            self.qs = self.root.covariance(Q, S);
+            self.qt = self.root.covariance(Q, T);
+            self.qq = self.root.covariance(Q, Q) * VACUUM_MARGIN;
+        }
+    }
+
+    pub fn note_state(&mut self) {
+        let node = Node::<F>::rows(0u32);
+        self.node.set(node.alpha, self.alpha);
+        self.node.set(node.x, self.x);
+        self.node.set(node.y, self.y);
+        self.node.set(node.z, self.z);
+        self.node.set(node.s, self.s);
+        self.node.set(node.t, self.t);
+        self.node.set(node.q, self.q);
     }
 
     /// The lanes that have not failed.
@@ -161,6 +217,7 @@ impl<F: Float, N: Size> Track<F, N> {
         self.qz = zero;
         self.qs = zero;
         self.qt = zero;
+        self.take_root();
     }
 
     /// Fails the lanes whose covariance is not positive definite, by Gaussian elimination.

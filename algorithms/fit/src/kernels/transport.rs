@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use hitcube_core::prelude::*;
 
 use super::field::FieldAlong;
+use super::nodes::Node;
 use super::params::Model;
 use super::track::{Track, TrackExpand, cosine};
 use crate::Status;
@@ -41,7 +42,7 @@ pub fn arc_over_chord<F: Float, N: Size>(sine: Number<F, N>) -> Number<F, N> {
 
 /// The elements of a step's Jacobian that are not those of the identity: `y_s` is dy/ds.
 #[derive(CubeType)]
-struct Jacobian<F: Float, N: Size> {
+pub struct Jacobian<F: Float, N: Size> {
     y_y: Number<F, N>,
     y_s: Number<F, N>,
     y_q: Number<F, N>,
@@ -56,11 +57,11 @@ struct Jacobian<F: Float, N: Size> {
 
 #[cube]
 impl<F: Float, N: Size> Jacobian<F, N> {
-    fn new_y(&self, y: Number<F, N>, s: Number<F, N>, q: Number<F, N>) -> Number<F, N> {
+    pub fn new_y(&self, y: Number<F, N>, s: Number<F, N>, q: Number<F, N>) -> Number<F, N> {
         self.y_y * y + self.y_s * s + self.y_q * q
     }
 
-    fn new_z(
+    pub fn new_z(
         &self,
         y: Number<F, N>,
         z: Number<F, N>,
@@ -71,7 +72,7 @@ impl<F: Float, N: Size> Jacobian<F, N> {
         (z + self.z_t * t) + (self.z_y * y + self.z_s * s + self.z_q * q)
     }
 
-    fn new_s(&self, y: Number<F, N>, s: Number<F, N>, q: Number<F, N>) -> Number<F, N> {
+    pub fn new_s(&self, y: Number<F, N>, s: Number<F, N>, q: Number<F, N>) -> Number<F, N> {
         self.s_y * y + self.s_s * s + self.s_q * q
     }
 }
@@ -199,6 +200,20 @@ impl<F: Float, N: Size> Track<F, N> {
         self.qs = s_q;
     }
 
+    fn note_jacobian(&mut self, j: &Jacobian<F, N>) {
+        let node = Node::<F>::rows(0u32);
+        self.node.set(node.y_y, j.y_y);
+        self.node.set(node.y_s, j.y_s);
+        self.node.set(node.y_q, j.y_q);
+        self.node.set(node.z_y, j.z_y);
+        self.node.set(node.z_s, j.z_s);
+        self.node.set(node.z_t, j.z_t);
+        self.node.set(node.z_q, j.z_q);
+        self.node.set(node.s_y, j.s_y);
+        self.node.set(node.s_s, j.s_s);
+        self.node.set(node.s_q, j.s_q);
+    }
+
     /// Moves the lanes of `moves` to the plane of `to_x` in the frame `to_alpha`.
     pub fn step_to_plane(
         &mut self,
@@ -265,7 +280,12 @@ impl<F: Float, N: Size> Track<F, N> {
         self.y = start.y + (leg.dy + jacobian.y_q * excess_q);
         self.z += t * leg.arc + jacobian.z_q * excess_q;
         self.s = leg.s + jacobian.s_q * excess_q;
-        self.transport_covariance(&jacobian);
+        if comptime![model.is_vacuum] {
+            self.root.transport(&jacobian);
+        } else {
+            self.transport_covariance(&jacobian);
+        }
+        self.note_jacobian(&jacobian);
 
         if comptime![model.field_varies] {
             let q = self.reference_q.copy();

@@ -52,8 +52,16 @@ impl Track {
         self.c[3][3] += angle_variance * w * w;
         self.c[4][3] += angle_variance * w * t * measured_q;
         self.c[3][4] = self.c[4][3];
-        self.c[4][4] += angle_variance * (t * measured_q).powi(2)
-            + STRAGGLING * gain.abs() * inv_beta_p_sq * q0 * q0;
+        let straggling = STRAGGLING * gain.abs() * inv_beta_p_sq * q0 * q0;
+        self.c[4][4] += angle_variance * (t * measured_q).powi(2) + straggling;
+        if let Some(node) = &mut self.node {
+            let angle = angle_variance.sqrt();
+            node.kinks = [
+                [0.0, 0.0, angle * (w * c2).sqrt(), 0.0, 0.0],
+                [0.0, 0.0, 0.0, angle * w, angle * t * measured_q],
+                [0.0, 0.0, 0.0, 0.0, straggling.sqrt()],
+            ];
+        }
         self.reference_q *= (p2 / momentum_squared(gain)).sqrt();
         self.p[4] += self.reference_q - q0;
         Ok(())

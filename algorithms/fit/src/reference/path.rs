@@ -25,6 +25,8 @@ pub(super) struct Path {
     /// The position of the first hit among them.
     pub first: usize,
     pub hits: Vec<Hit>,
+    /// Their rows in the input.
+    pub rows: Vec<usize>,
     /// The position of the seed's second hit among the hits.
     pub middle: usize,
     pub has_sound_axes: bool,
@@ -60,7 +62,7 @@ impl Path {
         if listed.iter().any(|hit| hit.layer as usize >= layers) {
             return Err(Status::BadIndex);
         }
-        if listed.len() < 3 || super::coordinates(&listed) < 6 {
+        if listed.len() < 3 || listed.iter().map(super::fitter::coordinates).sum::<u32>() < 6 {
             return Err(Status::TooFewHits);
         }
         let inner =
@@ -79,8 +81,14 @@ impl Path {
         let centre = r_and_z(&hits[middle]);
         let mut from =
             [0.0, inner[1] - inner[0] * (centre[1] - inner[1]) / (centre[0] - inner[0]).max(1e-3)];
-        let mut path =
-            Self { stops: Vec::new(), first: 0, hits: Vec::new(), middle, has_sound_axes: true };
+        let mut path = Self {
+            stops: Vec::new(),
+            first: 0,
+            hits: Vec::new(),
+            rows: order.iter().map(|hit| rows.start + hit).collect(),
+            middle,
+            has_sound_axes: true,
+        };
         let most_holes = shells.len().min(Candidates::MAX_HOLES);
         for (rank, hit) in hits.iter().enumerate() {
             let earlier = rank.checked_sub(1).map(|it| hits[it].layer);

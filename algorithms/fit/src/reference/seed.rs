@@ -60,7 +60,9 @@ impl Track {
         }
         let q = if is_straight { 1.0 / config.assumed_pt } else { curvature / self.bending };
         self.x = a[0];
-        self.p = [a[1], a[2], s, ((b[2] - a[2]) / u + (d[2] - b[2]) / v) / 2.0, q];
+        let arc = u * arc_over_chord(half_turn)
+            + v * arc_over_chord((curvature * v / 2.0).abs().min(1.0));
+        self.p = [a[1], a[2], s, (d[2] - a[2]) / arc, q];
         if is_tracker {
             // The frame is along the track, which may cross a disk in any direction.
             (self.alpha, self.x) = (self.alpha + s.atan2(c), a[0] * c + a[1] * s);
@@ -74,25 +76,32 @@ impl Track {
         }
         let scattered = if config.material { q * q } else { 0.0 };
         let variance = |SeedVariance { base, growth }, q_squared: f64, from_hits: f64| {
-            let most = if !is_tracker && road_hits + u32::from(config.material) <= SHORT_ROAD_HITS {
+            if road_hits == 3 && config.material && !is_tracker {
                 SEED_EXCESS * from_hits + growth * scattered
             } else {
-                f64::INFINITY
-            };
-            (base + growth * q_squared).min(most)
+                (base + growth * q_squared).max(from_hits)
+            }
         };
-        // The slope along the beam is taken over chords, which are shorter than the arcs.
-        let (arm, shortfall) = (u.min(v), self.p[3] * (curvature * w).powi(2) / 24.0);
+        let arm = u.min(v);
         let share = if is_tracker { TRACKER_SLOPE_SHARE } else { 1.0 };
         let capped_q_squared = (q * q).min(VACUUM_Q_SQUARED).max(scattered) * share;
         let of_s = variance(SEED_SLOPE_VARIANCE, capped_q_squared, 8.0 * yy / (arm * arm));
         let of_t = variance(
             SEED_SLOPE_VARIANCE,
             capped_q_squared,
-            2.0 * zz / (arm * arm) + shortfall * shortfall,
+            if is_tracker { 0.0 } else { 2.0 * zz / (w * w) },
         );
-        let of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness);
-        self.min_q = if is_vague { VAGUE_Q_VARIANCE.sqrt() } else { MIN_Q };
+        let from_kink = 4.0 * SEED_KINK_VARIANCE * scattered / (self.bending * w).powi(2);
+        let mut of_q = variance(SEED_Q_VARIANCE, q * q, VAGUE_Q_VARIANCE * vagueness + from_kink)
+            .min(self.q_cap);
+        if !config.material && !setting.field_varies() {
+            let worst = hits.iter().map(|hit| f64::from(hit.covariance[0])).fold(yy, f64::max);
+            of_q = of_q.min(EXACT_SEED_EXCESS * VAGUE_Q_VARIANCE * vagueness * worst / yy);
+        }
+        // A curvature that is 0 by chance would otherwise mean no scattering.
+        let q_error =
+            if is_straight { 0.0 } else { (VAGUE_Q_VARIANCE * vagueness.min(1.0)).sqrt() };
+        self.min_q = q_error.max(MIN_Q);
         let w = 1.0 + self.p[3] * self.p[3];
         let (yy, zz, of_t) = if is_tracker {
             // Long strips may leave the slope far less certain than scattering does.

@@ -1,6 +1,9 @@
 //! A track's state, and what a measurement does to it.
 
-use crate::constants::{MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP};
+use super::smooth::{Measurement, Node};
+use crate::constants::{
+    MAX_SINE, MIN_PIVOT, RESET_CAP, RESET_FACTOR, RESET_FORWARD_CAP, VACUUM_MARGIN,
+};
 use crate::data::columns::STATE_COLUMNS;
 use crate::{Config, Hit, Status};
 
@@ -10,7 +13,7 @@ pub(super) type Outcome<T = ()> = Result<T, Status>;
 const STEEP_SINE: f64 = 0.98;
 
 /// If one measurement shrinks the variance of a slope or of q/pT by more than this, `f32` keeps
-/// too few digits of it.
+/// too few digits of it. A root of the covariance, as in vacuum, bears the square of this.
 const STEEP_SHRINKING: f64 = 3e4;
 
 #[derive(Debug, Clone, Default)]
@@ -30,6 +33,11 @@ pub(super) struct Track {
     pub min_q: f64,
     pub max_q: f64,
     pub is_marginal: bool,
+    pub is_vacuum: bool,
+    /// Whether the hit at hand is an outlier.
+    pub skips_hit: bool,
+    /// What has happened at the slot at hand, if the smoother is to know.
+    pub node: Option<Box<Node>>,
 }
 
 pub(super) fn cosine(sine: f64) -> f64 {
@@ -75,13 +83,24 @@ impl Track {
         // v - f u has an error that is independent of u's.
         let f = uv / uu;
         let rest = [v[0] - f * u[0], v[1] - f * u[1]];
-        let before = [self.c[2][2], self.c[3][3], self.c[4][4]];
-        let mut chi2 = self.measure(u, u[0] * y + u[1] * z, uu)?;
-        if vv.is_finite() {
-            chi2 += self.measure(rest, rest[0] * y + rest[1] * z, vv - f * uv)?;
+        let (before, old, mut chi2) = ([self.c[2][2], self.c[3][3], self.c[4][4]], self.p, 0.0);
+        if !self.skips_hit {
+            chi2 = self.measure(u, u[0] * y + u[1] * z, uu)?;
+            if vv.is_finite() {
+                chi2 += self.measure(rest, rest[0] * y + rest[1] * z, vv - f * uv)?;
+            }
         }
-        self.is_marginal |=
-            (2..5).any(|index| before[index - 2] > STEEP_SHRINKING * self.c[index][index]);
+        if let Some(node) = &mut self.node {
+            node.shift = std::array::from_fn(|index| self.p[index] - old[index]);
+            node.hit = Some(Measurement {
+                axes: [u, v],
+                residual: [u, v].map(|axis| axis[0] * (y - self.p[0]) + axis[1] * (z - self.p[1])),
+                covariance: [uu, uv, vv],
+                is_dropped: self.skips_hit,
+            });
+        }
+        let most = if self.is_vacuum { STEEP_SHRINKING * STEEP_SHRINKING } else { STEEP_SHRINKING };
+        self.is_marginal |= (2..5).any(|index| before[index - 2] > most * self.c[index][index]);
         self.check_sine(self.p[2]).map(|()| chi2)
     }
 
@@ -103,11 +122,19 @@ impl Track {
         Ok(residual * residual * inv_innovation_var)
     }
 
+    fn stored_covariance(&self) -> [[f64; 5]; 5] {
+        let mut stored = self.c;
+        if self.is_vacuum {
+            (0..5).for_each(|index| stored[index][index] *= VACUUM_MARGIN);
+        }
+        stored
+    }
+
     pub fn check_positive(&mut self, config: &Config) -> Outcome {
-        let mut rest = self.c;
+        let mut rest = self.stored_covariance();
         for pivot in 0..config.measured_parameters() as usize {
             let share = rest[pivot][pivot] / self.c[pivot][pivot].abs();
-            self.is_marginal |= share < 100.0 * MIN_PIVOT;
+            self.is_marginal |= !self.is_vacuum && share < 100.0 * MIN_PIVOT;
             if share <= MIN_PIVOT {
                 return Err(Status::NotPositive);
             }
@@ -130,8 +157,8 @@ impl Track {
         let mut row = [0.0; STATE_COLUMNS];
         (row[0], row[1]) = (self.alpha, self.x);
         row[2..7].copy_from_slice(&self.p);
-        for line in 0..5 {
-            row[7 + line * (line + 1) / 2..][..=line].copy_from_slice(&self.c[line][..=line]);
+        for (line, elements) in self.stored_covariance().iter().enumerate() {
+            row[7 + line * (line + 1) / 2..][..=line].copy_from_slice(&elements[..=line]);
         }
         row
     }

@@ -14,7 +14,7 @@ pub(super) struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    fn field_varies(&self) -> bool {
+    pub fn field_varies(&self) -> bool {
         self.grid.is_some() || self.config.field_polynomial.is_some()
     }
 
@@ -226,6 +226,14 @@ impl Track {
             let row = |of: [f64; 3]| of[0] * y + of[1] * s + of[2] * q;
             [row(of_y), row(of_z) + z + arc * t, row(of_s), t, q]
         };
+        if let Some(node) = &mut self.node {
+            let row = |[y, s, q]: [f64; 3], z, t| [y, z, s, t, q];
+            node.jacobian[..3].copy_from_slice(&[
+                row(of_y, 0.0, 0.0),
+                row(of_z, 1.0, arc),
+                row(of_s, 0.0, 0.0),
+            ]);
+        }
         let c = &self.c;
         let half = [apply(c[0]), apply(c[1]), apply(c[2]), apply(c[3]), apply(c[4])];
         for (row, line) in self.c[..3].iter_mut().enumerate() {

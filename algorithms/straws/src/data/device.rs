@@ -8,12 +8,13 @@ use hitcube_core::views::{Element, View, expect_rows, named_column};
 use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, word_of};
 
 use super::records::{
-    BunchEdges, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
+    BunchEdges, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_FIT, TableRow, TrackFit,
+    TrackHead,
 };
 use crate::bunches::{self, Bunch, MAX_CORE_TIME};
 use crate::kernels::{self, Table};
 use crate::layout::RANGES;
-use crate::{Config, Counts, Hits, Skewlet, Track, Tracks, Tubes};
+use crate::{Config, Counts, Fit, Hits, Skewlet, Track, Tracks, Tubes};
 
 /// The whole input, for its rows and times, and the position in it of a batch's first hit.
 /// A batch that was adopted has none.
@@ -135,6 +136,7 @@ impl DeviceTracks {
     /// |---|---|---|
     /// | `pair`, `inner_pivot`, `outer_pivot`, `t0`, `t1` | `u32` | Track |
     /// | `phi`, `k` | `f32` | Track |
+    /// | The fields of [`Fit`] | As there | Track |
     /// | `skewlet0_x`, `skewlet0_y`, and so on to `skewlet2_z` | `f32` | Track: its skewlet of that range, or NaN |
     /// | `hit_ends` | `u32` | Track: where its hits end |
     /// | `hits` | `u32` | Axial hit of a track |
@@ -168,6 +170,10 @@ impl DeviceTracks {
                 axes.map(|(axis, word)| (format!("skewlet{range}_{axis}"), floats(word + range))),
             );
         }
+        let fit = word_of!(TableRow, fit);
+        views
+            .extend((fit..).zip(Fit::FLOAT_NAMES).map(|(word, &name)| (name.into(), floats(word))));
+        views.push(("ndf".into(), integers(fit + word_of!(TrackFit, ndf))));
         named_column(&views, name)
     }
 
@@ -180,13 +186,15 @@ impl DeviceTracks {
             let mut left = &records[..head.record_words as usize];
             while !left.is_empty() {
                 let (head, rest) = left.split_at(TrackHead::WORDS as usize);
-                let (skewlets, rest) = rest.split_at((TRACK_HITS - TrackHead::WORDS) as usize);
+                let (skewlets, rest) = rest.split_at((TRACK_FIT - TrackHead::WORDS) as usize);
+                let (fit, rest) = rest.split_at(TrackFit::WORDS as usize);
                 let head: TrackHead = bytemuck::cast_slice(head)[0];
                 let (axial, rest) = rest.split_at(head.hit_count as usize);
                 output.tracks.push(Self::track(
                     &source,
                     head,
                     bytemuck::cast_slice(skewlets),
+                    bytemuck::cast_slice(fit)[0],
                     axial,
                 ));
                 left = rest;
@@ -199,6 +207,7 @@ impl DeviceTracks {
         (hits, first): &Source,
         head: TrackHead,
         skewlets: &[SkewletRecord],
+        fit: TrackFit,
         axial: &[u32],
     ) -> Track {
         let row = |hit: u32| hits.rows[first + hit as usize];
@@ -221,6 +230,7 @@ impl DeviceTracks {
             ],
             hits: axial.iter().map(|&hit| row(hit)).collect(),
             skewlets: (0..).zip(skewlets).filter_map(skewlet).collect(),
+            fit: fit.into(),
         }
     }
 }

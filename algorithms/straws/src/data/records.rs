@@ -54,7 +54,8 @@ pub struct OutputHead {
     pub record_words: u32,
 }
 
-/// The start of a finished track's record. The same parts follow as after a [`FoundHead`].
+/// The start of a finished track's record. The same parts follow as after a [`FoundHead`], with a
+/// [`TrackFit`] before the hits.
 #[record]
 pub struct TrackHead {
     pub inner_pivot: u32,
@@ -79,12 +80,29 @@ pub struct SkewletRecord {
     pub z: f32,
 }
 
+/// As [`Fit`](crate::Fit).
+#[record(lanes)]
+pub struct TrackFit {
+    pub sigma_phi: f32,
+    pub sigma_k: f32,
+    pub cov_phi_k: f32,
+    pub pt: f32,
+    pub sigma_pt: f32,
+    pub charge: f32,
+    pub dip: f32,
+    pub sigma_dip: f32,
+    pub chi2: f32,
+    pub ndf: u32,
+}
+
 pub const NO_SKEWLET: u32 = u32::MAX;
 
 const SKEWLET_WORDS: u32 = crate::layout::RANGES as u32 * SkewletRecord::WORDS;
 /// The words before the axial hits, in each kind of record.
 pub const FOUND_HITS: u32 = FoundHead::WORDS + SKEWLET_WORDS;
-pub const TRACK_HITS: u32 = TrackHead::WORDS + SKEWLET_WORDS;
+pub const TRACK_HITS: u32 = TRACK_FIT + TrackFit::WORDS;
+/// The words before a finished track's fit.
+pub const TRACK_FIT: u32 = TrackHead::WORDS + SKEWLET_WORDS;
 
 /// A track as [`DeviceTracks::column`](crate::DeviceTracks::column) gives it.
 #[record]
@@ -101,4 +119,6 @@ pub struct TableRow {
     pub skewlet_x: [f32; 3],
     pub skewlet_y: [f32; 3],
     pub skewlet_z: [f32; 3],
+    /// The words of its [`TrackFit`].
+    pub fit: [u32; 10],
 }

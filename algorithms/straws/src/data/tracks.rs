@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use hitcube_core::record::Record;
 use hitcube_core::{Compare, Comparison};
 
-use super::records::StepCounts;
+use super::records::{StepCounts, TrackFit};
 
 /// Strict devices agree to the bit; the rest allows for flushed subnormals.
 const RELATIVE_TOLERANCE: f64 = 1e-6;
@@ -41,6 +42,75 @@ pub struct Track {
     pub hits: Vec<u64>,
     /// Its measurements of z, at most one for each range.
     pub skewlets: Vec<Skewlet>,
+    /// The rest of the fit that gave `phi` and `k`.
+    pub fit: Fit,
+}
+
+/// What the fit to all of a track's hits gives, beside its circle.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The standard deviation of [`Track::phi`].
+    pub sigma_phi: f32,
+    /// That of [`Track::k`].
+    pub sigma_k: f32,
+    /// Their covariance.
+    pub cov_phi_k: f32,
+    /// The transverse momentum in the field of [`FitConfig::bz`](crate::FitConfig::bz), in GeV.
+    pub pt: f32,
+    /// Its standard deviation.
+    pub sigma_pt: f32,
+    /// 1 or -1.
+    pub charge: f32,
+    /// The angle from the x-y plane to the track, in radians. Without a skewlet it is NaN.
+    pub dip: f32,
+    /// Its standard deviation.
+    pub sigma_dip: f32,
+    /// The χ² of the circle and the dip together.
+    pub chi2: f32,
+    /// Its degrees of freedom.
+    pub ndf: u32,
+}
+
+impl From<TrackFit> for Fit {
+    fn from(it: TrackFit) -> Self {
+        let TrackFit {
+            sigma_phi,
+            sigma_k,
+            cov_phi_k,
+            pt,
+            sigma_pt,
+            charge,
+            dip,
+            sigma_dip,
+            chi2,
+            ndf,
+        } = it;
+        Self { sigma_phi, sigma_k, cov_phi_k, pt, sigma_pt, charge, dip, sigma_dip, chi2, ndf }
+    }
+}
+
+impl Fit {
+    /// The names of [`Fit::floats`].
+    #[doc(hidden)]
+    pub const FLOAT_NAMES: &[&str] = TrackFit::NAMES.split_last().expect("the last is ndf").1;
+
+    /// All fields but `ndf`.
+    #[doc(hidden)]
+    pub fn floats(&self) -> [f32; 9] {
+        let Self {
+            sigma_phi, sigma_k, cov_phi_k, pt, sigma_pt, charge, dip, sigma_dip, chi2, ..
+        } = *self;
+        [sigma_phi, sigma_k, cov_phi_k, pt, sigma_pt, charge, dip, sigma_dip, chi2]
+    }
+}
+
+/// A NaN equals a NaN, so that a track equals itself.
+impl PartialEq for Fit {
+    fn eq(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (f32, f32)| a == b || a.is_nan() && b.is_nan();
+        self.ndf == other.ndf && self.floats().into_iter().zip(other.floats()).all(is_same)
+    }
 }
 
 /// What the steps of the search made.
@@ -127,6 +197,7 @@ impl Track {
             self.pair,
             self.pivots,
             self.span,
+            self.fit.ndf,
             &self.hits,
             self.skewlets.iter().map(|it| (it.range, it.hits)).collect::<Vec<_>>(),
         )
@@ -135,6 +206,7 @@ impl Track {
     fn floats(&self) -> impl Iterator<Item = f64> {
         [self.phi, self.k]
             .into_iter()
+            .chain(self.fit.floats())
             .chain(self.skewlets.iter().flat_map(|it| it.position))
             .map(f64::from)
     }

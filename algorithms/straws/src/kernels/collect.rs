@@ -8,20 +8,29 @@ use super::clones::{Good, GoodTrack};
 use super::search::Found;
 use crate::DeviceHits;
 use crate::data::records::{
-    FOUND_HITS, FoundHead, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TrackHead,
+    FOUND_HITS, FoundHead, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TrackFit,
+    TrackHead,
 };
 
-/// An [`OutputHead`], and then the records.
+/// The tracks that are left, with their seeds' circles.
+pub struct Collected {
+    /// An [`OutputHead`], and then the records.
+    pub records: Buffer<u32>,
+    /// Where each good track's record starts among those, and then their end.
+    pub starts: Buffer<u32>,
+}
+
 pub fn collect_tracks(
     engine: &Engine,
     input: &DeviceHits,
     found: &Found,
     good: &Good,
     sizes: &Buffer<u32>,
-) -> Result<Buffer<u32>> {
+) -> Result<Collected> {
     let (starts, block) = (exclusive_scan(sizes)?, engine.tuning().heavy_block);
-    let collected = Buffer::uninit(engine, OutputHead::WORDS as usize + found.record_words)?;
-    // SAFETY: the sizes are those of owned records, which have at most `record_words` in all. A track has
+    let most = found.record_words + good.count * TrackFit::WORDS as usize;
+    let collected = Buffer::uninit(engine, OutputHead::WORDS as usize + most)?;
+    // SAFETY: the sizes are those of owned records, which have at most `most` words in all. A track has
     // one hit on a tube, so the ranks of its hits differ.
     unsafe {
         CollectTracks {
@@ -40,7 +49,7 @@ pub fn collect_tracks(
             engine.tuning().straw_lanes,
         );
     }
-    Ok(collected)
+    Ok(Collected { records: collected, starts })
 }
 
 /// Reads the `records` of the `good` tracks, and their tubes in `input`. Writes each track that has

@@ -4,7 +4,8 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::{compact, exclusive_scan, reduce};
 
 use crate::data::records::{
-    InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_HITS, TableRow, TrackHead,
+    InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_FIT, TRACK_HITS, TableRow, TrackFit,
+    TrackHead,
 };
 
 /// The tracks of a batch.
@@ -27,7 +28,7 @@ pub fn tabulate_tracks(
     let (words, block) = (reduce(sizes)?.sum as usize, engine.tuning().heavy_block);
     let rows = Buffer::uninit(engine, count * TableRow::WORDS as usize)?;
     let hits = Buffer::uninit(engine, words - count * TRACK_HITS as usize)?;
-    // SAFETY: each kept track has a record of its size, which is its head, its skewlets and its hits.
+    // SAFETY: each kept track has a record of its size, which is its head, its skewlets, its fit and its hits.
     unsafe {
         TabulateTracks {
             block_length: block as u32,
@@ -90,6 +91,9 @@ fn tabulate_tracks_kernel(
                 row.skewlet_x.at(range).set(rows, track, x);
                 row.skewlet_y.at(range).set(rows, track, y);
                 row.skewlet_z.at(range).set(rows, track, z);
+            }
+            for word in 0..TrackFit::WORDS {
+                row.fit.at(word).set(rows, track, records[(from + TRACK_FIT + word) as usize]);
             }
             for hit in 0..head.hit_count {
                 hits[(first_hit + hit) as usize] = records[(from + TRACK_HITS + hit) as usize];

@@ -2,6 +2,7 @@
 
 mod association;
 mod clones;
+mod fit;
 mod skewlets;
 mod triplets;
 
@@ -137,6 +138,9 @@ pub(crate) fn find_tracks(
     let mut tracks = clones::without_clones(good, config);
     for track in &mut tracks {
         track.hits.sort_unstable_by_key(|&hit| input.words[hit as usize].tube);
+        let place = |&hit: &u64| layout.axial_places[input.words[hit as usize].tube as usize];
+        let tubes: Vec<_> = track.hits.iter().map(place).collect();
+        fit::fit(track, tubes.iter().map(|it| [it.x, it.y]), &config.fit);
         let all_hits = track
             .hits
             .iter_mut()
@@ -182,6 +186,7 @@ fn search(input: &Hits, bunch: &Bunch, hits: &Grouped, counts: &mut Counts, good
                 span: [span.0, span.1].map(|time| input.times[first] + i64::from(time)),
                 hits: axial.iter().copied().map(position).collect(),
                 skewlets,
+                fit: Default::default(),
             },
         });
     }

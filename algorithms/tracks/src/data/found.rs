@@ -1,7 +1,6 @@
 //! What the finder finds: disjoint lists of hits.
 
-use std::ops::Range;
-
+use hitcube_core::events::rows_of;
 use hitcube_core::prelude::*;
 use hitcube_core::views::{Element, View, named_column};
 use hitcube_core::{Compare, Comparison};
@@ -72,12 +71,6 @@ impl Found {
     pub(crate) fn end_event(&mut self) {
         self.event_starts.push(self.len());
     }
-}
-
-/// The rows of `event` by `starts`, or none if there is no such event.
-pub(crate) fn rows_of(starts: &[usize], event: usize) -> Range<usize> {
-    let start = |event: usize| starts[event.min(starts.len() - 1)];
-    start(event)..start(event.saturating_add(1))
 }
 
 /// One row of [`Found`].

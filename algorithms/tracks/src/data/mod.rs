@@ -4,4 +4,3 @@ pub mod found;
 pub mod measurements;
 pub mod perigees;
 pub mod tracks;
-pub mod vertices;

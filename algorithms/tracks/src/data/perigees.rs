@@ -7,20 +7,7 @@ use hitcube_core::views::{View, expect_rows};
 use hitcube_core::{Error, batch_within};
 use hitcube_fit::{DeviceFits, Fits, StateKind};
 use hitcube_primitives::{Segments, SegmentsInternals};
-
-/// A track at the beam line. The names are those of the fit's columns.
-#[record(packed, lanes)]
-pub(crate) struct BeamTrack {
-    pub d0: f32,
-    pub z0: f32,
-    pub phi: f32,
-    pub beam_tgl: f32,
-    pub var_d0: f32,
-    pub var_z0: f32,
-    pub pt: f32,
-    /// 0 if the fit failed.
-    pub ndf: u32,
-}
+use hitcube_vertices::BeamTrack;
 
 /// The fitted tracks of a run of events, at the beam line.
 #[derive(Debug, Clone)]
@@ -33,7 +20,7 @@ pub struct Perigees {
 
 impl Perigees {
     /// The most tracks of one event.
-    pub const MAX_EVENT_TRACKS: usize = 500_000;
+    pub const MAX_EVENT_TRACKS: usize = hitcube_vertices::MAX_EVENT_TRACKS;
 
     /// The tracks of `fits`, of which each event in turn has one of `counts`.
     pub fn new(fits: &Fits, counts: impl IntoIterator<Item = usize>) -> Result<Self> {
@@ -79,18 +66,6 @@ impl Perigees {
 
 fn lacking_states() -> Error {
     Error::input("the fits", "vertices need both `beam` and `perigee` among the fit's `states`")
-}
-
-pub(crate) fn check_track_count(most: usize) -> Result<()> {
-    let reason = || {
-        format!(
-            "one has {most} tracks, and the limit for vertices is {}",
-            Perigees::MAX_EVENT_TRACKS
-        )
-    };
-    (most <= Perigees::MAX_EVENT_TRACKS)
-        .then_some(())
-        .ok_or_else(|| Error::input("the events", reason()))
 }
 
 /// The fitted tracks of a batch on a device.

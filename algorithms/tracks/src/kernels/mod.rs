@@ -20,8 +20,6 @@ mod search;
 mod seeds;
 mod tables;
 mod triplets;
-mod vertex_fit;
-mod vertices;
 mod walker;
 
 pub use anchors::{AnchorTables, ModulePlane, Rectangle, select_anchors};
@@ -33,4 +31,3 @@ pub use index::index_hits;
 pub use memory::{Memory, Totals};
 pub use seeds::{find_seeds, seed_blocks};
 pub use tables::Tables;
-pub use vertices::{Selection, find_vertices};

@@ -1,4 +1,4 @@
-//! The finder, the vertex finder and the choice of anchors in plain Rust, one thing after the other.
+//! The finder and the choice of anchors in plain Rust, one thing after the other.
 //!
 //! All three decide, so they are in `f32` and round as the kernels do: each formula has the same
 //! operations in the same order.
@@ -13,8 +13,6 @@ mod layers;
 mod pairs;
 mod search;
 mod seeds;
-mod vertex_fit;
-mod vertices;
 
 use std::cell::Cell;
 
@@ -22,7 +20,6 @@ use hitcube_core::Result;
 
 pub use anchors::select_anchors;
 use index::{Hit, Index};
-pub use vertices::find_vertices;
 
 use crate::constants::{CROWD, MAX_WORK};
 use crate::finder::too_crowded;

@@ -2,8 +2,9 @@
 
 use hitcube_core::{Error, Result, within};
 
+use super::planes::SIGMAS;
 use crate::config::MIN_Z_STEP;
-use crate::{Event, Method};
+use crate::{Event, Method, Plane};
 
 pub(crate) const VELO_Z: [i16; 52] = [
     -288, -275, -263, -250, -238, -225, -213, -200, -138, -125, -63, -50, -38, -25, -13, 0, 11, 24,
@@ -11,6 +12,8 @@ pub(crate) const VELO_Z: [i16; 52] = [
     311, 324, 386, 399, 486, 499, 586, 599, 636, 649, 686, 699, 736, 749,
 ];
 
+/// The limit on the size of a hit's time, in ns.
+const MAX_TIME: f32 = 1e18;
 /// The least distance between stations, in mm.
 const MIN_STATION_GAP: f32 = 0.1;
 
@@ -20,6 +23,7 @@ const MIN_STATION_GAP: f32 = 0.1;
 pub struct Detector {
     module_z: Vec<f32>,
     modules_per_station: usize,
+    planes: Vec<Plane>,
     /// For each module, the z between which its hits lie. Those of different stations
     /// never meet, so no line through two hits divides by zero.
     pub(crate) slabs: Vec<[f32; 2]>,
@@ -34,6 +38,8 @@ impl Default for Detector {
 impl Detector {
     /// The most modules in a detector.
     pub const MAX_MODULES: usize = 1024;
+    /// The most for the smoother, whose time grows with the square of a track's length.
+    pub const MAX_SMOOTHED_MODULES: usize = 128;
     /// The greatest size of a coordinate, in mm.
     pub const MAX_COORDINATE: f32 = 1e5;
 
@@ -66,7 +72,38 @@ impl Detector {
         }
         let slabs = station_slabs(&module_z, modules_per_station)?;
         let slabs = (0..count).map(|module| slabs[module / modules_per_station]).collect();
-        Ok(Self { module_z, modules_per_station, slabs })
+        Ok(Self { module_z, modules_per_station, planes: vec![Plane::default(); count], slabs })
+    }
+
+    /// The same detector with a [`Plane`] for each module. A station is under test as a whole, and
+    /// at least three must not be.
+    pub fn with_planes(self, planes: Vec<Plane>) -> Result<Self> {
+        let (count, sides) = (self.module_z.len(), self.modules_per_station);
+        if planes.len() != count {
+            return Err(Error::config(
+                "planes",
+                format!("has {}, for {count} modules", planes.len()),
+            ));
+        }
+        planes.iter().enumerate().try_for_each(|(module, plane)| plane.validate(module))?;
+        if let Some(station) =
+            planes.chunks(sides).position(|it| it[0].under_test != it[sides - 1].under_test)
+        {
+            let reason = format!(
+                "must be the same for the modules {} and {}, which are one station",
+                2 * station,
+                2 * station + 1
+            );
+            return Err(Error::config("under_test", reason));
+        } else if planes.iter().filter(|plane| !plane.under_test).count() < 3 * sides {
+            return Err(Error::config("under_test", "must leave three stations to find tracks in"));
+        }
+        Ok(Self { planes, ..self })
+    }
+
+    /// Each module's errors, material and alignment.
+    pub fn planes(&self) -> &[Plane] {
+        &self.planes
     }
 
     /// The nominal z of each module, in mm.
@@ -119,7 +156,11 @@ impl Detector {
             let [low, high] = *self.slabs.get(module as usize).unwrap_or(&[0.0; 2]);
             all & (low < z) & (z < high)
         });
-        in_slabs && bounded(event.x()) && bounded(event.y())
+        let has_details = event.time().is_some() || event.errors().is_some();
+        in_slabs
+            && bounded(event.x())
+            && bounded(event.y())
+            && !(has_details && (0..event.len()).any(|hit| detail_fault(event, hit).is_some()))
     }
 
     fn fault(&self, event: Event<'_>, hit: usize) -> Option<String> {
@@ -140,14 +181,31 @@ impl Detector {
                 ));
             }
         }
-        (z <= low || z >= high).then(|| {
-            format!(
-                "z is {z} mm, but module {module} of the detector stands at {} mm; check the \
+        (z <= low || z >= high)
+            .then(|| {
+                format!(
+                    "z is {z} mm, but module {module} of the detector stands at {} mm; check the \
                  units and the module numbers, or describe the detector that made these hits",
-                self.module_z[module]
-            )
-        })
+                    self.module_z[module]
+                )
+            })
+            .or_else(|| detail_fault(event, hit))
     }
+}
+
+fn detail_fault(event: Event<'_>, hit: usize) -> Option<String> {
+    if let Some(time) = event.time().map(|it| it[hit]).filter(|time| time.abs() > MAX_TIME) {
+        return Some(format!(
+            "the time is {time} ns from the event's, past the limit of {MAX_TIME:e} ns"
+        ));
+    }
+    let mut sigmas = ["sigma_x", "sigma_y"].into_iter().zip(event.errors()?.map(|it| it[hit]));
+    let (name, sigma) = sigmas.find(|(_, sigma)| !sigma.is_nan() && !SIGMAS.contains(sigma))?;
+    Some(format!(
+        "{name} is {sigma} mm, and must be from {} to {} mm",
+        SIGMAS.start(),
+        SIGMAS.end()
+    ))
 }
 
 /// Each station's share of the z axis: up to half way to its neighbours.

@@ -3,4 +3,6 @@
 pub mod columns;
 pub mod detector;
 pub mod device;
+pub mod planes;
+pub mod residuals;
 pub mod tracks;

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use hitcube_core::{Compare, Comparison};
+use hitcube_core::{Compare, Comparison, word_of};
+use hitcube_vertices::Vertices;
 
-use super::columns::{self, BEAM_STATE, CHI2, END_STATE, FIT_COLUMNS, StateColumns};
+use super::columns::*;
+use super::residuals::{Residual, ResidualTable};
 
 /// Strict devices agree to the bit; the rest allows for flushed subnormals.
 const RELATIVE_TOLERANCE: f64 = 1e-6;
@@ -12,7 +14,7 @@ const ABSOLUTE_TOLERANCE: f64 = 1e-12;
 
 /// A point of a fitted track, and its direction there.
 ///
-/// x and y are fitted apart with the same errors, so the three covariances serve both.
+/// x and y are fitted apart, so they are not correlated.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct State {
@@ -32,18 +34,53 @@ pub struct State {
     pub cov_x_tx: f32,
     /// The variance of tx.
     pub var_tx: f32,
+    /// The variance of y, in mm². It and the next two equal those of x, unless hits or modules have
+    /// errors of their own.
+    pub var_y: f32,
+    /// The covariance of y and ty, in mm.
+    pub cov_y_ty: f32,
+    /// The variance of ty.
+    pub var_ty: f32,
+}
+
+impl State {
+    /// The state whose columns start at `first`, and those of its errors in y at `first_y`.
+    pub(super) fn of_columns(
+        value: impl Fn(usize) -> f32,
+        first: usize,
+        first_y: Option<usize>,
+    ) -> Self {
+        let [x, y, z, tx, ty, var_x, cov_x_tx, var_tx] =
+            std::array::from_fn(|it| value(first + it));
+        let first_y = first_y.unwrap_or(first + word_of!(StateColumns, var_x));
+        let [var_y, cov_y_ty, var_ty] = std::array::from_fn(|it| value(first_y + it));
+        Self { x, y, z, tx, ty, var_x, cov_x_tx, var_tx, var_y, cov_y_ty, var_ty }
+    }
+}
+
+/// Which of the optional results there are.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub(crate) struct Form {
+    /// Whether there are columns for the errors in y.
+    pub has_y: bool,
+    /// If there are residuals, the number of stations under test.
+    pub tested: Option<usize>,
 }
 
 /// The tracks of a run of events.
 ///
 /// An event's tracks are ordered by the hit that seeded them: by its station and
-/// azimuth, or for the original method by its module and x.
+/// azimuth, or for the other methods by its module and x.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tracks {
     pub(crate) event_starts: Vec<usize>,
     pub(crate) hit_starts: Vec<usize>,
     pub(crate) hits: Vec<u32>,
     pub(crate) fits: [Vec<f32>; FIT_COLUMNS],
+    pub(crate) outcomes: Vec<u32>,
+    pub(crate) form: Form,
+    pub(crate) residuals: ResidualTable,
+    pub(crate) vertices: Vertices,
 }
 
 impl Default for Tracks {
@@ -53,6 +90,10 @@ impl Default for Tracks {
             hit_starts: vec![0],
             hits: Vec::new(),
             fits: Default::default(),
+            outcomes: Vec::new(),
+            form: Form::default(),
+            residuals: Default::default(),
+            vertices: Vertices::default(),
         }
     }
 }
@@ -89,14 +130,15 @@ impl Tracks {
     }
 
     /// The floats of all tracks, as columns: the fields of the [`State`] at the beam, those at the
-    /// end with `end_` before their names, and `chi2`.
+    /// end with `end_` before their names, `chi2`, `eta` and `phi`. The errors in y come last,
+    /// and only if hits or modules have errors of their own.
     pub fn columns(&self) -> impl Iterator<Item = (&'static str, &[f32])> {
-        columns::names().zip(self.fits.iter().map(Vec::as_slice))
+        self.column_names().zip(self.fits.iter().map(Vec::as_slice))
     }
 
     /// The names of those columns.
     pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
-        columns::names()
+        names(self.form.has_y)
     }
 
     /// The one called `name`.
@@ -104,10 +146,21 @@ impl Tracks {
         self.columns().find(|(own, _)| *own == name).map(|(_, values)| values)
     }
 
-    pub(crate) fn push(&mut self, hits: impl IntoIterator<Item = u32>, fit: [f32; FIT_COLUMNS]) {
+    /// The primary vertices of each event. There are none unless [they are wanted](crate::VertexConfig::find).
+    pub fn vertices(&self) -> &Vertices {
+        &self.vertices
+    }
+
+    pub(crate) fn push(
+        &mut self,
+        hits: impl IntoIterator<Item = u32>,
+        (fit, outcome): ([f32; FIT_COLUMNS], u32),
+    ) {
         self.hits.extend(hits);
         self.hit_starts.push(self.hits.len());
-        self.fits.iter_mut().zip(fit).for_each(|(column, value)| column.push(value));
+        let fit = &fit[..if self.form.has_y { FIT_COLUMNS } else { BEAM_Y }];
+        self.fits.iter_mut().zip(fit).for_each(|(column, &value)| column.push(value));
+        self.outcomes.push(outcome);
     }
 
     pub(crate) fn end_event(&mut self) {
@@ -130,32 +183,90 @@ impl<'a> Track<'a> {
     }
 
     /// The positions of the track's hits in their event, by falling module.
-    /// Tracks may share hits.
+    /// Tracks may share hits. Any outliers are among them.
     pub fn hits(&self) -> &'a [u32] {
         let starts = &self.tracks.hit_starts;
         &self.tracks.hits[starts[self.row]..starts[self.row + 1]]
     }
 
-    /// The state at the closest approach to the z axis.
+    /// The same without outliers.
+    pub fn fitted_hits(&self) -> impl Iterator<Item = u32> + Clone + use<'a> {
+        let marks = self.residuals().map(|it| it.is_outlier()).chain(std::iter::repeat(false));
+        self.hits().iter().zip(marks).filter(|(_, is_outlier)| !is_outlier).map(|(&hit, _)| hit)
+    }
+
+    /// The state at the closest approach to the z axis, or for [`Method::Parallel`](crate::Method::Parallel)
+    /// at the first module.
     pub fn beam(&self) -> State {
-        self.state(BEAM_STATE)
+        self.state(BEAM_STATE, BEAM_Y)
     }
 
-    /// The state at [`FitConfig::end_z`](crate::FitConfig::end_z), fitted away from the beam.
+    /// The state at [`FitConfig::end_z`](crate::FitConfig::end_z), from the hits on both sides of it.
     pub fn end(&self) -> State {
-        self.state(END_STATE)
+        self.state(END_STATE, END_Y)
     }
 
-    /// The χ² of the fit towards the beam.
+    /// The χ² of the fit.
     pub fn chi2(&self) -> f32 {
-        self.tracks.fits[CHI2][self.row]
+        self.value(TRACK + word_of!(TrackColumns, chi2))
     }
 
-    fn state(&self, first_column: usize) -> State {
-        let values: [f32; END_STATE - BEAM_STATE] =
-            std::array::from_fn(|column| self.tracks.fits[first_column + column][self.row]);
-        let StateColumns { x, y, z, tx, ty, var_x, cov_x_tx, var_tx } = bytemuck::cast(values);
-        State { x, y, z, tx, ty, var_x, cov_x_tx, var_tx }
+    /// Its degrees of freedom: two for each fitted hit, less four.
+    pub fn ndf(&self) -> u32 {
+        NDF.get(self.tracks.outcomes[self.row])
+    }
+
+    /// Whether the particle runs towards lower z, as it does if it leaves the z axis that way.
+    pub fn is_backward(&self) -> bool {
+        BACKWARD.get(self.tracks.outcomes[self.row]) != 0
+    }
+
+    /// The pseudorapidity of its direction at the beam state.
+    pub fn eta(&self) -> f32 {
+        self.value(TRACK + word_of!(TrackColumns, eta))
+    }
+
+    /// The azimuth of that direction, in radians.
+    pub fn phi(&self) -> f32 {
+        self.value(TRACK + word_of!(TrackColumns, phi))
+    }
+
+    /// One for each of [`Track::hits`], and then one for each station under test. There are none
+    /// unless the smoother ran: see [`Config::smooth`](crate::Config::smooth).
+    pub fn residuals(&self) -> impl ExactSizeIterator<Item = Residual<'a>> + Clone + use<'a> {
+        let Tracks { hit_starts, residuals: table, form, .. } = self.tracks;
+        let start = |row: usize| form.tested.map_or(0, |tested| hit_starts[row] + row * tested);
+        (start(self.row)..start(self.row + 1)).map(move |row| Residual { table, row })
+    }
+
+    /// The position of its vertex among those of its event.
+    pub fn vertex(&self) -> Option<usize> {
+        self.tracks.vertices.of_track(self.row)
+    }
+
+    fn value(&self, column: usize) -> f32 {
+        self.tracks.fits[column][self.row]
+    }
+
+    fn state(&self, first: usize, first_y: usize) -> State {
+        State::of_columns(
+            |column| self.value(column),
+            first,
+            self.tracks.form.has_y.then_some(first_y),
+        )
+    }
+
+    fn decisions(self) -> impl Iterator<Item = (Option<u32>, u32)> {
+        let outcome = (self.vertex().map(|it| it as u32), self.tracks.outcomes[self.row]);
+        self.residuals().map(|it| (it.hit(), it.mark())).chain([outcome])
+    }
+
+    fn floats(self) -> impl Iterator<Item = f64> {
+        let of_hit = |it: Residual<'a>| {
+            (0..RESIDUAL_COLUMNS - RESIDUAL_FLOATS).map(move |column| it.value(column))
+        };
+        let own = self.tracks.fits.iter().filter_map(move |column| column.get(self.row).copied());
+        own.chain(self.residuals().flat_map(of_hit)).map(f64::from)
     }
 }
 
@@ -187,13 +298,20 @@ impl Compare for Tracks {
                 continue;
             }
             for (ours, theirs) in ours.zip(theirs) {
-                for (our_column, their_column) in self.fits.iter().zip(&other.fits) {
-                    let (a, b) =
-                        (f64::from(our_column[ours.row]), f64::from(their_column[theirs.row]));
+                if !ours.decisions().eq(theirs.decisions()) {
+                    comparison.add_difference(1, || format!("a fit of event {event}"));
+                    continue;
+                }
+                for (a, b) in ours.floats().zip(theirs.floats()) {
                     comparison.add_floats(a, b, RELATIVE_TOLERANCE * a.abs() + ABSOLUTE_TOLERANCE);
                 }
             }
         }
+        let vertices = self.vertices.compare(&other.vertices);
+        if let Some(place) = vertices.first_difference.filter(|_| comparison.differing_rows == 0) {
+            comparison.add_difference(vertices.differing_rows, || place);
+        }
+        comparison.float_error = comparison.float_error.max(vertices.float_error);
         comparison
     }
 }
@@ -204,7 +322,7 @@ mod tests {
 
     fn tracks(rows: &[([u32; 3], f32)]) -> Tracks {
         let mut tracks = Tracks::default();
-        rows.iter().for_each(|&(hits, value)| tracks.push(hits, [value; FIT_COLUMNS]));
+        rows.iter().for_each(|&(hits, value)| tracks.push(hits, ([value; FIT_COLUMNS], 3)));
         tracks.end_event();
         tracks
     }

@@ -13,7 +13,7 @@ pub struct Arranged {
     pub events: Segments,
     /// From [`sort_hits`](super::sort_hits).
     pub order: Buffer<Pair>,
-    /// The hit of each row.
+    /// The hit of each row, and then perhaps its [`Detail`](super::details::Detail).
     pub records: Buffer<Hit>,
     /// [`Grouping::bins_per_event`] rows for each event.
     pub bins: Buffer<u32>,
@@ -24,9 +24,10 @@ pub fn arrange_hits(
     input: &DeviceEvents,
     order: &Buffer<Pair>,
     grouping: Grouping,
+    has_details: bool,
 ) -> Result<Arranged> {
     let events = input.events.clone();
-    let records = Buffer::uninit(engine, events.rows())?;
+    let records = Buffer::uninit(engine, events.rows() * (1 + usize::from(has_details)))?;
     let bins = Buffer::uninit(engine, events.count() * grouping.bins_per_event())?;
     let (low_bits, bin_bits) = grouping.key_layout();
     // SAFETY: `order` permutes each event's rows, and the keys are those of real groups,

@@ -1,10 +1,13 @@
-//! Forwarding and seeding of the azimuth method. Each lane makes a search of its own.
+//! Forwarding and seeding of the methods that go station by station. Each lane makes a search of its own.
+//!
+//! An *extended* search also knows times, and a parallel beam, in which x stands for the azimuth.
 
 use hitcube_core::prelude::*;
 
+use super::details::{Clock, DetailLanes};
 use super::grouping::{AZIMUTH_BIN_BITS, AZIMUTH_BITS};
 use super::history::{History, OUTER_RANKS, UNUSED_MIDDLE, UNUSED_OUTER};
-use super::hits::{AZIMUTH, Hit, HitLanes, Lines, NONE, SIDE_SHIFT, USED, azimuth};
+use super::hits::{AZIMUTH, Hit, HitLanes, Lines, NONE, SIDE_SHIFT, USED, azimuth, wrapped_x};
 use super::stations::{RING_MASK, Stations};
 use super::step::{Cuts, INNER, MIDDLE, OUTER, Step};
 use crate::config::LEAST_SQUARE;
@@ -40,6 +43,81 @@ struct Window<N: Size> {
     width: Words<N>,
 }
 
+/// The lines on which tracks look for their next hit.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+struct Aim<N: Size> {
+    lines: Lines<N>,
+    /// That of their last hit.
+    clock: Clock<N>,
+    first_detail: u32,
+    #[cube(comptime)]
+    is_extended: bool,
+}
+
+#[cube]
+impl<N: Size> Aim<N> {
+    /// The lines through `a` and `b`, which is at `b_row`.
+    #[allow(clippy::too_many_arguments, reason = "each buffer is an argument")]
+    fn new(
+        math: &Math,
+        cuts: &Cuts,
+        step: Step,
+        a: HitLanes<N>,
+        b: HitLanes<N>,
+        b_row: Words<N>,
+        records: &[Packed<Hit>],
+        #[comptime] is_extended: bool,
+    ) -> Aim<N> {
+        let (lines, first_detail) = (Lines::<N>::through(a, b), step.plan.first_detail);
+        let detail = if comptime![is_extended] {
+            DetailLanes::<N>::gather(math, records, b_row + words::<N>(first_detail))
+        } else {
+            DetailLanes::<N> { time: b.z, var_x: b.z, var_y: b.z, tag: words::<N>(0) }
+        };
+        Aim::<N> {
+            lines,
+            clock: Clock::<N>::new(b, detail, lines, cuts.units_per_mm > 0.0),
+            first_detail,
+            is_extended,
+        }
+    }
+
+    /// The lanes of `mask` in which the hit at `row` and `z` is in time.
+    fn in_time(
+        &self,
+        math: &Math,
+        cuts: &Cuts,
+        records: &[Packed<Hit>],
+        row: Words<N>,
+        z: Number<f32, N>,
+        mask: Mask<N>,
+    ) -> Mask<N> {
+        if comptime![self.is_extended] {
+            let mut passes = lanes::ones::<N>(mask);
+            if cuts.is_timed == 1 && lanes::any::<N>(mask) {
+                let detail =
+                    DetailLanes::<N>::gather(math, records, row + words::<N>(self.first_detail));
+                passes &= lanes::ones::<N>(self.clock.allows(detail, z, cuts.time_window));
+            }
+            passes.equal(&words::<N>(1))
+        } else {
+            mask
+        }
+    }
+
+    /// The azimuth after `dz`.
+    fn key(&self, cuts: &Cuts, dz: Number<f32, N>) -> Words<N> {
+        let point = self.lines.after(dz);
+        if comptime![self.is_extended] {
+            let is_parallel = floats::<N>(cuts.units_per_mm).greater_than(&floats::<N>(0.0));
+            select_many(is_parallel, wrapped_x::<N>(point.x, cuts.units_per_mm), azimuth(point))
+        } else {
+            azimuth(point)
+        }
+    }
+}
+
 /// The closest hit so far, and its squared distance.
 #[derive(CubeType)]
 struct Best<N: Size> {
@@ -50,11 +128,14 @@ struct Best<N: Size> {
 #[cube]
 impl<N: Size> Best<N> {
     /// Tries the hits in `window`. Each is in `hits`, at the bits of its row that `mask` has.
+    #[allow(clippy::too_many_arguments, reason = "each buffer is an argument")]
     fn improve(
         &mut self,
         math: &Math,
+        cuts: &Cuts,
         window: Window<N>,
-        lines: Lines<N>,
+        aim: Aim<N>,
+        records: &[Packed<Hit>],
         hits: &[Packed<Hit>],
         #[comptime] mask: u32,
         #[comptime] vetoed: u32,
@@ -63,10 +144,11 @@ impl<N: Size> Best<N> {
         for offset in 0..window.rows {
             let row = wrap::<N>(window.first + words::<N>(offset), window.station);
             let met = HitLanes::<N>::gather(math, hits, row & words::<N>(mask));
-            let scatter = lines.residuals(met).norm_squared().at_least(LEAST_SQUARE);
+            let scatter = aim.lines.residuals(met).norm_squared().at_least(LEAST_SQUARE);
             let in_window = ((met.tag - window.low) & words::<N>(comptime![AZIMUTH | vetoed]))
                 .less_equal(&window.width);
-            let better = in_window.vec_and(scatter.less_than(self.scatter));
+            let is_closer = in_window.vec_and(scatter.less_than(self.scatter));
+            let better = aim.in_time(math, cuts, records, row, met.z, is_closer);
             self.row = select_many(better, row, self.row);
             self.scatter = better.select(scatter, self.scatter);
         }
@@ -82,7 +164,7 @@ fn search<N: Size>(
     math: &Math,
     cuts: &Cuts,
     step: Step,
-    lines: Lines<N>,
+    aim: Aim<N>,
     dz: Number<f32, N>,
     limit: Number<f32, N>,
     bins: &[u32],
@@ -91,7 +173,7 @@ fn search<N: Size>(
     #[comptime] vetoed: u32,
 ) -> (Words<N>, Number<f32, N>) {
     let station = step.rows(bins, INNER);
-    let low = (azimuth(lines.after(dz)) - words::<N>(cuts.window)) & words::<N>(AZIMUTH);
+    let low = (aim.key(cuts, dz) - words::<N>(cuts.window)) & words::<N>(AZIMUTH);
     let width = words::<N>(2 * cuts.window);
     let high = (low + width) & words::<N>(AZIMUTH);
     let first = bin_start::<N>(bins, step.first_bin(INNER), low, 0u32);
@@ -102,44 +184,47 @@ fn search<N: Size>(
         Window::<N> { station, first, rows: lanes::greatest::<N>(end - first), low, width };
     let mut best = Best::<N> { row: words::<N>(NONE), scatter: limit };
     if comptime![stations.has_ring].runtime() && stations.reaches(station.end) {
-        best.improve(math, window, lines, &stations.ring, RING_MASK, vetoed);
+        best.improve(math, cuts, window, aim, records, &stations.ring, RING_MASK, vetoed);
     } else {
-        best.improve(math, window, lines, records, 0xffff_ffffu32, vetoed);
+        best.improve(math, cuts, window, aim, records, records, 0xffff_ffffu32, vetoed);
     }
     (best.row, best.scatter)
 }
 
-/// The row that continues each track that ends in `a` and `b`, or [`NONE`].
+/// The row that continues each track that ends in the hits at `a_row` and `b_row`, or [`NONE`].
 #[cube]
 pub fn next_hits<N: Size>(
     math: &Math,
     cuts: &Cuts,
     step: Step,
-    a: HitLanes<N>,
-    b: HitLanes<N>,
+    a_row: Words<N>,
+    b_row: Words<N>,
     module_z: &[f32],
     bins: &[u32],
     stations: &Stations,
     records: &[Packed<Hit>],
+    #[comptime] vetoed: u32,
+    #[comptime] is_extended: bool,
 ) -> Words<N> {
+    let (a, b) =
+        (stations.gather::<N>(math, records, a_row), stations.gather::<N>(math, records, b_row));
     let module = step.group << step.plan.side_bits;
     let same_side_z = select_many(
         (a.tag & words::<N>(1 << SIDE_SHIFT)).equal(&words::<N>(0)),
         floats::<N>(module_z[module as usize]),
         floats::<N>(module_z[(module + step.plan.side_bits) as usize]),
     );
-    let lines = Lines::<N>::through(a, b);
     let (best, _) = search::<N>(
         math,
         cuts,
         step,
-        lines,
+        Aim::<N>::new(math, cuts, step, a, b, b_row, records, is_extended),
         math.number(same_side_z) - a.z,
         math.splat::<f32, N>(cuts.max_scatter),
         bins,
         stations,
         records,
-        0u32,
+        vetoed,
     );
     best
 }
@@ -165,7 +250,7 @@ fn first_at_or_after<N: Size>(
     wrap::<N>(row, station)
 }
 
-/// Makes at most one seed of each unused hit of the middle station. It is a barrier.
+/// Makes at most one seed of each unused hit of the middle station that has none yet. It is a barrier.
 #[cube]
 pub fn seed<N: Size>(
     math: &Math,
@@ -178,16 +263,25 @@ pub fn seed<N: Size>(
     stations: &Stations,
     records: &[Packed<Hit>],
     scratch: &mut [u32],
+    #[comptime] is_extended: bool,
 ) {
     let team = history.team;
     let outer = step.rows(bins, OUTER);
-    let partners =
-        Rows { start: 0, end: history.list_unused(scratch, records, outer, UNUSED_OUTER, true) };
-    let unused =
-        history.list_unused(scratch, records, step.rows(bins, MIDDLE), UNUSED_MIDDLE, false);
+    let partners = Rows {
+        start: 0,
+        end: history.list_unused(scratch, records, outer, UNUSED_OUTER, true, false),
+    };
+    let unused = history.list_unused(
+        scratch,
+        records,
+        step.rows(bins, MIDDLE),
+        UNUSED_MIDDLE,
+        false,
+        is_extended,
+    );
     team.sync();
     let middles = select(enabled && partners.end > 0, unused, 0);
-    let is_first_step = step.group(OUTER) + 1 == step.plan.groups;
+    let is_first_step = step.group + 3 == step.plan.searched;
     let tries = min(select(is_first_step, cuts.first_candidates, cuts.candidates), partners.end);
     let side_bits = step.plan.side_bits;
     let dz = module_z[(step.group << side_bits) as usize]
@@ -234,14 +328,26 @@ pub fn seed<N: Size>(
             up = wrap::<N>(up + lanes::ones::<N>(upwards), partners);
             down = select_many(upwards, down, wrap::<N>(down + back, partners));
 
-            let lines = Lines::<N>::through(stations.gather::<N>(math, records, a_row), b);
+            let a = stations.gather::<N>(math, records, a_row);
+            let aim = Aim::<N>::new(math, cuts, step, a, b, b_row, records, is_extended);
+            let limit = if comptime![is_extended] {
+                let is_flat = aim
+                    .lines
+                    .tx
+                    .abs()
+                    .less_equal(cuts.max_slope)
+                    .vec_and(aim.lines.ty.abs().less_equal(cuts.max_slope));
+                least.or_zero(aim.in_time(math, cuts, records, a_row, a.z, is_flat))
+            } else {
+                least.copy()
+            };
             let (c_row, scatter) = search::<N>(
                 math,
                 cuts,
                 step,
-                lines,
+                aim,
                 math.splat::<f32, N>(dz),
-                least,
+                limit,
                 bins,
                 stations,
                 records,
@@ -250,7 +356,7 @@ pub fn seed<N: Size>(
             let better = c_row.not_equal(&words::<N>(NONE));
             best_a = select_many(better, a_row, best_a);
             best_c = select_many(better, c_row, best_c);
-            least = scatter;
+            least = if comptime![is_extended] { better.select(scatter, least) } else { scatter };
         }
         history.start::<N>(
             scratch,

@@ -2,11 +2,10 @@
 
 use hitcube_core::prelude::*;
 
-use super::history::{History, KEPT_LENGTHS, LATEST};
+use super::history::{History, KEPT_LENGTHS, LATEST, TOPS};
 use super::hits::{Hit, HitLanes};
 use super::lists::EventList;
 use super::step::Cuts;
-use crate::Method;
 
 /// Few tracks get as far as the χ², so it is taken one at a time.
 type One = Const<1>;
@@ -37,7 +36,7 @@ fn squared_residuals(
     (ua - slope * za).square() + (ub - slope * zb).square() + (uc - slope * zc).square()
 }
 
-/// The length of the track of `entry`, or 0 if it is not kept.
+/// The length of the track of `entry` with the hits `above` its seed, or 0 if it is not kept.
 #[cube]
 fn kept_length(
     math: &Math,
@@ -46,20 +45,20 @@ fn kept_length(
     records: &[Packed<Hit>],
     scratch: &[u32],
     entry: u32,
-    #[comptime] method: Method,
+    above: u32,
+    #[comptime] is_original: bool,
 ) -> u32 {
     let fields = history.fields();
-    let mut length = history.length(scratch, entry);
-    if length == 3 {
+    let mut length = history.length(scratch, entry) + above;
+    if length < cuts.min_hits {
+        length = 0;
+    } else if length == 3 {
         let a_row = fields.parent.get(scratch, entry);
         let b_row = fields.before.get(scratch, entry);
         let c_row = fields.last.get(scratch, entry);
-        if history.is_used(records, a_row)
-            || history.is_used(records, b_row)
-            || history.is_used(records, c_row)
-        {
+        if history.has_used_hit(records, scratch, entry) {
             length = 0;
-        } else if comptime![method == Method::Azimuth] {
+        } else if comptime![!is_original] {
             let a = HitLanes::<One>::broadcast(math, records, a_row);
             let b = HitLanes::<One>::broadcast(math, records, b_row);
             let c = HitLanes::<One>::broadcast(math, records, c_row);
@@ -71,28 +70,35 @@ fn kept_length(
     length
 }
 
-/// Writes the event's kept tracks to its `list`, by the row of their seed.
+/// Writes those of the event's `count` tracks that are kept to its `list`, by the row of their seed.
 /// The member of highest rank is given the numbers of tracks and hits. It is a barrier.
 #[cube]
 pub fn list_tracks(
     math: &Math,
     cuts: &Cuts,
     history: &History,
+    count: u32,
     records: &[Packed<Hit>],
     scratch: &mut [u32],
     list: EventList,
     lists: &mut [u32],
-    #[comptime] method: Method,
+    #[comptime] is_original: bool,
+    #[comptime] is_extended: bool,
 ) -> (u32, u32) {
     let (team, fields) = (history.team, history.fields());
-    let (plane, part) =
-        (team.plane(), team.planes().share(Rows { start: 0, end: history.list_latest(scratch) }));
+    let (plane, part) = (team.plane(), team.planes().share(Rows { start: 0, end: count }));
     let (latest, lengths) = (history.list(LATEST), history.list(KEPT_LENGTHS));
     let mut own_tracks = 0u32;
     let mut own_hits = 0u32;
     for track in range_stepped(part.start + plane.rank, part.end, plane.width) {
         let entry = scratch[(latest + track) as usize];
-        let length = kept_length(math, cuts, history, records, &*scratch, entry, method);
+        let above = if comptime![is_extended] {
+            history.hits_above(&*scratch, track)
+        } else {
+            0u32.runtime()
+        };
+        let length =
+            kept_length(math, cuts, history, records, &*scratch, entry, above, is_original);
         scratch[(lengths + track) as usize] = length;
         own_tracks += min(length, 1);
         own_hits += length;
@@ -110,9 +116,23 @@ pub fn list_tracks(
         if length > 0 {
             let mut entry = scratch[(latest + track) as usize];
             let start = hits + their_hits.before;
-            let first = list.rows + start;
-            for later in 3..length {
-                lists[(first + length + 2 - later) as usize] = fields.last.get(&*scratch, entry);
+            let above = if comptime![is_extended] {
+                history.hits_above(&*scratch, track)
+            } else {
+                0u32.runtime()
+            };
+            if comptime![is_extended] {
+                let mut top = scratch[(history.list(TOPS) + track) as usize];
+                for higher in 0..above {
+                    lists[(list.rows + start + higher) as usize] =
+                        fields.parent.get(&*scratch, top);
+                    top = fields.last.get(&*scratch, top);
+                }
+            }
+            let first = list.rows + start + above;
+            for later in 3..length - above {
+                lists[(first + length - above + 2 - later) as usize] =
+                    fields.last.get(&*scratch, entry);
                 entry = fields.parent.get(&*scratch, entry);
             }
             lists[first as usize] = fields.parent.get(&*scratch, entry);

@@ -17,14 +17,15 @@ use super::hits::Hit;
 use super::lists::{Counts, EventList, list_words_per_hit};
 use super::stations::Stations;
 use super::step::{Cuts, CutsLaunch, INNER, MIDDLE, OUTER, Plan, PlanLaunch, Step};
-use super::{azimuth, filter, original};
-use crate::{Config, Method};
+use super::{azimuth, filter, original, upwards};
+use crate::Method;
+use crate::setup::Setup;
 
 /// Gives each event's [`EventList`], and the columns of [`Counts`].
 pub fn find_tracks(
     engine: &Engine,
     arranged: &Arranged,
-    config: &Config,
+    setup: &Setup,
     grouping: Grouping,
     module_z: &Buffer<f32>,
     entries_per_hit: u32,
@@ -39,9 +40,11 @@ pub fn find_tracks(
     let count_words = Counts::WORDS as usize * events.count();
     let marks = if engine.team_width() > 1 { events.rows() } else { 0 };
     let counts = Buffer::<u32>::uninit(engine, count_words + marks)?;
-    let Grouping { method, groups, stride, side_bits } = grouping;
+    let Grouping { method, groups, searched, stride, side_bits, .. } = grouping;
     let plan = PlanLaunch {
         groups,
+        searched,
+        first_detail: events.rows() as u32,
         stride,
         side_bits,
         bin_bits: grouping.key_layout().1,
@@ -54,7 +57,7 @@ pub fn find_tracks(
     // taken unless its entries fit the history, which also bounds the lists.
     unsafe {
         FindTracks {
-            cuts: cuts(config, module_z.len()),
+            cuts: cuts(setup),
             plan,
             starts: events.starts().arg(),
             module_z: module_z.arg(),
@@ -63,31 +66,40 @@ pub fn find_tracks(
             scratch: scratch.arg(),
             lists: lists.arg(),
             counts: counts.arg(),
-            method,
+            is_original: method == Method::Original,
+            is_extended: setup.is_extended(),
         }
         .launch(engine, layout.grid);
     }
     Ok((lists, counts.first(count_words)))
 }
 
-fn cuts(config: &Config, modules: usize) -> CutsLaunch {
-    let Config { azimuth, original, .. } = config;
-    let (max_scatter, unseeded_groups) = match config.method {
-        Method::Azimuth => (azimuth.max_scatter, 0),
-        Method::Original => (original.max_scatter, original.unseeded(modules)),
+fn cuts(Setup { config, cuts, planes, .. }: &Setup) -> CutsLaunch {
+    let original = &config.original;
+    let (max_scatter, max_slope, unseeded_groups) = match config.method {
+        Method::Original => {
+            (original.max_scatter, original.max_slope, original.unseeded(planes.len()))
+        }
+        _ => (cuts.max_scatter, cuts.max_slope, 0),
     };
     CutsLaunch {
         max_scatter,
         max_misses: config.max_misses(),
-        window: azimuth.window_units(),
-        candidates: azimuth.candidates,
-        first_candidates: azimuth.first_candidates,
+        window: cuts.window,
+        candidates: cuts.candidates,
+        first_candidates: cuts.first_candidates,
         hit_weight: config.hit_weight,
-        max_three_hit_chi2: azimuth.max_three_hit_chi2,
-        max_slope: original.max_slope,
+        max_three_hit_chi2: cuts.max_three_hit_chi2,
+        max_slope,
         tolerance: original.tolerance,
         window_margin: original.window_margin,
         unseeded_groups,
+        min_hits: config.min_hits,
+        units_per_mm: cuts.units_per_mm,
+        seed_gaps: cuts.seed_gaps,
+        both_ways: cuts.both_ways.into(),
+        is_timed: config.time_window.is_some().into(),
+        time_window: config.time_window.unwrap_or(0.0),
     }
 }
 
@@ -106,15 +118,16 @@ fn find_tracks_kernel<N: Size>(
     scratch: &mut [u32],
     lists: &mut [u32],
     counts: &mut [Atomic<u32>],
-    #[comptime] method: Method,
+    #[comptime] is_original: bool,
+    #[comptime] is_extended: bool,
 ) {
     work.allow_registers(comptime![
-        Tuning::TRIPLETS_REGISTERS[usize::from(method != Method::Azimuth)]
+        Tuning::TRIPLETS_REGISTERS[if is_extended { 2 } else { usize::from(is_original) }]
     ]);
     let team = work.team();
-    let steps = plan.groups - 2 * plan.stride;
+    let steps = plan.searched - 2 * plan.stride;
     // The original method's groups are not neighbours, and all its lanes read the same hit.
-    let mut stations = Stations::new(team, comptime![method == Method::Azimuth]);
+    let mut stations = Stations::new(team, comptime![!is_original]);
     let mut event = work.first();
     while event < work.items {
         let rows = Rows::of_segment(starts, event);
@@ -134,25 +147,63 @@ fn find_tracks_kernel<N: Size>(
         let mut live_end = 0u32;
         let mut fits = true;
         for taken in 0..steps {
-            let step = Step { plan, group: steps - 1 - taken, index };
+            let step = Step::new(plan, index, steps - 1 - taken);
+            let gaps =
+                if comptime![is_extended] { min(cuts.seed_gaps, taken) } else { 0u32.runtime() };
             // An event whose history is full idles through its steps, since all
             // barriers must be reached. The host sees its flag and launches again.
-            let most_seeds = max(step.rows(bins, MIDDLE).count(), step.rows(bins, OUTER).count());
+            let middles = Step::new(plan, index, step.group + gaps).rows(bins, MIDDLE).end
+                - step.rows(bins, MIDDLE).start;
+            let most_seeds = max(middles, step.rows(bins, OUTER).count());
             fits = fits && history.holds(2 * live_end - live_start + most_seeds);
             let live = Rows { start: live_start, end: select(fits, live_end, live_start) };
             stations.load(&*records, step.rows(bins, INNER).start);
             forward::<N>(
-                math, cuts, step, &history, live, module_z, bins, &stations, records, scratch,
-                method,
+                math,
+                cuts,
+                step,
+                &history,
+                live,
+                module_z,
+                bins,
+                &stations,
+                records,
+                scratch,
+                is_original,
+                is_extended,
             );
             team.sync();
             let seeding = fits && step.group >= cuts.unseeded_groups;
-            if comptime![method == Method::Azimuth] {
+            if comptime![!is_original] {
                 stations.tag_used(&history, records, step.rows(bins, INNER));
-                azimuth::seed::<N>(
-                    math, cuts, step, &history, seeding, module_z, bins, &stations, &*records,
-                    scratch,
-                );
+                // Seeds that skip fewer stations come first.
+                for gap in 0..gaps + 1 {
+                    for below in 0..gap + 1 {
+                        let skipping = Step {
+                            plan,
+                            group: step.group,
+                            middle: step.middle + below,
+                            outer: step.outer + gap,
+                            index,
+                        };
+                        azimuth::seed::<N>(
+                            math,
+                            cuts,
+                            skipping,
+                            &history,
+                            seeding,
+                            module_z,
+                            bins,
+                            &stations,
+                            &*records,
+                            scratch,
+                            is_extended,
+                        );
+                        if comptime![is_extended] {
+                            team.sync();
+                        }
+                    }
+                }
             } else {
                 original::seed::<N>(
                     math, cuts, step, &history, seeding, module_z, bins, &*records, scratch,
@@ -162,8 +213,35 @@ fn find_tracks_kernel<N: Size>(
             live_end = history.entries();
         }
         let list = EventList::new(rows, plan.list_words_per_hit);
-        let (tracks, hits) =
-            filter::list_tracks(math, cuts, &history, &*records, scratch, list, lists, method);
+        let count = history.list_latest(scratch);
+        if comptime![is_extended] {
+            let has_room = upwards::extend::<N>(
+                math,
+                cuts,
+                plan,
+                index,
+                &history,
+                count,
+                module_z,
+                bins,
+                &mut stations,
+                records,
+                scratch,
+            );
+            fits = fits && has_room;
+        }
+        let (tracks, hits) = filter::list_tracks(
+            math,
+            cuts,
+            &history,
+            count,
+            &*records,
+            scratch,
+            list,
+            lists,
+            is_original,
+            is_extended,
+        );
         if team.rank + 1 == team.width {
             let columns = Counts::columns(0u32, work.items);
             counts[columns.tracks.index(event) as usize].store(tracks);
@@ -187,21 +265,36 @@ fn forward<N: Size>(
     stations: &Stations,
     records: &mut [Packed<Hit>],
     scratch: &mut [u32],
-    #[comptime] method: Method,
+    #[comptime] is_original: bool,
+    #[comptime] is_extended: bool,
 ) {
-    let team = history.team;
+    let (team, fields) = (history.team, history.fields());
     for first in range_stepped(live.start + team.first_row::<N>(), live.end, team.stride::<N>()) {
-        let (a, b) = history.ends::<N>(
-            math,
-            &*scratch,
-            stations,
-            &*records,
-            lanes::rows::<N>(first, live.end),
+        let entries = lanes::rows::<N>(first, live.end);
+        let (a, b) = (
+            fields.before.gather::<N>(&*scratch, entries),
+            fields.last.gather::<N>(&*scratch, entries),
         );
-        let next = if comptime![method == Method::Azimuth] {
-            azimuth::next_hits::<N>(math, cuts, step, a, b, module_z, bins, stations, &*records)
-        } else {
+        let next = if comptime![is_original] {
+            let (a, b) = (
+                stations.gather::<N>(math, &*records, a),
+                stations.gather::<N>(math, &*records, b),
+            );
             original::next_hits::<N>(math, cuts, step, a, b, bins, &*records)
+        } else {
+            azimuth::next_hits::<N>(
+                math,
+                cuts,
+                step,
+                a,
+                b,
+                module_z,
+                bins,
+                stations,
+                &*records,
+                0u32,
+                is_extended,
+            )
         };
         for lane in 0..lanes::filled::<N>(first, live.end) {
             history.extend(

@@ -1,232 +1,152 @@
-//! The straight-line Kalman fit (Frühwirth, NIM A 262 (1987) 444), one track in each lane.
-//!
-//! The filter carries the covariance's determinant. The update then needs no
-//! subtraction, and stays exact to rounding in `f32` from a start of 10 mm.
+//! Each track's χ², its direction, and its states at the beam and at the end.
 
+use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 use hitcube_primitives::SegmentsInternals;
 
 use super::arrange::Arranged;
-use super::hits::{Hit, HitLanes, Lines};
+use super::hits::{Hit, NONE};
+use super::kalman::Filter;
 use super::lists::{Counts, EventList, Found, list_words_per_hit, share_of_event};
-use crate::Config;
-use crate::config::{LEAST_SQUARE, MIN_SLOPE_SQUARED, START_VARIANCE};
-use crate::data::columns::{
-    BEAM_STATE, CHI2, END_STATE, FIT_COLUMNS, StateColumns, StateColumnsLanes,
-};
+use super::walk::{Model, Walk, model};
+use crate::config::{LEAST_SQUARE, MIN_SLOPE_SQUARED};
+use crate::data::columns::*;
+use crate::data::planes::PlaneRecord;
+use crate::setup::Setup;
 
-#[derive(CubeType, CubeLaunch)]
-struct Constants {
-    hit_variance: f32,
-    noise: f32,
-    slope_noise: f32,
-    end_z: f32,
-}
-
-/// Gives [`FIT_COLUMNS`] columns, end to end.
+/// Gives the columns of floats, end to end, and each track's outcome.
 pub fn fit_tracks(
     engine: &Engine,
     arranged: &Arranged,
     found: &Found,
-    config: &Config,
-) -> Result<Buffer<f32>> {
-    let fits = Buffer::uninit(engine, FIT_COLUMNS * found.tracks as usize)?;
-    let fit = &config.fit;
-    let constants = ConstantsLaunch {
-        hit_variance: 1.0 / config.hit_weight,
-        noise: fit.noise,
-        slope_noise: fit.slope_noise,
-        end_z: fit.end_z,
-    };
+    setup: &Setup,
+    planes: &Buffer<PlaneRecord>,
+    own_errors: bool,
+) -> Result<(Buffer<f32>, Buffer<u32>)> {
+    let writes_y = setup.has_y_errors(own_errors);
+    let columns = if writes_y { FIT_COLUMNS } else { BEAM_Y };
+    let fits = Buffer::uninit(engine, columns * found.tracks as usize)?;
+    let outcomes = Buffer::uninit(engine, found.tracks as usize)?;
     // SAFETY: spare lanes repeat an event's last track, and each lane stays within its
     // track's hits. The offsets end at `found.tracks`, the length of a column.
     unsafe {
         FitTracks {
-            constants,
+            model: model(setup, arranged.events.rows()),
+            end_z: setup.config.fit.end_z,
+            writes_y: writes_y.into(),
             column_length: found.tracks,
             list_words_per_hit: list_words_per_hit(found.entries_per_hit),
             starts: arranged.events.starts().arg(),
             offsets: found.offsets.arg(),
             lists: found.lists.arg(),
             records: arranged.records.arg(),
+            planes: planes.arg(),
             fits: fits.arg(),
+            outcomes: outcomes.arg(),
+            is_detailed: setup.is_detailed(own_errors),
         }
         .launch(engine, arranged.events.count());
     }
-    Ok(fits)
+    Ok((fits, outcomes))
 }
 
-/// x and y are fitted apart with the same errors, so one covariance serves both.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-struct Filter<N: Size> {
-    x: Number<f32, N>,
-    y: Number<f32, N>,
-    z: Number<f32, N>,
-    tx: Number<f32, N>,
-    ty: Number<f32, N>,
-    var_x: Number<f32, N>,
-    cov_x_tx: Number<f32, N>,
-    var_tx: Number<f32, N>,
-    determinant: Number<f32, N>,
+/// The z at which the line is closest to the z axis.
+#[cube]
+fn closest_z<N: Size>(line: &Filter<N>) -> Number<f32, N> {
+    let slope_squared = line.x.slope.square() + line.y.slope.square();
+    let is_parallel = slope_squared.less_than(MIN_SLOPE_SQUARED);
+    let dz = (line.x.position * line.x.slope + line.y.position * line.y.slope)
+        / is_parallel.select(line.z.constant(1.0f64), slope_squared);
+    is_parallel.select(line.z, line.z - dz)
+}
+
+#[cube]
+fn direction<N: Size>(
+    line: &Filter<N>,
+    is_backward: Mask<N>,
     chi2: Number<f32, N>,
-}
-
-#[cube]
-impl<N: Size> Filter<N> {
-    fn new(start: HitLanes<N>, chord: Lines<N>) -> Filter<N> {
-        Filter::<N> {
-            x: start.x,
-            y: start.y,
-            z: start.z,
-            tx: chord.tx,
-            ty: chord.ty,
-            var_x: start.x.with(floats::<N>(START_VARIANCE)),
-            cov_x_tx: start.x.constant(0.0f64),
-            var_tx: start.x.constant(1.0f64),
-            determinant: start.x.with(floats::<N>(START_VARIANCE)),
-            chi2: start.x.constant(0.0f64),
-        }
-    }
-
-    /// The prediction: adds the process `noise` to the slope's variance, and moves to `z`.
-    fn predict(&mut self, noise: Number<f32, N>, z: Number<f32, N>) {
-        let dz = z - self.z;
-        self.var_tx += noise;
-        self.determinant += noise * self.var_x;
-        let cov_x_tx = self.cov_x_tx + dz * self.var_tx;
-        self.var_x += dz * (self.cov_x_tx + cov_x_tx);
-        self.cov_x_tx = cov_x_tx;
-        self.x += self.tx * dz;
-        self.y += self.ty * dz;
-        self.z = z;
-    }
-
-    /// The update by `hit`, whose variance is V, in the `active` lanes. The others have no gain.
-    /// The innovation variance is S = var_x + V, and the gain is K = (var_x, cov_x_tx) / S.
-    fn update(&mut self, hit: HitLanes<N>, hit_variance: f32, active: Mask<N>) {
-        let inv_innovation_var = (self.var_x + hit_variance).recip().or_zero(active);
-        let one_minus_gain =
-            active.select(inv_innovation_var * hit_variance, hit.x.constant(1.0f64));
-        let (dx, dy) = (hit.x - self.x, hit.y - self.y);
-        let position_gain = self.var_x * inv_innovation_var;
-        let slope_gain = self.cov_x_tx * inv_innovation_var;
-        self.x += position_gain * dx;
-        self.y += position_gain * dy;
-        self.tx += slope_gain * dx;
-        self.ty += slope_gain * dy;
-        self.chi2 += (dx * dx + dy * dy) * inv_innovation_var;
-        self.var_x *= one_minus_gain;
-        self.cov_x_tx *= one_minus_gain;
-        self.var_tx = self.var_tx * one_minus_gain + self.determinant * inv_innovation_var;
-        self.determinant *= one_minus_gain;
-    }
-
-    /// The z at which the line is closest to the z axis.
-    fn closest_z(&self) -> Number<f32, N> {
-        let slope_squared = self.tx * self.tx + self.ty * self.ty;
-        let is_parallel = slope_squared.less_than(MIN_SLOPE_SQUARED);
-        let dz = (self.x * self.tx + self.y * self.ty)
-            / is_parallel.select(self.z.constant(1.0f64), slope_squared);
-        is_parallel.select(self.z, self.z - dz)
-    }
-
-    fn state(&self) -> StateColumnsLanes<N> {
-        StateColumnsLanes::<N> {
-            x: self.x,
-            y: self.y,
-            z: self.z,
-            tx: self.tx,
-            ty: self.ty,
-            var_x: self.var_x,
-            cov_x_tx: self.cov_x_tx,
-            var_tx: self.var_tx,
-        }
+) -> TrackColumnsLanes<N> {
+    let (tx, ty) = (line.x.slope.copy(), line.y.slope.copy());
+    let slope_squared = (tx.square() + ty.square()).at_least(LEAST_SQUARE);
+    let eta = (((slope_squared + 1.0f32).sqrt() + 1.0f32) / slope_squared.sqrt()).ln();
+    let phi = is_backward.select(-ty, ty).atan2(is_backward.select(-tx, tx));
+    TrackColumnsLanes::<N> {
+        chi2,
+        eta: is_backward.select(-eta, eta),
+        phi: phi.or_zero(slope_squared.greater_than(LEAST_SQUARE)),
     }
 }
 
-#[cube]
-fn hits_at<N: Size>(
-    math: &Math,
-    lists: &[u32],
-    records: &[Packed<Hit>],
-    at: Words<N>,
-) -> HitLanes<N> {
-    HitLanes::<N>::gather(math, records, lanes::gather::<u32, N>(lists, at))
-}
-
-/// Reads the events' `lists`, their `offsets` and the sorted `records`. Writes the columns of `fits`.
+/// Reads the events' `lists`, their `offsets`, the sorted `records` and the `planes`. Writes the
+/// columns of `fits`, and the `outcomes`.
 #[kernel]
 fn fit_tracks_kernel<N: Size>(
     work: &Work,
     math: &Math,
-    constants: &Constants,
+    model: Model,
+    end_z: f32,
+    writes_y: u32,
     column_length: u32,
     list_words_per_hit: u32,
     starts: &[u32],
     offsets: &[u32],
     lists: &[u32],
     records: &[Packed<Hit>],
+    planes: &[u32],
     fits: &mut [u32],
+    outcomes: &mut [u32],
+    #[comptime] is_detailed: bool,
 ) {
-    let team = work.team();
-    let counts = Counts::columns(0u32, work.items);
+    work.allow_registers(comptime![Tuning::LINE_REGISTERS[usize::from(is_detailed)]]);
+    let (team, nothing) = (work.team(), words::<N>(NONE));
+    let (counts, all) = (Counts::columns(0u32, work.items), nothing.equal(&nothing));
+    let is_parallel = words::<N>(model.is_parallel).equal(&words::<N>(1));
+    let first_z = math.splat::<f32, N>(PlaneRecord::rows(0u32).z.get(planes, 0u32));
     let mut event = work.first();
     while event < work.items {
-        let rows = Rows::of_segment(starts, event);
-        let list = EventList::new(rows, list_words_per_hit);
-        let ends = words::<N>(list.hit_ends);
+        let list = EventList::new(Rows::of_segment(starts, event), list_words_per_hit);
         let tracks = share_of_event(offsets, counts.tracks, event);
         for first in range_stepped(team.first_row::<N>(), tracks.count(), team.stride::<N>()) {
-            let one = words::<N>(1);
             let track = lanes::rows::<N>(first, tracks.count());
-            let start =
-                lanes::gather::<u32, N>(lists, ends + max(track, one) - one) * min(track, one);
-            let last = lanes::gather::<u32, N>(lists, ends + track) - start - one;
-            let head_at = words::<N>(list.rows) + start;
-            let head = hits_at::<N>(math, lists, records, head_at);
-            let tail = hits_at::<N>(math, lists, records, head_at + last);
-            let chord = Lines::<N>::through(head, tail);
-            let noise = (chord.tx * chord.tx + chord.ty * chord.ty) * constants.slope_noise
-                + constants.noise;
-            let tail_is_outer = (tail.x * tail.x + tail.y * tail.y)
-                .greater_than((head.x * head.x + head.y * head.y).at_least(LEAST_SQUARE));
-            let row = words::<N>(tracks.start) + track;
+            let walk = Walk::<N>::new(math, model, list, track, lists, records, is_detailed);
+            let (head, tail, row) = (walk.head, walk.tail, words::<N>(tracks.start) + track);
+            let is_backward = (tail.x * tail.x + tail.y * tail.y)
+                .greater_than((head.x * head.x + head.y * head.y).at_least(LEAST_SQUARE))
+                .vec_and(lanes::not::<N>(is_parallel));
 
-            // Pass 0 runs towards the beam, and pass 1 away from it.
-            for pass in 0..2u32 {
-                let from_tail = lanes::ones::<N>(tail_is_outer).not_equal(&words::<N>(pass));
-                let mut filter = Filter::<N>::new(
-                    hits_at::<N>(
-                        math,
-                        lists,
-                        records,
-                        head_at + select_many(from_tail, last, words::<N>(0)),
-                    ),
-                    chord,
-                );
-                for taken in 1..lanes::greatest::<N>(last) + 1 {
-                    let active = words::<N>(taken).less_equal(&last);
-                    let along = min(words::<N>(taken), last);
-                    let hit = hits_at::<N>(
-                        math,
-                        lists,
-                        records,
-                        head_at + select_many(from_tail, last - along, along),
-                    );
-                    filter.predict(noise.or_zero(active), hit.z);
-                    filter.update(hit, constants.hit_variance, active);
+            // Against the particle, to where it came from.
+            let mut state =
+                walk.filter(math, lists, records, planes, is_backward, walk.count, nothing);
+            let mut z = is_parallel.select(first_z, closest_z::<N>(&state));
+            let mut is_passed =
+                lanes::ones::<N>(is_backward.select(state.z - z, z - state.z).greater_than(0.0f32));
+            walk.travel(&mut state, planes, z, nothing, is_backward, all);
+            let ndf = state.hits + state.hits - words::<N>(4);
+            let outcome = state.hits
+                | NDF.pack_lanes::<N>(ndf)
+                | BACKWARD.pack_lanes::<N>(lanes::ones::<N>(is_backward));
+            lanes::scatter::<u32, N>(outcomes, row, outcome);
+
+            // The two states are turns of one loop, so that the smoother is compiled once.
+            for turn in 0..2u32 {
+                if lanes::greatest::<N>(is_passed) > 0 {
+                    let above = walk.above(math, lists, records, planes, z);
+                    let smoothed = walk.smoothed(math, lists, records, planes, z, above, nothing);
+                    state.replace(smoothed, is_passed.equal(&words::<N>(1)));
                 }
-                let mut z = math.splat::<f32, N>(constants.end_z);
-                if pass == 0 {
-                    z = filter.closest_z();
-                    let chi2_at = row + words::<N>(column_length * CHI2 as u32);
-                    lanes::scatter::<u32, N>(fits, chi2_at, lanes::bits::<N>(filter.chi2.lanes));
+                let start = select(turn == 0, BEAM_STATE as u32, END_STATE as u32) * column_length;
+                state.state().scatter(StateColumns::columns(start, column_length), fits, row);
+                if comptime![is_detailed].runtime() && writes_y == 1 {
+                    let start = select(turn == 0, BEAM_Y as u32, END_Y as u32) * column_length;
+                    state.y_errors().scatter(YColumns::columns(start, column_length), fits, row);
                 }
-                filter.predict(noise, z);
-                let first_column = select(pass == 0, BEAM_STATE as u32, END_STATE as u32);
-                let columns = StateColumns::columns(first_column * column_length, column_length);
-                filter.state().scatter(columns, fits, row);
+                if turn == 0 {
+                    let columns =
+                        TrackColumns::columns(TRACK as u32 * column_length, column_length);
+                    direction::<N>(&state, is_backward, state.chi2).scatter(columns, fits, row);
+                }
+                z = math.splat::<f32, N>(end_z);
+                is_passed = words::<N>(1);
             }
         }
         event = work.next_unshared(event);

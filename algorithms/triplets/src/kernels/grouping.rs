@@ -1,6 +1,7 @@
 //! How each method groups the hits, and the sort keys that follow from that.
 
-use crate::{Detector, Method};
+use crate::Method;
+use crate::setup::Setup;
 
 pub const AZIMUTH_BITS: u32 = 16;
 /// A station is indexed by 128 bins of azimuth, so a default window touches three.
@@ -11,6 +12,10 @@ pub const AZIMUTH_BIN_BITS: u32 = 7;
 pub struct Grouping {
     pub(super) method: Method,
     pub(super) groups: u32,
+    /// The first of them, which are not under test.
+    pub(super) searched: u32,
+    /// See [`StationCuts`](crate::setup::StationCuts).
+    pub(super) units_per_mm: f32,
     /// The distance in groups between the hits of a seed.
     pub(super) stride: u32,
     /// The low bits of a module's number that give its side: 1 or 0.
@@ -18,20 +23,23 @@ pub struct Grouping {
 }
 
 impl Grouping {
-    pub fn new(detector: &Detector, method: Method) -> Self {
+    pub fn new(setup: &Setup) -> Self {
+        let (detector, method, units_per_mm) =
+            (&setup.detector, setup.config.method, setup.cuts.units_per_mm);
         let (modules, sides) =
             (detector.module_z().len() as u32, detector.modules_per_station() as u32);
         let (groups, stride) = match method {
-            Method::Azimuth => (modules / sides, 1),
+            Method::Azimuth | Method::Parallel => (modules / sides, 1),
             Method::Original => (modules, sides),
         };
-        Self { method, groups, stride, side_bits: sides - 1 }
+        let searched = groups - setup.tested as u32 * stride;
+        Self { method, groups, searched, units_per_mm, stride, side_bits: sides - 1 }
     }
 
     /// The number of the detector's last module.
     pub(super) fn last_module(self) -> u32 {
         match self.method {
-            Method::Azimuth => (self.groups << self.side_bits) - 1,
+            Method::Azimuth | Method::Parallel => (self.groups << self.side_bits) - 1,
             Method::Original => self.groups - 1,
         }
     }
@@ -39,7 +47,7 @@ impl Grouping {
     /// The bits of a sort key below the group, and those of them that number a bin.
     pub(super) fn key_layout(self) -> (u32, u32) {
         match self.method {
-            Method::Azimuth => (AZIMUTH_BITS, AZIMUTH_BIN_BITS),
+            Method::Azimuth | Method::Parallel => (AZIMUTH_BITS, AZIMUTH_BIN_BITS),
             Method::Original => (0, 0),
         }
     }

@@ -7,8 +7,8 @@
 
 use hitcube_core::prelude::*;
 
-use super::hits::{Hit, HitLanes, NONE, USED};
-use super::stations::{Stations, set_used};
+use super::hits::{Hit, NONE, USED};
+use super::stations::set_used;
 
 /// A track as it stands after one step.
 #[record]
@@ -46,6 +46,8 @@ pub const WINDOW_ENDS: List = List(2);
 /// After the last step: each track's latest entry, and its length if it is kept.
 pub const LATEST: List = List(0);
 pub const KEPT_LENGTHS: List = List(1);
+/// In an extended search, each track's [top](super::upwards), or [`NONE`] if it will not be kept.
+pub const TOPS: List = List(2);
 
 /// The columns of one word a hit: the latest entry of the track that it seeded, and three lists.
 const COLUMNS: u32 = 4;
@@ -118,7 +120,23 @@ impl History {
         }
     }
 
-    fn mark_used(&self, records: &mut [Packed<Hit>], row: u32) {
+    /// Whether that holds for any hit of the track of three hits of `entry`.
+    pub fn has_used_hit(&self, records: &[Packed<Hit>], scratch: &[u32], entry: u32) -> bool {
+        let fields = self.fields();
+        self.is_used(records, fields.parent.get(scratch, entry))
+            || self.is_used(records, fields.before.get(scratch, entry))
+            || self.is_used(records, fields.last.get(scratch, entry))
+    }
+
+    /// Marks those three hits as used.
+    pub fn mark_seed(&self, records: &mut [Packed<Hit>], scratch: &[u32], entry: u32) {
+        let fields = self.fields();
+        self.mark_used(records, fields.parent.get(scratch, entry));
+        self.mark_used(records, fields.before.get(scratch, entry));
+        self.mark_used(records, fields.last.get(scratch, entry));
+    }
+
+    pub fn mark_used(&self, records: &mut [Packed<Hit>], row: u32) {
         if comptime![self.team.width == 1] {
             set_used(records, row);
         } else {
@@ -156,20 +174,43 @@ impl History {
         LENGTH.get(self.fields().progress.get(scratch, entry))
     }
 
-    /// The last two hits of the tracks of `entries`, in order.
-    pub fn ends<N: Size>(
+    /// Adds the hit of `row` above the track whose top is `top`, and gives its new top.
+    pub fn add_top(&self, scratch: &mut [u32], top: u32, row: u32) -> u32 {
+        let (old, number) = (self.fields().get(&*scratch, top), self.entries.take(1));
+        let new = Entry {
+            last: top,
+            before: old.parent,
+            parent: row,
+            seed: old.seed,
+            progress: LENGTH.get(old.progress) + 1,
+        };
+        self.fields().set(scratch, number, new);
+        number
+    }
+
+    /// The number of hits that the `track`-th of [`TOPS`] has above its seed.
+    pub fn hits_above(&self, scratch: &[u32], track: u32) -> u32 {
+        let top = scratch[(self.list(TOPS) + track) as usize];
+        let mut hits = 0u32;
+        if top != NONE {
+            hits = self.length(scratch, top) - 3;
+        }
+        hits
+    }
+
+    /// Whether the hit of `row` is unused and, if that is asked for, has not `seeded` a track.
+    fn is_free(
         &self,
-        math: &Math,
         scratch: &[u32],
-        stations: &Stations,
         records: &[Packed<Hit>],
-        entries: Words<N>,
-    ) -> (HitLanes<N>, HitLanes<N>) {
-        let fields = self.fields();
-        (
-            stations.gather::<N>(math, records, fields.before.gather::<N>(scratch, entries)),
-            stations.gather::<N>(math, records, fields.last.gather::<N>(scratch, entries)),
-        )
+        row: u32,
+        #[comptime] seeded: bool,
+    ) -> bool {
+        if comptime![seeded] {
+            !self.is_used(records, row) & (scratch[self.latest(row)] == NONE)
+        } else {
+            !self.is_used(records, row)
+        }
     }
 
     fn push(&self, scratch: &mut [u32], entry: Entry) {
@@ -243,20 +284,21 @@ impl History {
         group: Rows,
         #[comptime] list: List,
         #[comptime] ranks: bool,
+        #[comptime] without_seeds: bool,
     ) -> u32 {
         let team = self.team;
         let (plane, part) = (team.plane(), team.planes().share(group));
         let mut own = 0u32;
         if comptime![team.width > 1] {
             for row in range_stepped(part.start + plane.rank, part.end, plane.width) {
-                own += u32::cast_from(!self.is_used(records, row));
+                own += u32::cast_from(self.is_free(&*scratch, records, row, without_seeds));
             }
         }
         let sum = collective::sum_by_plane(team, own);
         let mut listed = sum.before;
         for turn in range_stepped(part.start, part.end, plane.width) {
             let (row, has_row) = plane.row(turn, part.end);
-            let unused = has_row & !self.is_used(records, row);
+            let unused = has_row & self.is_free(&*scratch, records, row, without_seeds);
             let found = collective::count(plane, unused);
             if comptime![ranks].runtime() & has_row {
                 scratch[(self.list(OUTER_RANKS) + row - group.start) as usize] =

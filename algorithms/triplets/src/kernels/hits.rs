@@ -4,7 +4,7 @@ use std::f32::consts::FRAC_PI_4;
 
 use hitcube_core::prelude::*;
 
-use crate::config::{LEAST_NEGATIVE, ON_AXIS, UNITS_PER_RADIAN};
+use crate::config::{LEAST_NEGATIVE, MOST_UNITS, ON_AXIS, UNITS_PER_RADIAN};
 
 /// A sorted hit, which takes one load.
 #[record(packed, lanes)]
@@ -66,6 +66,17 @@ pub fn azimuth<N: Size>(point: Vec2<N>) -> Words<N> {
         .select(x.with(floats::<N>(FRAC_PI_4)), x.with(floats::<N>(comptime![3.0 * FRAC_PI_4])));
     let angle = on_axis.select(x.constant(0.0f64), diagonal - ratio * FRAC_PI_4);
     let units = point.y.less_than(LEAST_NEGATIVE).select(-angle, angle) * UNITS_PER_RADIAN;
+    wrapped::<N>(units)
+}
+
+/// What takes the place of the azimuth in a parallel beam: x, which wraps around as well.
+#[cube]
+pub fn wrapped_x<N: Size>(x: Number<f32, N>, units_per_mm: f32) -> Words<N> {
+    wrapped::<N>((x * units_per_mm).at_most(MOST_UNITS).at_least(comptime![-MOST_UNITS]))
+}
+
+#[cube]
+fn wrapped<N: Size>(units: Number<f32, N>) -> Words<N> {
     (Words::<N>::reinterpret(Vector::<i32, N>::cast_from(units.lanes)) + words::<N>(0x8000))
         & words::<N>(AZIMUTH)
 }

@@ -109,7 +109,8 @@ pub fn seed<N: Size>(
     let team = history.team;
     let middle = step.rows(bins, MIDDLE);
     find_windows::<N>(math, cuts, step, history, module_z, bins, records, scratch);
-    let unused = history.list_unused(scratch, records, step.rows(bins, OUTER), UNUSED_OUTER, false);
+    let unused =
+        history.list_unused(scratch, records, step.rows(bins, OUTER), UNUSED_OUTER, false, false);
     team.sync();
     let seeds = select(enabled && middle.count() > 0, unused, 0);
 

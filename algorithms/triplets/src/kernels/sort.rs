@@ -4,7 +4,7 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::{KeyValue, Pair, sort_segments};
 
 use super::grouping::{AZIMUTH_BITS, Grouping};
-use super::hits::azimuth;
+use super::hits::{azimuth, wrapped_x};
 use crate::{DeviceEvents, Method};
 
 /// The parts of a sort value: the side of the hit's module, and the hit's position in the input.
@@ -27,6 +27,7 @@ pub fn sort_hits(
             block_length: block as u32,
             hits: hits as u32,
             side_bits: grouping.side_bits,
+            units_per_mm: grouping.units_per_mm,
             last_module,
             module: input.module.arg(),
             x: input.x.arg(),
@@ -76,6 +77,7 @@ fn make_keys_kernel<N: Size>(
     block_length: u32,
     hits: u32,
     side_bits: u32,
+    units_per_mm: f32,
     last_module: u32,
     module: &[Words<N>],
     x: &[Floats<N>],
@@ -90,9 +92,15 @@ fn make_keys_kernel<N: Size>(
         for first in range_stepped(rows.start + team.first_row::<N>(), rows.end, team.stride::<N>())
         {
             let at = (first / lanes::count::<N>()) as usize;
-            let keys = if comptime![method == Method::Azimuth] {
+            let keys = if comptime![method != Method::Original] {
                 let station = min(module[at], words::<N>(last_module)) >> words::<N>(side_bits);
-                (station << words::<N>(AZIMUTH_BITS)) | azimuth(Vec2::<N>::of(math, x[at], y[at]))
+                let point = Vec2::<N>::of(math, x[at], y[at]);
+                let low = if comptime![method == Method::Azimuth] {
+                    azimuth(point)
+                } else {
+                    wrapped_x::<N>(point.x, units_per_mm)
+                };
+                (station << words::<N>(AZIMUTH_BITS)) | low
             } else {
                 ordered_bits::<N>(x[at])
             };

@@ -17,6 +17,13 @@ pub struct Cuts {
     pub tolerance: f32,
     pub window_margin: f32,
     pub unseeded_groups: u32,
+    pub min_hits: u32,
+    /// The rest is read only by an extended search.
+    pub units_per_mm: f32,
+    pub seed_gaps: u32,
+    pub both_ways: u32,
+    pub is_timed: u32,
+    pub time_window: f32,
 }
 
 /// The sizes of a launch. See [`Grouping`](super::Grouping).
@@ -24,6 +31,8 @@ pub struct Cuts {
 #[expand(derive(Clone, Copy))]
 pub struct Plan {
     pub groups: u32,
+    pub searched: u32,
+    pub first_detail: u32,
     pub stride: u32,
     pub side_bits: u32,
     pub bin_bits: u32,
@@ -33,7 +42,7 @@ pub struct Plan {
     pub list_words_per_hit: u32,
 }
 
-/// The groups of a seed's hits, by the number of strides back from the step's group.
+/// The groups of a seed's hits.
 pub const INNER: u32 = 0;
 pub const MIDDLE: u32 = 1;
 pub const OUTER: u32 = 2;
@@ -45,15 +54,29 @@ pub struct Step {
     pub plan: Plan,
     /// The group that tracks are extended into, and that seeds end in.
     pub group: u32,
+    /// Those of a seed's other hits.
+    pub middle: u32,
+    pub outer: u32,
     /// Where the event's bins start.
     pub index: u32,
 }
 
 #[cube]
 impl Step {
+    /// A step whose seeds skip no station.
+    pub fn new(plan: Plan, index: u32, group: u32) -> Step {
+        Step { plan, group, middle: group + plan.stride, outer: group + 2 * plan.stride, index }
+    }
+
     /// The [`INNER`], [`MIDDLE`] or [`OUTER`] group.
     pub fn group(&self, #[comptime] back: u32) -> u32 {
-        self.group + self.plan.stride * back
+        if comptime![back == INNER] {
+            self.group
+        } else if comptime![back == MIDDLE] {
+            self.middle
+        } else {
+            self.outer
+        }
     }
 
     /// Where the bins of that group start.

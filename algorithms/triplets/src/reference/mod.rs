@@ -1,10 +1,19 @@
 //! The stage in plain sequential Rust: the oracle of the tests, and the speed baseline.
 
 mod azimuth;
+mod details;
 mod fit;
+mod kalman;
 mod original;
+mod smooth;
 
-use crate::{Config, Detector, Event, Events, Method, Tracks};
+use details::Details;
+use hitcube_core::Result;
+use kalman::Walk;
+
+use crate::data::tracks::Form;
+use crate::setup::Setup;
+use crate::{Event, Events, Method, Tracks};
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Hit {
@@ -14,6 +23,7 @@ struct Hit {
     azimuth: i16,
     side: u8,
     used: bool,
+    has_seed: bool,
     /// The hit's position in the event.
     position: u32,
 }
@@ -47,11 +57,14 @@ struct Groups {
     /// The hits' azimuths again, packed for binary searches.
     azimuths: Vec<i16>,
     starts: Vec<usize>,
+    /// The first groups, which are not under test.
+    searched: usize,
 }
 
 impl Groups {
     /// Groups of `modules_per_group` modules, each in the input's order.
-    fn new(event: Event<'_>, detector: &Detector, modules_per_group: usize) -> Self {
+    fn new(event: Event<'_>, setup: &Setup, modules_per_group: usize) -> Self {
+        let detector = &setup.detector;
         let shift = modules_per_group.ilog2();
         let mut starts = vec![0; detector.module_z().len() / modules_per_group + 1];
         event.sensor().iter().for_each(|module| starts[(module >> shift) as usize + 1] += 1);
@@ -64,7 +77,9 @@ impl Groups {
             hits[next[group]] = Hit { x, y, z, side, position: position as u32, ..Hit::default() };
             next[group] += 1;
         }
-        Self { hits, azimuths: Vec::new(), starts }
+        let searched =
+            starts.len() - 1 - setup.tested * detector.modules_per_station() / modules_per_group;
+        Self { hits, azimuths: Vec::new(), starts, searched }
     }
 
     fn count(&self) -> usize {
@@ -98,37 +113,52 @@ trait Search {
     /// The row in `group` that continues a track that ends in `a` and `b`.
     fn next_hit(&self, groups: &Groups, group: usize, a: Hit, b: Hit) -> Option<usize>;
     /// Adds the seeds that end in `group`.
-    fn seed(&self, groups: &Groups, group: usize, live: &mut Vec<Candidate>);
+    fn seed(&self, groups: &mut Groups, group: usize, live: &mut Vec<Candidate>);
+    /// Extends the tracks that have ended beyond their seeds.
+    fn extend_upwards(&self, _groups: &mut Groups, _tracks: &mut [Candidate]) {}
     fn keeps_triplet(&self, hits: [Hit; 3]) -> bool;
 }
 
-pub fn find_tracks(events: &Events, config: &Config, detector: &Detector) -> Tracks {
+pub fn find_tracks(events: &Events, setup: &Setup) -> Result<Tracks> {
+    let form =
+        Form { has_y: setup.writes_y(events), tested: setup.smooths().then_some(setup.tested) };
     let mut tracks = Tracks::default();
-    let window = config.azimuth.window_units() as u16;
-    for event in events.iter() {
-        match config.method {
-            Method::Azimuth => search_event(
-                &azimuth::Azimuth { config, detector, window },
-                event,
-                config,
-                &mut tracks,
-            ),
-            Method::Original => search_event(
-                &original::Original { cuts: &config.original, detector },
-                event,
-                config,
-                &mut tracks,
-            ),
+    for given in events.iter() {
+        tracks.form = form;
+        let details = &Details { setup, event: given };
+        let aligned = setup.moves_hits().then(|| details.aligned());
+        let event = aligned
+            .as_ref()
+            .map_or(Ok(given), |(places, (x, y))| Event::new(places, x, y, given.z()))?;
+        match setup.config.method {
+            Method::Original => {
+                let search = original::Original { cuts: &setup.config.original, setup };
+                search_event(&search, event, details, &mut tracks);
+            }
+            _ => search_event(&azimuth::Azimuth { setup, details }, event, details, &mut tracks),
         }
         tracks.end_event();
     }
-    tracks
+    if let Some(selection) = setup.vertex_selection() {
+        let perigees: Vec<_> = tracks.iter().map(|track| fit::perigee(track, &selection)).collect();
+        let events = tracks.event_starts.windows(2).map(|own| &perigees[own[0]..own[1]]);
+        tracks.vertices = hitcube_vertices::reference_vertices(events, &selection, false)?;
+    }
+    Ok(tracks)
 }
 
-fn search_event(search: &impl Search, event: Event<'_>, config: &Config, tracks: &mut Tracks) {
+impl Setup {
+    /// The z of the module that has this place.
+    fn z_at(&self, place: usize) -> f32 {
+        self.planes[self.planes[place].placed as usize].z
+    }
+}
+
+fn search_event(search: &impl Search, event: Event<'_>, details: &Details, tracks: &mut Tracks) {
+    let (setup, config) = (details.setup, &details.setup.config);
     let mut groups = search.sort(event);
     let (mut live, mut ended): (Vec<Candidate>, Vec<Candidate>) = (Vec::new(), Vec::new());
-    for group in (0..groups.count() - 2 * search.stride()).rev() {
+    for group in (0..groups.searched - 2 * search.stride()).rev() {
         ended.extend(live.extract_if(.., |track| {
             let [a, b] = [2, 1].map(|back| groups.hits[track.rows[track.rows.len() - back]]);
             if let Some(row) = search.next_hit(&groups, group, a, b) {
@@ -141,21 +171,33 @@ fn search_event(search: &impl Search, event: Event<'_>, config: &Config, tracks:
             }
             track.misses > config.max_misses()
         }));
-        search.seed(&groups, group, &mut live);
+        search.seed(&mut groups, group, &mut live);
     }
     ended.append(&mut live);
     ended.sort_unstable_by_key(|track| track.seed);
+    search.extend_upwards(&mut groups, &mut ended);
 
-    let mut hits = Vec::new();
-    for track in ended {
-        hits.clear();
-        hits.extend(track.rows.iter().map(|&row| groups.hits[row]));
-        let kept = match hits[..] {
-            [a, b, c] => !(a.used || b.used || c.used) && search.keeps_triplet([a, b, c]),
-            _ => true,
-        };
-        if kept {
-            tracks.push(hits.iter().map(|hit| hit.position), fit::fit(&hits, config));
+    let mut stops = Vec::new();
+    for Candidate { rows, .. } in
+        ended.iter().filter(|it| it.rows.len() >= config.min_hits as usize)
+    {
+        if let &[a, b, c] = &rows[..] {
+            let hits = [a, b, c].map(|row| groups.hits[row]);
+            if hits.iter().any(|hit| hit.used) || !search.keeps_triplet(hits) {
+                continue;
+            }
         }
+        stops.clear();
+        stops.extend(rows.iter().map(|&row| details.stop(groups.hits[row])));
+        let mut walk = Walk::new(setup, &mut stops);
+        if setup.smooths() {
+            let own = smooth::smooth(&mut walk);
+            let tested = (0..setup.tested)
+                .map(|it| smooth::test(&walk, &groups, search.stride(), details, it));
+            for row in own.into_iter().chain(tested) {
+                tracks.residuals.iter_mut().zip(row).for_each(|(column, word)| column.push(word));
+            }
+        }
+        tracks.push(rows.iter().map(|&row| groups.hits[row].position), fit::fit(&walk));
     }
 }

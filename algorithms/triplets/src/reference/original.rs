@@ -3,11 +3,12 @@
 use super::{Candidate, Groups, Hit, Line, Search};
 use crate::config::LEAST_SQUARE;
 use crate::config::MIN_Z_STEP;
-use crate::{Detector, Event, OriginalConfig};
+use crate::setup::Setup;
+use crate::{Event, OriginalConfig};
 
 pub(super) struct Original<'a> {
     pub cuts: &'a OriginalConfig,
-    pub detector: &'a Detector,
+    pub setup: &'a Setup,
 }
 
 impl Original<'_> {
@@ -25,10 +26,9 @@ impl Original<'_> {
 
     /// The rows of `group` that are tried as the third hit after `b`.
     fn window(&self, groups: &Groups, group: usize, b: &Hit) -> std::ops::Range<usize> {
-        let module_z = self.detector.module_z();
-        let outer_z = module_z[group + 2 * self.stride()];
+        let outer_z = self.setup.z_at(group + 2 * self.stride());
         let reach = (b.z - outer_z).abs() * self.cuts.max_slope;
-        let extended = reach * ((module_z[group] - outer_z) / (b.z - outer_z));
+        let extended = reach * ((self.setup.z_at(group) - outer_z) / (b.z - outer_z));
         let low = b.x + reach - extended - self.cuts.window_margin;
         let high = b.x - reach + extended + self.cuts.window_margin;
         let rows = groups.rows(group);
@@ -40,11 +40,11 @@ impl Original<'_> {
 
 impl Search for Original<'_> {
     fn stride(&self) -> usize {
-        self.detector.modules_per_station()
+        self.setup.detector.modules_per_station()
     }
 
     fn sort(&self, event: Event<'_>) -> Groups {
-        let mut groups = Groups::new(event, self.detector, 1);
+        let mut groups = Groups::new(event, self.setup, 1);
         for module in 0..groups.count() {
             let rows = groups.rows(module);
             // Adding zero makes the two zeros equal.
@@ -66,7 +66,8 @@ impl Search for Original<'_> {
         best
     }
 
-    fn seed(&self, groups: &Groups, group: usize, live: &mut Vec<Candidate>) {
+    fn seed(&self, groups: &mut Groups, group: usize, live: &mut Vec<Candidate>) {
+        let groups = &*groups;
         let (hits, max_slope) = (&groups.hits, self.cuts.max_slope);
         let middle = groups.rows(group + self.stride());
         if group < self.cuts.unseeded(groups.count()) as usize || middle.is_empty() {

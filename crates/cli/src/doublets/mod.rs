@@ -12,7 +12,10 @@ use hitcube_truth::Case;
 
 pub use simulate::SimulateArgs;
 
-use crate::flags::{BadEvents, Common, ConfigFlags, choice, number_in, picture_path, table_path};
+use crate::flags::{
+    BadEvents, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in, picture_path,
+    table_path,
+};
 use crate::stage::{Extras, MAX_HELD, Pass, StageFlags, expect_held};
 
 /// The input and the settings of the stage.
@@ -36,6 +39,8 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = choice::<FieldName>(&["all", "shifted", "noshift", "anchor", "outer", "edges"]))]
     fields: Vec<FieldName>,
     #[command(flatten)]
+    units: Units,
+    #[command(flatten)]
     flags: ConfigFlags,
 }
 
@@ -54,9 +59,13 @@ pub struct RunArgs {
     /// The table of pairs: .csv, .csv.gz or .parquet [default: the summary alone]
     #[arg(short, long, value_name = "OUT", value_parser = table_path())]
     output: Option<PathBuf>,
-    /// Draw the first event that has pairs, and with truth the efficiency: .svg or .png
+    /// Draw an event, and with truth the efficiency and the fake rate: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    event: PlotEvent,
+    #[command(flatten)]
+    truth: Particles,
     #[command(flatten)]
     bad_events: BadEvents,
 }
@@ -65,6 +74,8 @@ impl RunArgs {
     pub fn extras(&self) -> Extras<Options> {
         let mut options = self.stage.options();
         options.skip_bad_events = self.bad_events.skip_bad_events;
+        (options.particles, options.plot_event) =
+            (self.truth.particles.clone(), self.event.plot_event);
         Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
@@ -102,6 +113,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
+        options.length_unit = self.units.length_unit;
         options.geometry = self.geometry.clone();
         options
     }

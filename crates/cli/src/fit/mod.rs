@@ -12,7 +12,9 @@ use hitcube_truth::Case;
 
 pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice, number_in, picture_path, table_path};
+use crate::flags::{
+    Common, ConfigFlags, Particles, Units, choice, number_in, picture_path, table_path,
+};
 use crate::stage::{Extras, MAX_HELD, StageFlags};
 
 /// The field, the particles and the detector, which the fit and its simulator share.
@@ -96,6 +98,11 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true,
         value_parser = choice::<StateKind>(&["inner", "outer", "beam", "perigee"]))]
     states: Option<Vec<StateKind>>,
+    /// Drop a road's worst hit and fit again, while one adds more than this to its chi2
+    #[arg(long, value_name = "CHI2")]
+    outliers: Option<f64>,
+    #[command(flatten)]
+    units: Units,
     #[command(flatten)]
     setup: Setup,
     #[command(flatten)]
@@ -107,20 +114,24 @@ pub struct RunArgs {
     /// The table of fits: .csv, .csv.gz or .parquet [default: the summary alone]
     #[arg(short, long, value_name = "OUT", value_parser = table_path())]
     output: Option<PathBuf>,
-    /// Draw the pulls and the resolution against pT, or without truth the chi2: .svg or .png
+    /// A table of each hit's unbiased residuals, pulls and smoothed state
+    #[arg(long, value_name = "OUT", value_parser = table_path())]
+    residuals: Option<PathBuf>,
+    /// Draw the chi2, the resolution, any residuals, and with truth the pulls and rates: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    truth: Particles,
     #[command(flatten)]
     pub stage: Flags,
 }
 
 impl RunArgs {
     pub fn extras(&self) -> Extras<Options> {
-        Extras {
-            output: self.output.clone(),
-            plot: self.plot.clone(),
-            options: self.stage.options(),
-        }
+        let mut options = self.stage.options();
+        (options.residuals, options.particles) =
+            (self.residuals.clone(), self.truth.particles.clone());
+        Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
 
@@ -144,12 +155,14 @@ impl StageFlags for Flags {
     fn config(&self) -> Result<Config> {
         let mut config = self.setup.config(self.inputs())?;
         config.precision = self.precision.unwrap_or(config.precision);
+        config.outliers = self.outliers.or(config.outliers);
         config.states = self.states.clone().unwrap_or(config.states);
         Ok(config)
     }
 
     fn options(&self) -> Options {
         let mut options = Options::default();
+        options.length_unit = self.units.length_unit;
         (options.detector, options.trackml) =
             (self.setup.detector.clone(), self.trackml.selection());
         options

@@ -11,7 +11,9 @@ use hitcube_truth::Case;
 
 pub use simulate::SimulateArgs;
 
-use crate::flags::{Common, ConfigFlags, choice, picture_path, table_path};
+use crate::flags::{
+    Common, ConfigFlags, Particles, PlotEvent, Units, choice, picture_path, table_path,
+};
 use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -46,6 +48,11 @@ pub struct Flags {
     /// The time that a bunch owns, and the most that a hit may be late [default: 2000]
     #[arg(long, value_name = "NS", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     bunch_length: Option<u32>,
+    /// The field along the beam, which gives each track its pT and charge [default: 20]
+    #[arg(long, value_name = "KILOGAUSS", allow_negative_numbers = true)]
+    bz: Option<f32>,
+    #[command(flatten)]
+    units: Units,
     #[command(flatten)]
     flags: ConfigFlags,
 }
@@ -57,18 +64,21 @@ pub struct RunArgs {
     /// The table of tracks: .csv, .csv.gz or .parquet [default: the summary alone]
     #[arg(short, long, value_name = "OUT", value_parser = table_path())]
     output: Option<PathBuf>,
-    /// Draw the first tracks among their hits: .svg or .png
+    /// Draw the first tracks among their hits, and with truth the rates and pulls: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    event: PlotEvent,
+    #[command(flatten)]
+    truth: Particles,
 }
 
 impl RunArgs {
     pub fn extras(&self) -> Extras<Options> {
-        Extras {
-            output: self.output.clone(),
-            plot: self.plot.clone(),
-            options: self.stage.options(),
-        }
+        let mut options = self.stage.options();
+        (options.particles, options.plot_event) =
+            (self.truth.particles.clone(), self.event.plot_event);
+        Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
 
@@ -99,11 +109,13 @@ impl StageFlags for Flags {
         config.tube_search = self.tube_search.unwrap_or(config.tube_search);
         config.skewlet_search = self.skewlet_search.unwrap_or(config.skewlet_search);
         config.bunch_length = self.bunch_length.unwrap_or(config.bunch_length);
+        config.fit.bz = self.bz.unwrap_or(config.fit.bz);
         Ok(config)
     }
 
     fn options(&self) -> Options {
         let mut options = Options::default();
+        options.length_unit = self.units.length_unit;
         (options.tubes, options.event_gap) = (self.tubes.clone(), self.event_gap);
         options
     }

@@ -11,7 +11,10 @@ use hitcube_truth::Case;
 
 pub use simulate::SimulateArgs;
 
-use crate::flags::{BadEvents, Common, ConfigFlags, choice, number_in, picture_path, table_path};
+use crate::flags::{
+    BadEvents, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in, picture_path,
+    table_path,
+};
 use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
 /// The input and the settings of the stage.
@@ -40,6 +43,8 @@ pub struct Flags {
     #[arg(long, ignore_case = true, value_parser = choice::<Preset>(&["full", "fast"]))]
     preset: Option<Preset>,
     #[command(flatten)]
+    units: Units,
+    #[command(flatten)]
     flags: ConfigFlags,
 }
 
@@ -59,9 +64,13 @@ pub struct RunArgs {
     /// Write the detector, with the places of any layers that were surveyed
     #[arg(long, value_name = "FILE.toml")]
     write_detector: Option<PathBuf>,
-    /// Draw the first event that has tracks, in r-z and x-y: .svg or .png
+    /// Draw an event, and with truth the rates and pulls: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    event: PlotEvent,
+    #[command(flatten)]
+    truth: Particles,
     #[command(flatten)]
     bad_events: BadEvents,
 }
@@ -72,6 +81,8 @@ impl RunArgs {
         (options.vertices, options.submission) = (self.vertices.clone(), self.submission.clone());
         (options.write_detector, options.skip_bad_events) =
             (self.write_detector.clone(), self.bad_events.skip_bad_events);
+        (options.particles, options.plot_event) =
+            (self.truth.particles.clone(), self.event.plot_event);
         Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
@@ -103,6 +114,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
+        options.length_unit = self.units.length_unit;
         (options.detector, options.geometry, options.field_map) =
             (self.detector.clone(), self.geometry.clone(), self.field_map.clone());
         options

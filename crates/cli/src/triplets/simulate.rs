@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hitcube_jobs::triplets::{Simulation, StageJob};
+use hitcube_jobs::triplets::{Described, Simulation, StageJob};
 use hitcube_truth::triplets::scenario::{COLLISIONS, Scenario};
 
 use crate::flags::{Common, folder_or_table, number_in};
@@ -21,6 +21,9 @@ pub struct SimulateArgs {
     /// The mean number of collisions in an event
     #[arg(long, default_value_t = Scenario::default().collisions, value_name = "MEAN", value_parser = number_in(COLLISIONS))]
     collisions: f64,
+    /// A test beam along z with this momentum, in place of collisions; an event then has --collisions particles on average
+    #[arg(long, value_name = "GEV")]
+    beam: Option<f32>,
     /// The same seed always gives the same events
     #[arg(long, default_value_t = Scenario::default().seed, value_name = "N")]
     seed: u64,
@@ -35,7 +38,9 @@ impl SimulateArgs {
         let mut scenario = Scenario::default();
         (scenario.events, scenario.collisions, scenario.seed) =
             (self.events, self.collisions, self.seed);
-        let simulation = Simulation { scenario, detector: self.detector.clone() };
+        scenario.beam = self.beam;
+        let simulation =
+            Simulation { scenario, detector: self.detector.clone().map(Described::File) };
         run::simulation::<StageJob>(&simulation, &self.output, None, common)
     }
 }

@@ -83,7 +83,7 @@ fn simulated_events_are_scored_drawn_verified_and_timed() {
         "{summary}"
     );
     assert!(summary["score"]["fake_rate"].as_f64().unwrap() < 0.2);
-    assert!(sandbox.read("out.svg").contains("efficiency in all events"));
+    assert!(sandbox.read("out.svg").contains("efficiency (%)"));
     sandbox.succeeds("doublets hits.parquet -o from_table.csv --fields all --geometry modules.csv");
     assert!(sandbox.read("built_in.csv") == sandbox.read("from_table.csv"));
     assert_eq!(sandbox.json("verify doublets hits.parquet --backend cpu")["agree"], true);

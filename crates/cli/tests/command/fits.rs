@@ -81,7 +81,7 @@ fn simulated_roads_and_tables_are_scored_drawn_verified_and_timed() {
             (summary["score"]["pulls"]["in_qpt"]["central_width"].as_f64().unwrap() - 1.0).abs()
                 < 0.1
         );
-        assert!(sandbox.read("out.svg").contains("unit normal"));
+        assert!(sandbox.read("out.svg").contains("in_qpt pull"));
     }
     assert_eq!(sandbox.json("verify fit roads --backend cpu")["agree"], true);
     assert_eq!(sandbox.json("bench fit roads --repeat 3 --passes 1 --backend cpu")["items"], 6000);
@@ -170,7 +170,25 @@ fn a_long_table_is_streamed_with_the_results_of_one_that_is_read_whole() {
         streamed["devices"][0]["batches"].as_u64() > Some(1) && whole["devices"][0]["batches"] == 1
     );
     assert!(streamed["roads"] == 30000 && streamed["score"] == whole["score"]);
-    assert!(sandbox.read("grouped.out.csv") == sandbox.read("apart.out.csv"));
+    // The hits are named by their rows, which differ.
+    let without_hits = |name: &str| {
+        Vec::from_iter(
+            sandbox.read(name).lines().map(|it| it.rsplit_once(',').unwrap().0.to_owned()),
+        )
+    };
+    assert!(without_hits("grouped.out.csv") == without_hits("apart.out.csv"));
+    let last_row = |name: &str| {
+        column(&sandbox.read(name), "hits")[29_999]
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+    };
+    assert_eq!(
+        [last_row("grouped.out.csv"), last_row("apart.out.csv")],
+        [rows.len() - 1, rows.len() - 2]
+    );
 
     let cells: Vec<&str> = rows[150_000].splitn(3, ',').collect();
     let spoilt = format!("{},99,{}", cells[0], cells[2]);

@@ -20,6 +20,7 @@ mod reports;
 mod sharing;
 mod stored;
 mod straws;
+mod studies;
 mod tracks;
 
 use std::ffi::OsStr;

@@ -26,7 +26,7 @@ fn a_run_leaves_its_picture_and_a_trace_of_every_step() {
     let sandbox = Sandbox::new();
     sandbox.write("hits.csv", ONE_TRACK);
     sandbox.succeeds("triplets hits.csv -o out.parquet --plot out.svg --trace trace.json");
-    assert!(sandbox.read("out.svg").contains("Event 0: 4 hits, 1 track"));
+    assert!(sandbox.read("out.svg").contains("Event 7: 4 hits, 1 track"));
     let trace: Vec<serde_json::Value> = serde_json::from_str(&sandbox.read("trace.json")).unwrap();
     for step in ["read", "upload", "sort_hits", "find_tracks", "fit_tracks", "download", "write"] {
         assert!(trace.iter().any(|event| event["name"] == step && event["ph"] == "E"), "{step}");

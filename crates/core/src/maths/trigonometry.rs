@@ -147,6 +147,17 @@ pub mod host {
         }
     }
 
+    /// The twin of [`Number::ln`](crate::maths::Number::ln).
+    pub fn ln(value: f32) -> f32 {
+        let exponent =
+            (value.to_bits() + (1f32.to_bits() - std::f32::consts::FRAC_1_SQRT_2.to_bits())) >> 23;
+        let near_one = value * f32::from_bits((254 - exponent) << 23);
+        let ratio = (near_one - 1.0) / (near_one + 1.0);
+        let series =
+            [0.2, 1.0 / 3.0, 1.0].iter().fold(1.0 / 7.0, |sum, term| sum * (ratio * ratio) + term);
+        (ratio + ratio) * series + (exponent as f32 - 127.0) * std::f32::consts::LN_2
+    }
+
     /// The twin of [`super::asin()`].
     pub fn asin(sine: f32) -> f32 {
         let (magnitude, is_steep) = (sine.abs(), sine.abs() > 0.5);

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hitcube_stages::doublets::{Event, Geometry};
 use hitcube_truth::Hits;
 use hitcube_truth::doublets::Truth;
+use hitcube_truth::matching::Kinematics;
 
+use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{
     self, EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, Sensors, TableEvents,
     event_rows,
 };
 use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter, in_unit};
 
 const COLUMNS: &[Column] = &[
     Column::optional(EVENT_NAMES, Kind::Integer),
@@ -28,6 +31,9 @@ const COLUMNS: &[Column] = &[
 ];
 const PARTICLE_COLUMNS: &[Column] = &[
     Column::required("pt", Kind::RealOrBlank("GeV")),
+    Column::optional("eta", Kind::RealOrBlank("")).tolerant(),
+    Column::optional("phi", Kind::RealOrBlank("rad")).tolerant(),
+    Column::optional("charge", Kind::RealOrBlank("")).tolerant(),
     Column::optional("particle|particle_id", Kind::Integer),
 ];
 const MAX_PARTICLES: usize = 20_000_000;
@@ -48,7 +54,7 @@ impl EventRecord {
 impl EventReader {
     /// A reader of the files in `paths`, and of those in its folders. Of a folder with a table
     /// called `hits`, only the tables whose names start so are read.
-    pub fn new(paths: &[PathBuf]) -> Result<Self> {
+    pub fn new(paths: &[PathBuf], unit: Option<LengthUnit>) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
             let holds_one_event = table_called(path, "hits").is_some();
@@ -58,12 +64,13 @@ impl EventReader {
                     .filter(|file| !holds_one_event || name_of(file).starts_with("hits")),
             );
         }
-        Ok(Self::over(files, open))
+        Ok(Self::over(files, move |path| open(path, unit)))
     }
 
     /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
-    pub fn of_frame(frame: Frame) -> Result<Self> {
-        let events = TableEvents::open(crate::table::TableSource::Frame(frame), COLUMNS)?;
+    pub fn of_frame(frame: Frame, unit: Option<LengthUnit>) -> Result<Self> {
+        let events =
+            TableEvents::open(crate::table::TableSource::Frame(frame), in_unit!(COLUMNS, unit))?;
         Ok(Self::of_events(Box::new(events.map(|record| record.map(|it| with_truth(it, None))))))
     }
 
@@ -74,8 +81,8 @@ impl EventReader {
 }
 
 /// The events of a table in memory. The stage checks them on the device, after it has copied them.
-pub fn frame_events(frame: &Frame) -> Result<FrameEvents> {
-    FrameEvents::new(frame, COLUMNS, Sensors::Lent)
+pub fn frame_events(frame: &Frame, unit: Option<LengthUnit>) -> Result<FrameEvents> {
+    FrameEvents::new(frame, in_unit!(COLUMNS, unit), Sensors::Lent)
 }
 
 /// For a table called `hits`, the one called `particles` in its folder.
@@ -83,15 +90,24 @@ fn particles_beside(path: &Path) -> Option<PathBuf> {
     table_called(path.parent().filter(|_| name_of(path).starts_with("hits."))?, "particles")
 }
 
-/// Each particle's pT, by its number, or without such a column by its row.
-fn read_pt(path: &Path) -> Result<HashMap<i64, f64>> {
+/// Each particle's exact pT and its kinematics.
+struct Listed(HashMap<i64, f64>, Arc<HashMap<i64, Kinematics>>);
+
+/// A particle is known by its number, or without such a column by its row.
+fn read_particles(path: &Path) -> Result<Listed> {
     let table = Table::read(path, PARTICLE_COLUMNS, MAX_PARTICLES)?;
     let number = |row: usize| table.integers("particle").get(row).copied().unwrap_or(row as i64);
-    Ok(table.floats("pt").iter().enumerate().map(|(row, pt)| (number(row), pt)).collect())
+    let columns = Kinematics::NAMES.map(|name| table.floats(name));
+    let kinematics =
+        |row| Kinematics::of(columns.map(|column| column.get(row).unwrap_or(f64::NAN)));
+    Ok(Listed(
+        (0..table.len()).map(|row| (number(row), columns[0].at(row))).collect(),
+        Arc::new((0..table.len()).map(|row| (number(row), kinematics(row))).collect()),
+    ))
 }
 
-fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
-    let mut events = TableEvents::new(Input::open(path)?, COLUMNS)?.peekable();
+fn open(path: &Path, unit: Option<LengthUnit>) -> Result<EventsOfFile<Option<Truth>>> {
+    let mut events = TableEvents::new(Input::open(path)?, in_unit!(COLUMNS, unit))?.peekable();
     // This reads ahead while other files are being opened.
     let lacks_pt = events.peek().is_some_and(|first| {
         first.as_ref().is_ok_and(|it| {
@@ -99,19 +115,23 @@ fn open(path: &Path) -> Result<EventsOfFile<Option<Truth>>> {
         })
     });
     let particles = particles_beside(path).filter(|_| lacks_pt);
-    let particles = particles.as_deref().map(read_pt).transpose()?;
+    let particles = particles.as_deref().map(read_particles).transpose()?;
     Ok(Box::new(events.map(move |record| record.map(|it| with_truth(it, particles.as_ref())))))
 }
 
-/// Makes truth of the hits' owners. `known_pt` is that of a table of particles.
-fn with_truth(mut record: Record<Owners>, known_pt: Option<&HashMap<i64, f64>>) -> EventRecord {
+/// Makes truth of the hits' owners. `listed` are those of a table of particles.
+fn with_truth(mut record: Record<Owners>, listed: Option<&Listed>) -> EventRecord {
     let Owners { particles: owners, mut floats } = std::mem::take(&mut record.extra);
     let mut pt = floats.pop().unwrap_or_default();
-    if let Some(known) = known_pt {
+    if let Some(Listed(known, _)) = listed {
         pt = owners.iter().map(|owner| known.get(owner).copied().unwrap_or(f64::NAN)).collect();
     }
     pt.resize(owners.len(), f64::NAN);
-    record.with(owners.iter().any(|&owner| owner >= 0).then_some(Truth { particles: owners, pt }))
+    record.with(owners.iter().any(|&owner| owner >= 0).then_some(Truth {
+        particles: owners,
+        pt,
+        listed: listed.map(|it| Arc::clone(&it.1)).unwrap_or_default(),
+    }))
 }
 
 fn rows(number: i64, event: Event<'_>, truth: &Truth) -> Rows {

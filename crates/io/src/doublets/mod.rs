@@ -14,8 +14,8 @@ use hitcube_stages::doublets::Geometry;
 pub use chunks::{CHUNK_HITS, Chunks};
 pub use hits::{EventReader, EventRecord, create_hits, frame_events, write_hits};
 pub use modules::{read_modules, write_modules};
-pub use pairs::{create_pairs, write_pairs};
-pub use picture::{event_picture, with_efficiency};
+pub use pairs::write_pairs;
+pub use picture::event_picture;
 
 use crate::error::{Error, Result};
 use crate::input::{extension, table_called};

@@ -1,31 +1,26 @@
 //! The table of pairs.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use hitcube_stages::doublets::{Config, Field, Pair, Pairs};
+use hitcube_truth::matching::Match;
 
 use crate::error::Result;
-use crate::events::{Names, Positions};
+use crate::events::Numbering;
 use crate::parallel::both;
-use crate::table::{Rows, TableWriter};
+use crate::table::{ResultTable, Rows};
 
 /// The rows that are made at a time, since an event may have any number.
 const ROWS_AT_ONCE: usize = 1 << 18;
 
-/// Starts a table of pairs with the columns of `config`, at `path` or without one in memory.
-pub fn create_pairs<'a>(path: impl Into<Option<&'a Path>>, config: &Config) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(config, 0, &Positions, &Arc::default(), &[]))
-}
-
-/// Adds the `pairs` of `events`, the first of which is at `first_event` in the input.
+/// Adds the `pairs` of some `events`, with the columns of `config`.
 pub fn write_pairs(
-    table: &mut TableWriter,
+    table: &mut ResultTable,
     config: &Config,
-    first_event: usize,
-    events: &impl Names,
+    events: Numbering,
     pairs: &Arc<Pairs>,
+    matches: Option<&[Match]>,
 ) -> Result<()> {
     let (mut part, mut held) = (Vec::new(), 0);
     for event in 0..pairs.event_count() {
@@ -35,12 +30,12 @@ pub fn write_pairs(
             part.push((event, start..start + taken));
             (start, held) = (start + taken, held + taken);
             if held == ROWS_AT_ONCE {
-                table.add(&rows(config, first_event, events, pairs, &std::mem::take(&mut part)))?;
+                table.add(&rows(config, events, pairs, matches, &std::mem::take(&mut part)))?;
                 held = 0;
             }
         }
     }
-    table.add(&rows(config, first_event, events, pairs, &part))
+    table.add(&rows(config, events, pairs, matches, &part))
 }
 
 /// Neighbouring pairs, as events and which of each one's pairs.
@@ -60,15 +55,16 @@ fn column<G: Fn(Pair) -> i64>(
 
 fn rows(
     config: &Config,
-    first_event: usize,
-    names: &impl Names,
+    events: Numbering,
     pairs: &Arc<Pairs>,
+    matches: Option<&[Match]>,
     part: &Part,
 ) -> Rows {
-    let position = |event: usize| (first_event + event) as i64;
+    let runs =
+        |which: usize| part.iter().map(move |(event, own)| (events.of(*event)[which], own.len()));
     let hit_ids = |hit: fn(&Pair) -> u32| {
         column(pairs, part, |event| {
-            let ids = names.hit_ids(event);
+            let ids = events.names.hit_ids(event);
             move |pair| ids.get(hit(&pair))
         })
     };
@@ -76,16 +72,12 @@ fn rows(
     let (detids, _) = both(
         pairs.len(),
         || {
-            last.integers("module", column(pairs, part, |_| |pair| pair.module() as i64)).runs(
-                "event_id",
-                part.iter().map(|(event, own)| {
-                    (names.event_id(*event).unwrap_or(position(*event)), own.len())
-                }),
-            );
+            last.integers("module", column(pairs, part, |_| |pair| pair.module() as i64))
+                .runs("event_id", runs(1));
             column(pairs, part, |_| |pair| pair.detid().into())
         },
         || {
-            rows.runs("event", part.iter().map(|(event, own)| (position(*event), own.len())))
+            rows.runs("event", runs(0))
                 .integers("lower", hit_ids(|pair| pair.lower()))
                 .integers("upper", hit_ids(|pair| pair.upper()))
         },
@@ -108,5 +100,6 @@ fn rows(
         rows.integers("outer", hit_ids(|pair| pair.outer()));
     }
     rows.append(last);
+    rows.matches(matches.map(|all| &all[first..end]));
     rows
 }

@@ -1,64 +1,45 @@
-//! The picture of one event's pairs, and of the efficiency.
+//! The picture of one event's hits, and of its pairs.
 
 use hitcube_stages::doublets::{Event, Pair};
-use hitcube_truth::doublets::Score;
+use hitcube_truth::matching::{Match, Matching};
 
-use crate::counted;
-use crate::plot::{Figure, Panel};
+use crate::plot::{Figure, Scene};
+use crate::{Lengths, counted};
 
 /// The most hits, and the most pairs, that are drawn.
 const MAX_POINTS: usize = 15_000;
-const PAIR_SHADE: f32 = 0.55;
 
-/// `event`, the one at `position` in the input, from the side and along the beam.
+/// `event`, which has the number `id`, from the side and along the beam. Its pairs have a row of
+/// their own, since they would hide its hits.
 pub fn event_picture<'a>(
-    position: usize,
+    id: i64,
     event: Event<'_>,
     pairs: impl ExactSizeIterator<Item = Pair<'a>>,
+    matching: Option<&Matching>,
+    lengths: Lengths,
 ) -> Figure {
     let title = format!(
-        "Event {position}: {} (grey), {} (green)",
+        "Event {id}: {} above, {} below",
         counted(event.len(), "hit"),
         counted(pairs.len(), "pair")
     );
-    let every = |count: usize| count.div_ceil(MAX_POINTS).max(1);
-    let (hits, step) = ((0..event.len()).step_by(every(event.len())), every(pairs.len()));
-    let (shown, shades): (Vec<usize>, Vec<f32>) = hits
-        .map(|hit| (hit, f32::NAN))
-        .chain(pairs.step_by(step).map(|pair| (pair.anchor() as usize, PAIR_SHADE)))
-        .unzip();
-    let (x, y, z) = (event.x(), event.y(), event.z());
-    let panel = |x_label, y_label, square, point: &dyn Fn(usize) -> (f32, f32)| Panel {
-        square,
-        points: shown.iter().copied().map(point).collect(),
-        shades: shades.clone(),
-        ..Panel::labelled(x_label, y_label)
+    let step = pairs.len().div_ceil(MAX_POINTS).max(1);
+    let drawn = |(number, pair): (usize, Pair)| {
+        (
+            vec![Scene::position(event, pair.anchor() as usize)],
+            matching.map_or(Match::UNKNOWN, |it| it.tracks[number]),
+        )
     };
-    Figure {
-        title,
-        panels: [
-            panel("z (cm)", "r (cm)", false, &|hit| (z[hit], x[hit].hypot(y[hit]))),
-            panel("x (cm)", "y (cm)", true, &|hit| (x[hit], y[hit])),
-        ],
-    }
-}
-
-/// `figure`, with the efficiency against pT for its second panel, if `score` has that.
-pub fn with_efficiency(mut figure: Figure, score: &Score) -> Figure {
-    let steps = score.bins().filter_map(|(range, tally)| {
-        let ends =
-            [range.start.max(0.1), range.end.min(2.0 * range.start.max(range.end.min(10.0)))];
-        tally
-            .efficiency()
-            .map(|efficiency| ends.map(|pt| (pt.log10() as f32, 100.0 * efficiency as f32)))
-    });
-    let line: Vec<(f32, f32)> = steps.flatten().collect();
-    if !line.is_empty() {
-        figure.panels[1] = Panel {
-            lines: vec![line],
-            logarithmic: true,
-            ..Panel::labelled("pT (GeV)", "efficiency in all events (%)")
-        };
-    }
-    figure
+    let scenes = [
+        Scene { hits: Scene::hits_of(event, MAX_POINTS), tracks: Vec::new(), missed: Vec::new() },
+        Scene {
+            hits: Vec::new(),
+            tracks: pairs.enumerate().step_by(step).map(drawn).collect(),
+            missed: Vec::new(),
+        },
+    ];
+    let mut rows = scenes.map(|scene| scene.barrel_views(lengths));
+    let [hits, pairs] = &mut rows;
+    pairs.iter_mut().zip(hits).for_each(|(own, above)| own.reach.clone_from(&above.points));
+    Figure { title, rows: rows.into() }
 }

@@ -1,6 +1,7 @@
 //! Events of hits from files, for the stages that take such.
 
 mod frame;
+mod numbering;
 mod read;
 mod table;
 
@@ -11,11 +12,12 @@ use hitcube_truth::Hits;
 
 pub use frame::FrameEvents;
 pub(crate) use frame::Sensors;
+pub use numbering::Numbering;
 pub(crate) use read::EventsOfFile;
 pub use read::{Reader, Skipped};
 pub(crate) use table::{Owners, TableEvents, event_rows};
 
-use crate::table::{Column, Kind, Values};
+use crate::table::{Column, Kind, Table, Values};
 
 /// What tables call the column of events.
 pub(crate) const EVENT_NAMES: &str = "event|event_id|event_number|evt|evtnum";
@@ -28,8 +30,25 @@ pub(crate) const PARTICLE_COLUMNS: [Column; 2] = [
 /// The particle of `row` by those columns, if there is either. It is negative for noise, which
 /// `particle_id` marks with 0, as TrackML does.
 pub(crate) fn particle_of(columns: &[Values], row: usize) -> Option<i64> {
-    let by_id = || columns[1].integers.get(row).map(|&id| if id == 0 { -1 } else { id });
-    columns[0].integers.get(row).copied().or_else(by_id)
+    columns[0].integers.get(row).copied().or_else(|| columns[1].integers.get(row).map(by_id))
+}
+
+fn by_id(&id: &i64) -> i64 {
+    if id == 0 { -1 } else { id }
+}
+
+/// For the fit, where `track_id` is the candidate: a hit's id, and its particle.
+pub(crate) const HIT_COLUMNS: [Column; 3] = [
+    Column::optional("hit_id", Kind::Integer).tolerant(),
+    Column::optional("particle", Kind::IntegerOr(-1)).tolerant(),
+    PARTICLE_COLUMNS[1].tolerant(),
+];
+
+/// The particles of all rows of a table that was read with those.
+pub(crate) fn owners_in(table: &Table) -> Option<Vec<i64>> {
+    let [plain, ids] = PARTICLE_COLUMNS
+        .map(|column| table.has(column.name()).then(|| table.integers(column.name())));
+    plain.map(<[_]>::to_vec).or_else(|| Some(ids?.iter().map(by_id).collect()))
 }
 
 /// One event as a file gives it.
@@ -83,7 +102,7 @@ pub trait Names: Sync {
 }
 
 /// Calls each event and each hit by its position.
-pub struct Positions;
+struct Positions;
 
 impl Names for Positions {
     fn event_id(&self, _: usize) -> Option<i64> {

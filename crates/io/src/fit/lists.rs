@@ -8,13 +8,14 @@ use hitcube_truth::fit::Truth;
 use rayon::prelude::*;
 
 use super::truth::{add_truths, truths, with_truth};
-use super::{Input, MAX_ROWS, Tracks, group_rows};
+use super::{HitNames, Input, MAX_ROWS, Owners, Tracks, group_rows};
+use crate::LengthUnit;
 use crate::error::{Error, Result};
-use crate::events::EVENT_NAMES;
+use crate::events::{EVENT_NAMES, HIT_COLUMNS, owners_in};
 use crate::parallel::LEAST_ROWS;
-use crate::table::{Column, Groups, Kind, Rows, Table, TableSource, TableWriter};
+use crate::table::{Column, Groups, Kind, Rows, Table, TableSource, TableWriter, in_unit};
 
-const COLUMNS: &[Column] = &with_truth::<26>(&[
+const COLUMNS: &[Column] = &with_truth::<29>(&[
     Column::required("track|track_id|road", Kind::Integer),
     Column::required("layer", Kind::Integer),
     Column::required("gx|x", Kind::CM).asked_for_as("x"),
@@ -23,19 +24,26 @@ const COLUMNS: &[Column] = &with_truth::<26>(&[
     Column::optional("alpha", Kind::RADIANS),
     Column::optional("sigma_y|sigma_rphi|sigma_u", Kind::CM),
     Column::optional("sigma_z|sigma_v", Kind::CM),
-    Column::optional("cov_yy", Kind::CM),
-    Column::optional("cov_yz", Kind::CM),
-    Column::optional("cov_zz", Kind::CM),
+    Column::optional("cov_yy", Kind::CM).squared(),
+    Column::optional("cov_yz", Kind::CM).squared(),
+    Column::optional("cov_zz", Kind::CM).squared(),
     Column::optional("correlation", Kind::FLOAT),
     Column::optional(EVENT_NAMES, Kind::Integer),
     Column::optional("sigma_x", Kind::CM),
+    HIT_COLUMNS[0],
+    HIT_COLUMNS[1],
+    HIT_COLUMNS[2],
 ]);
 
 /// The tracks that are written at a time.
 const TRACKS_AT_ONCE: usize = 1 << 14;
 
-pub(super) fn read_lists(source: TableSource, detector: &Detector) -> Result<Input> {
-    lists_of(&Table::read(source, COLUMNS, MAX_ROWS)?, detector)
+pub(super) fn read_lists(
+    source: TableSource,
+    detector: &Detector,
+    unit: Option<LengthUnit>,
+) -> Result<Input> {
+    lists_of(&Table::read(source, in_unit!(COLUMNS, unit), MAX_ROWS)?, detector)
 }
 
 /// A table of lists that is read a part at a time.
@@ -43,8 +51,8 @@ pub struct ListStream(Groups);
 
 impl ListStream {
     /// None if the table is short, or has to be read whole because a track's rows are apart.
-    pub fn open(path: &Path) -> Result<Option<Self>> {
-        Ok(Groups::open(path, COLUMNS)?.map(Self))
+    pub fn open(path: &Path, unit: Option<LengthUnit>) -> Result<Option<Self>> {
+        Ok(Groups::open(path, in_unit!(COLUMNS, unit))?.map(Self))
     }
 
     /// The next candidates, or `None` at the end.
@@ -153,12 +161,31 @@ fn lists_of(table: &Table, detector: &Detector) -> Result<Input> {
         hit(row_at(at))?;
     }
     let note = "the table has no sigma_y and sigma_z, so each hit has its layer's resolution";
+    let in_order = |values: &[i64]| (0..table.len()).map(|at| values[row_at(at)]).collect();
+    let hit_ids = match &order {
+        _ if table.has("hit_id") => HitNames::Listed(in_order(table.integers("hit_id"))),
+        Some(order) => {
+            HitNames::Listed(order.iter().map(|row| (table.first_row() + row) as i64).collect())
+        }
+        None => HitNames::From(table.first_row()),
+    };
+    let owners = owners_in(table).map(|all| Owners {
+        particles: in_order(&all),
+        events: first_rows.iter().filter_map(|&row| events.get(row).copied()).collect(),
+        listed: Vec::new(),
+    });
     Ok(Input {
+        hit_ids,
+        owners,
         tracks: Tracks::Lists(hits, lengths),
         truths: truths(table, first_rows.into_iter().map(Some)),
         ids,
         files: vec![path.to_owned()],
-        notes: (given == [false; 4]).then(|| note.into()).into_iter().collect(),
+        notes: (given == [false; 4])
+            .then(|| note.into())
+            .into_iter()
+            .chain(table.notes())
+            .collect(),
     })
 }
 

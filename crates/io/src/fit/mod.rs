@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 
 use hitcube_stages::fit::{Candidates, Detector, Hit, Layer};
 use hitcube_truth::fit::{Roads, Truth};
+use hitcube_truth::matching::ParticleRow;
 
-pub use fits::{create_fits, write_fits};
+pub use fits::Batch;
 pub use lists::{ListStream, write_lists};
 pub use picture::FitPicture;
 pub use roads::write_roads;
@@ -23,7 +24,7 @@ use crate::error::{Error, InFile, Result};
 use crate::input::table_called;
 use crate::settings::Settings;
 use crate::table::TableSource;
-use crate::tracks;
+use crate::{LengthUnit, tracks};
 
 /// The most rows of one table, since they are held in memory.
 const MAX_ROWS: usize = 30_000_000;
@@ -73,6 +74,26 @@ impl Tracks {
     }
 }
 
+/// What the output calls the hits of some candidates.
+#[derive(Debug, Clone)]
+pub enum HitNames {
+    /// Their positions, plus this.
+    From(usize),
+    /// One for each position.
+    Listed(Vec<i64>),
+}
+
+/// The particles of some candidates' hits.
+#[derive(Debug, Clone, Default)]
+pub struct Owners {
+    /// One for each hit. Noise has a negative one.
+    pub particles: Vec<i64>,
+    /// The event of each candidate, or none if there is only one.
+    pub events: Vec<i64>,
+    /// All particles of that one event, if the files list them.
+    pub listed: Vec<ParticleRow>,
+}
+
 /// What a fit's input files hold.
 #[derive(Debug, Clone)]
 pub struct Input {
@@ -82,6 +103,10 @@ pub struct Input {
     pub ids: Vec<i64>,
     /// Each one's truth, if the files have any.
     pub truths: Option<Vec<Truth>>,
+    /// What they call each hit, in the order of [`Residual::hit`](hitcube_stages::fit::Residual::hit).
+    pub hit_ids: HitNames,
+    /// Whose each hit is, if they say.
+    pub owners: Option<Owners>,
     /// The files that were read.
     pub files: Vec<PathBuf>,
     /// What the user should know of how they were read.
@@ -126,15 +151,20 @@ impl Source {
         if let Self::TrackMl(_) = self { TrackMlEvent::detector() } else { Detector::its2() }
     }
 
-    /// Reads the candidates. `selection` is for TrackML alone.
-    pub fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
+    /// Reads the candidates. `selection` is for TrackML alone, and `unit` for the others.
+    pub fn read(
+        &self,
+        detector: &Detector,
+        selection: &Selection,
+        unit: Option<LengthUnit>,
+    ) -> Result<Input> {
         match self {
             Self::Roads(folder) if detector.tracker().is_some() => Err(Error::new(
                 folder,
                 "roads of cells need a barrel, which has no [field]; its2 is the default",
             )),
-            Self::Roads(folder) => roads::read_roads(folder, detector),
-            Self::Lists(table) => lists::read_lists(table.clone(), detector),
+            Self::Roads(folder) => roads::read_roads(folder, detector, unit),
+            Self::Lists(table) => lists::read_lists(table.clone(), detector, unit),
             Self::TrackMl(event) => event.read(detector, selection),
         }
     }

@@ -1,37 +1,16 @@
 //! The picture of a fit: its pulls and its resolution.
 
-use std::f64::consts::TAU;
-use std::ops::Range;
-
 use hitcube_stages::fit::{Fits, Fitted, Status};
 use hitcube_truth::fit::{PULL_NAMES, Score};
+use hitcube_truth::pulls::Pulls;
+use hitcube_truth::text::LEAST_SAMPLE;
 
 use crate::counted;
-use crate::plot::{Figure, Panel};
+use crate::plot::{Figure, Panel, Series, histogram};
 
 const BINS: usize = 40;
-/// A bin of pT with fewer roads has no resolution worth drawing.
-const LEAST_ROADS: usize = 20;
+const MAX_RATIO: f64 = 5.0;
 const MAX_POINTS: usize = 10_000;
-
-/// The outline of a histogram of `values` over `range`, as a density.
-fn histogram(values: &[f64], range: Range<f64>) -> Vec<(f32, f32)> {
-    let (width, mut counts) = ((range.end - range.start) / BINS as f64, [0; BINS]);
-    for value in values.iter().filter(|value| range.contains(value)) {
-        counts[(((value - range.start) / width) as usize).min(BINS - 1)] += 1;
-    }
-    let corner = |edge: usize, count: u32| {
-        (
-            (range.start + edge as f64 * width) as f32,
-            (f64::from(count) / width / values.len().max(1) as f64) as f32,
-        )
-    };
-    counts
-        .into_iter()
-        .enumerate()
-        .flat_map(|(bin, count)| [corner(bin, count), corner(bin + 1, count)])
-        .collect()
-}
 
 /// What the picture needs of the fits so far.
 #[derive(Default)]
@@ -69,62 +48,59 @@ impl FitPicture {
         }
     }
 
-    /// With a score, the pulls at the first hit and the resolution against pT. Without one, χ² / ndf
-    /// and the resolution that the fit expects.
+    /// χ² / ndf and the resolution against pT, which without a score is the one that the fit expects.
+    /// With a score, the pulls at the first hit follow.
     pub fn finish(self, score: Option<&Score>) -> Figure {
         let Self { roads, ratios, expected } = self;
         let title = format!("{}, {} fitted", counted(roads, "road"), ratios.len());
-        let pulls: Vec<_> = score
+        let mut counts = [0; BINS];
+        let bins = ratios
             .iter()
-            .flat_map(|score| PULL_NAMES.iter().zip(&score.pulls).take(5))
-            .filter(|(_, pulls)| !pulls.is_empty())
-            .collect();
-        let wide = if pulls.is_empty() {
-            Panel {
-                lines: vec![histogram(&ratios, 0.0..5.0)],
-                ..Panel::labelled("chi2 / ndf", "density")
-            }
-        } else {
-            let normal = (-100..=100)
-                .map(|step| f64::from(step) / 20.0)
-                .map(|x| (x as f32, ((-x * x / 2.0).exp() / TAU.sqrt()) as f32));
-            Panel {
-                lines: pulls
-                    .iter()
-                    .map(|(_, pulls)| histogram(pulls, -5.0..5.0))
-                    .chain([normal.collect()])
-                    .collect(),
-                names: pulls
-                    .iter()
-                    .map(|(name, _)| **name)
-                    .chain(["unit normal"])
-                    .map(String::from)
-                    .collect(),
-                ..Panel::labelled("pull: (fit - truth) / sigma", "density")
-            }
+            .map(|ratio| ratio / MAX_RATIO * BINS as f64)
+            .filter(|&bin| bin < BINS as f64);
+        bins.for_each(|bin| counts[bin as usize] += 1);
+        let chi2 = Panel {
+            series: vec![Series::line(0, histogram(&counts, ratios.len(), 0.0..MAX_RATIO))],
+            ..Panel::labelled("chi2 / ndf", "density")
         };
 
-        let steps = score
+        let mut measured = Series::default();
+        for (pt, spread) in score
             .into_iter()
             .flat_map(Score::resolution_by_pt)
-            .filter(|(_, spread)| spread.count >= LEAST_ROADS)
-            .flat_map(|(pt, spread)| {
-                [pt.start.max(0.05), pt.end.min(50.0)]
-                    .map(|pt| (pt.log10() as f32, 100.0 * spread.central_width as f32))
-            });
-        let mut narrow = Panel {
-            lines: vec![steps.collect()],
-            logarithmic: true,
-            ..Panel::labelled("true pT (GeV)", "resolution of q/pT (%)")
-        };
-        if narrow.lines[0].is_empty() {
-            let points = expected.into_iter().step_by(roads.div_ceil(MAX_POINTS).max(1)).collect();
-            narrow = Panel {
-                points,
-                logarithmic: true,
-                ..Panel::labelled("fitted pT (GeV)", "expected resolution of q/pT (%)")
-            };
+            .filter(|(_, it)| it.count >= LEAST_SAMPLE)
+        {
+            let (edges, width) = (
+                [pt.start.max(0.05), pt.end.min(50.0)].map(|pt| pt.log10() as f32),
+                100.0 * spread.central_width as f32,
+            );
+            // The standard error of a normal distribution's central width is near this.
+            let error = width / (spread.count as f32).sqrt();
+            measured.add_cross(
+                (edges[0].midpoint(edges[1]), width),
+                edges,
+                [width - error, width + error],
+            );
         }
-        Figure { title, panels: [wide, narrow] }
+        let resolution = match measured.dots.first() {
+            Some(&(pt, _)) => Panel {
+                series: vec![measured],
+                reach: vec![(pt, 0.0)],
+                ..Panel::labelled("true pT (GeV)", "resolution of q/pT (%)")
+            },
+            None => Panel {
+                points: expected.into_iter().step_by(roads.div_ceil(MAX_POINTS).max(1)).collect(),
+                ..Panel::labelled("fitted pT (GeV)", "expected resolution of q/pT (%)")
+            },
+        };
+        let drawn = |values: &Vec<f64>| {
+            let mut pulls = Pulls::default();
+            values.iter().for_each(|&pull| pulls.add(pull));
+            pulls
+        };
+        let pulls: Vec<Pulls> =
+            score.iter().flat_map(|score| &score.pulls[..5]).map(drawn).collect();
+        Figure { title, rows: vec![vec![chi2, Panel { logarithmic: true, ..resolution }]] }
+            .with_pulls(PULL_NAMES.into_iter().zip(&pulls))
     }
 }

@@ -7,11 +7,13 @@ use hitcube_stages::fit::{Detector, Hit};
 use hitcube_truth::fit::{Roads, Truth};
 
 use super::truth::{add_truths, truths, with_truth};
-use super::{Input, MAX_ROWS, Tracks};
+use super::{HitNames, Input, MAX_ROWS, Owners, Tracks};
+use crate::LengthUnit;
 use crate::error::{Error, Result};
+use crate::events::{HIT_COLUMNS, owners_in};
 use crate::input::table_called;
 use crate::output::OutputFolder;
-use crate::table::{Column, Kind, Rows, Table, TableWriter};
+use crate::table::{Column, Kind, Rows, Table, TableWriter, in_unit};
 
 const CLUSTERS: &[Column] = &[
     Column::required("layer", Kind::Integer),
@@ -21,9 +23,12 @@ const CLUSTERS: &[Column] = &[
     Column::required("x", Kind::CM),
     Column::required("y", Kind::CM),
     Column::required("z", Kind::CM),
-    Column::required("cov_yy", Kind::CM),
-    Column::optional("cov_yz", Kind::CM),
-    Column::required("cov_zz", Kind::CM),
+    Column::required("cov_yy", Kind::CM).squared(),
+    Column::optional("cov_yz", Kind::CM).squared(),
+    Column::required("cov_zz", Kind::CM).squared(),
+    HIT_COLUMNS[0],
+    HIT_COLUMNS[1],
+    HIT_COLUMNS[2],
 ];
 const CELLS: &[Column] = &[
     Column::required("first_layer", Kind::Integer),
@@ -82,7 +87,11 @@ fn numbered_rows(
     Ok(rows)
 }
 
-pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
+pub(super) fn read_roads(
+    folder: &Path,
+    detector: &Detector,
+    unit: Option<LengthUnit>,
+) -> Result<Input> {
     let find = |stem: &str| {
         table_called(folder, stem).ok_or_else(|| {
             Error::new(folder, format!("the folder has roads, but no table called {stem}"))
@@ -94,7 +103,7 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
         return Err(Error::new(folder, "cells need a detector of three layers or more"));
     }
     let (clusters, links) = rayon::join(
-        || Table::read(&files[0], CLUSTERS, MAX_ROWS),
+        || Table::read(&files[0], in_unit!(CLUSTERS, unit), MAX_ROWS),
         || Ok((Table::read(&files[1], CELLS, MAX_ROWS)?, Table::read(&files[2], ROADS, MAX_ROWS)?)),
     );
     let (clusters, (cells, table)) = (clusters?, links?);
@@ -140,11 +149,16 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
     let slot = |column: &&[i64], row: usize| {
         column.get(row).map_or(-1, |&slot| i32::try_from(slot).unwrap_or(i32::MAX))
     };
+    let rows = numbered_rows(&clusters, "layer", layers, "cluster_id")?;
+    let in_order =
+        |value: &dyn Fn(usize) -> i64| rows.iter().flatten().map(|&row| value(row)).collect();
+    let given_ids = clusters.integers("hit_id");
+    let hit_ids =
+        HitNames::Listed(in_order(&|row| given_ids.get(row).copied().unwrap_or(row as i64)));
+    let owners = owners_in(&clusters)
+        .map(|all| Owners { particles: in_order(&|row| all[row]), ..Owners::default() });
     let roads = Roads {
-        hits: numbered_rows(&clusters, "layer", layers, "cluster_id")?
-            .into_iter()
-            .map(|rows| rows.into_iter().map(hit).collect())
-            .collect(),
+        hits: rows.into_iter().map(|rows| rows.into_iter().map(hit).collect()).collect(),
         sorted: numbered_rows(&clusters, "layer", layers, "sorted_index")?
             .into_iter()
             .map(|rows| rows.into_iter().map(|row| id[row] as u32).collect())
@@ -164,21 +178,31 @@ pub(super) fn read_roads(folder: &Path, detector: &Detector) -> Result<Input> {
         (0..table.len() as i64).collect()
     };
     files.extend(table_called(folder, "truth"));
-    let truths = files.get(3).map(|path| Table::read(path, TRUTH, MAX_ROWS)).transpose()?.and_then(
-        |table| {
+    let truths = files
+        .get(3)
+        .map(|path| Table::read(path, in_unit!(TRUTH, unit), MAX_ROWS))
+        .transpose()?
+        .and_then(|table| {
             let rows: HashMap<i64, usize> =
                 table.integers("road").iter().copied().zip(0..).collect();
             truths(&table, ids.iter().map(|id| rows.get(id).copied()))
-        },
-    );
-    Ok(Input { tracks: Tracks::Roads(roads), ids, truths, files, notes: Vec::new() })
+        });
+    Ok(Input {
+        tracks: Tracks::Roads(roads),
+        ids,
+        truths,
+        hit_ids,
+        owners,
+        files,
+        notes: clusters.notes().collect(),
+    })
 }
 
 /// Writes simulated roads with their truth, as a new folder.
 pub fn write_roads(path: &Path, roads: &Roads, truths: &[Truth]) -> Result<()> {
     let folder = OutputFolder::create(path)?;
     let write = |name: &str, parts: &mut dyn Iterator<Item = Rows>| {
-        let mut table = TableWriter::start(&*folder.join(name), &parts.next().unwrap_or_default())?;
+        let mut table = TableWriter::start(&folder.join(name), &parts.next().unwrap_or_default())?;
         for rows in parts {
             table.add(&rows)?;
         }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use hitcube_stages::fit::{Detector, Hit, Layer};
 use hitcube_truth::fit::Truth;
+use hitcube_truth::matching::{Kinematics, ParticleRow};
 
 use super::sensors::{MODULE_KEYS, barrel_hits, tracker_hits};
-use super::{Input, MAX_ROWS, Tracks, group_rows};
+use super::{HitNames, Input, MAX_ROWS, Owners, Tracks, group_rows};
 use crate::counted;
 use crate::error::{Error, Result};
 use crate::events::EVENT_NAMES;
@@ -186,16 +187,7 @@ impl TrackMlEvent {
                         .map(|row| (row, links.integers("track_id")[row])),
                 ),
             ),
-            (_, Some(EventTruth { hits, .. })) => (
-                hits,
-                group_rows(
-                    hits.integers("particle_id")
-                        .iter()
-                        .copied()
-                        .enumerate()
-                        .filter(|&(_, id)| id != 0),
-                ),
-            ),
+            (_, Some(truth)) => (&truth.hits, truth.particles()),
             _ => {
                 return Err(refuse(
                     "there is no -truth table beside it; name your candidates with ",
@@ -206,7 +198,19 @@ impl TrackMlEvent {
         let (rows, hit_ids) = (rows_by(&table, "hit_id")?, links.integers("hit_id"));
         let (mut lists, mut kept_ids, mut truths, mut outside) =
             (Vec::new(), Vec::new(), Vec::new(), 0);
-        let mut kept_axes = Vec::new();
+        let (mut kept_axes, mut kept_hits) = (Vec::new(), Vec::new());
+        // A candidate's truth, and whether it is selected.
+        let judge = |own: &[(i64, Hit)]| {
+            let known =
+                truth.as_ref().and_then(|truth| truth.of(own, detector.tracker().is_some()));
+            let is_wanted = selection
+                .min_pt
+                .is_none_or(|least| known.is_some_and(|(_, it)| f64::from(it.pt) > least))
+                && selection
+                    .max_tgl
+                    .is_none_or(|most| known.is_some_and(|(truth, _)| truth.0[3].abs() < most));
+            (known, is_wanted && own.len() >= selection.min_hits)
+        };
         for (&id, group) in ids.iter().zip(&groups) {
             let mut own = Vec::new();
             for &link in group {
@@ -216,20 +220,34 @@ impl TrackMlEvent {
                 own.extend(hits[*row].map(|hit| (hit_ids[link], hit)));
             }
             outside += group.len() - own.len();
-            let known =
-                truth.as_ref().and_then(|truth| truth.of(&own, detector.tracker().is_some()));
-            let is_wanted =
-                selection.min_pt.is_none_or(|least| known.is_some_and(|(_, pt)| pt > least))
-                    && selection
-                        .max_tgl
-                        .is_none_or(|most| known.is_some_and(|(truth, _)| truth.0[3].abs() < most));
-            if is_wanted && own.len() >= selection.min_hits {
+            if let (known, true) = judge(&own) {
+                kept_hits.extend(own.iter().map(|&(id, _)| id));
                 kept_axes.extend(own.iter().filter_map(|(id, _)| axes.get(rows[id])));
                 lists.push(own.into_iter().map(|(_, hit)| hit).collect::<Vec<_>>());
                 kept_ids.push(id);
                 truths.push(known.map_or(Truth::UNKNOWN, |(truth, _)| truth));
             }
         }
+        let owners = truth.as_ref().map(|truth| {
+            let particle = |(id, group): (i64, Vec<usize>)| {
+                let ids = group.into_iter().map(|row| truth.hits.integers("hit_id")[row]);
+                let own: Vec<_> = ids.filter_map(|id| Some((id, hits[*rows.get(&id)?]?))).collect();
+                let (known, is_selected) = judge(&own);
+                Some(ParticleRow {
+                    id,
+                    hits: own.len() as u32,
+                    kinematics: known?.1,
+                    is_selected,
+                    ..ParticleRow::default()
+                })
+            };
+            let (ids, groups) = truth.particles();
+            Owners {
+                particles: kept_hits.iter().map(|id| truth.owner(id).unwrap_or(-1)).collect(),
+                events: Vec::new(),
+                listed: ids.into_iter().zip(groups).filter_map(particle).collect(),
+            }
+        });
         let notes = [
             (outside > 0).then(|| {
                 format!(
@@ -259,6 +277,8 @@ impl TrackMlEvent {
                 Tracks::OnPlanes(hits, lengths, kept_axes)
             },
             ids: kept_ids,
+            hit_ids: HitNames::Listed(kept_hits),
+            owners,
             truths: truth.is_some().then_some(truths),
             files: files.into_iter().flatten().collect(),
             notes: notes.into_iter().flatten().collect(),
@@ -304,20 +324,33 @@ impl EventTruth {
         Ok(Self { rows: rows_by(&hits, "hit_id")?, hits, charges })
     }
 
-    /// The truth and the pT at a candidate's first hit, if that one's particle has most of its hits.
-    fn of(&self, hits: &[(i64, Hit)], is_in_tracker: bool) -> Option<(Truth, f64)> {
-        let particle = |id: &i64| {
-            self.rows
-                .get(id)
-                .map(|&row| self.hits.integers("particle_id")[row])
-                .filter(|&particle| particle != 0)
-        };
+    /// The particles, and the rows of each.
+    fn particles(&self) -> (Vec<i64>, Vec<Vec<usize>>) {
+        group_rows(
+            self.hits
+                .integers("particle_id")
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|&(_, id)| id != 0),
+        )
+    }
+
+    fn owner(&self, hit: &i64) -> Option<i64> {
+        self.rows
+            .get(hit)
+            .map(|&row| self.hits.integers("particle_id")[row])
+            .filter(|&particle| particle != 0)
+    }
+
+    /// The truth at a candidate's first hit, if that one's particle has most of its hits.
+    fn of(&self, hits: &[(i64, Hit)], is_in_tracker: bool) -> Option<(Truth, Kinematics)> {
         let (first_id, first) = hits.iter().min_by_key(|(_, hit)| {
             let (layer, radius) = hit.outward_key();
             (if is_in_tracker { 0 } else { layer }, radius)
         })?;
-        let owner = particle(first_id).filter(|&owner| {
-            2 * hits.iter().filter(|(id, _)| particle(id) == Some(owner)).count() > hits.len()
+        let owner = self.owner(first_id).filter(|&owner| {
+            2 * hits.iter().filter(|(id, _)| self.owner(id) == Some(owner)).count() > hits.len()
         })?;
         let [x, y, z, px, py, pz] = ["tx", "ty", "tz", "tpx", "tpy", "tpz"]
             .map(|name| self.hits.floats(name).at(self.rows[first_id]));
@@ -341,6 +374,6 @@ impl EventTruth {
         if is_in_tracker && along < TURNED_COSINE * pt {
             truth.0[..3].fill(f64::NAN);
         }
-        Some((truth, pt))
+        Some((truth, Kinematics::of([pt, (pz / pt).asinh(), py.atan2(px), *charge])))
     }
 }

@@ -11,7 +11,11 @@ pub(super) const fn with_truth<const ALL: usize>(own: &[Column]) -> [Column; ALL
     while index < ALL {
         all[index] = match index.checked_sub(own.len()) {
             None => own[index],
-            Some(parameter) => Column::optional(PULL_NAMES[parameter], Kind::RealOrBlank("")),
+            Some(parameter) => {
+                let name = PULL_NAMES[parameter];
+                let is_length = matches!(name.as_bytes(), [.., b'y' | b'z']);
+                Column::optional(name, Kind::RealOrBlank(if is_length { "cm" } else { "" }))
+            }
         };
         index += 1;
     }

@@ -4,9 +4,12 @@ use std::path::Path;
 
 use hitcube_truth::straws::{Origin, Piece, drift_time};
 
+use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{EVENT_NAMES, PARTICLE_COLUMNS, particle_of};
-use crate::table::{Chunk, Column, Frame, Kind, Rows, TableReader, TableSource, TableWriter};
+use crate::table::{
+    Chunk, Column, Frame, Kind, Rows, TableReader, TableSource, TableWriter, in_unit,
+};
 
 const COLUMNS: &[Column] = &[
     Column::required("tube|tube_id|detid", Kind::Integer),
@@ -63,13 +66,17 @@ pub struct HitReader {
 
 impl HitReader {
     /// With an `event_gap` in ns, times are made from each hit's event and drift radius.
-    pub fn open(source: impl Into<TableSource>, event_gap: Option<i64>) -> Result<Self> {
+    pub fn open(
+        source: impl Into<TableSource>,
+        event_gap: Option<i64>,
+        unit: Option<LengthUnit>,
+    ) -> Result<Self> {
         let source = source.into();
         let frame = match &source {
             TableSource::Frame(frame) if event_gap.is_none() => Some(frame.clone()),
             _ => None,
         };
-        let table = TableReader::open(source, COLUMNS)?;
+        let table = TableReader::open(source, in_unit!(COLUMNS, unit))?;
         if event_gap.is_some() && table.is_longer_than(MAX_UNTIMED_ROWS as u64) {
             return Err(Error::new(table.path(), too_long_without_times()));
         }
@@ -99,17 +106,21 @@ impl HitReader {
 
     /// [`Self::open`], for pieces without the hits' origins, which is quicker. A table in memory
     /// that has times may then hold anything in its other columns.
-    pub fn open_without_truth(mut source: TableSource, event_gap: Option<i64>) -> Result<Self> {
+    pub fn open_without_truth(
+        mut source: TableSource,
+        event_gap: Option<i64>,
+        unit: Option<LengthUnit>,
+    ) -> Result<Self> {
         if let (TableSource::Frame(frame), None) = (&mut source, event_gap)
             && let [Some(tubes), Some(times)] = frame.positions(&COLUMNS[..=TIME])?[..]
         {
             // These serve only warnings, so one that is ambiguous is left out.
-            let optional = COLUMNS[ISOCHRONE..].chunks(1);
+            let optional = in_unit!(COLUMNS, unit)[ISOCHRONE..].chunks(1);
             let clear = optional.filter_map(|column| frame.positions(column).ok()?[0]);
             let kept: Vec<usize> = [tubes, times].into_iter().chain(clear).collect();
             frame.keep(&kept);
         }
-        Ok(Self { reads_truth: false, ..Self::open(source, event_gap)? })
+        Ok(Self { reads_truth: false, ..Self::open(source, event_gap, unit)? })
     }
 
     /// The table's file, or its name.
@@ -174,11 +185,11 @@ impl HitReader {
 
     /// The quick way for a table in memory: a column at a time.
     fn copy_columns(&mut self, frame: &Frame) -> Result<Piece> {
-        let found = frame.find(&COLUMNS[..=EVENT])?;
+        let found = frame.find(const { &[COLUMNS[TUBE], COLUMNS[TIME], COLUMNS[EVENT]] })?;
         let needed = |column: usize| found[column].as_ref().expect("the table was opened with it");
         let (tubes, times) = (needed(TUBE).copied_ids()?, needed(TIME).values()?.0.to_vec());
         // The events serve only a warning, so they need not be numbers.
-        if let Some(Ok((events, _))) = found[EVENT].as_ref().map(|events| events.values()) {
+        if let Some(Ok((events, _))) = found[2].as_ref().map(|events| events.values()) {
             let widen = |[low, high]: [i64; 2], &value: &i64| [low.min(value), high.max(value)];
             self.extents =
                 [&events[..], &times].map(|all| all.iter().fold([i64::MAX, i64::MIN], widen));
@@ -204,7 +215,7 @@ impl HitReader {
                     }
                     radius => {
                         return Err(format!(
-                            "`isochrone` is {radius}, and must be from 0 to {MAX_ISOCHRONE} cm"
+                            "`isochrone` is {radius} cm, and must be from 0 to {MAX_ISOCHRONE} cm"
                         ));
                     }
                 },
@@ -239,7 +250,7 @@ impl HitReader {
 
 /// All tubes and times of a table, as [`HitReader::open`] takes it.
 pub fn read_stream(source: TableSource, event_gap: Option<i64>) -> Result<(Vec<u32>, Vec<i64>)> {
-    let mut reader = HitReader::open_without_truth(source, event_gap)?;
+    let mut reader = HitReader::open_without_truth(source, event_gap, None)?;
     reader.read_whole();
     let all = reader.next_piece()?.map(|(piece, _)| piece).unwrap_or_default();
     Ok((all.tubes, all.times))

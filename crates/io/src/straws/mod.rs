@@ -7,5 +7,5 @@ mod tubes;
 
 pub use hits::{HitReader, Places, create_hits, read_stream, write_hits};
 pub use picture::StreamPicture;
-pub use tracks::{create_tracks, write_tracks};
+pub use tracks::write_tracks;
 pub use tubes::{read_tubes, write_tubes};

@@ -1,24 +1,20 @@
 //! The table of tracks.
 
-use std::path::Path;
-
 use arrow_array::types::{Float32Type, Int64Type};
-use hitcube_stages::straws::Track;
+use hitcube_stages::straws::{Fit, Track};
+use hitcube_truth::matching::Match;
 
 use crate::error::Result;
-use crate::table::{Rows, TableWriter};
+use crate::table::{ResultTable, Rows};
 
-/// Starts a table of tracks at `path`, or without one in memory.
-pub fn create_tracks<'a>(path: impl Into<Option<&'a Path>>) -> Result<TableWriter> {
-    TableWriter::start(path, &rows(0, &[]))
-}
-
-/// Adds `tracks`, the first of which is the stream's `first_track`.
-pub fn write_tracks(table: &mut TableWriter, first_track: usize, tracks: &[Track]) -> Result<()> {
-    table.add(&rows(first_track, tracks))
-}
-
-fn rows(first_track: usize, tracks: &[Track]) -> Rows {
+/// Adds `tracks`, the first of which is the stream's `first_track`. `truth` has each one's match, and
+/// the event of that.
+pub fn write_tracks(
+    table: &mut ResultTable,
+    first_track: usize,
+    tracks: &[Track],
+    truth: Option<(&[Match], &[i64])>,
+) -> Result<()> {
     let (all, mut rows) = (|| tracks.iter(), Rows::default());
     rows.integers("track", (first_track..first_track + tracks.len()).map(|track| track as i64))
         .integers("pair", all().map(|it| it.pair.into()))
@@ -39,5 +35,12 @@ fn rows(first_track: usize, tracks: &[Track]) -> Rows {
     )
     .integers("inner_pivot", all().map(|it| it.pivots[0] as i64))
     .integers("outer_pivot", all().map(|it| it.pivots[1] as i64));
-    rows
+    for (column, name) in Fit::FLOAT_NAMES.iter().enumerate() {
+        rows.floats(name, all().map(|it| it.fit.floats()[column]));
+    }
+    rows.integers("ndf", all().map(|it| it.fit.ndf.into()));
+    if let Some((matches, events)) = truth {
+        rows.integers("event", events.iter().copied()).matches(Some(matches));
+    }
+    table.add(&rows)
 }

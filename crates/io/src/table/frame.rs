@@ -78,9 +78,12 @@ impl Frame {
 }
 
 impl FrameColumn<'_> {
-    /// Its memory, if that holds `T` and nothing is missing.
+    /// Its memory, if that holds `T` in the wanted unit and nothing is missing.
     fn shared<T: ArrowPrimitiveType>(&self) -> Option<ScalarBuffer<T::Native>> {
-        let array = self.array.as_primitive_opt::<T>().filter(|array| array.null_count() == 0)?;
+        let array = self
+            .array
+            .as_primitive_opt::<T>()
+            .filter(|array| array.null_count() == 0 && self.wanted.scale == 1.0)?;
         Some(array.values().clone())
     }
 
@@ -93,6 +96,7 @@ impl FrameColumn<'_> {
         let mut values = Values::default();
         convert(self.array, self.wanted.kind, &mut Numbers::default(), &mut values)
             .map_err(|cause| self.fault(values.len(), cause))?;
+        self.wanted.convert(&mut values);
         Ok(values)
     }
 

@@ -9,6 +9,7 @@ mod length;
 mod number;
 mod parquet_in;
 mod parquet_out;
+mod results;
 mod rows;
 mod text_in;
 mod text_layout;
@@ -24,11 +25,13 @@ pub use frame::{Frame, TableSource};
 pub(crate) use groups::Groups;
 pub(crate) use header::passes_for;
 pub(crate) use parquet_in::read_whole_parquet;
+pub use results::ResultTable;
 pub(crate) use rows::{Float, Rows};
 pub(crate) use text_out::fits_text;
 pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
+use crate::LengthUnit;
 use crate::error::{Error, InFile, Result};
 use crate::input::{Input, extension};
 
@@ -81,19 +84,89 @@ pub(crate) struct Column {
     required: bool,
     /// What a message asks for, if not its name.
     label: Option<&'static str>,
+    /// Whether it holds the square of its unit.
+    is_squared: bool,
+    /// What its floats are multiplied by as they are read.
+    scale: f64,
+    /// Whether a table whose cells in it are of another kind passes for one without it.
+    is_tolerant: bool,
 }
+
+/// The constant list `$columns`, for a table whose lengths are in `$unit` if that is not `None`.
+/// They are converted to the list's own units as they are read.
+macro_rules! in_unit {
+    ($columns:expr, $unit:expr) => {{
+        use $crate::LengthUnit::{Cm, Mm};
+        use $crate::table::Column;
+        const COUNT: usize = $columns.len();
+        let chosen: &'static [Column] = match $unit {
+            None => $columns,
+            Some(Mm) => &const { Column::all_in::<COUNT>($columns, Mm) },
+            Some(Cm) => &const { Column::all_in::<COUNT>($columns, Cm) },
+        };
+        chosen
+    }};
+}
+pub(crate) use in_unit;
 
 impl Column {
     pub const fn required(names: &'static str, kind: Kind) -> Self {
-        Self { names, kind, required: true, label: None }
+        Self {
+            names,
+            kind,
+            required: true,
+            label: None,
+            is_squared: false,
+            scale: 1.0,
+            is_tolerant: false,
+        }
     }
 
     pub const fn optional(names: &'static str, kind: Kind) -> Self {
-        Self { names, kind, required: false, label: None }
+        Self { required: false, ..Self::required(names, kind) }
     }
 
     pub const fn asked_for_as(self, label: &'static str) -> Self {
         Self { label: Some(label), ..self }
+    }
+
+    /// For a column of a common name, that tables may have used for something else.
+    pub const fn tolerant(self) -> Self {
+        Self { is_tolerant: true, ..self }
+    }
+
+    pub const fn squared(self) -> Self {
+        Self { is_squared: true, ..self }
+    }
+
+    /// See [`in_unit`].
+    pub const fn all_in<const N: usize>(columns: &[Self], unit: LengthUnit) -> [Self; N] {
+        let (mut all, mut index) = ([columns[0]; N], 0);
+        while index < N {
+            all[index] = columns[index].given_in(unit);
+            index += 1;
+        }
+        all
+    }
+
+    const fn given_in(self, unit: LengthUnit) -> Self {
+        let (own, kind) = match self.kind {
+            Kind::Real(own) => (own, Kind::Real(unit.name())),
+            Kind::RealOrBlank(own) => (own, Kind::RealOrBlank(unit.name())),
+            _ => return self,
+        };
+        let scale = match own.as_bytes() {
+            b"mm" => unit.in_mm(),
+            b"cm" => unit.in_mm() / LengthUnit::Cm.in_mm(),
+            _ => return self,
+        };
+        Self { kind, scale: if self.is_squared { scale * scale } else { scale }, ..self }
+    }
+
+    fn convert(&self, values: &mut Values) {
+        if self.scale != 1.0 {
+            values.floats.iter_mut().for_each(|value| *value *= self.scale);
+        }
     }
 
     fn label(&self) -> &'static str {
@@ -173,9 +246,12 @@ enum Source {
 pub(crate) struct TableReader {
     path: PathBuf,
     source: Source,
+    columns: &'static [Column],
     /// Whether a faulty cell is noted in its chunk, and is no error.
     notes_faults: bool,
     rows_read: usize,
+    /// The tolerant columns that have had a faulty cell.
+    ignored: Vec<usize>,
 }
 
 impl TableReader {
@@ -187,7 +263,7 @@ impl TableReader {
             let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
             Source::Text(Box::new(text.in_file(&path)?))
         };
-        Ok(Self { path, source, notes_faults: false, rows_read: 0 })
+        Ok(Self { path, source, columns, notes_faults: false, rows_read: 0, ignored: Vec::new() })
     }
 
     pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
@@ -204,7 +280,14 @@ impl TableReader {
             columns,
             positions,
         );
-        Ok(Self { path, source: Source::Arrow(table), notes_faults: false, rows_read: 0 })
+        Ok(Self {
+            path,
+            source: Source::Arrow(table),
+            columns,
+            notes_faults: false,
+            rows_read: 0,
+            ignored: Vec::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -283,11 +366,23 @@ impl TableReader {
 
     /// The next rows, or `None` at the end.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        let is_tolerant =
+            |(position, column): (usize, &Column)| column.is_tolerant && self.has(position);
+        let goes_on = self.notes_faults || self.columns.iter().enumerate().any(is_tolerant);
         let chunk = match &mut self.source {
-            Source::Text(table) => table.next_chunk(self.notes_faults),
-            Source::Arrow(table) => table.next_chunk(self.notes_faults),
+            Source::Text(table) => table.next_chunk(goes_on),
+            Source::Arrow(table) => table.next_chunk(goes_on),
         };
-        let chunk = chunk.in_file(&self.path)?;
+        let mut chunk = chunk.in_file(&self.path)?;
+        self.columns
+            .iter()
+            .zip(&mut chunk.columns)
+            .for_each(|(column, values)| column.convert(values));
+        for Fault { column, .. } in
+            chunk.faults.extract_if(.., |it| self.columns[it.column].is_tolerant)
+        {
+            self.ignored.extend((!self.ignored.contains(&column)).then_some(column));
+        }
         if let Some(Fault { row, reason, .. }) = chunk.faults.first().filter(|_| !self.notes_faults)
         {
             let reason = format!("{} {}: {reason}", self.place_word(), chunk.places[*row]);

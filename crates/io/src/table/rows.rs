@@ -3,12 +3,15 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, Int64Array, ListArray, PrimitiveArray, RecordBatch, StringArray,
     types,
 };
 use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer};
-use arrow_schema::{ArrowError, Field};
+use arrow_schema::{ArrowError, DataType, Field};
+
+use crate::Lengths;
 
 /// `f32` or `f64`.
 pub(crate) trait Float: ArrowNativeType {
@@ -90,11 +93,31 @@ impl Rows {
         name: &str,
         lists: impl IntoIterator<Item = impl IntoIterator<Item = T::Native>>,
     ) -> &mut Self {
+        let mut lists = lists.into_iter();
+        self.fill_lists::<T>(name, |items| lists.next().map(|list| items.extend(list)).is_some())
+    }
+
+    /// `count` lists, each of which `fill` adds to the items so far.
+    pub fn filled_lists<T: ArrowPrimitiveType>(
+        &mut self,
+        name: &str,
+        count: usize,
+        mut fill: impl FnMut(usize, &mut Vec<T::Native>),
+    ) -> &mut Self {
+        let mut rows = 0..count;
+        self.fill_lists::<T>(name, |items| rows.next().map(|row| fill(row, items)).is_some())
+    }
+
+    /// `fill` adds the next list's items, and says whether there was one.
+    fn fill_lists<T: ArrowPrimitiveType>(
+        &mut self,
+        name: &str,
+        mut fill: impl FnMut(&mut Vec<T::Native>) -> bool,
+    ) -> &mut Self {
         let mut items = Vec::new();
-        let lengths = OffsetBuffer::from_lengths(lists.into_iter().map(|list| {
+        let lengths = OffsetBuffer::from_lengths(std::iter::from_fn(|| {
             let before = items.len();
-            items.extend(list);
-            items.len() - before
+            fill(&mut items).then(|| items.len() - before)
         }));
         let items = Arc::new(PrimitiveArray::<T>::new(items.into(), None));
         let field = Arc::new(Field::new_list_field(T::DATA_TYPE, false));
@@ -114,7 +137,37 @@ impl Rows {
         self
     }
 
+    /// The same rows in the user's unit of length.
+    pub(super) fn scaled(&self, lengths: Lengths) -> Self {
+        let column = |(name, values): &(String, ArrayRef)| {
+            (name.clone(), times(values, lengths.factor_of(name)))
+        };
+        Self(self.0.iter().map(column).collect())
+    }
+
     pub(super) fn batch(&self) -> Result<RecordBatch, ArrowError> {
         RecordBatch::try_from_iter(self.0.iter().cloned())
+    }
+}
+
+/// Multiplies a column of floats, or of lists of them.
+fn times(values: &ArrayRef, factor: f64) -> ArrayRef {
+    match values.data_type() {
+        _ if factor == 1.0 => Arc::clone(values),
+        DataType::Float32 => Arc::new(
+            values
+                .as_primitive::<types::Float32Type>()
+                .unary::<_, types::Float32Type>(|it| (f64::from(it) * factor) as f32),
+        ),
+        DataType::Float64 => Arc::new(
+            values
+                .as_primitive::<types::Float64Type>()
+                .unary::<_, types::Float64Type>(|it| it * factor),
+        ),
+        DataType::List(_) => {
+            let (field, starts, items, nulls) = values.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::new(field, starts, times(&items, factor), nulls))
+        }
+        _ => Arc::clone(values),
     }
 }

@@ -48,6 +48,8 @@ pub(crate) struct Table {
     /// The integers and floats of each column that the table has.
     values: Vec<Option<(ScalarBuffer<i64>, Floats)>>,
     len: usize,
+    /// The tolerant columns that it has, but with cells of another kind.
+    ignored: Vec<usize>,
     /// The rows of its file before its first.
     first_row: usize,
     /// What a file's rows are called, and the number of each.
@@ -90,8 +92,7 @@ impl Table {
         let values = rows.columns.into_iter().enumerate();
         let values = values
             .map(|(column, it)| {
-                reader
-                    .has(column)
+                (reader.has(column) && !reader.ignored.contains(&column))
                     .then(|| (rest(it.integers, start), Floats::Double(rest(it.floats, start))))
             })
             .collect();
@@ -101,6 +102,7 @@ impl Table {
             columns,
             values,
             len,
+            ignored: reader.ignored.clone(),
             first_row,
             places: Some((reader.place_word(), rows.places)),
         }
@@ -112,17 +114,22 @@ impl Table {
             Some(singles) => Ok((Vec::new().into(), Floats::Single(singles))),
             None => column.values().map(|(integers, floats)| (integers, Floats::Double(floats))),
         };
-        let values: Vec<_> = found
+        let mut values: Vec<_> = found
             .par_iter()
             .with_min_len(least_columns(frame.batch.num_rows()))
             .map(|column| column.as_ref().map(values).transpose())
             .collect();
+        let ignored: Vec<usize> = (0..columns.len())
+            .filter(|&it| columns[it].is_tolerant && values[it].is_err())
+            .collect();
+        ignored.iter().for_each(|&column| values[column] = Ok(None));
         let values = values.into_iter().collect::<Result<_>>()?;
         Ok(Self {
             path: frame.path().to_owned(),
             columns,
             values,
             len: frame.batch.num_rows(),
+            ignored,
             first_row: 0,
             places: None,
         })
@@ -134,6 +141,17 @@ impl Table {
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// A note on each tolerant column that was ignored.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let name = |&column: &usize| self.columns[column].name();
+        self.ignored.iter().map(name).map(|name| format!("the column `{name}` is ignored, since not all its cells are numbers of the right kind"))
+    }
+
+    /// The rows of its file before its first.
+    pub fn first_row(&self) -> usize {
+        self.first_row
     }
 
     /// What a file's rows are called, and the number of each.

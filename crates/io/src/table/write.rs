@@ -43,7 +43,6 @@ enum Sink {
     Text(OutputFile, u8),
     Gzipped(Box<GzEncoder<OutputFile>>, u8),
     Parquet(Box<ParquetWriter>),
-    Memory(Vec<RecordBatch>),
 }
 
 /// A table that appears at its path only on [`TableWriter::finish`].
@@ -53,13 +52,8 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    /// Starts the table with `rows`, which set its columns and may be none. Without a `path` it
-    /// stays in memory.
-    pub(crate) fn start<'a>(path: impl Into<Option<&'a Path>>, rows: &Rows) -> Result<Self> {
-        let Some(path) = path.into() else {
-            let path = PathBuf::from("the results");
-            return Ok(Self { sink: Sink::Memory(vec![rows.batch().in_file(&path)?]), path });
-        };
+    /// Starts the table with `rows`, which set its columns and may be none.
+    pub(crate) fn start(path: &Path, rows: &Rows) -> Result<Self> {
         let (format, batch) = (TableFormat::of(path)?, rows.batch().in_file(path)?);
         let mut writer = Self::over(OutputFile::create(path)?, format, batch.schema(), Vec::new())?;
         writer.write(&batch)?;
@@ -100,7 +94,7 @@ impl TableWriter {
         let (file, separator): (&mut dyn Write, u8) = match &mut self.sink {
             Sink::Text(file, separator) => (file, *separator),
             Sink::Gzipped(file, separator) => (file, *separator),
-            Sink::Parquet(_) | Sink::Memory(_) => return Ok(()),
+            Sink::Parquet(_) => return Ok(()),
         };
         file.write_all(&text(separator).in_file(&self.path)?).in_file(&self.path)
     }
@@ -108,20 +102,7 @@ impl TableWriter {
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match &mut self.sink {
             Sink::Parquet(file) => file.write(batch).in_file(&self.path),
-            Sink::Memory(batches) => {
-                batches.push(batch.clone());
-                Ok(())
-            }
             _ => self.write_text(|separator| text_out::rows(batch, separator)),
-        }
-    }
-
-    /// The rows that a table in memory has gained since the last call. A batch may be empty.
-    pub fn take_batches(&mut self) -> Vec<RecordBatch> {
-        if let Sink::Memory(batches) = &mut self.sink {
-            std::mem::take(batches)
-        } else {
-            Vec::new()
         }
     }
 
@@ -131,7 +112,6 @@ impl TableWriter {
             Sink::Text(file, _) => file,
             Sink::Gzipped(file, _) => file.finish().in_file(&self.path)?,
             Sink::Parquet(file) => file.finish().in_file(&self.path)?,
-            Sink::Memory(_) => return Ok(()),
         }
         .finish()
     }

@@ -59,6 +59,6 @@ pub fn cloud_picture(points: &[[f64; 3]], features: &Features) -> Figure {
             crate::counted(points.len(), "point"),
             features.radius()
         ),
-        panels: [panel(2, false), panel(1, true)],
+        rows: vec![vec![panel(2, false), panel(1, true)]],
     }
 }

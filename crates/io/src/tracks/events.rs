@@ -9,6 +9,7 @@ use hitcube_truth::Hits;
 use hitcube_truth::tracks::Truth;
 
 use super::{acts, plain, trackml};
+use crate::LengthUnit;
 use crate::error::{Error, InFile, Result};
 use crate::events::{EventsOfFile, Reader, Record};
 use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
@@ -80,12 +81,13 @@ fn lazily(
 fn open(
     source: TableSource,
     are_stacked: bool,
+    unit: Option<LengthUnit>,
     modules: &acts::SharedModules,
 ) -> Result<EventsOfFile<Extra>> {
     let path = if let TableSource::File(path) = &source { Some(path.clone()) } else { None };
     let id = path.as_deref().and_then(event_number);
-    if are_stacked || has_columns(&source, plain::COLUMNS) {
-        return plain::open(source, are_stacked);
+    if are_stacked || has_columns(&source, plain::columns(false, unit)) {
+        return plain::open(source, are_stacked, unit);
     }
     if has_columns(&source, trackml::TELLING) {
         return Ok(lazily(id, move || trackml::read(source)));
@@ -95,12 +97,12 @@ fn open(
             let modules = modules.clone();
             Ok(lazily(id, move || acts::read(&path, &modules)))
         }
-        _ => plain::open(source.clone(), false).map_err(|error| {
+        _ => plain::open(source.clone(), false, unit).map_err(|error| {
             if path
                 .is_some_and(|it| part_beside(&it, HITS_PARTS[0]).is_some_and(|other| other != it))
             {
                 error.with_hint("of an event from ACTS, name the -measurements file")
-            } else if has_columns(&source, plain::STACKED) {
+            } else if has_columns(&source, plain::columns(true, unit)) {
                 error.with_hint("hits with a detid need ").option("geometry")
             } else {
                 error
@@ -111,8 +113,8 @@ fn open(
 
 impl EventReader {
     /// A reader of the files in `paths`, and of the events in its folders. Hits in sensors that
-    /// `are_stacked` have a detId, and no layer.
-    pub fn new(paths: &[PathBuf], are_stacked: bool) -> Result<Self> {
+    /// `are_stacked` have a detId, and no layer. `unit` is that of plain tables.
+    pub fn new(paths: &[PathBuf], are_stacked: bool, unit: Option<LengthUnit>) -> Result<Self> {
         let mut files = Vec::new();
         for path in paths {
             let mut all = expand_folders(std::slice::from_ref(path), TABLE_EXTENSIONS)?;
@@ -127,12 +129,12 @@ impl EventReader {
             files.extend(all);
         }
         let modules = acts::SharedModules::default();
-        Ok(Self::over(files, move |path| open(path.into(), are_stacked, &modules)))
+        Ok(Self::over(files, move |path| open(path.into(), are_stacked, unit, &modules)))
     }
 
     /// A reader of a table in memory.
-    pub fn of_frame(frame: Frame, are_stacked: bool) -> Result<Self> {
-        open(TableSource::Frame(frame), are_stacked, &acts::SharedModules::default())
+    pub fn of_frame(frame: Frame, are_stacked: bool, unit: Option<LengthUnit>) -> Result<Self> {
+        open(TableSource::Frame(frame), are_stacked, unit, &acts::SharedModules::default())
             .map(Self::of_events)
     }
 
@@ -187,9 +189,11 @@ impl EventRecord {
             (self.hits.event().len(), tracker.map_or(0, |tracker| self.far_hits(tracker)));
         if count >= TELLING_HITS && 2 * far > count {
             let reason = format!(
-                "{far} of {count} hits lie far from their layers; x, y and z must be in cm, or in TrackML's files in mm, and "
+                "{far} of {count} hits lie far from their layers; x, y and z must be in cm, or in TrackML's files in mm, unless "
             );
             return Err(Error::new(&self.path, reason)
+                .option("length_unit")
+                .text(" says otherwise, and ")
                 .option("detector")
                 .text(" describes the layers"));
         }

@@ -1,4 +1,4 @@
-//! A table with a row for each hit, in cm.
+//! A table with a row for each hit.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,14 +9,15 @@ use hitcube_truth::tracks::{Particle, Truth};
 
 use super::trackml::MAX_ROWS;
 use super::{EventRecord, Extra};
+use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{
     EVENT_NAMES, EventsOfFile, Owners, PARTICLE_COLUMNS, Record, TableEvents, event_rows,
 };
 use crate::input::{name_of, table_called};
-use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
+use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter, in_unit};
 
-pub(super) const COLUMNS: &[Column; 20] = &[
+const COLUMNS: &[Column; 20] = &[
     Column::optional(EVENT_NAMES, Kind::Integer),
     Column::required("layer", Kind::Integer),
     Column::required("gx|x", Kind::CM).asked_for_as("x"),
@@ -38,7 +39,7 @@ pub(super) const COLUMNS: &[Column; 20] = &[
     Column::optional("sigma_u", Kind::CM),
     Column::optional("sigma_v", Kind::CM),
 ];
-pub(super) const STACKED: &[Column] = &{
+const STACKED: &[Column] = &{
     let mut columns = *COLUMNS;
     columns[1] = Column::required("detid", Kind::Integer);
     columns
@@ -61,9 +62,17 @@ const PARTICLES: &[Column] = &[
     Column::optional("particle|particle_id", Kind::Integer),
 ];
 
-pub(super) fn open(source: TableSource, are_stacked: bool) -> Result<EventsOfFile<Extra>> {
-    let events = TableEvents::open(source, if are_stacked { STACKED } else { COLUMNS })?;
-    Ok(Box::new(events.map(|record| record.and_then(with_extra))))
+pub(super) fn columns(are_stacked: bool, unit: Option<LengthUnit>) -> &'static [Column] {
+    if are_stacked { in_unit!(STACKED, unit) } else { in_unit!(COLUMNS, unit) }
+}
+
+pub(super) fn open(
+    source: TableSource,
+    are_stacked: bool,
+    unit: Option<LengthUnit>,
+) -> Result<EventsOfFile<Extra>> {
+    let events = TableEvents::open(source, columns(are_stacked, unit))?;
+    Ok(Box::new(events.map(move |record| with_extra(record?, unit))))
 }
 
 /// `value` gives the float at a position in [`PARTICLES`], if it is known.
@@ -83,12 +92,12 @@ fn particle(value: impl Fn(usize) -> Option<f64>) -> Particle {
 
 /// For a table called `hits`, the particles of the one called `particles` beside it, by their
 /// numbers or else their rows.
-fn particles_beside(path: &Path) -> Result<BTreeMap<i64, Particle>> {
+fn particles_beside(path: &Path, unit: Option<LengthUnit>) -> Result<BTreeMap<i64, Particle>> {
     let folder = path.parent().filter(|_| name_of(path).starts_with("hits."));
     let Some(path) = folder.and_then(|it| table_called(it, "particles")) else {
         return Ok(BTreeMap::new());
     };
-    let table = Table::read(path, PARTICLES, MAX_ROWS)?;
+    let table = Table::read(path, in_unit!(PARTICLES, unit), MAX_ROWS)?;
     let (floats, numbers) = (
         PARTICLES.iter().map(|it| table.floats(it.name())).collect::<Vec<_>>(),
         table.integers("particle"),
@@ -99,7 +108,7 @@ fn particles_beside(path: &Path) -> Result<BTreeMap<i64, Particle>> {
         .collect())
 }
 
-fn with_extra(mut record: Record<Owners>) -> Result<EventRecord> {
+fn with_extra(mut record: Record<Owners>, unit: Option<LengthUnit>) -> Result<EventRecord> {
     let Owners { particles: owners, mut floats } = std::mem::take(&mut record.extra);
     floats.resize(COLUMNS.len() - FIRST_FLOAT, Vec::new());
     let [of_particle @ .., weights, sigma_u, sigma_v] = &floats[..] else {
@@ -125,7 +134,8 @@ fn with_extra(mut record: Record<Owners>) -> Result<EventRecord> {
         ..Truth::default()
     };
     if record.id.is_none() && !owners.is_empty() {
-        truth.particles = particles_beside(&record.path).map_err(|error| error.of_event(None))?;
+        truth.particles =
+            particles_beside(&record.path, unit).map_err(|error| error.of_event(None))?;
     }
     for (hit, &owner) in owners.iter().enumerate().filter(|(_, owner)| **owner >= 0) {
         truth

@@ -1,11 +1,12 @@
 //! The two JSON event formats of velopix_tracking, of 2016 and 2021.
 
 use hitcube_truth::Hits;
+use hitcube_truth::matching::Kinematics;
 use hitcube_truth::triplets::Particle;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{EventRecord, Extra, modules_of_hits};
+use super::{EventRecord, Extra, Reading, modules_of_hits};
 
 #[derive(Deserialize)]
 struct Document {
@@ -16,6 +17,13 @@ struct Document {
     z: Option<Vec<Number>>,
     event: Option<Value>,
     montecarlo: Option<Truth>,
+}
+
+/// It is read only if times are wanted.
+#[derive(Deserialize)]
+struct Times {
+    #[serde(default)]
+    t: Vec<Number>,
 }
 
 #[derive(Deserialize)]
@@ -77,7 +85,7 @@ fn optional_integers<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<i6
     integers(from).map(Some)
 }
 
-pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
+pub(super) fn parse(text: &[u8], reading: Reading) -> Result<EventRecord, String> {
     if !text.trim_ascii_start().starts_with(b"{") {
         return Err("a JSON event is one object, and starts with `{`".into());
     }
@@ -104,6 +112,16 @@ pub(super) fn parse(text: &[u8]) -> Result<EventRecord, String> {
             );
         }
     };
+    if reading.time_window.is_some() {
+        let Times { t } = serde_json::from_slice(text).map_err(|error| explain(text, &error))?;
+        let hits = record.hits.event().len();
+        if ![0, hits].contains(&t.len()) {
+            return Err(format!("`t` has {} values, for {hits} hits", t.len()));
+        }
+        record.hits = record
+            .hits
+            .with_details(reading.times(&t.iter().map(|it| it.0).collect::<Vec<_>>())?, None);
+    }
     let positions = record.positions_by_id().map_err(|(_, reason)| reason)?;
     let count = record.hits.event().len() as i64;
     let position = |id: i64| match record.hit_ids {
@@ -207,7 +225,16 @@ fn particles(
     ]
     .map(column);
 
-    let particle = |row: &Vec<Value>| {
+    let [key, pt, eta, phi, charge] = [
+        ["key", "mcp_key"],
+        ["pt", "mcp_pt"],
+        ["eta", "mcp_eta"],
+        ["phi", "mcp_phi"],
+        ["charge", "mcp_charge"],
+    ]
+    .map(column);
+
+    let particle = |index: usize, row: &Vec<Value>| {
         if row.len() != truth.description.len() {
             return Err(format!(
                 "it has {} values, and the description {}",
@@ -225,7 +252,15 @@ fn particles(
                 .and_then(&position)
                 .ok_or_else(|| format!("it has hit {id}, which the event has not"))
         };
+        // These decide nothing, so one that is no number is only unknown.
+        let [pt, eta, phi, charge] =
+            [pt, eta, phi, charge].map(|column| number(column, f64::NAN).unwrap_or(f64::NAN));
         Ok(Particle {
+            id: key
+                .and_then(|key| integer(&row[key]))
+                .filter(|&key| key >= 0)
+                .unwrap_or(index as i64),
+            kinematics: Kinematics::of([1e-3 * pt, eta, phi, charge]),
             // The 2016 format stores negative codes as unsigned.
             pid: number(pid, 0.0)? as i64 as i32,
             p: number(p, 0.0)?,
@@ -241,7 +276,8 @@ fn particles(
                 .collect::<Result<_, _>>()?,
         })
     };
-    let named = |(index, row)| particle(row).map_err(|cause| format!("particle {index}: {cause}"));
+    let named =
+        |(index, row)| particle(index, row).map_err(|cause| format!("particle {index}: {cause}"));
     truth.particles.iter().enumerate().map(named).collect()
 }
 
@@ -255,6 +291,10 @@ mod tests {
         "sensor_hits_starting_index": [0, 1, 1, 2, 2, 2], "sensor_number_of_hits": [1, 0, 1, 0, 0, 0],
         "hit_id": [70, 80], "hit_x": [1, 2], "hit_y": [3, 4], "hit_z": [5, 6]},
         "montecarlo": {"description": ["mcp_id", "mcp_hits"], "particles": [[4294967283, [80, 70]]]}}"#;
+
+    fn parse(text: &[u8]) -> Result<EventRecord, String> {
+        super::parse(text, Reading { time_window: Some(1.0), ..Reading::default() })
+    }
 
     #[test]
     fn both_formats_give_the_same_event() {
@@ -295,6 +335,8 @@ mod tests {
             (NEW.replace("[1, 0]", "[1, 2]"), "particle 0: it has hit 2"),
             (OLD.replace("[70, 80]", "[70]"), "`hit_id` counts 1, but `hit_x` has 2"),
             ("{}".into(), "not an event"),
+            (NEW.replace(r#""x""#, r#""t": [1], "x""#), "`t` has 1 values, for 2 hits"),
+            (NEW.replace(r#""x""#, r#""t": [0, 1e9], "x""#), "too few digits for a window of 1 ns"),
         ] {
             let error = parse(text.as_bytes()).unwrap_err();
             assert!(error.contains(message), "{error}");

@@ -2,24 +2,25 @@
 
 mod binary;
 mod chunks;
+mod detector;
 mod json;
 mod picture;
 mod read;
+mod results;
 mod simulated;
-mod tracks;
 
 use hitcube_stages::triplets::{Detector, Method};
 use hitcube_truth::triplets::Particle;
 
 pub use chunks::{Chunk, Chunks, HITS_PER_THREAD};
+pub use detector::read_detector;
 pub use picture::event_picture;
-pub use read::{EventReader, frame_events};
+pub use read::{EventReader, Reading};
+pub use results::{write_residuals, write_tracks};
 pub use simulated::SimulationWriter;
-pub use tracks::{create_tracks, write_tracks};
 
 use crate::error::{Error, InFile, Result};
 use crate::events::Record;
-use crate::settings::Settings;
 
 /// What an event's file has beside its hits.
 #[derive(Debug, Clone, Default)]
@@ -77,19 +78,4 @@ fn modules_of_hits(
         ));
     }
     Ok(modules)
-}
-
-/// Reads a detector from settings with the keys `module_z` and `modules_per_station`.
-pub fn read_detector(settings: impl Into<Settings>) -> Result<Detector> {
-    #[derive(serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Description {
-        #[serde(default, rename = "format_version")]
-        _version: hitcube_core::FormatVersion,
-        module_z: Vec<f32>,
-        modules_per_station: usize,
-    }
-    let settings = settings.into();
-    let Description { module_z, modules_per_station, .. } = settings.read()?;
-    Detector::new(module_z, modules_per_station).in_file(settings.path())
 }

@@ -1,34 +1,42 @@
 //! The picture of one event and its tracks.
 
 use hitcube_stages::triplets::{Event, Track};
+use hitcube_truth::matching::{Match, Matching};
+use hitcube_truth::triplets::Particle;
 
-use crate::counted;
-use crate::plot::{Figure, Panel};
+use crate::plot::{Figure, Scene};
+use crate::{Lengths, counted};
 
-/// `event`, the one at `position` in the input, from the side and along the beam.
+/// `event`, which has the number `id`, from the side and along the beam.
 pub fn event_picture<'a>(
-    position: usize,
+    id: i64,
     event: Event<'_>,
-    tracks: impl ExactSizeIterator<Item = Track<'a>> + Clone,
+    tracks: impl ExactSizeIterator<Item = Track<'a>>,
+    truth: Option<(&Matching, &[Particle])>,
+    lengths: Lengths,
 ) -> Figure {
-    let panel = |x_label: &str, across: &[f32], y_label: &str, up: &[f32], square| {
-        let point = |&hit: &u32| (across[hit as usize], up[hit as usize]);
-        Panel {
-            square,
-            points: across.iter().copied().zip(up.iter().copied()).collect(),
-            lines: tracks.clone().map(|track| track.hits().iter().map(point).collect()).collect(),
-            ..Panel::labelled(x_label, y_label)
-        }
+    let title =
+        format!("Event {id}: {}, {}", counted(event.len(), "hit"), counted(tracks.len(), "track"));
+    let position = |hit: u32| Scene::position(event, hit as usize);
+    let matched =
+        |track: usize| truth.map_or(Match::UNKNOWN, |(matching, _)| matching.tracks[track]);
+    let particles = truth
+        .into_iter()
+        .flat_map(|(matching, particles)| matching.particles.iter().zip(particles));
+    let missed = particles
+        .filter(|(row, _)| row.is_selected && row.tracks == 0)
+        .flat_map(|(_, it)| &it.hits);
+    let scene = Scene {
+        hits: Scene::hits_of(event, usize::MAX),
+        tracks: tracks
+            .enumerate()
+            .map(|(number, it)| (it.fitted_hits().map(position).collect(), matched(number)))
+            .collect(),
+        missed: missed.copied().map(position).collect(),
     };
-    Figure {
-        title: format!(
-            "Event {position}: {}, {}",
-            counted(event.len(), "hit"),
-            counted(tracks.len(), "track")
-        ),
-        panels: [
-            panel("z (mm)", event.z(), "x (mm)", event.x(), false),
-            panel("x (mm)", event.x(), "y (mm)", event.y(), true),
-        ],
-    }
+    let panel = |axes: [usize; 2], square| {
+        let labels = axes.map(|axis| lengths.label(["x", "y", "z"][axis]));
+        scene.panel(labels, square, |at| axes.map(|axis| lengths.shown(at[axis])).into())
+    };
+    Figure { title, rows: vec![vec![panel([2, 0], false), panel([0, 1], true)]] }
 }

@@ -64,7 +64,9 @@ fn rows(number: i64, event: Event<'_>, particles: &[Particle]) -> Rows {
         particle.hits.iter().for_each(|&hit| owners[hit as usize] = id);
     }
     let mut rows = event_rows(number, "module", event);
-    rows.integers("particle", owners);
+    let pt = |owner: &i64| particles.get(*owner as usize).map_or(f32::NAN, |it| it.kinematics.pt);
+    let pt: Vec<f32> = owners.iter().map(pt).collect();
+    rows.integers("particle", owners).floats("particle_pt", pt);
     rows
 }
 
@@ -80,7 +82,7 @@ fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json:
     }
     #[derive(Serialize)]
     struct Truth<Row> {
-        description: [&'static str; 6],
+        description: [&'static str; 10],
         particles: Vec<Row>,
     }
     let first_hit = |module| event.sensor().partition_point(|&other| (other as usize) < module);
@@ -92,7 +94,9 @@ fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json:
         y: event.y(),
         z: event.z(),
         montecarlo: Truth {
-            description: ["key", "pid", "p", "isLong", "hasVelo", "hits"],
+            description: [
+                "key", "pid", "p", "isLong", "hasVelo", "hits", "pt", "eta", "phi", "charge",
+            ],
             particles: numbered
                 .map(|(key, it)| {
                     (
@@ -102,6 +106,10 @@ fn json(event: Event<'_>, particles: &[Particle], modules: usize) -> serde_json:
                         u8::from(it.is_long),
                         u8::from(it.has_velo),
                         &it.hits,
+                        1e3 * it.kinematics.pt,
+                        it.kinematics.eta,
+                        it.kinematics.phi,
+                        it.kinematics.charge as i8,
                     )
                 })
                 .collect(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hitcube_core::{Error, Pool, Result};
 use hitcube_io::doublets::{self as io, EventReader};
-use hitcube_io::events::Positions;
+use hitcube_io::events::Numbering;
 use hitcube_stages::doublets::{Config, Events, Geometry, Pairs};
 
 pub use super::Options;
@@ -19,7 +19,7 @@ pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files)
 
 /// Reads all events of a table or a folder. The stage checks them against its geometry when it runs.
 pub fn read_events(path: impl AsRef<Path>) -> Result<Events> {
-    public(|| Ok(EventReader::new(&[path.as_ref().to_owned()])?.read_all()?))
+    public(|| Ok(EventReader::new(&[path.as_ref().to_owned()], None)?.read_all()?))
 }
 
 /// Reads a table of modules, or a folder with the three geometry files of CMS.
@@ -35,7 +35,7 @@ pub fn write_pairs(path: impl AsRef<Path>, pairs: &Pairs, config: &Config) -> Re
     {
         return Err(Error::config("fields", format!("asks for `{name}`, which these pairs lack")));
     }
-    let write =
-        |table: &mut _| io::write_pairs(table, config, 0, &Positions, &Arc::new(pairs.clone()));
-    write_table(io::create_pairs(path.as_ref(), config), write)
+    write_table(path, |table| {
+        io::write_pairs(table, config, Numbering::POSITIONS, &Arc::new(pairs.clone()), None)
+    })
 }

@@ -8,17 +8,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use hitcube_core::{Pool, Pooled};
-use hitcube_io::Message;
 use hitcube_io::doublets::{
-    CHUNK_HITS, Chunks, EventReader, create_pairs, event_picture, frame_events, read_geometry,
-    read_modules, with_efficiency, write_pairs,
+    CHUNK_HITS, Chunks, EventReader, event_picture, frame_events, read_geometry, read_modules,
+    write_pairs,
 };
-use hitcube_io::events::Skipped;
+use hitcube_io::events::{Numbering, Skipped};
 use hitcube_io::plot::Figure;
-use hitcube_io::table::{Frame, TableSource, TableWriter};
+use hitcube_io::table::{Frame, TableSource};
+use hitcube_io::{Lengths, Message};
 use hitcube_stages::doublets::{Config, Doublets, Events, Geometry, Pairs};
 use hitcube_truth::doublets::scenario::default_geometry;
 use hitcube_truth::doublets::{Score, Truth};
+use hitcube_truth::matching::Kinematics;
 use hitcube_truth::text::counted;
 use hitcube_truth::{Figures, figures, parts};
 use serde::{Deserialize, Serialize};
@@ -29,12 +30,13 @@ pub(crate) use warnings::UnitCheck;
 
 use crate::events::{Chunk, Opened, after_read, refusals, report_skipped};
 use crate::job::build_once;
-use crate::{Context, Data, Form, Job, Pace, Request, Result, Source, Workers};
+use crate::study::{PARTICLES, Study};
+use crate::{Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers};
 
 /// The hits of a lent table by which it is judged worth checking in full.
 const UNIT_SAMPLE: usize = 1000;
 
-/// How the input is read. The fields are the command's flags of the same names.
+/// How the input is read, and what else is written. The fields are the command's flags of the same names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -44,12 +46,18 @@ pub struct Options {
     pub geometry: Option<PathBuf>,
     /// Whether an event that has a fault is left out with a warning.
     pub skip_bad_events: bool,
+    /// Where to write a row for each particle of the input's truth.
+    pub particles: Option<PathBuf>,
+    /// The unit of lengths in tables of hits and of results, if it is not cm.
+    pub length_unit: Option<LengthUnit>,
+    /// The number of the event to draw, if it is not the first that has pairs.
+    pub plot_event: Option<i64>,
 }
 
 /// The job.
 pub struct StageJob {
     config: Config,
-    skips: bool,
+    options: Options,
     geometry: Geometry,
     /// The files of the user's geometry, or none for the built-in one.
     geometry_files: Option<Vec<PathBuf>>,
@@ -62,12 +70,16 @@ impl StageJob {
         &self.geometry
     }
 
+    fn lengths(&self) -> Lengths {
+        Lengths::new(LengthUnit::Cm, self.options.length_unit)
+    }
+
     /// Whether the start of `events` looks wrong. Checking every hit takes longer than the stage.
     fn is_suspect(&self, events: &Events) -> bool {
         let mut sample = UnitCheck::default();
         let first = events.iter().find(|event| !event.is_empty());
         first.into_iter().for_each(|event| sample.add(&self.geometry, event, UNIT_SAMPLE));
-        sample.warning().is_some()
+        sample.warning(self.lengths()).is_some()
     }
 }
 
@@ -76,7 +88,7 @@ pub enum Input {
     /// Its events are checked as they are read.
     Checked(Box<Chunks>),
     /// A table in memory, until it has been read.
-    Lent(Option<Frame>),
+    Lent(Option<Frame>, Option<LengthUnit>),
 }
 
 impl Source for Input {
@@ -93,8 +105,8 @@ impl Source for Input {
                 let chunk = after_read(chunk, &chunks.reader, context)?;
                 Ok(chunk.map(|(records, events)| Chunk::Checked(events, records)))
             }
-            Self::Lent(unread) => {
-                Ok(unread.take().map(|it| frame_events(&it)).transpose()?.map(Chunk::Lent))
+            Self::Lent(unread, unit) => {
+                Ok(unread.take().map(|it| frame_events(&it, *unit)).transpose()?.map(Chunk::Lent))
             }
         }
     }
@@ -109,7 +121,7 @@ pub struct Tally {
     units: UnitCheck,
     refused: Vec<Skipped>,
     score: Score,
-    picture: Figure,
+    study: Study,
 }
 
 impl Job for StageJob {
@@ -120,7 +132,7 @@ impl Job for StageJob {
     type Source = Input;
     type State = Pooled<Doublets>;
     type Results = (Chunk<Option<Truth>>, Arc<Pairs>);
-    type Writer = Option<TableWriter>;
+    type Writer = Tables;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("geometry", Form::Table);
@@ -141,18 +153,21 @@ impl Job for StageJob {
                 }
                 Some(frame) => (read_modules(frame)?, Some(Vec::new())),
             };
-        Ok(Self {
-            config,
-            skips: options.skip_bad_events,
-            geometry,
-            geometry_files,
-            stage: OnceLock::new(),
-        })
+        Ok(Self { config, options, geometry, geometry_files, stage: OnceLock::new() })
     }
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
         let geometry_files = self.geometry_files.iter().flatten();
-        match Opened::new(input, self.skips, request, EventReader::new, EventReader::of_frame)? {
+        let (skips, unit) = (self.options.skip_bad_events, self.options.length_unit);
+        let request = &request.with_sides(&[(PARTICLES, &self.options.particles)]);
+        match Opened::new(
+            input,
+            skips,
+            request,
+            |_| true,
+            |it| EventReader::new(it, unit),
+            |it| EventReader::of_frame(it, unit),
+        )? {
             Opened::Checked(reader) => {
                 request.keep_apart(
                     reader.files().iter().chain(&reader.truth_files()).chain(geometry_files),
@@ -162,13 +177,20 @@ impl Job for StageJob {
                 Ok(Input::Checked(Box::new(Chunks { reader, geometry, is_built_in })))
             }
             Opened::Lent(frame) => {
-                request.keep_apart(geometry_files).map(|()| Input::Lent(Some(frame)))
+                request.keep_apart(geometry_files).map(|()| Input::Lent(Some(frame), unit))
             }
         }
     }
 
     fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
-        Ok((request.table(|path| create_pairs(path, &self.config))?, Tally::default()))
+        let Options { particles, plot_event, .. } = &self.options;
+        let mut tables = Tables::create(request, self.lengths(), &[(PARTICLES, particles)])?;
+        let mut study =
+            Study::new(request, Score::PARTICLE_COLUMNS, particles.is_some(), *plot_event);
+        study.write(&mut tables, |table, _| {
+            write_pairs(table, &self.config, Numbering::POSITIONS, &Arc::default(), None)
+        })?;
+        Ok((tables, Tally { study, ..Tally::default() }))
     }
 
     fn begin(&self, _: &Input, pool: &Pool) -> Result<Self::State> {
@@ -183,37 +205,46 @@ impl Job for StageJob {
         mut chunk: Chunk<Option<Truth>>,
         context: &Context,
     ) -> Result<Self::Results> {
-        let pairs = chunk
-            .run(stage, self.skips, context, |event, name| self.geometry.check(event, name))?;
+        let pairs = chunk.run(stage, self.options.skip_bad_events, context, |event, name| {
+            self.geometry.check(event, name)
+        })?;
         Ok((chunk, Arc::new(pairs)))
     }
 
     fn record(
         &self,
         (chunk, pairs): Self::Results,
-        table: &mut Self::Writer,
+        tables: &mut Tables,
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        let events = chunk.events();
-        let first = pairs.iter().next().map_or(0, |pair| pair.event());
-        if let Some(hits) =
-            events.get(first).filter(|_| context.request.plot.is_some() && tally.pairs == 0)
-        {
-            tally.picture = event_picture(tally.events + first, hits, pairs.of_event(first));
-        }
-        if let Some(table) = table {
-            write_pairs(table, &self.config, tally.events, &chunk, &pairs)?;
-        }
+        let (events, numbering) =
+            (chunk.events(), Numbering { first_event: tally.events, names: &chunk });
         if matches!(chunk, Chunk::Checked(..)) || self.is_suspect(events) {
             events.iter().for_each(|event| tally.units.add(&self.geometry, event, usize::MAX));
         }
-        for (event, record) in chunk.records().iter().enumerate() {
-            if let Some(truth) = record.extra.as_ref().filter(|_| context.request.summarises) {
-                let (hits, found) = (record.hits.event(), pairs.of_event(event));
-                tally.score.add(&self.geometry, hits, truth, found, self.config.pt_cut);
-            }
+        for (position, event) in events.iter().enumerate() {
+            let (own, numbers, study) =
+                (pairs.of_event(position), numbering.of(position), &mut tally.study);
+            let truth = chunk
+                .records()
+                .get(position)
+                .and_then(|it| it.extra.as_ref())
+                .filter(|_| context.request.summarises);
+            let asked = (self.config.pt_cut, study.wants_particles());
+            let matching = truth
+                .map(|truth| tally.score.add(&self.geometry, event, truth, own.clone(), asked));
+            study.offer_event(numbers[1], own.len(), || {
+                event_picture(numbers[1], event, own.clone(), matching.as_ref(), self.lengths())
+            });
+            let anchor = |hit: usize| [event.x(), event.y(), event.z()].map(|axis| axis[hit]);
+            let directions =
+                own.map(|pair| Kinematics::default().or_along(anchor(pair.anchor() as usize)));
+            study.add_event(numbers, event.len(), directions, matching);
         }
+        tally.study.write(tables, |table, matches| {
+            write_pairs(table, &self.config, numbering, &pairs, matches)
+        })?;
         tally.refused.extend(refusals(chunk.records()));
         tally.events += events.len();
         tally.hits += events.hit_count();
@@ -223,12 +254,11 @@ impl Job for StageJob {
     }
 
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
-        let Tally { events, hits, pairs, units, refused, score, picture } = tally;
+        let Tally { events, hits, pairs, units, refused, score, study } = tally;
         let skipped =
             if let Input::Checked(chunks) = &input { chunks.reader.skipped() } else { &[] };
         let (remark, skipped) = report_skipped(skipped, &refused, context);
-        context.warn(units.warning().map(Message::new));
-        let picture = with_efficiency(picture, &score);
+        context.warn(units.warning(self.lengths()).map(Message::new));
         let (mut lines, score) = parts((score.events > 0).then(|| score.figures()));
         let (found, read, pt_cut) =
             (counted(pairs, "pair"), counted(events, "event"), self.config.pt_cut);
@@ -244,7 +274,7 @@ impl Job for StageJob {
             "pairs": pairs,
             "score": score,
         });
-        (figures(lines, values), picture)
+        (figures(lines, values), study.finish(context))
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

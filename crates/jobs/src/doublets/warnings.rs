@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use hitcube_io::Lengths;
 use hitcube_stages::doublets::{Event, Geometry, Module, Placement, Side};
 use hitcube_truth::text::counted;
 
@@ -65,11 +66,14 @@ impl UnitCheck {
     }
 
     /// What to tell the user, if anything.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self, lengths: Lengths) -> Option<String> {
         let share = |count, all, noun| format!("{count} of {} looked at", counted(all, noun));
         if self.far_hits > 0 {
             let hits = share(self.far_hits, self.hits, "hit");
-            Some(format!("{hits} lie far from their modules; x, y and z must be in cm"))
+            Some(format!(
+                "{hits} lie far from their modules; x, y and z must be in {}",
+                lengths.name()
+            ))
         } else if 2 * self.reversed > self.modules {
             let modules = share(self.reversed, self.modules, "module");
             Some(format!(

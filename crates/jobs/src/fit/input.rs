@@ -7,11 +7,13 @@ use hitcube_io::table::TableSource;
 use hitcube_stages::fit::Detector;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Data, Pace, Result, Source, Workers};
+use crate::study::PARTICLES;
+use crate::tables::Side;
+use crate::{Context, Data, LengthUnit, Pace, Result, Source, Workers};
 
 const TRACKS: &str = "the tracks";
 
-/// How the input is read.
+/// How the input is read, and what else is written.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -21,6 +23,18 @@ pub struct Options {
     pub detector: Option<PathBuf>,
     /// Which candidates of a TrackML event to fit. It is an error to set it for another input.
     pub trackml: Option<TrackMl>,
+    /// Where to write a row for each hit of each road. It turns the smoother on.
+    pub residuals: Option<PathBuf>,
+    /// Where to write a row for each particle of the input's truth.
+    pub particles: Option<PathBuf>,
+    /// The unit of lengths in tables of hits and of results, if it is not cm.
+    pub length_unit: Option<LengthUnit>,
+}
+
+impl Options {
+    pub(super) fn sides(&self) -> [Side<'_>; 2] {
+        [("residuals", &self.residuals), (PARTICLES, &self.particles)]
+    }
 }
 
 /// Which candidates of a TrackML event to fit.
@@ -62,7 +76,7 @@ pub struct Input {
     stream: Option<ListStream>,
     pace: Pace,
     pub(super) detector: Detector,
-    detector_file: Option<PathBuf>,
+    options: Options,
     selection: Selection,
 }
 
@@ -85,7 +99,9 @@ impl Input {
         let TrackMl { candidates, modules, layers, min_hits, min_pt, max_tgl } =
             options.trackml.clone().unwrap_or_default();
         let stream = match &source {
-            io::Source::Lists(TableSource::File(path)) if streams => ListStream::open(path)?,
+            io::Source::Lists(TableSource::File(path)) if streams => {
+                ListStream::open(path, options.length_unit)?
+            }
             _ => None,
         };
         Ok(Self {
@@ -93,7 +109,7 @@ impl Input {
             unread: stream.is_none().then_some(source),
             pace: if stream.is_some() { Pace::Streamed } else { pace },
             stream,
-            detector_file: options.detector.clone(),
+            options: options.clone(),
             selection: Selection { candidates, modules, layers, min_hits, min_pt, max_tgl },
         })
     }
@@ -110,14 +126,17 @@ impl Source for Input {
         let input = match (self.unread.take(), &mut self.stream) {
             (Some(source), _) => {
                 context.observer.status("reading");
-                Some(source.read(&self.detector, &self.selection)?)
+                Some(source.read(&self.detector, &self.selection, self.options.length_unit)?)
             }
             (None, Some(stream)) => stream.next_part(&self.detector)?,
             (None, None) => None,
         };
         let Some(input) = input else { return Ok(None) };
         // Only now is it known which files a folder or an event stands for.
-        context.request.keep_apart(input.files.iter().chain(&self.detector_file))?;
+        context
+            .request
+            .with_sides(&self.options.sides())
+            .keep_apart(input.files.iter().chain(&self.options.detector))?;
         Ok(Some(input))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hitcube_core::{Pool, Result};
 use hitcube_io::fit as io;
+use hitcube_io::table::ResultTable;
 use hitcube_stages::fit::{Candidates, Config, Detector, Fits};
 
 use super::StageJob;
@@ -43,11 +44,46 @@ pub fn read_detector(path: impl AsRef<Path>) -> Result<Detector> {
 }
 
 /// Writes `fits` as CSV or Parquet, with the command's columns, in the precision of `config`.
-/// A road is its position among the candidates.
+/// A road is its position among the candidates. There is no column `hits`, which needs those.
 pub fn write_fits(path: impl AsRef<Path>, fits: &Fits, config: &Config) -> Result<()> {
-    let (roads, fits): (Vec<i64>, _) = ((0..fits.len() as i64).collect(), Arc::new(fits.clone()));
-    let write = |table: &mut _| io::write_fits(table, config.precision, &roads, &fits, |_| ());
-    let mut columns = config.clone();
-    columns.states = fits.written_states().unwrap_or(columns.states);
-    write_table(io::create_fits(path.as_ref(), &columns), write)
+    write(path, fits, config, None, |batch, table| {
+        batch.write_fits(table, config.outliers.is_some(), None, |_| ())
+    })
+}
+
+/// Writes their residuals likewise. There are none without [`Config::smooth`]. A hit is its
+/// [position](hitcube_stages::fit::Residual::hit) among those of the `candidates`.
+pub fn write_residuals(
+    path: impl AsRef<Path>,
+    fits: &Fits,
+    config: &Config,
+    candidates: &Candidates,
+    detector: &Detector,
+) -> Result<()> {
+    write(path, fits, config, Some((candidates, detector)), |batch, table| {
+        batch.write_residuals(table)
+    })
+}
+
+fn write(
+    path: impl AsRef<Path>,
+    fits: &Fits,
+    config: &Config,
+    input: Option<(&Candidates, &Detector)>,
+    fill: impl FnOnce(io::Batch, &mut ResultTable) -> hitcube_io::Result<()>,
+) -> Result<()> {
+    let ids: Vec<i64> = (0..fits.len() as i64).collect();
+    let fits = Arc::new(if fits.written_states().is_some() {
+        fits.clone()
+    } else {
+        Fits::empty(&config.states)
+    });
+    let batch = io::Batch {
+        fits: &fits,
+        precision: config.precision,
+        ids: &ids,
+        input,
+        hit_ids: &io::HitNames::From(0),
+    };
+    write_table(path, |table| fill(batch, table))
 }

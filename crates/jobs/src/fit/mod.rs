@@ -2,6 +2,7 @@
 
 mod input;
 pub mod library;
+mod matching;
 mod simulate;
 mod summary;
 
@@ -9,13 +10,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hitcube_core::{Engine, Pool, Pooled, Stage};
-use hitcube_io::fit::{create_fits, read_detector, write_fits};
+use hitcube_io::Lengths;
+use hitcube_io::fit::read_detector;
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
-use hitcube_io::table::TableWriter;
 use hitcube_stages::fit::{Candidates, Config, Detector, Fit, Hit};
 use hitcube_truth::Figures;
-use hitcube_truth::text::counted;
 use serde::Deserialize;
 
 pub use input::{Input, Options, TrackMl};
@@ -23,7 +23,10 @@ pub use simulate::Simulation;
 use summary::{FarHits, Fitted, Tally};
 
 use crate::job::read_config;
-use crate::{Context, Data, Form, Job, Request, Result, Silent, Source, Workers};
+use crate::study::Study;
+use crate::{
+    Context, Data, Form, Job, LengthUnit, Request, Result, Silent, Source, Tables, Workers,
+};
 
 /// The job.
 pub struct StageJob {
@@ -60,7 +63,7 @@ impl Job for StageJob {
     type Source = Input;
     type State = (Pooled<Fit>, Detector);
     type Results = Fitted;
-    type Writer = Option<TableWriter>;
+    type Writer = Tables;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
@@ -87,6 +90,7 @@ impl Job for StageJob {
     }
 
     fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+        config.smooth |= options.residuals.is_some();
         config.validate()?;
         let described = Data::or_file(auxiliary, &mut options.detector);
         let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
@@ -105,8 +109,21 @@ impl Job for StageJob {
         Input::open(input, &self.options, self.detector.clone(), true)
     }
 
-    fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
-        Ok((request.table(|path| create_fits(path, &self.config))?, Tally::default()))
+    fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
+        let lengths = Lengths::new(LengthUnit::Cm, self.options.length_unit);
+        let mut tables = Tables::create(request, lengths, &self.options.sides())?;
+        let mut tally = Tally::new(
+            Study::new(request, &[], self.options.particles.is_some(), None),
+            &input.detector,
+            lengths,
+        );
+        tally.add(
+            Fitted::none(&self.config),
+            &mut tables,
+            &self.config,
+            &Context::new(request, &Silent),
+        )?;
+        Ok((tables, tally))
     }
 
     fn begin(&self, Input { detector, .. }: &Input, pool: &Pool) -> Result<Self::State> {
@@ -126,28 +143,39 @@ impl Job for StageJob {
         input: hitcube_io::fit::Input,
         context: &Context,
     ) -> Result<Self::Results> {
-        let hitcube_io::fit::Input { tracks, ids, truths, mut notes, .. } = input;
+        let hitcube_io::fit::Input { tracks, ids, truths, hit_ids, owners, mut notes, .. } = input;
         let own_field =
             detector.tracker().map(|tracker| tracker.field().bz).filter(|&bz| bz != self.config.bz);
         notes.extend(own_field.map(|bz| format!("the detector's own field is {bz} kG")));
         let far_hits = FarHits::of(&tracks, detector);
-        let fits = Arc::new(context.run(stage, &tracks.into_candidates(1)?, |_, _| ())??);
-        Ok(Fitted { fits, ids, truths, notes, far_hits })
+        let candidates = tracks.into_candidates(1)?;
+        let fits = Arc::new(context.run(stage, &candidates, |_, _| ())??);
+        Ok(Fitted {
+            fits,
+            candidates,
+            ids,
+            hit_ids,
+            truths,
+            owners,
+            notes,
+            far_hits,
+            is_last: false,
+        })
+    }
+
+    /// Any road may be of any particle, so those are written last.
+    fn flush(&self, _: Self::State) -> Result<Option<Fitted>> {
+        Ok(Some(Fitted { is_last: true, ..Fitted::none(&self.config) }))
     }
 
     fn record(
         &self,
         fitted: Fitted,
-        table: &mut Self::Writer,
+        tables: &mut Tables,
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        if let Some(table) = table {
-            let progress = |done| context.observer.status(&counted(tally.roads + done, "road"));
-            write_fits(table, self.config.precision, &fitted.ids, &fitted.fits, progress)?;
-        }
-        tally.add(fitted, context.request);
-        Ok(())
+        tally.add(fitted, tables, &self.config, context)
     }
 
     fn conclude(&self, _: Input, tally: Tally, context: &Context) -> (Figures, Figure) {

@@ -1,18 +1,21 @@
-//! The warnings, the summary and the picture of a fit.
+//! The fits of a chunk on their way to the tables, the summary and the picture.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use hitcube_io::Message;
-use hitcube_io::fit::{FitPicture, Tracks};
+use hitcube_io::fit::{Batch, FitPicture, HitNames, Owners, Tracks};
 use hitcube_io::plot::Figure;
-use hitcube_stages::fit::{Config, Detector, Fits, Hit, Precision, Status};
+use hitcube_io::{Lengths, Message};
+use hitcube_stages::fit::{Candidates, Config, Detector, Fits, Hit, Precision, Status};
 use hitcube_truth::fit::{Score, Spread, Truth};
+use hitcube_truth::pulls::Residuals;
 use hitcube_truth::text::counted;
 use hitcube_truth::{Figures, figures, parts};
 use serde_json::{Map, json};
 
-use crate::{Context, Request};
+use super::matching::Matches;
+use crate::study::Study;
+use crate::{Context, Result, Tables};
 
 /// A median χ² / ndf outside these says that the set-up is not the data's.
 const USUAL_CHI2: Range<f64> = 0.1..5.0;
@@ -22,6 +25,7 @@ const USUAL_RADIUS: Range<f64> = 0.75..1.33;
 const MOST_FAR_PERCENT: f64 = 10.0;
 /// The hits by which a chunk is judged worth looking at in full.
 const SAMPLE: usize = 1000;
+const MICRONS_PER_CM: f64 = 1e4;
 
 /// The hits that lie far from their layer, as they do in another unit, and all hits.
 #[derive(Default)]
@@ -49,11 +53,11 @@ impl FarHits {
         Self { far: if has_any { tracks.hits().filter(is_far).count() } else { 0 }, all }
     }
 
-    fn warning(&self) -> Option<Message> {
+    fn warning(&self, lengths: Lengths) -> Option<Message> {
         let percent = 100.0 * self.far as f64 / self.all as f64;
         (percent > MOST_FAR_PERCENT).then(|| {
             Message::new(format!("{percent:.2}% of the hits lie far from their layer's radius; "))
-                .text("lengths must be in cm, layers count from 0, and ")
+                .text(format!("lengths must be in {}, layers count from 0, and ", lengths.name()))
                 .option("detector")
                 .text(" describes them")
         })
@@ -67,12 +71,32 @@ pub struct Fitted {
     pub(super) truths: Option<Vec<Truth>>,
     pub(super) notes: Vec<String>,
     pub(super) far_hits: FarHits,
+    pub(super) candidates: Candidates,
+    pub(super) hit_ids: HitNames,
+    pub(super) owners: Option<Owners>,
+    /// Whether it only ends the run.
+    pub(super) is_last: bool,
+}
+
+impl Fitted {
+    pub(super) fn none(config: &Config) -> Self {
+        Self {
+            fits: Arc::new(Fits::empty(&config.states)),
+            ids: Vec::new(),
+            truths: None,
+            notes: Vec::new(),
+            far_hits: FarHits::default(),
+            candidates: Candidates::from_lists([[]; 0]),
+            hit_ids: HitNames::From(0),
+            owners: None,
+            is_last: false,
+        }
+    }
 }
 
 /// The counts, the score and the picture so far.
-#[derive(Default)]
 pub struct Tally {
-    pub(super) roads: usize,
+    roads: usize,
     statuses: [usize; Status::ALL.len()],
     /// Of each road that was fitted.
     chi2_per_ndf: Vec<f64>,
@@ -80,14 +104,68 @@ pub struct Tally {
     notes: Vec<String>,
     score: Score,
     picture: FitPicture,
+    matches: Matches,
+    residuals: Residuals,
+    study: Study,
+    detector: Detector,
+    lengths: Lengths,
 }
 
 impl Tally {
+    pub(super) fn new(study: Study, detector: &Detector, lengths: Lengths) -> Self {
+        Self {
+            roads: 0,
+            statuses: Default::default(),
+            chi2_per_ndf: Vec::new(),
+            far_hits: FarHits::default(),
+            notes: Vec::new(),
+            score: Score::default(),
+            picture: FitPicture::default(),
+            matches: Matches::default(),
+            residuals: Residuals::new("layer", ["y", "z"]),
+            study,
+            detector: detector.clone(),
+            lengths,
+        }
+    }
+
     pub(super) fn add(
         &mut self,
-        Fitted { fits, truths, notes, far_hits, .. }: Fitted,
-        request: &Request,
-    ) {
+        fitted: Fitted,
+        tables: &mut Tables,
+        config: &Config,
+        context: &Context,
+    ) -> Result<()> {
+        let Fitted { fits, ids, truths, notes, far_hits, candidates, hit_ids, owners, is_last } =
+            fitted;
+        let (request, input) = (context.request, Some((&candidates, &self.detector)));
+        let (truths, owners) = if request.summarises { (truths, owners) } else { (None, None) };
+        let batch =
+            Batch { fits: &fits, precision: config.precision, ids: &ids, input, hit_ids: &hit_ids };
+        self.matches.add(batch, owners.as_ref(), truths.as_deref(), &mut self.study);
+        if is_last {
+            self.matches.end(&mut self.study);
+        }
+        let progress = |done| context.observer.status(&counted(self.roads + done, "road"));
+        // A picture alone adds no column.
+        let shows_matches = owners.is_some() || self.study.is_listing();
+        self.study.write(tables, |table, matches| {
+            let matches = matches.filter(|_| shows_matches);
+            batch.write_fits(table, config.outliers.is_some(), matches, progress)
+        })?;
+        tables.side("residuals", |table| batch.write_residuals(table))?;
+        let summarised = fits.iter().take(if request.summarises { usize::MAX } else { 0 });
+        for residual in
+            summarised.filter(|fit| fit.status() == Status::Ok).flat_map(|fit| fit.residuals())
+        {
+            let microns = residual.unbiased().map(|it| MICRONS_PER_CM * it);
+            self.residuals.add(
+                batch.layer(&residual).unwrap_or(0),
+                residual.is_outlier(),
+                microns,
+                residual.pulls(),
+            );
+        }
         self.roads += fits.len();
         for fit in fits.iter() {
             self.statuses[fit.status() as usize] += 1;
@@ -97,13 +175,16 @@ impl Tally {
         }
         self.far_hits.far += far_hits.far;
         self.far_hits.all += far_hits.all;
-        self.notes = notes;
-        if let Some(truths) = truths.filter(|_| request.summarises) {
+        if !is_last {
+            self.notes = notes;
+        }
+        if let Some(truths) = truths {
             self.score.add(&fits, &truths);
         }
         if request.plot.is_some() {
             self.picture.add(&fits);
         }
+        Ok(())
     }
 
     pub(super) fn conclude(self, config: &Config, context: &Context) -> (Figures, Figure) {
@@ -114,11 +195,16 @@ impl Tally {
         let usual = self.chi2_per_ndf.iter().filter(|chi2| USUAL_CHI2.contains(chi2)).count();
         let is_needed = context.request.summarises || 4 * usual <= 3 * self.chi2_per_ndf.len();
         let chi2 = is_needed.then(|| Spread::of(self.chi2_per_ndf)).flatten();
-        context.warn(self.far_hits.warning());
+        context.warn(self.far_hits.warning(self.lengths));
         context.warn(warnings(chi2, &statuses, config.precision));
 
         let score = Some(self.score).filter(|score| !score.is_empty());
         let picture = context.request.plot.as_ref().map(|_| self.picture.finish(score.as_ref()));
+        let picture =
+            self.study.finish_below(picture.map(|it| it.with_residuals(&self.residuals)), context);
+        let (match_lines, matching) = parts(self.matches.figures());
+        let (layer_lines, layers) =
+            parts((!self.residuals.layers.is_empty()).then(|| self.residuals.figures()));
         let (score_lines, score) = parts(score.map(|score| score.figures()));
         let counts: String =
             statuses.iter().map(|(status, count)| format!(", {count} {}", status.name())).collect();
@@ -130,7 +216,7 @@ impl Tally {
                 format!("chi2 / ndf: mean {:.2}, median {:.2}", chi2.mean, chi2.median)
             }),
         );
-        lines.extend(score_lines);
+        lines.extend([score_lines, match_lines, layer_lines].concat());
         let statuses: Map<_, _> =
             statuses.iter().map(|(status, count)| (status.name().into(), json!(count))).collect();
         let values = json!({
@@ -140,8 +226,10 @@ impl Tally {
             "chi2_per_ndf": chi2,
             "notes": self.notes,
             "score": score,
+            "matching": matching,
+            "residuals": layers,
         });
-        (figures(lines, values), picture.unwrap_or_default())
+        (figures(lines, values), picture)
     }
 }
 
@@ -167,7 +255,7 @@ fn warnings(
         }),
         roads_with(Status::BadHit).map(|roads| {
             Message::new(roads)
-                .text(" had a bad hit; x, y and z must be finite and in cm, and alpha in radians")
+                .text(" had a bad hit; x, y and z must be finite and in the right unit, and alpha in radians")
         }),
         roads_with(Status::NotPositive).filter(|_| precision == Precision::F32).map(|roads| {
             Message::new(format!("{roads} had too few digits in f32; "))

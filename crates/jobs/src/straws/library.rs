@@ -32,5 +32,5 @@ pub fn read_tubes(path: impl AsRef<Path>) -> Result<Tubes> {
 
 /// Writes `tracks` as CSV or Parquet, with the command's columns.
 pub fn write_tracks(path: impl AsRef<Path>, tracks: &Tracks) -> Result<()> {
-    write_table(io::create_tracks(path.as_ref()), |table| io::write_tracks(table, 0, tracks))
+    write_table(path, |table| io::write_tracks(table, 0, tracks, None))
 }

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use hitcube_core::{Pool, Pooled};
-use hitcube_io::Message;
 use hitcube_io::plot::Figure;
-use hitcube_io::straws::{HitReader, Places, create_tracks, read_tubes, write_tracks};
-use hitcube_io::table::{TableSource, TableWriter};
+use hitcube_io::straws::{HitReader, Places, StreamPicture, read_tubes};
+use hitcube_io::table::TableSource;
+use hitcube_io::{Lengths, Message};
 use hitcube_stages::straws::{Config, Hits, Selection, Straws, Stream, Tracks, Tubes};
 use hitcube_truth::Figures;
-use hitcube_truth::straws::Piece;
+use hitcube_truth::straws::{Piece, Scorer};
 use hitcube_truth::text::counted;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,10 @@ use tally::Tally;
 
 use crate::events::HITS;
 use crate::job::build_once;
-use crate::{Context, Data, Error, Form, Job, Pace, Request, Result, Source, Workers};
+use crate::study::{PARTICLES, Study};
+use crate::{
+    Context, Data, Error, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+};
 
 /// A named selection of tracks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +48,7 @@ impl Preset {
     }
 }
 
-/// How the input is read.
+/// How the input is read, and what else is written.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -56,6 +59,12 @@ pub struct Options {
     pub event_gap: Option<i64>,
     /// Whether the rows of a file may be in any order. The file is then read whole, not streamed.
     pub any_order: bool,
+    /// Where to write a row for each particle of the input's truth.
+    pub particles: Option<PathBuf>,
+    /// The unit of lengths in tables of hits and of results, if it is not cm.
+    pub length_unit: Option<LengthUnit>,
+    /// The number of the event whose time to draw, if the input has truth.
+    pub plot_event: Option<i64>,
     /// For callers that give keys. Rust sets the config's selection instead.
     preset: Option<Preset>,
 }
@@ -131,7 +140,7 @@ impl Job for StageJob {
     type Source = Input;
     type State = Search;
     type Results = Found;
-    type Writer = Option<TableWriter>;
+    type Writer = Tables;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("tubes", Form::Table);
@@ -158,10 +167,13 @@ impl Job for StageJob {
     }
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
-        request.keep_apart(input.files().iter().chain(&self.options.tubes))?;
+        request
+            .with_sides(&[(PARTICLES, &self.options.particles)])
+            .keep_apart(input.files().iter().chain(&self.options.tubes))?;
         let is_in_memory = matches!(input, Data::Table(_));
         let open = if request.summarises { HitReader::open } else { HitReader::open_without_truth };
-        let mut reader = open(input.into_table(HITS)?, self.options.event_gap)?;
+        let mut reader =
+            open(input.into_table(HITS)?, self.options.event_gap, self.options.length_unit)?;
         if self.options.event_gap.is_some() && self.tubes_name.is_none() {
             let reason = "its tube ids are a real detector's, and not those of the built-in one; name its table with ";
             return Err(hitcube_io::Error::new(reader.path(), reason).option("tubes").into());
@@ -174,8 +186,20 @@ impl Job for StageJob {
 
     fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
         let is_scored = request.summarises && input.reader.has_truth();
-        let tally = Tally::new(&self.tubes, request.plot.is_some(), is_scored);
-        Ok((request.table(create_tracks)?, tally))
+        let Options { particles, length_unit, plot_event, .. } = &self.options;
+        let lengths = Lengths::new(LengthUnit::Cm, *length_unit);
+        let mut tables = Tables::create(request, lengths, &[(PARTICLES, particles)])?;
+        let mut tally = Tally::new(
+            Study::new(request, Scorer::PARTICLE_COLUMNS, particles.is_some(), *plot_event),
+            request.plot.as_ref().map(|_| StreamPicture::new(*plot_event, lengths)),
+            is_scored.then(|| Scorer::new(&self.tubes).in_field(self.config.fit.bz.into())),
+        );
+        tally.add(
+            &self.tubes,
+            &Found { piece: Piece::default(), tracks: Tracks::default(), done_until: i64::MIN },
+            &mut tables,
+        )?;
+        Ok((tables, tally))
     }
 
     fn begin(&self, Input { reader, .. }: &Input, pool: &Pool) -> Result<Search> {
@@ -212,21 +236,18 @@ impl Job for StageJob {
     fn record(
         &self,
         found: Found,
-        table: &mut Self::Writer,
+        tables: &mut Tables,
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        if let Some(table) = table {
-            write_tracks(table, tally.tracks, &found.tracks)?;
-        }
-        tally.add(&self.tubes, &found);
+        tally.add(&self.tubes, &found, tables)?;
         context.observer.status(&counted(tally.hits, "hit"));
         Ok(())
     }
 
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
         context.warn(tally.warnings(&input.reader, &self.tubes, &self.config));
-        tally.finish()
+        tally.finish(&self.tubes, context)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

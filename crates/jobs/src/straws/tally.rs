@@ -1,48 +1,102 @@
 //! The counts, warnings, score and picture of a stream.
 
+use std::collections::BTreeMap;
+
 use hitcube_io::Message;
 use hitcube_io::plot::Figure;
-use hitcube_io::straws::{HitReader, StreamPicture};
-use hitcube_stages::straws::{Config, Counts, Tubes};
+use hitcube_io::straws::{HitReader, StreamPicture, write_tracks};
+use hitcube_stages::straws::{Config, Counts, Track, Tubes};
+use hitcube_truth::matching::Kinematics;
 use hitcube_truth::straws::Scorer;
 use hitcube_truth::text::counted;
 use hitcube_truth::{Figures, figures, parts};
 use serde_json::json;
 
 use super::Found;
+use crate::study::Study;
+use crate::{Context, Result, Tables};
 
 /// With more hits than this for each triplet, the hits do not lie side by side in these tubes.
 const HITS_PER_TRIPLET: u64 = 25;
+/// The occupancy is the number of hits in a step of this many ns. So many steps are remembered.
+const OCCUPANCY_STEP: i64 = 1000;
+const STEPS_KEPT: i64 = 1000;
 
 /// What is known of the stream so far.
 pub struct Tally {
     pub(super) hits: usize,
-    pub(super) tracks: usize,
+    tracks: usize,
     z_points: usize,
     counts: Counts,
     picture: Option<StreamPicture>,
     scorer: Option<Scorer>,
+    occupancy: BTreeMap<i64, u32>,
+    study: Study,
 }
 
 impl Tally {
-    pub(super) fn new(tubes: &Tubes, is_drawn: bool, is_scored: bool) -> Self {
-        let (picture, scorer) =
-            (is_drawn.then(StreamPicture::default), is_scored.then(|| Scorer::new(tubes)));
-        Self { hits: 0, tracks: 0, z_points: 0, counts: Counts::default(), picture, scorer }
+    pub(super) fn new(
+        study: Study,
+        picture: Option<StreamPicture>,
+        scorer: Option<Scorer>,
+    ) -> Self {
+        Self {
+            hits: 0,
+            tracks: 0,
+            z_points: 0,
+            counts: Counts::default(),
+            picture,
+            scorer,
+            occupancy: BTreeMap::new(),
+            study,
+        }
     }
 
-    pub(super) fn add(&mut self, tubes: &Tubes, Found { piece, tracks, done_until }: &Found) {
-        if let Some(picture) = &mut self.picture {
-            picture.add(tubes, piece, tracks);
-        }
-        if let Some(scorer) = &mut self.scorer {
+    pub(super) fn add(
+        &mut self,
+        tubes: &Tubes,
+        Found { piece, tracks, done_until }: &Found,
+        tables: &mut Tables,
+    ) -> Result<()> {
+        let matched = self.scorer.as_mut().map(|scorer| {
             scorer.add_hits(piece);
-            scorer.add_tracks(tracks, *done_until);
+            scorer.add_tracks(tracks, *done_until)
+        });
+        if let Some(picture) = &mut self.picture {
+            picture.add(tubes, piece, tracks, matched.as_ref().map_or(&[], |it| &it.tracks));
+            piece.times.iter().for_each(|time| {
+                *self.occupancy.entry(time.div_euclid(OCCUPANCY_STEP)).or_default() += 1
+            });
         }
+        let occupancy = |time: i64| {
+            self.occupancy
+                .get(&time.div_euclid(OCCUPANCY_STEP))
+                .map_or(f32::NAN, |&hits| hits as f32)
+        };
+        let kinematics = |it: &Track| Kinematics {
+            pt: it.fit.pt,
+            eta: it.fit.dip.tan().asinh(),
+            phi: it.phi,
+            charge: it.fit.charge,
+        };
+        self.study.add_tracks(
+            tracks.iter().map(|it| (kinematics(it), occupancy(it.span[0]))),
+            matched.as_ref().map(|it| &it.tracks[..]),
+        );
+        for &(event, time, particle) in matched.iter().flat_map(|it| &it.particles) {
+            self.study.add_particle(([event; 2], particle), occupancy(time));
+        }
+        self.occupancy =
+            self.occupancy.split_off(&(done_until.div_euclid(OCCUPANCY_STEP) - STEPS_KEPT));
+        let events = matched.as_ref().map(|it| &it.events[..]);
+        self.study.write(tables, |table, matches| {
+            write_tracks(table, self.tracks, tracks, matches.zip(events))
+        })?;
         self.hits += piece.tubes.len();
         self.tracks += tracks.len();
         self.z_points += tracks.iter().map(|track| track.skewlets.len()).sum::<usize>();
         self.counts += tracks.counts();
+        Ok(())
     }
 
     pub(super) fn warnings(
@@ -75,12 +129,15 @@ impl Tally {
         warnings.into_iter().flatten().collect()
     }
 
-    pub(super) fn finish(self) -> (Figures, Figure) {
-        let Self { hits, tracks, z_points, counts, picture, scorer } = self;
+    pub(super) fn finish(self, tubes: &Tubes, context: &Context) -> (Figures, Figure) {
+        let Self { hits, tracks, z_points, counts, picture, scorer, study, .. } = self;
+        let picture = study
+            .finish_below(picture.and_then(|it| it.finish(tubes)), context)
+            .with_pulls(scorer.iter().flat_map(Scorer::pulls));
         let (mut lines, score) = parts(scorer.map(|scorer| scorer.finish().figures()));
         let (found, points) = (counted(tracks, "track"), counted(z_points, "z point"));
         lines.insert(0, format!("{found} with {points} in {}", counted(hits, "hit")));
         let values = json!({ "hits": hits, "tracks": tracks, "z_points": z_points, "counts": counts, "score": score });
-        (figures(lines, values), picture.map(StreamPicture::finish).unwrap_or_default())
+        (figures(lines, values), picture)
     }
 }

@@ -93,18 +93,19 @@ impl Writer for Output {
         Kept::Nothing
     }
 
-    fn finish(self, context: &Context) -> hitcube_io::Result<Kept> {
+    fn finish(self, context: &Context) -> hitcube_io::Result<(Kept, Vec<(&'static str, Kept)>)> {
         if let Some((writer, file)) = self.writer.zip(self.file) {
             context.observer.status("written");
             let progress = |done| context.observer.progress(done, file.len(), "points");
             let losses = writer.write(&file, Some(&self.features), &progress)?;
             context.warn(losses.into_iter().map(Message::new));
         }
-        Ok(if context.request.keeps_results {
+        let kept = if context.request.keeps_results {
             Kept::Features(self.features)
         } else {
             Kept::Nothing
-        })
+        };
+        Ok((kept, Vec::new()))
     }
 }
 

@@ -25,17 +25,8 @@ pub struct Chunk {
     /// The tracker that they are in.
     pub tracker: Tracker,
     pub(super) records: Vec<EventRecord>,
-    /// The position of the first in the input.
-    pub(super) first_event: usize,
     /// The tracker's description, with the first chunk after a survey.
     pub(super) surveyed: Option<Description>,
-}
-
-impl Chunk {
-    /// What the user calls the event at `position`.
-    pub(super) fn event_id(&self, position: usize) -> i64 {
-        self.records[position].id.unwrap_or((self.first_event + position) as i64)
-    }
 }
 
 /// An opened input.
@@ -49,7 +40,6 @@ pub struct Input {
     positions: HashMap<u32, u32>,
     /// Events that the survey has read.
     ahead: VecDeque<EventRecord>,
-    events_taken: usize,
 }
 
 fn weight(record: &EventRecord) -> usize {
@@ -59,10 +49,14 @@ fn weight(record: &EventRecord) -> usize {
 impl Input {
     pub(super) fn open(job: &StageJob, input: Data) -> Result<Self> {
         let mut reader = match input {
-            Data::Files(paths) => EventReader::new(&paths, job.geometry.is_some())?,
-            Data::Table(batch) => {
-                EventReader::of_frame(Frame { name: HITS, batch }, job.geometry.is_some())?
+            Data::Files(paths) => {
+                EventReader::new(&paths, job.geometry.is_some(), job.options.length_unit)?
             }
+            Data::Table(batch) => EventReader::of_frame(
+                Frame { name: HITS, batch },
+                job.geometry.is_some(),
+                job.options.length_unit,
+            )?,
             other => return Err(other.mismatch(HITS, "a table")),
         };
         if job.options.skip_bad_events {
@@ -76,7 +70,6 @@ impl Input {
             geometry: job.geometry.clone(),
             positions: job.description.ids().zip(0..).collect(),
             ahead: VecDeque::new(),
-            events_taken: 0,
         })
     }
 
@@ -120,8 +113,6 @@ impl Source for Input {
         let records = self.take(CHUNK_HITS * workers.threads, context)?;
         let (hits, surveyed) =
             (EventRecord::join(&records, &tracker)?, surveyed.then(|| self.description.clone()));
-        let first_event = self.events_taken;
-        self.events_taken += records.len();
-        Ok((!records.is_empty()).then_some(Chunk { hits, tracker, records, first_event, surveyed }))
+        Ok((!records.is_empty()).then_some(Chunk { hits, tracker, records, surveyed }))
     }
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use hitcube_core::{Pool, Result};
-use hitcube_io::events::Positions;
+use hitcube_io::events::Numbering;
 use hitcube_io::settings::Settings;
-use hitcube_io::tracks::{Batch, Description, EventReader, EventRecord, Layers, TableKind};
+use hitcube_io::tracks::{self as io, Description, EventReader, EventRecord, Layers};
 use hitcube_stages::tracks::{Config, Measurements, Tracker, Tracks};
 
 pub use super::Options;
@@ -20,7 +20,7 @@ pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files)
 /// Reads all events of a file or a folder, in `tracker`. An event's hits are in the order of their ids.
 pub fn read_events(path: impl AsRef<Path>, tracker: &Tracker) -> Result<Measurements> {
     public(|| {
-        let mut reader = EventReader::new(&[path.as_ref().to_owned()], false)?;
+        let mut reader = EventReader::new(&[path.as_ref().to_owned()], false, None)?;
         let positions = tracker.layers().iter().map(|layer| layer.id).zip(0..).collect();
         let records = std::iter::from_fn(|| {
             reader.next_event_in(&Layers::Ids(&positions, Some(tracker))).transpose()
@@ -34,17 +34,12 @@ pub fn read_tracker(path: impl AsRef<Path>) -> Result<Tracker> {
     public(|| Ok(Description::read(&Settings::from(path))?.tracker(None)?))
 }
 
-fn write(kind: TableKind, path: &Path, tracks: &Tracks) -> Result<()> {
-    let batch = Batch { tracks, first_event: 0, names: &Positions, hit_counts: &[] };
-    write_table(kind.create(path), |table| kind.write(table, &batch))
-}
-
 /// Writes `tracks` as CSV or Parquet, with the command's columns. A hit is its position in its event.
 pub fn write_tracks(path: impl AsRef<Path>, tracks: &Tracks) -> Result<()> {
-    write(TableKind::Tracks, path.as_ref(), tracks)
+    write_table(path, |table| io::write_tracks(table, Numbering::POSITIONS, tracks, None))
 }
 
 /// Writes their vertices likewise.
 pub fn write_vertices(path: impl AsRef<Path>, tracks: &Tracks) -> Result<()> {
-    write(TableKind::Vertices, path.as_ref(), tracks)
+    write_table(path, |table| Numbering::POSITIONS.write_vertices(table, tracks.vertices(), true))
 }

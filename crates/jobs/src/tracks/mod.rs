@@ -2,7 +2,6 @@
 
 mod input;
 pub mod library;
-mod outputs;
 mod simulate;
 mod summary;
 
@@ -10,26 +9,29 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use hitcube_core::{Engine, Pool, Pooled};
-use hitcube_io::Message;
 use hitcube_io::doublets::read_geometry;
+use hitcube_io::events::Numbering;
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
 use hitcube_io::tracks::{Description, EventRecord, read_field};
+use hitcube_io::{Lengths, Message, OutputFile};
 use hitcube_stages::doublets::{self, Doublets, Geometry};
 use hitcube_stages::tracks::{Config, Field, Reconstruction, Tracker, Tracks};
 use hitcube_truth::Figures;
 use hitcube_truth::doublets::scenario::default_geometry;
 use hitcube_truth::text::counted;
+use hitcube_truth::tracks::Score;
 use serde::{Deserialize, Serialize};
 
 use input::{Chunk, Input};
-use outputs::Outputs;
 pub use simulate::Simulation;
 use summary::Tally;
 
 use crate::events::leave_out;
 use crate::job::build_once;
-use crate::{Context, Data, Form, Job, Request, Result};
+use crate::study::{PARTICLES, Study};
+use crate::tables::Side;
+use crate::{Context, Data, Form, Job, LengthUnit, Request, Result, Tables};
 
 /// The detector that is used unless the user names one, and that for stacked sensors.
 const USUAL_DETECTOR: &str = "trackml";
@@ -56,6 +58,22 @@ pub struct Options {
     pub write_detector: Option<PathBuf>,
     /// Whether an event that has a fault is left out with a warning.
     pub skip_bad_events: bool,
+    /// Where to write a row for each particle of the input's truth.
+    pub particles: Option<PathBuf>,
+    /// The unit of lengths in tables of hits and of results, if it is not cm.
+    pub length_unit: Option<LengthUnit>,
+    /// The number of the event to draw, if it is not the first that has tracks.
+    pub plot_event: Option<i64>,
+}
+
+impl Options {
+    fn sides(&self) -> [Side<'_>; 3] {
+        [
+            ("vertices", &self.vertices),
+            ("submission", &self.submission),
+            (PARTICLES, &self.particles),
+        ]
+    }
 }
 
 /// The job.
@@ -99,7 +117,7 @@ impl Job for StageJob {
     /// The pool, and the stage of a surveyed tracker.
     type State = (Pool, OnceLock<Pooled<Reconstruction>>);
     type Results = (Chunk, Tracks);
-    type Writer = Outputs;
+    type Writer = Tables;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
@@ -150,9 +168,8 @@ impl Job for StageJob {
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
         let input = Input::open(self, input)?;
-        let Options { vertices, submission, write_detector, .. } = &self.options;
         let request =
-            request.also_writing(vertices).also_writing(submission).also_writing(write_detector);
+            request.with_sides(&self.options.sides()).also_writing(&self.options.write_detector);
         let writes =
             request.output.is_some() || request.plot.is_some() || !request.also_written.is_empty();
         let others = if writes { input.reader.other_files() } else { Vec::new() };
@@ -160,8 +177,24 @@ impl Job for StageJob {
         Ok(input)
     }
 
-    fn create(&self, _: &Input, request: &Request) -> Result<(Outputs, Tally)> {
-        Ok((Outputs::create(&self.options, &self.description, request)?, Tally::default()))
+    fn create(&self, _: &Input, request: &Request) -> Result<(Tables, Tally)> {
+        let (options, lengths) =
+            (&self.options, Lengths::new(LengthUnit::Cm, self.options.length_unit));
+        let mut tables = Tables::create(request, lengths, &options.sides())?;
+        if let Some(path) = &options.write_detector {
+            tables.text = Some((OutputFile::create(path)?, self.description.to_text()?));
+        }
+        let mut tally = Tally::new(
+            Study::new(
+                request,
+                Score::PARTICLE_COLUMNS,
+                options.particles.is_some(),
+                options.plot_event,
+            ),
+            lengths,
+        );
+        tally.write(&mut tables, Numbering::POSITIONS, &Tracks::default(), &[])?;
+        Ok((tables, tally))
     }
 
     fn begin(&self, _: &Input, pool: &Pool) -> Result<Self::State> {
@@ -188,12 +221,14 @@ impl Job for StageJob {
     fn record(
         &self,
         (chunk, tracks): Self::Results,
-        outputs: &mut Outputs,
+        tables: &mut Tables,
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        outputs.write(&chunk, &tracks)?;
-        tally.add(&chunk, &tracks, self.geometry(), context.request);
+        if let (Some((_, text)), Some(surveyed)) = (&mut tables.text, &chunk.surveyed) {
+            *text = surveyed.to_text()?;
+        }
+        tally.add(&chunk, &tracks, self.geometry(), tables)?;
         context.observer.status(&counted(tally.events, "event"));
         Ok(())
     }

@@ -1,13 +1,14 @@
-//! The warnings, the summary and the picture of a run.
+//! The results of a chunk on their way to the tables, the summary and the picture.
 
-use hitcube_io::Message;
-use hitcube_io::events::Skipped;
+use hitcube_io::events::{Numbering, Skipped};
 use hitcube_io::plot::Figure;
-use hitcube_io::tracks::event_picture;
+use hitcube_io::tracks::{event_picture, write_submission, write_tracks};
+use hitcube_io::{Lengths, Message};
 use hitcube_stages::doublets::Geometry;
 use hitcube_stages::fit::Status;
 use hitcube_stages::tracks::{Track, Tracks};
-use hitcube_truth::text::{counted, percent};
+use hitcube_truth::matching::Kinematics;
+use hitcube_truth::text::{counted, counted_vertices, percent};
 use hitcube_truth::tracks::Score;
 use hitcube_truth::{Figures, figures, parts};
 use serde_json::{Map, json};
@@ -15,7 +16,8 @@ use serde_json::{Map, json};
 use super::input::Chunk;
 use crate::doublets::UnitCheck;
 use crate::events::{refusals, report_skipped};
-use crate::{Context, Request};
+use crate::study::Study;
+use crate::{Context, Result, Tables};
 
 /// The hits from which on a track is expected to fit.
 const LONG_TRACK: usize = 5;
@@ -46,10 +48,27 @@ pub struct Tally {
     vertices: usize,
     refused: Vec<Skipped>,
     score: Score,
-    picture: Figure,
+    study: Study,
+    lengths: Lengths,
 }
 
 impl Tally {
+    pub(super) fn new(study: Study, lengths: Lengths) -> Self {
+        Self { study, lengths, ..Self::default() }
+    }
+
+    pub(super) fn write(
+        &mut self,
+        tables: &mut Tables,
+        events: Numbering,
+        tracks: &Tracks,
+        hit_counts: &[usize],
+    ) -> Result<()> {
+        self.study.write(tables, |table, matches| write_tracks(table, events, tracks, matches))?;
+        tables.side("vertices", |table| events.write_vertices(table, tracks.vertices(), true))?;
+        tables.side("submission", |table| write_submission(table, events, tracks, hit_counts))
+    }
+
     fn tracks(&self) -> usize {
         self.statuses.iter().sum()
     }
@@ -70,29 +89,46 @@ impl Tally {
         chunk: &Chunk,
         tracks: &Tracks,
         geometry: Option<&Geometry>,
-        request: &Request,
-    ) {
-        if request.plot.is_some() && self.tracks() == 0 {
-            let first = tracks.iter().next().map_or(0, |track| track.candidate().event());
-            let record = &chunk.records[first];
-            self.picture = event_picture(chunk.event_id(first), record.hits.event(), tracks, first);
-        }
+        tables: &mut Tables,
+    ) -> Result<()> {
+        let numbering = Numbering { first_event: self.events, names: &chunk.records };
         tracks.iter().for_each(|track| self.add_track(track));
         for (position, record) in chunk.records.iter().enumerate() {
             match geometry {
                 Some(geometry) => self.units.add(geometry, record.hits.event(), usize::MAX),
                 None => self.far_hits += record.far_hits(&chunk.tracker),
             }
-            if let Some(truth) = &record.extra.truth {
-                self.score.add(tracks, position, truth);
-            }
+            let (own, numbers, event) =
+                (tracks.of_event(position), numbering.of(position), record.hits.event());
+            let truth = record.extra.truth.as_ref();
+            let matching = truth.map(|truth| self.score.add(tracks, position, truth));
+            self.study.offer_event(numbers[1], own.len(), || {
+                event_picture(
+                    numbers[1],
+                    event,
+                    (tracks, position),
+                    matching.as_ref().zip(truth),
+                    self.lengths,
+                )
+            });
+            let kinematics = own
+                .map(|track| track.fit().perigee())
+                .map(|it| Kinematics::of([it.pt, it.eta, it.phi, it.charge]));
+            self.study.add_event(numbers, event.len(), kinematics, matching);
         }
         self.refused.extend(refusals(&chunk.records));
         let events = chunk.hits.events();
+        self.write(
+            tables,
+            numbering,
+            tracks,
+            &events.iter().map(|event| event.len()).collect::<Vec<_>>(),
+        )?;
         self.events += events.len();
         self.hits += events.hit_count();
         self.points += tracks.pairs().map_or(events.hit_count(), |pairs| pairs.len());
         self.vertices += tracks.vertices().len();
+        Ok(())
     }
 
     fn warnings(&self, bz: f64, are_stacked: bool) -> impl Iterator<Item = Message> {
@@ -112,7 +148,7 @@ impl Tally {
             counted(self.hits, "hit")
         );
         let warnings = [
-            self.units.warning().map(Message::new),
+            self.units.warning(self.lengths).map(Message::new),
             (self.far_hits as f64 > MOST_FAR * self.hits as f64).then(|| Message::new(far).option("detector").text(" describes the layers")),
             (is_telling && used < least_used).then(|| check(format!("only {} of the hits are on tracks", percent(Some(used))))),
             (is_telling && 2 * self.long_high_chi2 > self.long_tracks).then(|| check(format!("most tracks have a chi2 / ndf above {HIGH_CHI2}"))),
@@ -143,11 +179,7 @@ impl Tally {
         };
         let fitted_share =
             (self.long_tracks > 0).then(|| self.long_fitted as f64 / self.long_tracks as f64);
-        let vertices = if self.vertices == 1 {
-            "1 vertex".into()
-        } else {
-            format!("{} vertices", self.vertices)
-        };
+        let vertices = counted_vertices(self.vertices);
         let counts: Vec<String> =
             statuses().map(|(name, count)| format!("{count} {name}")).collect();
         let mut lines = vec![
@@ -172,6 +204,6 @@ impl Tally {
             "fitted_share": fitted_share,
             "score": score,
         });
-        (figures(lines, values), self.picture)
+        (figures(lines, values), self.study.finish(context).with_pulls(self.score.pulls()))
     }
 }

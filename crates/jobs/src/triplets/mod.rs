@@ -2,36 +2,33 @@
 
 pub mod library;
 mod simulate;
+mod tally;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use hitcube_core::{Pool, Pooled};
-use hitcube_io::Message;
-use hitcube_io::events::Skipped;
+use hitcube_io::Lengths;
+use hitcube_io::events::Numbering;
 use hitcube_io::plot::Figure;
-use hitcube_io::table::{Frame, TableWriter};
-use hitcube_io::triplets::{
-    Chunks, EventReader, Extra, HITS_PER_THREAD, create_tracks, event_picture, frame_events,
-    read_detector, write_tracks,
-};
+use hitcube_io::table::Frame;
+use hitcube_io::triplets::{Chunks, EventReader, Extra, HITS_PER_THREAD, Reading, read_detector};
 use hitcube_stages::triplets::{Config, Detector, Tracks, Triplets};
+use hitcube_truth::Figures;
 use hitcube_truth::text::counted;
-use hitcube_truth::triplets::Score;
-use hitcube_truth::{Figures, figures, parts};
+use hitcube_truth::triplets::Category;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-pub use simulate::Simulation;
+pub use simulate::{Described, Simulation};
+use tally::Tally;
 
-use crate::events::{Chunk, Opened, after_read, refusals, report_skipped};
+use crate::events::{Chunk, Opened, after_read};
 use crate::job::build_once;
-use crate::{Context, Data, Form, Job, Pace, Request, Result, Source, Workers};
+use crate::study::{PARTICLES, Study};
+use crate::tables::Side;
+use crate::{Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers};
 
-/// With more hits than this for each track, they do not lie on lines within the cuts.
-const HITS_PER_TRACK: usize = 100;
-
-/// How the input is read. The fields are the command's flags of the same names.
+/// How the input is read, and what else is written. The fields are the command's flags of the same names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -41,6 +38,22 @@ pub struct Options {
     pub detector: Option<PathBuf>,
     /// Whether an event that has a fault is left out with a warning.
     pub skip_bad_events: bool,
+    /// Where to write a row for each hit of each track. It turns the smoother on.
+    pub residuals: Option<PathBuf>,
+    /// Where to write the primary vertices. It turns their search on.
+    pub vertices: Option<PathBuf>,
+    /// Where to write a row for each particle of the input's truth.
+    pub particles: Option<PathBuf>,
+    /// The unit of lengths in tables of hits and of results, if it is not mm.
+    pub length_unit: Option<LengthUnit>,
+    /// The number of the event to draw, if it is not the first that has tracks.
+    pub plot_event: Option<i64>,
+}
+
+impl Options {
+    fn sides(&self) -> [Side<'_>; 3] {
+        [("residuals", &self.residuals), ("vertices", &self.vertices), (PARTICLES, &self.particles)]
+    }
 }
 
 /// The job.
@@ -60,7 +73,7 @@ pub enum Input {
     /// Its events are checked as they are read.
     Checked(Box<Chunks>),
     /// A table in memory with its detector, until it has been read.
-    Lent(Option<(Frame, Detector)>),
+    Lent(Option<(Frame, Detector)>, Reading),
 }
 
 impl Source for Input {
@@ -77,23 +90,12 @@ impl Source for Input {
                 let chunk = after_read(chunk, &chunks.reader, context)?;
                 Ok(chunk.map(|it| (Chunk::Checked(it.events, it.records), it.detector)))
             }
-            Self::Lent(unread) => {
+            Self::Lent(unread, reading) => {
                 let Some((frame, detector)) = unread.take() else { return Ok(None) };
-                Ok(Some((Chunk::Lent(frame_events(&frame)?), detector)))
+                Ok(Some((Chunk::Lent(reading.frame_events(&frame)?), detector)))
             }
         }
     }
-}
-
-/// The counts, the score and the picture so far.
-#[derive(Default)]
-pub struct Tally {
-    events: usize,
-    hits: usize,
-    tracks: usize,
-    refused: Vec<Skipped>,
-    score: Score,
-    picture: Figure,
 }
 
 impl Job for StageJob {
@@ -105,7 +107,7 @@ impl Job for StageJob {
     /// Each chunk may have another detector.
     type State = Pool;
     type Results = (Chunk<Extra>, Arc<Tracks>);
-    type Writer = Option<TableWriter>;
+    type Writer = Tables;
     type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
@@ -115,7 +117,9 @@ impl Job for StageJob {
         config.validate()
     }
 
-    fn new(config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+        config.smooth |= options.residuals.is_some();
+        config.vertices.find |= options.vertices.is_some();
         config.validate()?;
         let described = Data::or_file(auxiliary, &mut options.detector);
         let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
@@ -126,20 +130,38 @@ impl Job for StageJob {
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
         let (skips, detector) = (self.options.skip_bad_events, self.detector.clone());
-        match Opened::new(input, skips, request, EventReader::new, EventReader::of_frame)? {
+        let reading =
+            Reading { unit: self.options.length_unit, time_window: self.config.time_window };
+        let request = &request.with_sides(&self.options.sides());
+        match Opened::new(
+            input,
+            skips,
+            request,
+            |it| reading.can_lend(it),
+            |it| EventReader::new(it, reading),
+            |it| EventReader::of_frame(it, reading),
+        )? {
             Opened::Checked(reader) => {
                 request.keep_apart(reader.files().iter().chain(&self.options.detector))?;
                 Ok(Input::Checked(Box::new(Chunks::new(reader, detector, self.config.method))))
             }
             Opened::Lent(frame) => {
                 request.keep_apart(&self.options.detector)?;
-                Ok(Input::Lent(Some((frame, self.usual.clone()))))
+                Ok(Input::Lent(Some((frame, self.usual.clone())), reading))
             }
         }
     }
 
     fn create(&self, _: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
-        Ok((request.table(create_tracks)?, Tally::default()))
+        let (options, lengths) =
+            (&self.options, Lengths::new(LengthUnit::Mm, self.options.length_unit));
+        let mut tables = Tables::create(request, lengths, &options.sides())?;
+        let mut tally = Tally::new(
+            Study::new(request, Category::COLUMNS, options.particles.is_some(), options.plot_event),
+            lengths,
+        );
+        tally.write(&mut tables, Numbering::POSITIONS, &Arc::default())?;
+        Ok((tables, tally))
     }
 
     fn begin(&self, _: &Input, pool: &Pool) -> Result<Pool> {
@@ -166,55 +188,19 @@ impl Job for StageJob {
     fn record(
         &self,
         (chunk, tracks): Self::Results,
-        table: &mut Self::Writer,
+        tables: &mut Tables,
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        let events = chunk.events();
-        let first = tracks.iter().next().map_or(0, |track| track.event());
-        if let Some(hits) =
-            events.get(first).filter(|_| context.request.plot.is_some() && tally.tracks == 0)
-        {
-            tally.picture = event_picture(tally.events + first, hits, tracks.of_event(first));
-        }
-        if let Some(table) = table {
-            write_tracks(table, tally.events, &chunk, &tracks)?;
-        }
-        for (event, record) in chunk.records().iter().enumerate() {
-            if let Some(particles) =
-                record.extra.particles.as_ref().filter(|_| context.request.summarises)
-            {
-                tally.score.add(tracks.of_event(event).map(|track| track.hits()), particles);
-            }
-        }
-        tally.refused.extend(refusals(chunk.records()));
-        tally.events += events.len();
-        tally.hits += events.hit_count();
-        tally.tracks += tracks.len();
+        tally.add(&chunk, &tracks, tables, &self.config, context.request)?;
         context.observer.status(&counted(tally.events, "event"));
         Ok(())
     }
 
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
-        let Tally { events, hits, tracks, refused, score, picture } = tally;
         let skipped =
             if let Input::Checked(chunks) = &input { chunks.reader.skipped() } else { &[] };
-        let (remark, skipped) = report_skipped(skipped, &refused, context);
-        context.warn((hits >= 1000 && hits > HITS_PER_TRACK * tracks).then(|| {
-            Message::new("the hits make few tracks; are x and y in mm, or are most hits noise?")
-        }));
-        let (mut lines, score) = parts((score.events > 0).then(|| score.figures(events)));
-        let (found, read) = (counted(tracks, "track"), counted(events, "event"));
-        lines.insert(0, format!("{found} in {read} of {}{remark}", counted(hits, "hit")));
-        let values = json!({
-            "method": self.config.method,
-            "events": events,
-            "skipped_events": skipped,
-            "hits": hits,
-            "tracks": tracks,
-            "score": score,
-        });
-        (figures(lines, values), picture)
+        tally.conclude(&self.config, skipped, context)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use hitcube_io::settings::Settings;
 use hitcube_io::triplets::{SimulationWriter, read_detector};
 use hitcube_truth::text::counted;
 use hitcube_truth::triplets::Simulator;
 use hitcube_truth::triplets::scenario::Scenario;
 use hitcube_truth::{Figures, figures};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{Context, Result};
 
@@ -19,16 +20,34 @@ pub struct Simulation {
     /// What to simulate.
     #[serde(flatten)]
     pub scenario: Scenario,
-    /// A TOML file that describes the telescope, if it is not the VELO.
-    pub detector: Option<PathBuf>,
+    /// The telescope, if it is not the VELO.
+    pub detector: Option<Described>,
+}
+
+/// Where a telescope is described.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Described {
+    /// In a TOML file.
+    File(PathBuf),
+    /// By the keys of such a file.
+    Keys(Map<String, Value>),
 }
 
 pub(super) fn write(
     Simulation { scenario, detector }: &Simulation,
     context: &Context,
 ) -> Result<Figures> {
-    context.request.keep_apart(detector)?;
-    let detector = detector.as_deref().map(read_detector).transpose()?.unwrap_or_default();
+    let settings = match detector {
+        Some(Described::File(path)) => {
+            context.request.keep_apart([path]).map(|()| Some(path.into()))?
+        }
+        Some(Described::Keys(keys)) => {
+            Some(Settings::Given("the detector", json!(keys).to_string()))
+        }
+        None => None,
+    };
+    let detector = settings.map(read_detector).transpose()?.unwrap_or_default();
     let (simulator, output) =
         (Simulator::of(scenario, detector)?, context.request.needed_output()?);
     let mut writer = SimulationWriter::create(output, simulator.detector.module_z().len())?;

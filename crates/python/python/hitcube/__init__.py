@@ -56,6 +56,11 @@ def triplets(
     hits: Any,
     *,
     detector: Settings | None = None,
+    residuals: Path | None = None,
+    vertices: Path | None = None,
+    particles: Path | None = None,
+    truth: bool = False,
+    length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
@@ -65,18 +70,25 @@ def triplets(
     Args:
         hits: A table of `event`, `module`, and `x`, `y`, `z` in mm; or the path of a file or a
             folder that the command reads, or a list of such.
-        detector: `module_z` and `modules_per_station`, as a dict or a TOML file. The default is
-            the one that the files describe, or else the VELO.
+        detector: `module_z`, `modules_per_station` and perhaps `planes`, as a dict or a TOML file.
+            The default is the one that the files describe, or else the VELO.
+        residuals: Where to write each hit's unbiased residuals, pulls and smoothed state.
+        vertices: Where to write the primary vertices.
+        particles: Where to write the input's true particles, and whether each was found.
+        truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        length_unit: That of the tables of hits and of results, if it is not mm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config, such as `method="original"` or
-            `azimuth={"window": 0.05}`. They win over `config`. With `skip_bad_events=True`,
-            an event that has a fault is left out with a warning.
+        **settings: Keys of the config, such as `method="parallel"`, `outliers=16`,
+            `time_window=0.05` or `fit={"momentum": 5}`. They win over `config`. With
+            `skip_bad_events=True`, an event that has a fault is left out with a warning.
 
     Returns:
         A row for each track: `event`, `track`, `hits`, `x`, `y`, `z`, `tx`, `ty`, `chi2` and more.
         A hit is its `hit_id`, or without that column its row.
     """
+    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"vertices": vertices, "residuals": residuals}
     return results_of("triplets", hits, engine, config, {"detector": detector, **settings})
 
 
@@ -86,6 +98,9 @@ def straws(
     tubes: Any = None,
     event_gap: int | None = None,
     preset: Literal["tuned", "plain"] | None = None,
+    particles: Path | None = None,
+    truth: bool = False,
+    length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
@@ -98,14 +113,18 @@ def straws(
             of its own, so real hits need their own table.
         event_gap: For a table of `detID`, `EvtNum` and `isochrone`: the ns between events.
         preset: The selection of tracks. It replaces the config's.
+        particles: Where to write the input's true particles, and whether each was found.
+        truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
         **settings: Keys of the config, such as `selection={"road_width": 0.6}`.
 
     Returns:
-        A row for each track: `track`, `pair`, `phi`, `k`, `t0`, `t1`, `hits`, `z` and more.
+        A row for each track: `track`, `pair`, `phi`, `k`, `t0`, `t1`, `hits`, `z`, `pt` and more.
         A hit is its row.
     """
+    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
     keywords = {"tubes": tubes, "event_gap": event_gap, "preset": preset, **settings}
     if is_path(hits) and os.path.isfile(hits):
         # A file in order of time is streamed. Any other is read again, whole.
@@ -118,6 +137,9 @@ def doublets(
     hits: Any,
     *,
     geometry: Any = None,
+    particles: Path | None = None,
+    truth: bool = False,
+    length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
@@ -129,6 +151,9 @@ def doublets(
             `event`; or the path of such a table or of a folder, or a list of such.
         geometry: The folder of the three CMS geometry files, or a table of modules or its path.
             The default is the tracker of `hitcube simulate doublets`.
+        particles: Where to write the input's true particles, and whether each was found.
+        truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
         **settings: Keys of the config, such as `pt_cut=1.0` or `fields="all"`. With
@@ -138,6 +163,7 @@ def doublets(
         A row for each pair: `event`, `lower`, `upper`, `detid`, `dz`, `dphi`, `dphichange` and
         more. A hit is its `hit_id`, or without that column its row.
     """
+    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
     return results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
 
 
@@ -149,6 +175,9 @@ def tracks(
     field_map: Path | None = None,
     vertices: Path | None = None,
     submission: Path | None = None,
+    particles: Path | None = None,
+    truth: bool = False,
+    length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
@@ -166,6 +195,9 @@ def tracks(
         field_map: The path of a table of `r`, `z` in cm and `bz`, `br` in kilogauss.
         vertices: Where to write the table of vertices.
         submission: Where to write each hit's track, as a submission to TrackML.
+        particles: Where to write the input's true particles, and whether each was found.
+        truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
         **settings: Keys of the config, such as `preset="fast"` or `bz=-20` in kilogauss; and
@@ -176,6 +208,7 @@ def tracks(
         perigee `d0`, `z0`, `phi`, `theta`, `qop`, its `vertex` and more. A hit is its `hit_id`, or
         without that column its row.
     """
+    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
     keywords = {
         "detector": detector,
         "geometry": geometry,
@@ -191,6 +224,10 @@ def fit(
     *,
     detector: Settings | None = None,
     trackml: Mapping[str, Any] | None = None,
+    residuals: Path | None = None,
+    particles: Path | None = None,
+    truth: bool = False,
+    length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
@@ -205,16 +242,22 @@ def fit(
             ALICE, or TrackML's barrel. It may also be a whole tracker, as for `tracks`.
         trackml: For a TrackML event, any of `candidates`, `modules`, `layers`, `min_hits`,
             `min_pt` and `max_tgl`, as the command's flags.
+        residuals: Where to write each hit's unbiased residuals, pulls and smoothed state.
+        particles: Where to write the input's true particles, and whether each was found.
+        truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config, such as `bz=-5` in kilogauss, `precision="f64"` or
-            `states=["perigee"]`.
+        **settings: Keys of the config, such as `bz=-5` in kilogauss, `outliers=16`,
+            `precision="f64"` or `states=["perigee"]`.
 
     Returns:
         A row for each candidate: `road`, `status`, `ndf`, `chi2`, the states `in_*`, `out_*`
-        and `beam_*`, and the perigee. One that cannot be fitted has NaN, and a `status` that says
-        why.
+        and `beam_*`, the perigee, and the `hits` that it used. One that cannot be fitted has NaN,
+        and a `status` that says why.
     """
+    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"residuals": residuals}
     keywords = {"detector": detector, "trackml": trackml, **settings}
     return results_of("fit", tracks, engine, config, keywords)
 

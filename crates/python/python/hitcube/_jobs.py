@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,8 @@ from hitcube._warnings import warn
 # The detectors that are built in, and the options that name files to read and to write.
 _TRACKERS = ("trackml", "acts", "its2", "cms")
 _READ = ("geometry", "field_map")
-WRITTEN = ("vertices", "submission", "write_detector")
+_TABLES = ("residuals", "vertices", "particles")
+WRITTEN = (*_TABLES, "submission", "write_detector")
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,25 @@ def start(
     output: Path | None,
     plot: Path | None,
     *,
-    summarises: bool,
+    reports: bool,
 ) -> tuple[Engine, _hitcube.Run]:
     """Opens the input and the outputs. `keywords` are the stage's options and keys of its config."""
     described = _describe(stage)
     source, (name, form), rest = _input(given, described.group), described.auxiliary, dict(keywords)
+    summarises = bool(rest.pop("truth", False) or rest.get("particles")) or reports
     auxiliary = _auxiliary(rest.pop(name, None), form)
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
+    chosen = {key: value for key, value in chosen.items() if key not in _TABLES or value is not False}
     if "trackml" in chosen:
         chosen["trackml"] = trackml_of(chosen["trackml"])
     for option in chosen.keys() & {*_READ, *WRITTEN}:
-        if not is_path(chosen[option]):
+        if option in _TABLES and chosen[option] is True:
+            if not reports:
+                raise TypeError(f"`{option}=True` needs hitcube.run, whose report has that table")
+            # The compiled part keeps a table without a path in memory.
+            chosen[option] = ""
+            continue
+        if not is_path(chosen[option]) or not os.fspath(chosen[option]):
             raise TypeError(f"`{option}` must be a path")
         chosen[option] = (existing if option in _READ else expanded)(chosen[option])
     read = key_of([chosen[option] for option in _READ if option in chosen])
@@ -105,13 +115,17 @@ def converted(kept: Any) -> Any:
     return None if kept is None else features_of(*kept)
 
 
-def finish(engine: Engine, run: _hitcube.Run) -> tuple[Any, list[str], str, str]:
-    """Ends a run and raises its warnings. It gives the results, those, and the summary twice."""
-    kept, warnings, text, figures = run.finish()
+def finish(engine: Engine, run: _hitcube.Run) -> tuple[Any, dict[str, Any], list[str], str, str]:
+    """Ends a run and raises its warnings.
+
+    It gives the results, the further tables, the warnings, and the summary as text and as JSON.
+    """
+    kept, others, warnings, text, figures = run.finish()
     for warning in warnings:
         warn(warning)
     engine._warn_of_failures()
-    return converted(kept), warnings, text, figures
+    tables = {name: converted(table) for name, table in others.items()}
+    return converted(kept), tables, warnings, text, figures
 
 
 def results_of(
@@ -123,4 +137,4 @@ def results_of(
     output: Path | None = None,
 ) -> Any:
     """The results alone, which is quickest."""
-    return finish(*start(stage, given, engine, config, keywords, output, None, summarises=False))[0]
+    return finish(*start(stage, given, engine, config, keywords, output, None, reports=False))[0]

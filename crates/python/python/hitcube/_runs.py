@@ -19,6 +19,12 @@ class Report:
 
     results: Any
     """A table, or `Features`. It is None for a table that went to a file or through a stream."""
+    residuals: pa.Table | None
+    """A row for each hit of each track, after `residuals=True`."""
+    vertices: pa.Table | None
+    """The primary vertices, after `vertices=True`."""
+    particles: pa.Table | None
+    """The input's true particles, after `particles=True`."""
     summary: dict[str, Any]
     """The stage's figures, with the keys of the command's `--json`."""
     warnings: list[str]
@@ -40,7 +46,9 @@ class Report:
 
 def _report(engine: Engine, started: _hitcube.Run) -> Report:
     report = Report()
-    report.results, report.warnings, report._text, figures = finish(engine, started)
+    report.results, tables, report.warnings, report._text, figures = finish(engine, started)
+    report.residuals, report.vertices = tables.get("residuals"), tables.get("vertices")
+    report.particles = tables.get("particles")
     report.summary = json.loads(figures)
     return report
 
@@ -68,9 +76,11 @@ def run(
         plot: The file for a picture, `.svg` or `.png`.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
-        **keywords: The other arguments of the stage's function, and keys of its config.
+        **keywords: The other arguments of the stage's function, and keys of its config. With
+            `residuals`, `vertices` or `particles` set to True, the report has that table.
+            `plot_event` is the number of the event to draw.
     """
-    started = start(_name(stage), data, engine, config, keywords, output, plot, summarises=True)
+    started = start(_name(stage), data, engine, config, keywords, output, plot, reports=True)
     return _report(*started)
 
 
@@ -120,7 +130,7 @@ def stream(
     """
     chunks = Stream()
     chunks._engine, chunks._run = start(
-        _name(stage), data, engine, config, keywords, None, plot, summarises=True
+        _name(stage), data, engine, config, keywords, None, plot, reports=True
     )
     chunks.report = None
     return chunks
@@ -135,7 +145,8 @@ def simulate(
         stage: Its name, such as "triplets", or its function.
         output: The file or folder to write, in any format that the command writes.
         **options: The command's flags, such as `events=10` or `seed=2`. For "fit", `config` has the
-            field, the mass and the material, as a dict or a TOML file.
+            field, the mass and the material, as a dict or a TOML file. The `detector` of
+            "triplets" may be a dict too.
 
     Returns:
         The table, or None if it went to `output`.

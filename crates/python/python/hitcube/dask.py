@@ -126,7 +126,7 @@ def run(
     Returns:
         A future of each input's results, in order. Each counts its events from 0.
     """
-    if written := [key for key in WRITTEN if keywords.get(key) is not None]:
+    if written := [key for key in WRITTEN if is_path(keywords.get(key))]:
         raise ValueError(f"all tasks would write the one file `{written[0]}`")
     keywords = {key: _absolute(value) if key in _READ else value for key, value in keywords.items()}
     if config is not None:

@@ -50,6 +50,8 @@ impl Score {
             "pairs": self.pairs,
             "fakes": self.fakes,
             "fake_rate": self.fake_rate(),
+            "crossings": self.above_cut.crossings,
+            "found": self.above_cut.found,
             "efficiency": self.above_cut.efficiency(),
             "efficiency_at_any_pt": self.all.efficiency(),
             "pt_bins": bins.collect::<Vec<_>>(),

@@ -20,4 +20,6 @@ pub struct Truth {
     pub particles: Vec<i64>,
     /// That particle's transverse momentum in GeV, or NaN where it is not known.
     pub pt: Vec<f64>,
+    /// The kinematics of those particles that a table of particles has.
+    pub listed: std::sync::Arc<std::collections::HashMap<i64, crate::matching::Kinematics>>,
 }

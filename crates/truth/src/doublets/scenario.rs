@@ -83,7 +83,13 @@ impl Simulated {
             if pairs.of_event(position).any(is_foreign) {
                 return Err(foreign_results().in_event(position));
             }
-            score.add(&self.geometry, event, truth, pairs.of_event(position), config.pt_cut);
+            score.add(
+                &self.geometry,
+                event,
+                truth,
+                pairs.of_event(position),
+                (config.pt_cut, false),
+            );
         }
         Ok(score.figures())
     }

@@ -49,7 +49,23 @@ pub(crate) fn cases() -> Vec<Box<dyn AnyCase>> {
     lists[50].truncate(2);
     lists[100][0].covariance[0] = 0.0;
     lists[150][1] = lists[150][0];
+    let (mut vacuum, mut smoothed) =
+        (Simulator { ragged: true, ..Simulator::default() }, plain.config.clone());
+    (vacuum.config.material, smoothed.outliers) = (false, Some(15.0));
+    let mut strays = tracks(&plain)[..150].to_vec();
+    strays
+        .iter_mut()
+        .step_by(3)
+        .zip(0..)
+        .for_each(|(hits, turn)| hits[turn % 4].position[1 + turn % 2] += 0.1);
     vec![
+        Box::new(case(
+            "fit_vacuum",
+            Candidates::from_lists(tracks(&vacuum)),
+            vacuum.config,
+            Detector::its2(),
+        )),
+        Box::new(case("fit_outliers", Candidates::from_lists(strays), smoothed, Detector::its2())),
         Box::new(case("fit_roads", roads.clone(), plain.config, Detector::its2())),
         Box::new(case("fit_roads_f64", roads, double, Detector::its2())),
         Box::new(case("fit_lists", Candidates::from_lists(lists), varied.config, Detector::its2())),
@@ -66,6 +82,16 @@ impl Snapshot for Fits {
         let digest = digest(self.iter().flat_map(|fit| [fit.status() as u32, fit.ndf()]));
         let mut lines =
             vec![format!("{}, digest {digest:08x}", counts.collect::<Vec<_>>().join(", "))];
+        let residuals = || self.iter().flat_map(|fit| fit.residuals());
+        if let Some(first) = residuals().next() {
+            let outliers = residuals().filter(|it| it.is_outlier()).map(|it| it.hit() as u32);
+            let digest = crate::case::digest(outliers.clone());
+            lines.push(format!(
+                "{} outliers, digest {digest:08x} | first pulls {:.3?}",
+                outliers.count(),
+                first.pulls()
+            ));
+        }
         for (road, fit) in self.iter().enumerate().step_by(self.len().div_ceil(SHOWN_ROADS).max(1))
         {
             let ([y, z, snp, tgl, qpt], beam) = (fit.inner().parameters, fit.beam().parameters);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Map, Value, json};
 
 use super::{Score, Spread};
-use crate::text::{self, percent};
+use crate::text::{self, LEAST_SAMPLE, percent};
 use crate::{Figures, figures};
 
 impl Score {
@@ -17,6 +17,13 @@ impl Score {
             by_pt: self.resolution_by_pt().collect(),
         };
         figures(spreads.lines(), spreads.values())
+    }
+}
+
+impl Spread {
+    /// One of its figures, unless it is of a handful of values.
+    fn firm(&self, figure: f64) -> Option<f64> {
+        (self.count >= LEAST_SAMPLE).then_some(figure)
     }
 }
 
@@ -33,10 +40,9 @@ impl Spreads {
             "pull", "roads", "mean", "width", "central width"
         )];
         lines.extend(self.pulls.iter().map(|(name, it)| {
-            format!(
-                "{name:<10}{:>9}{:>9.3}{:>9.3}{:>15.3}",
-                it.count, it.mean, it.width, it.central_width
-            )
+            let [mean, width, central] = [it.mean, it.width, it.central_width]
+                .map(|figure| it.firm(figure).map_or("-".into(), |figure| format!("{figure:.3}")));
+            format!("{name:<10}{:>9}{mean:>9}{width:>9}{central:>15}", it.count)
         }));
         let Some(all) = self.resolution else { return lines };
         lines.push(format!(
@@ -48,19 +54,19 @@ impl Spreads {
             lines.push(format!(
                 "{name:<14}{:>9}{:>12}{:>17}",
                 it.count,
-                percent(Some(it.median)),
-                percent(Some(it.central_width))
+                percent(it.firm(it.median)),
+                percent(it.firm(it.central_width))
             ));
         }
         lines
     }
 
     fn values(&self) -> Value {
-        let bins = self.by_pt.iter().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.central_width }));
+        let bins = self.by_pt.iter().map(|(pt, it)| json!({ "pt_from": pt.start, "pt_to": pt.end, "roads": it.count, "qpt_resolution": it.firm(it.central_width) }));
         json!({
             "pulls": self.pulls.iter().map(|(name, spread)| (name.to_string(), json!(spread))).collect::<Map<_, _>>(),
-            "qpt_bias": self.resolution.map(|spread| spread.median),
-            "qpt_resolution": self.resolution.map(|spread| spread.central_width),
+            "qpt_bias": self.resolution.and_then(|it| it.firm(it.median)),
+            "qpt_resolution": self.resolution.and_then(|it| it.firm(it.central_width)),
             "pt_bins": bins.collect::<Vec<_>>(),
         })
     }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod figures;
+mod matching;
 pub(crate) mod motion;
 mod roads;
 pub mod scenario;
@@ -10,6 +11,7 @@ mod simulate;
 
 pub use cases::case;
 pub(crate) use cases::cases;
+pub use matching::Matcher;
 pub use roads::Roads;
 pub use score::{PULL_NAMES, Score, Spread};
 pub use simulate::Simulator;

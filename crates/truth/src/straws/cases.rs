@@ -59,8 +59,8 @@ impl Snapshot for Tracks {
         {
             let z: Vec<f32> = track.skewlets.iter().map(|it| it.position[2]).collect();
             lines.push(format!(
-                "  track {index}: pair {}, pivots {:?}, span {:?}, {} hits | phi {:.4} k {:.5} z {z:.1?}",
-                track.pair, track.pivots, track.span, track.hits.len(), track.phi, track.k
+                "  track {index}: pair {}, pivots {:?}, span {:?}, {} hits | phi {:.4} k {:.5} +- {:.5} dip {:.3} chi2 {:.1} z {z:.1?}",
+                track.pair, track.pivots, track.span, track.hits.len(), track.phi, track.k, track.fit.sigma_k, track.fit.dip, track.fit.chi2
             ));
         }
         lines.join("\n")

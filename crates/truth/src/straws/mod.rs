@@ -8,7 +8,7 @@ mod simulate;
 
 pub use cases::case;
 pub(crate) use cases::cases;
-pub use score::{Score, Scorer};
+pub use score::{Matched, Score, Scorer};
 pub use simulate::{Simulation, Simulator, drift_time};
 
 /// What made a hit.

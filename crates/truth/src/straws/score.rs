@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use hitcube_stages::straws::{Track, Tubes};
 
 use super::{Origin, Piece};
+use crate::matching::{Kinematics, Match, ParticleRow};
+use crate::pulls::Pulls;
 
 /// A reference particle starts in a row below this, has this many axial hits on its way out,
 /// and stays this near its circle, in cm. A long one reaches this row.
@@ -54,10 +56,29 @@ impl Score {
 }
 
 #[derive(Default)]
+struct Particle {
+    /// The tube and the origin of each.
+    hits: Vec<(u32, Origin)>,
+    tracks: u32,
+    /// The azimuth and the curvature of the first, each with its standard deviation.
+    fitted: Option<[[f32; 2]; 2]>,
+}
+
+/// What became known with some tracks.
+#[derive(Debug, Default)]
+pub struct Matched {
+    /// One for each of them.
+    pub tracks: Vec<Match>,
+    /// The event of each one's particle, or -1.
+    pub events: Vec<i64>,
+    /// The particles that no later track can match, each after its event and its first time.
+    pub particles: Vec<(i64, i64, ParticleRow)>,
+}
+
+#[derive(Default)]
 struct Event {
     first_time: i64,
-    /// Each particle's tubes and origins, and the number of its tracks.
-    particles: BTreeMap<i64, (Vec<(u32, Origin)>, usize)>,
+    particles: BTreeMap<i64, Particle>,
     /// The azimuth and curvature of the tracks that have most of their hits from it.
     circles: Vec<[f64; 2]>,
 }
@@ -66,6 +87,10 @@ struct Event {
 pub struct Scorer {
     tubes: Tubes,
     score: Score,
+    /// The field, in kilogauss.
+    bz: f64,
+    /// Of the azimuth and the curvature of the reference particles that were found.
+    pulls: [Pulls; 2],
     events: HashMap<i64, Event>,
     /// The time, event and particle of each row from `first_row` on.
     owners: VecDeque<(i64, i64, i64)>,
@@ -73,11 +98,27 @@ pub struct Scorer {
 }
 
 impl Scorer {
+    /// The stage's own columns in the table of particles.
+    pub const PARTICLE_COLUMNS: &[&str] = &["long"];
+
+    /// The same scorer in a field of `bz` kilogauss, which gives its particles a pT and a charge.
+    #[must_use]
+    pub fn in_field(self, bz: f64) -> Self {
+        Self { bz, ..self }
+    }
+
+    /// The pulls of the first track of each reference particle, against that one's circle.
+    pub fn pulls(&self) -> [(&str, &Pulls); 2] {
+        [("phi", &self.pulls[0]), ("k", &self.pulls[1])]
+    }
+
     /// A scorer for a stream in `tubes`.
     pub fn new(tubes: &Tubes) -> Self {
         Self {
             tubes: tubes.clone(),
             score: Score::default(),
+            bz: f64::NAN,
+            pulls: Default::default(),
             events: HashMap::new(),
             owners: VecDeque::new(),
             first_row: 0,
@@ -93,24 +134,32 @@ impl Scorer {
                     .events
                     .entry(origin.event)
                     .or_insert_with(|| Event { first_time: time, ..Event::default() });
-                event.particles.entry(origin.particle).or_default().0.push((tube, origin));
+                event.particles.entry(origin.particle).or_default().hits.push((tube, origin));
             }
         }
     }
 
     /// Takes the tracks that are final once the search is `done_until` a time.
-    pub fn add_tracks(&mut self, tracks: &[Track], done_until: i64) {
-        tracks.iter().for_each(|track| self.add_track(track));
+    pub fn add_tracks(&mut self, tracks: &[Track], done_until: i64) -> Matched {
+        let (tracks, events) = tracks.iter().map(|track| self.add_track(track)).unzip();
         let horizon = done_until.saturating_sub(LONGEST_EVENT);
         while self.owners.pop_front_if(|owner| owner.0 < horizon).is_some() {
             self.first_row += 1;
         }
-        for (_, event) in self.events.extract_if(|_, event| event.first_time < horizon) {
-            score_event(event, &self.tubes, &mut self.score);
+        let mut ended: Vec<_> =
+            self.events.extract_if(|_, event| event.first_time < horizon).collect();
+        ended.sort_by_key(|(number, event)| (event.first_time, *number));
+        let mut particles = Vec::new();
+        for (number, Event { first_time, particles: own, circles }) in ended {
+            let rows =
+                own.into_iter().map(|(id, particle)| self.add_particle(id, particle, &circles));
+            particles.extend(rows.map(|row| (number, first_time, row)));
         }
+        Matched { tracks, events, particles }
     }
 
-    fn add_track(&mut self, track: &Track) {
+    /// Gives its match, and the event of its particle or -1.
+    fn add_track(&mut self, track: &Track) -> (Match, i64) {
         let owner = |&row: &u64| {
             self.owners
                 .get(row.checked_sub(self.first_row)? as usize)
@@ -122,43 +171,63 @@ impl Scorer {
         let most = owners.chunk_by(|a, b| a == b).min_by_key(|same| std::cmp::Reverse(same.len()));
         self.score.tracks += 1;
         self.score.ghosts += 1;
+        let ghost = Match::ghost(most.map_or(0, <[_]>::len), track.hits.len());
         let Some((same, event)) =
             most.and_then(|same| Some((same, self.events.get_mut(&same[0].0)?)))
         else {
-            return;
+            return (ghost, -1);
         };
         event.circles.push([track.phi.into(), track.k.into()]);
-        if let Some((_, matches)) =
+        let Some(particle) =
             event.particles.get_mut(&same[0].1).filter(|_| 5 * same.len() >= 4 * track.hits.len())
-        {
-            self.score.ghosts -= 1;
-            self.score.clones += usize::from(*matches > 0);
-            *matches += 1;
-        }
+        else {
+            return (ghost, -1);
+        };
+        self.score.ghosts -= 1;
+        self.score.clones += usize::from(particle.tracks > 0);
+        particle
+            .fitted
+            .get_or_insert([[track.phi, track.fit.sigma_phi], [track.k, track.fit.sigma_k]]);
+        (ghost.with(same[0].1, &mut particle.tracks), same[0].0)
     }
 
-    /// The score, once all hits and tracks have been added.
-    pub fn finish(mut self) -> Score {
-        self.add_tracks(&[], i64::MAX);
-        self.score
-    }
-}
-
-fn score_event(event: Event, tubes: &Tubes, score: &mut Score) {
-    for (mut hits, matches) in event.particles.into_values() {
+    /// `circles` are those of its event.
+    fn add_particle(
+        &mut self,
+        id: i64,
+        Particle { mut hits, tracks, fitted }: Particle,
+        circles: &[[f64; 2]],
+    ) -> ParticleRow {
         hits.sort_by_key(|(_, origin)| origin.step);
-        let Some(([phi, k], is_long)) = reference_circle(&hits, tubes) else { continue };
+        let row = ParticleRow { id, hits: hits.len() as u32, tracks, ..ParticleRow::default() };
+        let Some(([phi, k], is_long)) = reference_circle(&hits, &self.tubes) else { return row };
         let is_alike = |&[other_phi, other_k]: &[f64; 2]| {
             let [radius, other] = [k, other_k].map(|k| 1.0 / k.abs());
             libm::cos(phi - other_phi) > libm::cos(PHI_TOLERANCE)
                 && ((other - radius).abs() < RADIUS_TOLERANCE * radius
                     || radius.min(other) > LARGE_RADIUS)
         };
+        let score = &mut self.score;
         score.particles += 1;
-        score.found += usize::from(matches > 0);
-        score.found_kinematically += usize::from(event.circles.iter().any(is_alike));
+        score.found += usize::from(tracks > 0);
+        score.found_kinematically += usize::from(circles.iter().any(is_alike));
         score.long_particles += usize::from(is_long);
-        score.long_found += usize::from(is_long && matches > 0);
+        score.long_found += usize::from(is_long && tracks > 0);
+        if let Some([[own_phi, sigma_phi], [own_k, sigma_k]]) =
+            fitted.map(|it| it.map(|pair| pair.map(f64::from)))
+        {
+            self.pulls[0].add(libm::sin(own_phi - phi) / sigma_phi);
+            self.pulls[1].add((own_k - k) / sigma_k);
+        }
+        let signed_pt = -crate::fit::motion::KICK * self.bz / k;
+        let kinematics = Kinematics::of([signed_pt.abs(), f64::NAN, phi, signed_pt.signum()]);
+        ParticleRow { kinematics, is_selected: true, extra: [is_long.into(), 0, 0, 0, 0, 0], ..row }
+    }
+
+    /// The score, once all hits and tracks have been added.
+    pub fn finish(mut self) -> Score {
+        self.add_tracks(&[], i64::MAX);
+        self.score
     }
 }
 

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 /// The bits of an `f32` that a bin ignores. Its middle is then within 0.2% of all its values.
 const IGNORED_BITS: u32 = 15;
-/// Fewer values than this give no quantile.
-const MIN_VALUES: u64 = 20;
 
 /// Counts in bins that are narrow near 0 and wide far from it, so it needs no scale.
 #[derive(Debug, Clone, Default)]
@@ -40,7 +38,8 @@ impl Histogram {
 
     /// The value below which `share` of the values lie.
     pub fn quantile(&self, share: f64) -> Option<f64> {
-        let count = Some(self.count()).filter(|&count| count >= MIN_VALUES)?;
+        let count =
+            Some(self.count()).filter(|&count| count >= crate::text::LEAST_SAMPLE as u64)?;
         let place = share * (count - 1) as f64;
         let (below, above) = (self.at_rank(place as u64)?, self.at_rank(place.ceil() as u64)?);
         Some(below + place.fract() * (above - below))

@@ -7,6 +7,8 @@ use hitcube_stages::tracks::{Tracks, Vertex};
 
 use super::histogram::Histogram;
 use super::{Particle, Truth};
+use crate::matching::{Kinematics, Match, Matching, ParticleRow};
+use crate::pulls::Pulls;
 
 /// The efficiency is that of primaries above this pT in GeV, with at least so many hits.
 pub(super) const MIN_PT: f64 = 1.0;
@@ -28,12 +30,14 @@ const MIN_CHARGES: usize = 20;
 pub(super) struct Errors {
     pub errors: Histogram,
     pub pulls: Histogram,
+    drawn: Pulls,
 }
 
 impl Errors {
     fn add(&mut self, error: f64, sigma: f64) {
         self.errors.add(error);
         self.pulls.add(error / sigma);
+        self.drawn.add(error / sigma);
     }
 }
 
@@ -146,8 +150,9 @@ impl VertexScore {
 
 impl Score {
     /// Adds the event at `position` of `tracks`.
-    pub fn add(&mut self, tracks: &Tracks, position: usize, truth: &Truth) {
+    pub fn add(&mut self, tracks: &Tracks, position: usize, truth: &Truth) -> Matching {
         self.events += 1;
+        let mut matching = Matching::default();
         let visible = visible_hits(tracks, position, truth.owners.len());
         let sizes = truth.count_hits(visible.iter().copied());
         let (mut matches, mut good_weight) = (BTreeMap::new(), 0.0);
@@ -157,16 +162,21 @@ impl Score {
             // Double matching: the shared hits are half of the track's and half of the particle's.
             let whole = |owner: i64| hits.len().max(sizes.get(&owner).copied().unwrap_or(0));
             let best = truth.count_hits(hits.clone()).into_iter().max_by_key(|&(_, shared)| shared);
+            let ghost = Match::ghost(best.map_or(0, |(_, shared)| shared), hits.len());
             let Some((owner, shared)) = best.filter(|&(owner, shared)| 2 * shared >= whole(owner))
             else {
                 self.fakes += 1;
+                matching.tracks.push(ghost);
                 continue;
             };
             // TrackML asks for more than half.
             if 2 * shared > whole(owner) {
                 good_weight += truth.weight_of(hits.filter(|&hit| truth.owner(hit) == Some(owner)));
             }
-            self.duplicates += usize::from(matches.insert(owner, track.fit()).is_some());
+            let (fit, count) = matches.entry(owner).or_insert((track.fit(), 0));
+            *fit = track.fit();
+            self.duplicates += usize::from(*count > 0);
+            matching.tracks.push(ghost.with(owner, count));
         }
         let weight = truth.weight_of(visible.into_iter());
         if weight > 0.0 {
@@ -174,11 +184,26 @@ impl Score {
             self.trackml_sum += good_weight / weight;
         }
         for (&owner, &size) in &sizes {
-            let (particle, fit) = (truth.particle(owner), matches.get(&owner));
-            if particle.is_primary
-                && size >= MIN_HITS
-                && (particle.pt > MIN_PT || particle.pt.is_nan())
-            {
+            let (particle, (fit, count)) =
+                (truth.particle(owner), matches.get(&owner).copied().unzip());
+            let is_findable = particle.is_primary && size >= MIN_HITS;
+            let is_selected = is_findable && (particle.pt > MIN_PT || particle.pt.is_nan());
+            matching.particles.push(ParticleRow {
+                id: owner,
+                hits: size as u32,
+                kinematics: Kinematics::of([
+                    particle.pt,
+                    particle.eta,
+                    particle.phi,
+                    particle.charge,
+                ]),
+                is_selected,
+                is_too_soft: is_findable && !is_selected,
+                tracks: count.unwrap_or(0),
+                trials: None,
+                extra: [particle.is_primary.into(), 0, 0, 0, 0, 0],
+            });
+            if is_selected {
                 self.particles += 1;
                 self.found += usize::from(fit.is_some());
                 self.without_pt += usize::from(particle.pt.is_nan());
@@ -193,6 +218,15 @@ impl Score {
                 .get_or_insert_default()
                 .add(tracks.vertices().of_event(position), &collisions);
         }
+        matching
+    }
+
+    /// The stage's own columns in the table of particles.
+    pub const PARTICLE_COLUMNS: &[&str] = &["primary"];
+
+    /// The pulls of d0, z0 and q/p, of the tracks that count for the resolutions.
+    pub fn pulls(&self) -> [(&'static str, &Pulls); 3] {
+        [("d0", 0), ("z0", 1), ("q/p", 2)].map(|(name, it)| (name, &self.perigee[it].drawn))
     }
 
     fn add_fit(&mut self, fitted: &Perigee, particle: &Particle, hits: usize) {

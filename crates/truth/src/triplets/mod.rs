@@ -1,5 +1,6 @@
 //! Truth for the triplets stage.
 
+mod beam;
 mod cases;
 mod figures;
 pub mod scenario;
@@ -11,9 +12,15 @@ pub(crate) use cases::cases;
 pub use score::{Category, Score, Tally};
 pub use simulate::Simulator;
 
+use crate::matching::Kinematics;
+
 /// A simulated particle.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub struct Particle {
+    /// Its number in the input.
+    pub id: i64,
+    /// As far as the input has them.
+    pub kinematics: Kinematics,
     /// The signed PDG code.
     pub pid: i32,
     /// The momentum, in MeV.
@@ -28,4 +35,28 @@ pub struct Particle {
     pub from_beauty: bool,
     /// The positions of its hits in the event.
     pub hits: Vec<u32>,
+}
+
+impl Particle {
+    /// Its kinematics in `event`. A direction that the input lacks is that of the line through its
+    /// end hits, away from the z axis or in a `parallel` beam towards higher z.
+    pub fn kinematics_in(
+        &self,
+        event: hitcube_stages::triplets::Event<'_>,
+        parallel: bool,
+    ) -> Kinematics {
+        let points = || {
+            self.hits
+                .iter()
+                .map(|&hit| [event.x(), event.y(), event.z()].map(|axis| axis[hit as usize]))
+        };
+        let by_z = |a: &[f32; 3], b: &[f32; 3]| a[2].total_cmp(&b[2]);
+        let ends =
+            points().min_by(by_z).zip(points().max_by(by_z)).filter(|(low, high)| low[2] < high[2]);
+        ends.map_or(self.kinematics, |(low, high)| {
+            let sign =
+                if !parallel && low[0].hypot(low[1]) > high[0].hypot(high[1]) { -1.0 } else { 1.0 };
+            self.kinematics.or_along([0, 1, 2].map(|axis| sign * (high[axis] - low[axis])))
+        })
+    }
 }

@@ -21,6 +21,9 @@ pub struct Scenario {
     pub events: u64,
     /// The mean number of collisions in an event, up to 1000. The default is 6.
     pub collisions: f64,
+    /// The β p of a parallel beam in GeV, in place of collisions. An event then has `collisions`
+    /// particles on average, and each module has the errors, material and alignment of its plane.
+    pub beam: Option<f32>,
     /// The same seed always gives the same events.
     pub seed: u64,
 }
@@ -28,17 +31,18 @@ pub struct Scenario {
 impl Default for Scenario {
     fn default() -> Self {
         let Simulator { collisions, seed, .. } = Simulator::default();
-        Self { events: 100, collisions, seed }
+        Self { events: 100, collisions, beam: None, seed }
     }
 }
 
 impl Simulator {
     /// Checks `scenario`, and makes its simulator.
     pub fn of(scenario: &Scenario, detector: Detector) -> Result<Self> {
-        let &Scenario { events, collisions, seed } = scenario;
+        let &Scenario { events, collisions, beam, seed } = scenario;
+        within("beam", beam.unwrap_or(1.0), 1e-3..=1e5)?;
         at_least_one("events", events)?;
         within("collisions", collisions, COLLISIONS)?;
-        Ok(Self { detector, collisions, seed })
+        Ok(Self { detector, collisions, beam, seed })
     }
 }
 
@@ -73,11 +77,12 @@ impl Simulated {
         }
         let mut score = Score::default();
         for (position, (event, particles)) in self.events.iter().zip(&self.particles).enumerate() {
-            let lists = tracks.of_event(position).map(|track| track.hits());
-            if lists.clone().flatten().any(|&hit| hit as usize >= event.len()) {
+            let lists: Vec<Vec<u32>> =
+                tracks.of_event(position).map(|track| track.fitted_hits().collect()).collect();
+            if lists.iter().flatten().any(|&hit| hit as usize >= event.len()) {
                 return Err(foreign_results().in_event(position));
             }
-            score.add(lists, particles);
+            score.add(lists.iter().map(Vec::as_slice), particles);
         }
         Ok(score.figures(self.events.len()))
     }

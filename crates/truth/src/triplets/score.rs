@@ -1,6 +1,7 @@
 //! Scoring tracks against particles, by the rules of the velopix validator.
 
 use super::Particle;
+use crate::matching::{self, Matching, ParticleRow};
 
 /// A kind of particle whose efficiency is counted. None takes in electrons.
 pub struct Category {
@@ -27,6 +28,16 @@ impl Category {
             name: "long_fromb>5GeV",
             includes: |it| it.is_long && it.from_beauty && it.p > FAST,
         },
+    ];
+
+    /// What the table of particles calls all but the first.
+    pub const COLUMNS: &[&str] = &[
+        "long",
+        "long_5gev",
+        "long_strange",
+        "long_strange_5gev",
+        "long_fromb",
+        "long_fromb_5gev",
     ];
 
     fn has(&self, particle: &Particle) -> bool {
@@ -106,9 +117,9 @@ impl Score {
         &mut self,
         tracks: impl ExactSizeIterator<Item = &'a [u32]>,
         particles: &[Particle],
-    ) {
+    ) -> Matching {
         let count = tracks.len();
-        let matches = find_matches(tracks, particles);
+        let (matches, ghosts) = find_matches(tracks, particles);
         let by_track = || matches.chunk_by(|a, b| a.track == b.track);
         self.events += 1;
         self.tracks += count;
@@ -142,11 +153,43 @@ impl Score {
                 tally.hit_efficiency_sum += shared as f64 / particles[particle].hits.len() as f64;
             }
         }
+        matching(&matches, ghosts, particles)
     }
 }
 
-/// Every match, by track and then by particle.
-fn find_matches<'a>(tracks: impl Iterator<Item = &'a [u32]>, particles: &[Particle]) -> Vec<Match> {
+/// Gives each of `tracks` the particle that shares most hits, and one of the first category before any other.
+fn matching(
+    matches: &[Match],
+    mut tracks: Vec<matching::Match>,
+    particles: &[Particle],
+) -> Matching {
+    let row = |it: &Particle| ParticleRow {
+        id: it.id,
+        hits: it.hits.len() as u32,
+        kinematics: it.kinematics,
+        is_selected: Category::ALL[0].has(it),
+        extra: std::array::from_fn(|other| Category::ALL[1 + other].has(it).into()),
+        ..ParticleRow::default()
+    };
+    let (mut particles, mut given): (Vec<_>, _) =
+        (particles.iter().map(row).collect(), vec![0; particles.len()]);
+    matches.iter().for_each(|it| particles[it.particle].tracks += 1);
+    for own in matches.chunk_by(|a, b| a.track == b.track) {
+        if let Some(best) =
+            own.iter().rev().max_by_key(|it| (particles[it.particle].is_selected, it.shared))
+        {
+            tracks[best.track] =
+                tracks[best.track].with(particles[best.particle].id, &mut given[best.particle]);
+        }
+    }
+    Matching { tracks, particles }
+}
+
+/// Every match, by track and then by particle; and each track as if it had none.
+fn find_matches<'a>(
+    tracks: impl Iterator<Item = &'a [u32]>,
+    particles: &[Particle],
+) -> (Vec<Match>, Vec<matching::Match>) {
     // Each hit's owners form a linked list: of a particle, and the position of the next entry.
     const END: usize = usize::MAX;
     let hits = particles.iter().flat_map(|it| &it.hits).max().map_or(0, |&hit| hit as usize + 1);
@@ -160,8 +203,8 @@ fn find_matches<'a>(tracks: impl Iterator<Item = &'a [u32]>, particles: &[Partic
         }
     }
 
-    let (mut matches, mut votes) = (Vec::new(), Vec::new());
-    for (track, hits) in tracks.enumerate().filter(|(_, hits)| hits.len() >= 2) {
+    let (mut matches, mut ghosts, mut votes) = (Vec::new(), Vec::new(), Vec::new());
+    for (track, hits) in tracks.enumerate() {
         votes.clear();
         for &hit in hits {
             let first = heads.get(hit as usize).and_then(|&head| owners.get(head));
@@ -170,7 +213,11 @@ fn find_matches<'a>(tracks: impl Iterator<Item = &'a [u32]>, particles: &[Partic
             );
         }
         votes.sort_unstable();
-        let enough = votes.chunk_by(usize::eq).filter(|same| 10 * same.len() > 7 * hits.len());
+        let most = votes.chunk_by(usize::eq).map(<[_]>::len).max();
+        ghosts.push(matching::Match::ghost(most.unwrap_or(0), hits.len()));
+        let enough = votes
+            .chunk_by(usize::eq)
+            .filter(|same| hits.len() >= 2 && 10 * same.len() > 7 * hits.len());
         matches.extend(enough.map(|same| Match {
             track,
             particle: same[0],
@@ -178,7 +225,7 @@ fn find_matches<'a>(tracks: impl Iterator<Item = &'a [u32]>, particles: &[Partic
             length: hits.len(),
         }));
     }
-    matches
+    (matches, ghosts)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use hitcube_stages::triplets::Detector;
 
 use super::Particle;
 use crate::Hits;
+use crate::matching::Kinematics;
 use crate::random::Random;
 
 // Lengths are in mm and momenta in MeV. The values give events like those of the VELO.
@@ -18,7 +19,7 @@ const HALF_WIDTHS: std::ops::Range<f64> = 5.1..36.0;
 /// A module's hits lie on two planes, this far before and behind its nominal z.
 const PLANE_OFFSET: f64 = 0.56;
 const RESOLUTION: f64 = 0.012;
-const HIT_EFFICIENCY: f64 = 0.99;
+pub(super) const HIT_EFFICIENCY: f64 = 0.99;
 /// The scattering angle in one module, times the momentum.
 const KICK: f64 = 1.2;
 /// The hits of no particle, in a module, for each collision.
@@ -31,20 +32,22 @@ pub struct Simulator {
     pub detector: Detector,
     /// The mean number of collisions in an event.
     pub collisions: f64,
+    /// The β p of a parallel beam, in GeV. Each of its particles then counts as a collision.
+    pub beam: Option<f32>,
     /// Chooses the run.
     pub seed: u64,
 }
 
 impl Default for Simulator {
     fn default() -> Self {
-        Self { detector: Detector::velo(), collisions: 6.0, seed: 1 }
+        Self { detector: Detector::velo(), collisions: 6.0, beam: None, seed: 1 }
     }
 }
 
-struct Crossing {
-    module: usize,
-    position: [f64; 3],
-    particle: Option<usize>,
+pub(super) struct Crossing {
+    pub module: usize,
+    pub position: [f64; 3],
+    pub particle: Option<usize>,
 }
 
 /// The sensor planes of a detector.
@@ -74,19 +77,13 @@ impl Simulator {
     /// The hits of event `number`, grouped by module, and its particles.
     pub fn event(&self, number: u64) -> (Hits, Vec<Particle>) {
         let random = &mut Random::new(self.seed, number);
-        let collisions = random.poisson(self.collisions);
-        let (mut crossings, mut particles) = (Vec::new(), Vec::new());
-        for _ in 0..collisions {
-            let vertex = [VERTEX_SPREAD_XY, VERTEX_SPREAD_XY, VERTEX_SPREAD_Z]
-                .map(|spread| random.normal(spread));
-            let count =
-                random.exponential(PARTICLES_PER_COLLISION / 2.0) + PARTICLES_PER_COLLISION / 2.0;
-            for _ in 0..count as usize {
-                let particle = self.fly(random, vertex, particles.len(), &mut crossings);
-                particles.push(particle);
+        let (mut crossings, mut particles) = match self.beam {
+            Some(momentum) => self.beam_event(random, momentum),
+            None => {
+                let (crossings, particles, _) = self.collide(random);
+                (crossings, particles)
             }
-        }
-        self.add_noise(random, collisions, &mut crossings);
+        };
 
         // Ordered by y, a module's hits say nothing of their particles.
         crossings
@@ -99,7 +96,31 @@ impl Simulator {
             }
         }
         particles.retain(|particle| !particle.hits.is_empty());
+        (0..).zip(&mut particles).for_each(|(id, particle)| particle.id = id);
         (hits, particles)
+    }
+
+    /// The x, y and z of each collision of the event `number`, which must not be of a beam.
+    pub fn vertices(&self, number: u64) -> Vec<[f64; 3]> {
+        self.collide(&mut Random::new(self.seed, number)).2
+    }
+
+    fn collide(&self, random: &mut Random) -> (Vec<Crossing>, Vec<Particle>, Vec<[f64; 3]>) {
+        let collisions = random.poisson(self.collisions);
+        let (mut crossings, mut particles, mut vertices) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..collisions {
+            let vertex = [VERTEX_SPREAD_XY, VERTEX_SPREAD_XY, VERTEX_SPREAD_Z]
+                .map(|spread| random.normal(spread));
+            vertices.push(vertex);
+            let count =
+                random.exponential(PARTICLES_PER_COLLISION / 2.0) + PARTICLES_PER_COLLISION / 2.0;
+            for _ in 0..count as usize {
+                let particle = self.fly(random, vertex, particles.len(), &mut crossings);
+                particles.push(particle);
+            }
+        }
+        self.add_noise(random, collisions, &mut crossings);
+        (crossings, particles, vertices)
     }
 
     fn fly(
@@ -139,7 +160,9 @@ impl Simulator {
         let has_velo = crossings.len() - first_crossing >= 3;
         let is_long = has_velo && (2.0..5.0).contains(&eta) && p > 2000.0;
         let pid = if random.chance(0.5) { 211 } else { -211 };
-        Particle { pid, p, has_velo, is_long, ..Particle::default() }
+        let kinematics =
+            Kinematics::of([1e-3 * p / libm::cosh(eta), eta, phi, f64::from(pid).signum()]);
+        Particle { pid, p, kinematics, has_velo, is_long, ..Particle::default() }
     }
 
     fn add_noise(&self, random: &mut Random, collisions: usize, crossings: &mut Vec<Crossing>) {

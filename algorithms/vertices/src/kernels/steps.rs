@@ -2,10 +2,9 @@
 
 use hitcube_core::prelude::*;
 
-use super::helix::Real;
-use super::vertices::bell;
+use super::{Real, bell};
 use crate::constants::*;
-use crate::data::vertices::{VertexRecord, VertexRecordLanes};
+use crate::vertices::{VertexRecord, VertexRecordLanes};
 
 /// The columns of the scratch memory. An event's tracks and its vertices start at the same row.
 #[record]
@@ -261,6 +260,7 @@ impl Scratch {
         memory: &mut [u32],
         count: u32,
         least: f32,
+        min_distance: f32,
     ) -> u32 {
         let (team, column, own, one) =
             (self.team, self.column, self.vertices(count), words::<N>(1));
@@ -296,10 +296,10 @@ impl Scratch {
             );
             let size = read::<N>(math, &*memory, column.sorted_size, rows);
             let yields_down = self
-                .are_one::<N>(math, &*memory, rows, below)
+                .are_one::<N>(math, &*memory, rows, below, min_distance)
                 .vec_and(size.less_equal(read::<N>(math, &*memory, column.sorted_size, below)));
             let yields_up = self
-                .are_one::<N>(math, &*memory, rows, above)
+                .are_one::<N>(math, &*memory, rows, above, min_distance)
                 .vec_and(size.less_than(read::<N>(math, &*memory, column.sorted_size, above)));
             let is_kept =
                 size.greater_equal(least).vec_and(lanes::not::<N>(yields_down.or(yields_up)));
@@ -308,19 +308,22 @@ impl Scratch {
         self.keep(memory, own, column.sorted_centre, column.sorted_size)
     }
 
-    /// The lanes in which two different sorted vertices are within their errors of each other.
+    /// The lanes in which two different sorted vertices are within their errors of each other, or within `min_distance`.
     fn are_one<N: Size>(
         &self,
         math: &Math,
         memory: &[u32],
         one: Words<N>,
         other: Words<N>,
+        min_distance: f32,
     ) -> Mask<N> {
         let (centre, precision) = (self.column.sorted_centre, self.column.sorted_precision);
         let gap = read::<N>(math, memory, centre, one) - read::<N>(math, memory, centre, other);
         let variance = read::<N>(math, memory, precision, one).recip()
             + read::<N>(math, memory, precision, other).recip();
-        one.not_equal(&other).vec_and(gap.square().less_than(variance * MERGE_CHI2))
+        one.not_equal(&other).vec_and(
+            gap.square().less_than(variance * MERGE_CHI2).or(gap.abs().less_than(min_distance)),
+        )
     }
 
     /// Solves for each vertex's x, y and z by least squares, with the beam as a prior, and writes its `records`.
@@ -333,6 +336,7 @@ impl Scratch {
         beam_variance: f32,
         beam_x: f32,
         beam_y: f32,
+        centimetre: f32,
         records: &mut [u32],
     ) {
         let (team, column, own) = (self.team, self.column, self.vertices(count));
@@ -398,16 +402,17 @@ impl Scratch {
             let (x, y) = (var_x * of_x + cov_x_y * of_y, cov_x_y * of_x + var_y * of_y);
             let (cov_x_z, cov_y_z) =
                 (-(var_x * x_by_z + cov_x_y * y_by_z), -(cov_x_y * x_by_z + var_y * y_by_z));
+            let area = math.splat::<f32, N>(centimetre).square();
             let vertex = VertexRecordLanes::<N> {
-                x: x + beam_x,
-                y: y + beam_y,
-                z: z + (sums.z * inverse_zz - x_by_z * x - y_by_z * y),
-                var_x,
-                cov_x_y,
-                var_y,
-                cov_x_z,
-                cov_y_z,
-                var_z: inverse_zz - x_by_z * cov_x_z - y_by_z * cov_y_z,
+                x: (x + beam_x) * centimetre,
+                y: (y + beam_y) * centimetre,
+                z: (z + (sums.z * inverse_zz - x_by_z * x - y_by_z * y)) * centimetre,
+                var_x: var_x * area,
+                cov_x_y: cov_x_y * area,
+                var_y: var_y * area,
+                cov_x_z: cov_x_z * area,
+                cov_y_z: cov_y_z * area,
+                var_z: (inverse_zz - x_by_z * cov_x_z - y_by_z * cov_y_z) * area,
                 weight,
                 sum_pt2,
                 tracks,

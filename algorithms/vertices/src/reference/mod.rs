@@ -2,23 +2,35 @@
 //!
 //! Tracks and vertices are both in the order of z, and every sum is taken in that order.
 
+mod fit;
+
 use std::ops::Range;
 
-use super::helix::square;
-use super::vertex_fit::fit_vertex;
-use crate::constants::*;
-use crate::data::perigees::BeamTrack;
-use crate::kernels::Selection;
-use crate::{Perigees, Vertex, Vertices};
+use fit::fit_vertex;
+use hitcube_core::Result;
 
-pub fn find_vertices(input: &Perigees, selection: &Selection) -> Vertices {
+use crate::constants::*;
+use crate::{BeamTrack, Selection, Vertex, Vertices, check_track_count};
+
+/// The vertices of each of `events`, in plain Rust. Tracks that `are_approximate` may differ from a
+/// device's in their last digits.
+pub fn reference_vertices<'a>(
+    events: impl Iterator<Item = &'a [BeamTrack]>,
+    selection: &Selection,
+    are_approximate: bool,
+) -> Result<Vertices> {
     let mut vertices = Vertices::default();
-    vertices.are_approximate = input.are_approximate;
-    for all in input.events() {
+    vertices.are_approximate = are_approximate;
+    for all in events {
+        check_track_count(all.len())?;
         let (found, of_tracks) = vertices_of(all, selection);
         vertices.push_event(found, &of_tracks);
     }
-    vertices
+    Ok(vertices)
+}
+
+fn square(value: f32) -> f32 {
+    value * value
 }
 
 /// An event's vertices, and the vertex of each of its tracks.
@@ -35,7 +47,11 @@ fn vertices_of(all: &[BeamTrack], selection: &Selection) -> (Vec<Vertex>, Vec<u3
             .iter()
             .map(|it| it.moved(&tracks[tracks_near(&tracks, it.z, reach)], coolness))
             .collect();
-        clusters = prune(clusters, MIN_WEIGHTS[usize::from(round >= STRICT_ROUND)]);
+        clusters = prune(
+            clusters,
+            if round < STRICT_ROUND { FIRST_MIN_WEIGHT } else { selection.min_weight },
+            selection.min_distance,
+        );
     }
     tracks.iter_mut().for_each(|track| track.share_among(&clusters, 1.0, reach));
 
@@ -148,8 +164,9 @@ impl Cluster {
         Self { z: self.z + pull / precision, size, precision }
     }
 
-    fn is_one_with(&self, other: &Self) -> bool {
+    fn is_one_with(&self, other: &Self, min_distance: f32) -> bool {
         square(self.z - other.z) < (1.0 / self.precision + 1.0 / other.precision) * MERGE_CHI2
+            || (self.z - other.z).abs() < min_distance
     }
 }
 
@@ -176,12 +193,12 @@ fn find_peaks(tracks: &[Track<'_>], reach: f32) -> Vec<Cluster> {
 }
 
 /// Sorts the `clusters`. It drops those below the `least` size, and the smaller of two neighbours that
-/// their errors do not tell apart, or else the upper.
-fn prune(mut clusters: Vec<Cluster>, least: f32) -> Vec<Cluster> {
+/// are too near to tell apart, or else the upper.
+fn prune(mut clusters: Vec<Cluster>, least: f32, min_distance: f32) -> Vec<Cluster> {
     clusters.sort_by(|one, other| one.z.total_cmp(&other.z));
     let mut is_kept: Vec<bool> = clusters.iter().map(|it| it.size >= least).collect();
     for (lower, pair) in clusters.windows(2).enumerate() {
-        if pair[0].is_one_with(&pair[1]) {
+        if pair[0].is_one_with(&pair[1], min_distance) {
             is_kept[if pair[0].size < pair[1].size { lower } else { lower + 1 }] = false;
         }
     }

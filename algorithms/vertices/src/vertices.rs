@@ -1,11 +1,11 @@
 //! The primary vertices of each event, and each track's vertex.
 
+use hitcube_core::events::rows_of;
 use hitcube_core::prelude::*;
 use hitcube_core::views::{Element, View, named_column};
 use hitcube_core::{Compare, Comparison, bound_marginal_rows};
 use hitcube_primitives::{Segments, SegmentsInternals, gather};
 
-use super::found::rows_of;
 use crate::constants::NONE;
 
 /// A vertex as kernels write it.
@@ -29,13 +29,14 @@ pub(crate) struct VertexRecord {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Vertex {
-    /// Its x, y and z, in cm.
+    /// Its x, y and z, in the stage's unit of length.
     pub position: [f32; 3],
     /// The lower triangle of their covariance, row by row.
     pub covariance: [f32; 6],
     /// The sum of all tracks' weights for it, each from 0 to 1.
     pub weight: f32,
-    /// The sum of their weighted squares of pT, in GeV², which is greatest for a hard collision.
+    /// The sum of their weighted squares of pT, in GeV², which is greatest for a hard collision. It is
+    /// 0 in `triplets`, which measures no pT.
     pub sum_pt2: f32,
     /// The number of tracks whose weight is more than one half.
     pub tracks: u32,
@@ -62,7 +63,7 @@ pub struct Vertices {
     /// Each event's first track, and each track's vertex.
     track_starts: Vec<usize>,
     of_tracks: Vec<u32>,
-    /// As in [`Perigees`](crate::Perigees).
+    /// Whether their tracks may differ from a device's in their last digits.
     pub(crate) are_approximate: bool,
 }
 
@@ -201,7 +202,8 @@ impl DeviceVertices {
     }
 
     /// Only the column `wanted` is sure to have its values.
-    pub(crate) fn views(&self, wanted: &str) -> Result<Vec<(&'static str, View)>> {
+    #[doc(hidden)]
+    pub fn views(&self, wanted: &str) -> Result<Vec<(&'static str, View)>> {
         let mut views =
             vec![("vertex", View::of(&self.of_tracks)), ("vertex_counts", View::of(&self.counts))];
         for (word, &name) in VertexRecord::NAMES.iter().enumerate() {
@@ -229,7 +231,9 @@ impl DeviceVertices {
         gather(&self.records.cast::<u32>(), &words, words.len())
     }
 
-    pub(crate) fn append_to(&self, output: &mut Vertices) -> Result<()> {
+    /// Adds them to `output`.
+    #[doc(hidden)]
+    pub fn append_to(&self, output: &mut Vertices) -> Result<()> {
         let (starts, counts, of_tracks) =
             (self.events.starts().to_vec()?, self.counts.to_vec()?, self.of_tracks.to_vec()?);
         self.records.read_in_place(|records| {

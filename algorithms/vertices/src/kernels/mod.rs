@@ -6,50 +6,29 @@
 
 #![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
 
+mod steps;
+
 use hitcube_core::lanes::{MAX_LANES, Quad};
 use hitcube_core::prelude::*;
 use hitcube_core::{Tuning, column_stride};
-use hitcube_primitives::{KeyValue, Pair, SegmentsInternals, sort_segments};
+use hitcube_primitives::{KeyValue, Pair, Segments, SegmentsInternals, sort_segments};
+use steps::{Scratch, VertexColumns};
 
-use super::helix::Real;
-use super::vertex_fit::{Scratch, VertexColumns};
 use crate::constants::*;
-use crate::data::perigees::BeamTrackLanes;
-use crate::data::vertices::VertexRecord;
-use crate::{Config, DevicePerigees, DeviceVertices};
+use crate::vertices::VertexRecord;
+use crate::{BeamTrack, BeamTrackLanes, DeviceVertices, Selection, check_track_count};
 
-/// Which tracks make vertices, and where the beam is.
-#[derive(Debug, Clone, Copy)]
-pub struct Selection {
-    pub min_ndf: u32,
-    pub max_z_variance: f32,
-    pub beam_variance: f32,
-    pub beam: [f32; 2],
-}
+type Real<N> = Number<f32, N>;
 
-impl Selection {
-    pub fn of(config: &Config) -> Self {
-        let max_error = config.vertices.max_z0_error;
-        Self {
-            min_ndf: 2 * config.vertices.min_hits - 5,
-            max_z_variance: (max_error * max_error) as f32,
-            beam_variance: (config.beam_width * config.beam_width) as f32,
-            beam: config.beam.map(|it| it as f32),
-        }
-    }
-
-    /// No track adds to anything that is farther away than this.
-    pub fn reach(&self) -> f32 {
-        4.01 * (TEMPERATURES[0] * self.max_z_variance + DENSITY_FLOOR * DENSITY_FLOOR).sqrt()
-    }
-}
-
+/// Finds the vertices of `tracks`, of which `events` says which are whose.
 pub fn find_vertices(
     engine: &Engine,
-    input: &DevicePerigees,
+    events: &Segments,
+    tracks: &Buffer<BeamTrack>,
     selection: &Selection,
 ) -> Result<DeviceVertices> {
-    let (events, count, block) = (&input.events, input.tracks.len(), engine.tuning().medium_block);
+    check_track_count(events.longest())?;
+    let (count, block) = (tracks.len(), engine.tuning().medium_block);
     let keys = Buffer::<Pair>::uninit(engine, count)?;
     let of_tracks = Buffer::uninit(engine, count)?;
     // SAFETY: rows stay below `count`.
@@ -60,7 +39,7 @@ pub fn find_vertices(
             min_ndf: selection.min_ndf,
             max_z_variance: selection.max_z_variance,
             beam_variance: selection.beam_variance,
-            tracks: input.tracks.arg(),
+            tracks: tracks.arg(),
             keys: keys.cast::<u32>().arg(),
             of_tracks: of_tracks.arg(),
         }
@@ -76,12 +55,15 @@ pub fn find_vertices(
         FindVertices {
             stride: stride as u32,
             reach: selection.reach(),
+            min_weight: selection.min_weight,
+            min_distance: selection.min_distance,
             beam_variance: selection.beam_variance,
             beam_x: selection.beam[0],
             beam_y: selection.beam[1],
+            centimetre: selection.centimetre,
             starts: events.starts().arg(),
             keys: keys.cast::<u32>().arg(),
-            tracks: input.tracks.arg(),
+            tracks: tracks.arg(),
             memory: scratch.arg(),
             records: records.cast::<u32>().arg(),
             counts: counts.arg(),
@@ -150,9 +132,12 @@ fn find_vertices_kernel<N: Size>(
     math: &Math,
     stride: u32,
     reach: f32,
+    min_weight: f32,
+    min_distance: f32,
     beam_variance: f32,
     beam_x: f32,
     beam_y: f32,
+    centimetre: f32,
     starts: &[u32],
     keys: &[u32],
     tracks: &[Quad],
@@ -211,15 +196,21 @@ fn find_vertices_kernel<N: Size>(
             scratch.share_tracks::<N>(math, memory, count, temperature);
             if round < comptime![TEMPERATURES.len() as u32] {
                 scratch.move_vertices::<N>(math, memory, count, temperature);
-                let least = select(
-                    round < STRICT_ROUND,
-                    comptime![MIN_WEIGHTS[0]].runtime(),
-                    comptime![MIN_WEIGHTS[1]].runtime(),
-                );
-                count = scratch.prune_vertices::<N>(math, memory, count, least);
+                let least =
+                    select(round < STRICT_ROUND, comptime![FIRST_MIN_WEIGHT].runtime(), min_weight);
+                count = scratch.prune_vertices::<N>(math, memory, count, least, min_distance);
             }
         }
-        scratch.fit_vertices::<N>(math, &*memory, count, beam_variance, beam_x, beam_y, records);
+        scratch.fit_vertices::<N>(
+            math,
+            &*memory,
+            count,
+            beam_variance,
+            beam_x,
+            beam_y,
+            centimetre,
+            records,
+        );
         for row in range_stepped(own.start + team.rank, own.end, team.width) {
             of_tracks[pair.value.get(keys, row) as usize] = column.vertex.get(&*memory, row);
         }

@@ -2,11 +2,9 @@
 
 use hitcube_core::maths::trigonometry::host::sin_cos;
 
-use super::helix::square;
-use super::vertices::{Cluster, Track};
-use crate::Vertex;
+use super::{Cluster, Track, square};
 use crate::constants::{MAX_PT, MIN_VARIANCE};
-use crate::kernels::Selection;
+use crate::{Selection, Vertex};
 
 /// The vertex of `cluster`, which has this `number`, from the `tracks` near it.
 pub fn fit_vertex(
@@ -28,7 +26,9 @@ pub fn fit_vertex(
         sum_pt2 += share * square(it.pt.min(MAX_PT));
     }
     let ([x, y, z], covariance) = sums.solve(square(prior));
-    let position = [x + selection.beam[0], y + selection.beam[1], cluster.z + z];
+    let position = [x + selection.beam[0], y + selection.beam[1], cluster.z + z]
+        .map(|it| it * selection.centimetre);
+    let covariance = covariance.map(|it| it * square(selection.centimetre));
     let tracks = tracks.iter().filter(|track| track.vertex == number).count() as u32;
     Vertex { position, covariance, weight, sum_pt2, tracks }
 }

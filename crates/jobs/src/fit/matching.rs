@@ -1,0 +1,93 @@
+//! Each road's particle, over all chunks of a run.
+
+use hitcube_io::fit::{Batch, Owners};
+use hitcube_truth::fit::{Matcher, Truth};
+use hitcube_truth::matching::{Kinematics, Match};
+use hitcube_truth::text::{counted, percent};
+use hitcube_truth::{Figures, figures};
+use serde_json::json;
+
+use crate::study::Study;
+
+/// The particles so far, and the counts of the summary.
+#[derive(Default)]
+pub(super) struct Matches {
+    matcher: Matcher,
+    roads: usize,
+    ghosts: usize,
+    clones: usize,
+    particles: usize,
+    found: usize,
+}
+
+impl Matches {
+    /// Gives `study` the roads of `batch`. If the input has true parameters but no particles, and those
+    /// are wanted, each road is a particle of its own.
+    pub fn add(
+        &mut self,
+        batch: Batch,
+        owners: Option<&Owners>,
+        truths: Option<&[Truth]>,
+        study: &mut Study,
+    ) {
+        owners
+            .iter()
+            .flat_map(|it| &it.listed)
+            .for_each(|&particle| self.matcher.add_particle(0, particle));
+        let (mut hits, mut particles) = (Vec::new(), Vec::new());
+        let matched = |(road, fit)| {
+            batch.fitted_hits(road, &fit, &mut hits);
+            particles.clear();
+            particles.extend(
+                hits.iter().map(|&hit| owners.map_or(batch.ids[road], |it| it.particles[hit])),
+            );
+            let event = owners.and_then(|it| it.events.get(road)).copied().unwrap_or(0);
+            self.matcher.add_road(
+                event,
+                &particles,
+                truths.map_or(&Truth::UNKNOWN, |all| &all[road]),
+                &fit,
+            )
+        };
+        let has_truth = owners.is_some() || truths.is_some() && study.wants_particles();
+        let matches: Option<Vec<Match>> =
+            has_truth.then(|| batch.fits.iter().enumerate().map(matched).collect());
+        for matched in matches.iter().flatten() {
+            self.roads += 1;
+            self.ghosts += usize::from(matched.is_ghost());
+            self.clones += usize::from(matched.is_clone);
+        }
+        let kinematics = |road| {
+            batch.fits.get(road).map(|fit| fit.perigee()).map_or_else(Kinematics::default, |it| {
+                Kinematics::of([it.pt, it.eta, it.phi, it.charge])
+            })
+        };
+        study.add_tracks(
+            (0..batch.fits.len()).map(|road| (kinematics(road), f32::NAN)),
+            matches.as_deref(),
+        );
+    }
+
+    /// Gives `study` all particles, once there are no more roads.
+    pub fn end(&mut self, study: &mut Study) {
+        for (event, particle) in std::mem::take(&mut self.matcher).into_particles() {
+            self.particles += usize::from(particle.is_selected);
+            self.found += usize::from(particle.is_selected && particle.tracks > 0);
+            study.add_particle(([event; 2], particle), f32::NAN);
+        }
+    }
+
+    pub fn figures(&self) -> Option<Figures> {
+        let Self { roads, ghosts, clones, particles, found, .. } = *self;
+        let efficiency = (particles > 0).then(|| found as f64 / particles as f64);
+        let line = format!(
+            "{found} of {} have a good fit ({}); {}, {}",
+            counted(particles, "particle"),
+            percent(efficiency),
+            counted(ghosts, "ghost"),
+            counted(clones, "clone")
+        );
+        let values = json!({ "particles": particles, "found": found, "efficiency": efficiency, "ghosts": ghosts, "clones": clones });
+        (roads > 0).then(|| figures(vec![line], values))
+    }
+}
