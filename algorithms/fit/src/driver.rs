@@ -114,7 +114,7 @@ impl Fit {
         self.engine.tuning().fit_batch / if self.config.smooths() { SMOOTHER_WEIGHT } else { 1 }
     }
 
-    /// Fits, and fits again while the smoother drops hits. Each round drops one, so this ends.
+    /// Fits, and fits again while the smoother drops hits. A road has one trial, and each other round drops a hit, so this ends.
     fn fit<F: Float + Pod>(
         &self,
         input: &DeviceCandidates,
@@ -124,16 +124,31 @@ impl Fit {
     ) -> Result<DeviceFits> {
         let Self { engine, config, .. } = self;
         let fitting = Fitting::new(engine, input.roads, resolved, config)?;
-        let smoothed =
-            config.smooths().then(|| Smoothed::new(engine, input.roads, resolved)).transpose()?;
-        loop {
+        let fit = |retraced| {
             engine.step(debug_span!("fit_roads"), || {
-                kernels::fit_roads(engine, input, resolved, config, params, &fitting)
-            })?;
-            let Some(smoothed) = &smoothed else { break };
-            let round = || smoothed.round(resolved, &fitting.outcomes, &fitting.nodes, config);
-            if !engine.step(debug_span!("smooth_roads"), round)? {
-                break;
+                kernels::fit_roads(engine, input, resolved, config, params, &fitting, retraced)
+            })
+        };
+        let smooth = |smoothed: &Smoothed<F>, limit| {
+            engine.step(debug_span!("smooth_roads"), || {
+                smoothed.round(resolved, &fitting.outcomes, &fitting.nodes, config, limit)
+            })
+        };
+        fit(None)?;
+        let mut smoothed =
+            config.smooths().then(|| Smoothed::new(engine, input.roads, resolved)).transpose()?;
+        if let Some(smoothed) = &mut smoothed {
+            while smooth(smoothed, config.outliers)? {
+                fit(None)?;
+            }
+            // A soft track's kinks put it too far from the filter's for one linear model.
+            if !resolved.is_tracker {
+                if config.outliers.is_some() {
+                    smoothed.unsettled = Buffer::from_vec(engine, vec![1; input.roads])?;
+                    smooth(smoothed, None)?;
+                }
+                fit(Some(&smoothed.unsettled))?;
+                smooth(smoothed, None)?;
             }
         }
         let residuals = smoothed.map(|Smoothed { starts, marks, values, .. }| DeviceResiduals {

@@ -50,7 +50,7 @@ def test_a_stream_gives_the_results_in_several_chunks(tmp_path, stage, size):
     assert stream.report is None
     chunks = [first, *stream]
     assert len(chunks) > 1 and sum(map(len, chunks)) == stream.report.summary["tracks"]
-    assert pa.concat_tables(chunks).equals(getattr(hitcube, stage)(pq.read_table(path)))
+    assert_same(pa.concat_tables(chunks), getattr(hitcube, stage)(pq.read_table(path), truth=True))
     assert list(stream) == []
 
 

@@ -34,7 +34,7 @@ def assert_close(found, errors, expected, sigmas):
 
 
 def telescope(**tested):
-    planes = [{"module": TESTED, "under_test": True, "thickness": 0, **tested}]
+    planes = [{"module": TESTED, "under_test": True, **tested}]
     shape = {"module_z": Z.tolist(), "modules_per_station": 1}
     return shape | {"resolution": SIGMA, "thickness": THICKNESS, "planes": planes}
 
@@ -50,13 +50,13 @@ def beam(detector, events):
 
 def line_at(z):
     """A position and the slope below it, from those at the first plane and a kink in each plane."""
-    kinks = np.delete(Z, [0, TESTED, 6])
+    kinks = Z[1:-1]
     return np.array([[1, z, *np.maximum(z - kinks, 0)], [0, 1, *(z > kinks)]])
 
 
 def line_fit(z, values, sigmas):
-    design = np.r_[[line_at(it)[0] for it in z], np.eye(6)[2:]]
-    return design, np.r_[values, [0] * 4], np.r_[sigmas, [KINK] * 4]
+    design = np.r_[[line_at(it)[0] for it in z], np.eye(7)[2:]]
+    return design, np.r_[values, [0] * 5], np.r_[sigmas, [KINK] * 5]
 
 
 def test_the_telescopes_smoother_is_global_least_squares():
@@ -154,7 +154,7 @@ def test_the_fits_smoother_is_global_least_squares(tmp_path):
     layers = zip(RADII, LAYERS, strict=True)
     text = "[[layers]]\nradius = {}\nthickness = {}\nareal_density = 0\n"
     (path := tmp_path / "its.toml").write_text("".join(text.format(*it) for it in layers))
-    hits = whole_tracks(hitcube.simulate("fit", tracks=150, detector=path).to_pandas())
+    hits = whole_tracks(hitcube.simulate("fit", tracks=300, min_pt=0.25, detector=path).to_pandas())
     rows = hitcube.run("fit", hits, detector=path, residuals=True).residuals.to_pandas()
     local = (hits.x + 1j * hits.y).to_numpy() * np.exp(-1j * hits.alpha.to_numpy(float))
     hits = hits.assign(x=local.real, y=local.imag, alpha=hits.alpha.astype(float))
@@ -183,9 +183,10 @@ def test_unbiased_pulls_have_unit_width_on_every_layer(correlation, config):
     pd.testing.assert_frame_equal(report.results.to_pandas(), plain, check_exact=True)
 
 
+@pytest.mark.parametrize(("min_pt", "named"), [(0.3, 0.98), (0.1, 0.94)])
 @pytest.mark.parametrize("axis", ["y", "z"])
-def test_a_hit_that_is_2_mm_off_is_named_and_dropped(axis):
-    hits = whole_tracks(hitcube.simulate("fit", tracks=20_000, min_pt=1).to_pandas())
+def test_a_hit_that_is_2_mm_off_is_named_and_dropped(axis, min_pt, named):
+    hits = whole_tracks(hitcube.simulate("fit", tracks=40_000, min_pt=min_pt).to_pandas())
     hits, random = hits.reset_index(drop=True), np.random.default_rng(1)
     moved = hits.groupby("track").sample(random_state=1).index
     step = np.where(hits.index.isin(moved), random.choice([-0.2, 0.2], len(hits)), 0)
@@ -195,6 +196,6 @@ def test_a_hit_that_is_2_mm_off_is_named_and_dropped(axis):
     dropped = hits.index.isin(np.concatenate(fits.outliers))
     pulls = (fits.d0 - hits.groupby("track").beam_y.first().to_numpy()) / np.sqrt(fits.var_d0)
     print(len(fits), dropped[moved].mean(), dropped[step == 0].mean(), pulls.std())
-    assert dropped[moved].mean() > 0.98 and dropped[step == 0].mean() < 0.005
+    assert dropped[moved].mean() > named and dropped[step == 0].mean() < 0.005
     assert fits.ok.all() and pulls.std() < 1.15
     assert sorted(np.concatenate([*fits.hits, *fits.outliers])) == list(hits.index)

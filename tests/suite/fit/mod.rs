@@ -194,7 +194,10 @@ fn residuals_and_outliers_are_the_same_for_any_input_form_and_backend(backend: B
     let simulator = changed(|it| (it.pt, it.config.outliers) = ([2.0, 20.0], Some(25.0)));
     let mut lists = tracks(&simulator, 200).0;
     lists.retain(|hits| hits.len() == 7);
-    lists.iter_mut().enumerate().for_each(|(road, hits)| hits[road % 7].position[2] += 0.5);
+    lists
+        .iter_mut()
+        .enumerate()
+        .for_each(|(road, hits)| hits[road % 7].position[1 + road % 2] += 0.4);
     let from_lists = Candidates::from_lists(lists.clone());
     let fits = checked_run(&stage(&open(backend), &simulator), &from_lists);
     let small = open_with(BackendChoice::Cpu, |options| options.batch_size = NonZeroUsize::new(33));

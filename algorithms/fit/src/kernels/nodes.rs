@@ -54,7 +54,8 @@ pub struct Node<F> {
 }
 
 pub const NODE_WORDS: u32 = Node::<f64>::WORDS;
-/// After each node, the smoother keeps five rows of six numbers.
+/// After each node, the smoother keeps five rows of six numbers. In the end the first five words are
+/// the smoothed parameters.
 pub const SLOT_WORDS: u32 = NODE_WORDS + 30;
 const TILE_ROADS: u32 = TILE as u32;
 

@@ -9,10 +9,10 @@ use hitcube_core::Tuning;
 use hitcube_core::prelude::*;
 
 use super::hits::{Hits, RoadHits, check_hits};
-use super::nodes::{Node, Nodes, SLOT_WORDS};
+use super::nodes::{NODE_WORDS, Node, Nodes, SLOT_WORDS};
 use super::params::{Model, Params, SHELLS, Shell, of_shell, param};
 use super::planes::{Sensors, check_axes};
-use super::resolved::{DROPPED, HOLE, OVERLAPPED, ROW, Resolved, Tiled, first_failure};
+use super::resolved::{DROPPED, HOLE, ON_TRIAL, OVERLAPPED, ROW, Resolved, Tiled, first_failure};
 use super::track::{Outputs, Track, TrackExpand};
 use crate::constants::{FIRST_CUT_HIT, MAX_PATH};
 use crate::data::TILE;
@@ -55,6 +55,8 @@ impl<F: Float + Pod> Fitting<F> {
     }
 }
 
+/// With `retraced`, it only makes the nodes anew, along the smoothed track of each road that has a 1
+/// there. One that cannot be followed gets a 0.
 pub fn fit_roads<F: Float + Pod>(
     engine: &Engine,
     input: &DeviceCandidates,
@@ -62,6 +64,7 @@ pub fn fit_roads<F: Float + Pod>(
     config: &Config,
     params: &Buffer<F>,
     Fitting { outcomes, values, nodes }: &Fitting<F>,
+    retraced: Option<&Buffer<u32>>,
 ) -> Result<()> {
     let (step, block) = (column_step(input.roads), engine.tuning().road_block);
     let states = States::of(&config.states);
@@ -80,12 +83,13 @@ pub fn fit_roads<F: Float + Pod>(
             measured_parameters: config.measured_parameters(),
             nan_bits: f32::NAN.to_bits(),
             axes_step: input.axes.is_some().into(),
+            retraces: retraced.is_some().into(),
             written: states.arg(),
             hits: input.hits.arg(),
             axes: axes.arg(),
             resolved: resolved.words.arg(),
             params: params.arg(),
-            outcomes: outcomes.arg(),
+            outcomes: retraced.unwrap_or(outcomes).arg(),
             values: values.arg(),
             nodes: nodes.arg(),
             model: Model {
@@ -141,6 +145,7 @@ impl<F: Float, N: Size> Track<F, N> {
         entry: Words<N>,
         takes_part: Mask<N>,
         is_outward: bool,
+        is_retracing: bool,
         totals: &mut PassTotals<F, N>,
         #[comptime] model: Model,
     ) {
@@ -211,7 +216,9 @@ impl<F: Float, N: Size> Track<F, N> {
         }
         if lanes::any::<N>(has_hit) {
             let is_used = if comptime![model.smooths] {
-                has_hit.vec_and((entry & words::<N>(DROPPED)).equal(&words::<N>(0)))
+                let unused =
+                    (entry & words::<N>(DROPPED)) | words::<N>(select(is_retracing, 1u32, 0u32));
+                has_hit.vec_and(unused.equal(&words::<N>(0)))
             } else {
                 has_hit
             };
@@ -259,6 +266,32 @@ impl<F: Float, N: Size> Track<F, N> {
         self.note_state();
     }
 
+    /// Puts the lanes of `has_hit` on the smoothed track, which is in the `nodes` of `slot`.
+    fn take_smoothed(&mut self, nodes: &[Vector<F, N>], at: Nodes, slot: u32, has_hit: Mask<N>) {
+        let node = Node::<F>::rows(0u32);
+        let y = has_hit.select(self.y.with(nodes[at.index::<N>(slot, NODE_WORDS)]), self.y);
+        let z = has_hit.select(self.y.with(nodes[at.index::<N>(slot, NODE_WORDS + 1)]), self.z);
+        let s = has_hit.select(self.y.with(nodes[at.index::<N>(slot, NODE_WORDS + 2)]), self.s);
+        let t = has_hit.select(self.y.with(nodes[at.index::<N>(slot, NODE_WORDS + 3)]), self.t);
+        let q = has_hit.select(self.y.with(nodes[at.index::<N>(slot, NODE_WORDS + 4)]), self.q);
+        let (u, v) = (self.node.get(node.u) - (y - self.y), self.node.get(node.v) - (z - self.z));
+        self.node.set(node.u, u);
+        self.node.set(node.v, v);
+        self.node.set(node.shift_y, y - self.y);
+        self.node.set(node.shift_z, z - self.z);
+        self.node.set(node.shift_s, s - self.s);
+        self.node.set(node.shift_t, t - self.t);
+        self.node.set(node.shift_q, q - self.q);
+        self.y = y;
+        self.z = z;
+        self.s = s;
+        self.t = t;
+        self.q = q;
+        self.reference_q = has_hit.select(q, self.reference_q);
+        self.check_sine(s);
+        self.note_state();
+    }
+
     fn move_origin_to_beam(&mut self, math: &Math, params: &[F]) {
         let config = Params::<F>::rows(0u32);
         let (sin, cos) = self.alpha.sin_cos();
@@ -302,6 +335,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
     measured_parameters: u32,
     nan_bits: u32,
     axes_step: u32,
+    retraces: u32,
     written: &Written,
     hits: &[Packed<PackedHit>],
     axes: &[Packed<Axes>],
@@ -321,6 +355,7 @@ fn fit_roads_kernel<F: Float, N: Size>(
     let none = words::<N>(0);
     let zero = math.splat::<F, N>(F::new(0.0f32));
     let mut road_hits = RoadHits::new::<N>();
+    let is_retracing = comptime![model.smooths && !model.is_tracker].runtime() && retraces == 1;
     let mut block = work.first();
     while block < work.items {
         let rows = Rows::of_block(block, block_length, road_count);
@@ -351,6 +386,10 @@ fn fit_roads_kernel<F: Float, N: Size>(
                     Status::BadHit,
                 );
             }
+            let outcome = (first / lanes::count::<N>()) as usize;
+            if is_retracing {
+                track.fail(outcomes[outcome].equal(&none), Status::NotFinite);
+            }
             track.seed(
                 math,
                 params,
@@ -363,7 +402,9 @@ fn fit_roads_kernel<F: Float, N: Size>(
 
             let mut totals = PassTotals::<F, N> { chi2: zero, hits: none, cut: none };
             let mut overflows = words::<N>(0);
-            for pass in 0..4u32 {
+            for pass in
+                select(is_retracing, INWARD, FROM_SEED)..select(is_retracing, TO_BEAM, TO_BEAM + 1)
+            {
                 track.reference_q = track.q.copy();
                 totals.chi2 = zero;
                 totals.hits = none;
@@ -399,6 +440,13 @@ fn fit_roads_kernel<F: Float, N: Size>(
                         takes_part &= lanes::ones::<N>(
                             header.spans(position).vec_and(words::<N>(position).less_than(&end)),
                         );
+                        if comptime![model.smooths && !model.is_tracker].runtime() && pass != INWARD
+                        {
+                            let is_early = words::<N>(position).less_than(&header.seed_inner);
+                            takes_part &= lanes::ones::<N>(lanes::not::<N>(
+                                is_early.vec_and(header.trial.equal(&words::<N>(ON_TRIAL))),
+                            ));
+                        }
                     } else if position == 0 {
                         track.move_origin_to_beam(math, params);
                     } else if comptime![model.is_tracker] {
@@ -437,15 +485,28 @@ fn fit_roads_kernel<F: Float, N: Size>(
                             entry,
                             mask,
                             pass == OUTWARD,
+                            is_retracing,
                             &mut totals,
                             model,
                         );
                         if comptime![model.smooths].runtime() && pass == INWARD {
+                            let has_hit = mask.vec_and(entry.less_than(&words::<N>(HOLE)));
+                            if is_retracing && lanes::any::<N>(has_hit) {
+                                track.take_smoothed(
+                                    &*nodes,
+                                    Nodes::new(first, slot_count),
+                                    position,
+                                    has_hit,
+                                );
+                            }
                             track.node.store(nodes, Nodes::new(first, slot_count), position);
                         }
                     }
                 }
 
+                if is_retracing {
+                    break;
+                }
                 track.square_root();
                 if pass == TO_BEAM {
                     track.alpha -= (track.alpha * comptime![1.0 / TAU] + 0.5f64).floor() * TAU;
@@ -489,9 +550,12 @@ fn fit_roads_kernel<F: Float, N: Size>(
 
             track.fail(overflows.greater_than(&none), Status::NotFinite);
             let is_fitted = track.is_alive();
-            outcomes[(first / lanes::count::<N>()) as usize] =
-                select_many(is_fitted, totals.cut | NDF.pack_lanes::<N>(ndf), track.status);
-            if lanes::any::<N>(lanes::not::<N>(is_fitted)) {
+            outcomes[outcome] = if is_retracing {
+                lanes::ones::<N>(is_fitted)
+            } else {
+                select_many(is_fitted, totals.cut | NDF.pack_lanes::<N>(ndf), track.status)
+            };
+            if !is_retracing && lanes::any::<N>(lanes::not::<N>(is_fitted)) {
                 // WGSL refuses a NaN that it can see, so the bits come from outside.
                 let nan = Vector::<F, N>::cast_from(lanes::from_bits::<N>(words::<N>(nan_bits)));
                 for column in 0..written.count {

@@ -33,7 +33,14 @@ pub struct Header {
     pub seed_outer: u32,
     /// The slot of the last hit.
     pub last: u32,
+    /// 0, [`ON_TRIAL`] or [`TRIED`].
+    pub trial: u32,
 }
+
+/// An outlier among close inner hits can throw the outward pass off the detector. So a road that has
+/// failed is fitted once *on trial*, without those hits until the last pass, to name the outlier.
+pub const ON_TRIAL: u32 = 1;
+pub const TRIED: u32 = 2;
 
 /// Each road's [`Header`] and slots, in tiles.
 pub struct Resolved {
@@ -132,6 +139,7 @@ impl<N: Size> HeaderLanes<N> {
             seed_middle: zero,
             seed_outer: zero,
             last: zero,
+            trial: zero,
         }
     }
 

@@ -9,7 +9,7 @@ use hitcube_primitives::{exclusive_scan, reduce};
 
 use super::information::{Information, NEXT, RIGHT, S, Y, Z};
 use super::nodes::{NODE_WORDS, Node, Nodes, OneNode};
-use super::resolved::{DROPPED, HOLE, HeaderLanes, ROW, Resolved, Tiled};
+use super::resolved::{DROPPED, HOLE, HeaderLanes, ON_TRIAL, ROW, Resolved, TRIED, Tiled};
 use crate::Config;
 use crate::data::columns::{NDF, StateColumns};
 use crate::data::residuals::{OUTLIER, RESIDUAL_COLUMNS, ResidualColumns, SMOOTHED_STATE};
@@ -21,7 +21,7 @@ pub struct Smoothed<F> {
     pub marks: Buffer<u32>,
     pub values: Buffer<F>,
     /// 1 for each road that the next round must smooth.
-    unsettled: Buffer<u32>,
+    pub unsettled: Buffer<u32>,
 }
 
 impl<F: Float + Pod> Smoothed<F> {
@@ -47,13 +47,14 @@ impl<F: Float + Pod> Smoothed<F> {
     }
 
     /// Smooths the roads that have been fitted anew, and drops the worst hit of each if it is past
-    /// the limit. It says whether it dropped any.
+    /// the `limit`. It says whether any road must be fitted again. Without a limit, the fitted roads stay unsettled.
     pub fn round(
         &self,
         resolved: &Resolved,
         outcomes: &Buffer<u32>,
         nodes: &Buffer<F>,
         config: &Config,
+        limit: Option<f64>,
     ) -> Result<bool> {
         let (engine, roads) = (outcomes.engine(), outcomes.len());
         let block = engine.tuning().road_block;
@@ -67,7 +68,8 @@ impl<F: Float + Pod> Smoothed<F> {
                 row_count: self.marks.len() as u32,
                 nan_bits: f32::NAN.to_bits(),
                 measures_q: (config.bz != 0.0).into(),
-                limit: config.outliers.map_or(f32::MAX, |limit| limit as f32),
+                drops_hits: limit.is_some().into(),
+                limit: limit.map_or(f32::MAX, |limit| limit as f32),
                 resolved: resolved.words.arg(),
                 outcomes: outcomes.arg(),
                 nodes: nodes.arg(),
@@ -78,7 +80,7 @@ impl<F: Float + Pod> Smoothed<F> {
             }
             .launch::<F>(engine, roads.div_ceil(block));
         }
-        Ok(config.outliers.is_some() && reduce(&self.unsettled)?.greatest > 0)
+        Ok(limit.is_some() && reduce(&self.unsettled)?.greatest > 0)
     }
 }
 
@@ -202,7 +204,7 @@ fn choose_seed<N: Size>(
 }
 
 /// Reads the `nodes` and `outcomes` of the roads that are `unsettled`. Writes their rows, from their
-/// `starts`, to `marks` and `values`. A road that drops a hit has that noted in `resolved`, and stays
+/// `starts`, to `marks` and `values`. A road that drops a hit, or starts or ends its trial, has that noted in `resolved`, and stays
 /// `unsettled`.
 #[kernel]
 fn smooth_roads_kernel<F: Float, N: Size>(
@@ -214,6 +216,7 @@ fn smooth_roads_kernel<F: Float, N: Size>(
     row_count: u32,
     nan_bits: u32,
     measures_q: u32,
+    drops_hits: u32,
     limit: f32,
     resolved: &mut [u32],
     outcomes: &[Words<N>],
@@ -298,6 +301,12 @@ fn smooth_roads_kernel<F: Float, N: Size>(
                         both.measure(&node, is_used);
                         spare.solve(&both, S);
                         row.set_state(&spare, &node, measures_q);
+                        let smoothed_y =
+                            StateColumns::<F>::rows(SMOOTHED_STATE as u32).y.index(0u32);
+                        for parameter in 0..5u32 {
+                            nodes[place.index::<N>(slot, NODE_WORDS + parameter)] =
+                                row.values[(smoothed_y + parameter) as usize];
+                        }
 
                         let is_worse = is_hit.vec_and(is_used).vec_and(chi2.greater_than(worst));
                         worst = is_worse.select(chi2, worst);
@@ -329,8 +338,22 @@ fn smooth_roads_kernel<F: Float, N: Size>(
                 .vec_and(worst_slot.not_equal(&words::<N>(HOLE)))
                 .vec_and(header.hits.greater_than(&words::<N>(3)))
                 .vec_and(ndf.greater_than(&worst_coordinates));
-            unsettled[vector] = lanes::ones::<N>(drops);
-            if lanes::any::<N>(drops) {
+            let has_failed =
+                is_due.vec_and(ndf.equal(&none)).vec_and(words::<N>(drops_hits).equal(&one));
+            let starts_trial = has_failed
+                .vec_and(header.trial.equal(&none))
+                .vec_and(header.hits.greater_than(&words::<N>(3)));
+            let ends_trial = is_due.vec_and(header.trial.equal(&words::<N>(ON_TRIAL)));
+            let changes = drops.or(starts_trial).or(ends_trial);
+            unsettled[vector] = lanes::ones::<N>(
+                changes.or(is_fitted.vec_and(words::<N>(drops_hits).equal(&none))),
+            );
+            if lanes::any::<N>(changes) {
+                header.trial = select_many(
+                    starts_trial,
+                    words::<N>(ON_TRIAL),
+                    select_many(ends_trial, words::<N>(TRIED), header.trial),
+                );
                 let word = at.slot_words::<N>(select_many(drops, worst_slot, none));
                 let entry = lanes::gather::<u32, N>(&*resolved, word);
                 let marked = select_many(drops, entry | words::<N>(DROPPED), entry);

@@ -60,6 +60,10 @@ pub(super) struct Fitter<'a> {
     pub cut: Status,
     /// A bit for each outlier, by its position in the road.
     pub dropped: u64,
+    /// Whether the hits inside the seed's wait for the last pass, since the road has failed with them.
+    pub is_on_trial: bool,
+    /// The smoothed parameters at each hit, while the nodes are made anew along them.
+    pub smoothed: Vec<[f64; 5]>,
     /// Those of the last pass, if the smoother follows.
     pub nodes: Vec<Node>,
 }
@@ -67,7 +71,16 @@ pub(super) struct Fitter<'a> {
 impl<'a> Fitter<'a> {
     pub fn new(setting: Setting<'a>, shells: &'a [Shell]) -> Self {
         let track = Track { is_vacuum: !setting.config.material, ..Track::default() };
-        Self { setting, shells, track, cut: Status::Ok, dropped: 0, nodes: Vec::new() }
+        Self {
+            setting,
+            shells,
+            track,
+            cut: Status::Ok,
+            dropped: 0,
+            is_on_trial: false,
+            smoothed: Vec::new(),
+            nodes: Vec::new(),
+        }
     }
 }
 
@@ -87,6 +100,21 @@ impl Fitter<'_> {
         self.track.seed(seed.map(|hit| &hits[hit]), count as u32, self.setting).map(|()| seed[0])
     }
 
+    /// Puts the track on the smoothed one at `hit`, if there is that.
+    fn take_smoothed(&mut self, hit: usize) -> Outcome {
+        let is_dropped = self.is_dropped(hit);
+        let Some((&smoothed, node)) = self.smoothed.get(hit).zip(self.track.node.as_mut()) else {
+            return Ok(());
+        };
+        node.shift = std::array::from_fn(|it| smoothed[it] - self.track.p[it]);
+        if let Some(hit) = &mut node.hit {
+            (hit.residual, hit.is_dropped) =
+                ([0, 1].map(|it| hit.residual[it] - node.shift[it]), is_dropped);
+        }
+        (self.track.p, self.track.reference_q) = (smoothed, smoothed[4]);
+        self.track.check_sine(smoothed[2])
+    }
+
     /// Ends a slot.
     fn keep_node(&mut self) {
         if let Some(node) = &mut self.track.node {
@@ -100,9 +128,16 @@ impl Fitter<'_> {
     pub fn fit_barrel(&mut self, hits: &[Hit], row: &mut [f64; COLUMNS]) -> Outcome<u32> {
         check(hits, false)?;
         let first = self.seed(hits, seed::choose(hits))?;
-        self.pass(hits[first].layer, hits[..first].iter().enumerate().rev(), INWARD)?;
+        if !self.smoothed.is_empty() {
+            (self.nodes, self.track.node) = (Vec::new(), Some(Box::default()));
+            return self
+                .pass(hits[hits.len() - 1].layer, hits.iter().enumerate().rev(), INWARD)
+                .map(|_| 0);
+        }
+        let start = if self.is_on_trial { first } else { 0 };
+        self.pass(hits[first].layer, hits[..first].iter().enumerate().skip(start).rev(), INWARD)?;
         let pass = |fitter: &mut Self, direction| match direction == OUTWARD {
-            true => fitter.pass(hits[0].layer, hits.iter().enumerate(), OUTWARD),
+            true => fitter.pass(hits[start].layer, hits.iter().enumerate().skip(start), OUTWARD),
             false => fitter.pass(hits[hits.len() - 1].layer, hits.iter().enumerate().rev(), INWARD),
         };
         let inside = self.shells[1..(FIRST_LAYER_SHELL + hits[0].layer) as usize].iter();
@@ -210,10 +245,11 @@ impl Fitter<'_> {
             }
             layer = hit.layer;
             self.track.step_to_plane(hit.alpha.into(), hit.position[0].into(), self.setting)?;
-            self.track.skips_hit = self.is_dropped(position);
+            self.track.skips_hit = self.is_dropped(position) || !self.smoothed.is_empty();
             let added = self.track.update(hit)?;
             chi2 += self.count_hit(&mut number, added);
             self.track.pass_material(&shells[layer as usize], direction, config)?;
+            self.take_smoothed(position)?;
             self.keep_node();
         }
         Ok(chi2)

@@ -5,10 +5,14 @@ use hitcube_core::word_of;
 use super::fitter::Fitter;
 use super::smooth::smooth;
 use super::track::Outcome;
+use crate::data::columns::StateColumns;
 use crate::data::fits::Values;
-use crate::data::residuals::{OUTLIER, RESIDUAL_COLUMNS, ResidualBlock, ResidualColumns};
+use crate::data::residuals::{
+    OUTLIER, RESIDUAL_COLUMNS, ResidualBlock, ResidualColumns, SMOOTHED_STATE,
+};
 
 const CHI2: usize = word_of!(ResidualColumns<f64>, chi2);
+const SMOOTHED_Y: usize = SMOOTHED_STATE + word_of!(StateColumns<f64>, y);
 
 /// The smoother's results so far.
 #[derive(Default)]
@@ -26,17 +30,36 @@ impl Residuals {
         rows: &[usize],
         fit: &mut dyn FnMut(&mut Fitter) -> Outcome<u32>,
     ) -> Outcome<u32> {
-        let (outcome, smoothed) = loop {
-            let ndf = match fit(fitter) {
-                Ok(ndf) => ndf,
-                failed => break (failed, vec![[f64::NAN; RESIDUAL_COLUMNS]; rows.len()]),
+        let (config, mut was_tried) = (fitter.setting.config, false);
+        let (outcome, mut smoothed) = loop {
+            let outcome = fit(fitter);
+            let was_on_trial = std::mem::take(&mut fitter.is_on_trial);
+            let Ok(ndf) = outcome else {
+                let hits = rows.len() - fitter.dropped.count_ones() as usize;
+                fitter.is_on_trial = config.outliers.is_some()
+                    && hits > 3
+                    && !std::mem::replace(&mut was_tried, true);
+                if fitter.is_on_trial || was_on_trial {
+                    continue;
+                }
+                break (outcome, vec![[f64::NAN; RESIDUAL_COLUMNS]; rows.len()]);
             };
-            let smoothed = smooth(&fitter.nodes, ndf, fitter.setting.config.bz != 0.0);
+            let smoothed = smooth(&fitter.nodes, ndf, config.bz != 0.0);
             match worst_hit(fitter, &smoothed, ndf) {
                 Some(hit) => fitter.dropped |= 1 << hit,
-                None => break (Ok(ndf), smoothed),
+                None if was_on_trial => {}
+                None => break (outcome, smoothed),
             }
         };
+        if let (Ok(ndf), None) = (outcome, fitter.setting.grid) {
+            let cut = fitter.cut;
+            fitter.smoothed =
+                smoothed.iter().map(|row| std::array::from_fn(|it| row[SMOOTHED_Y + it])).collect();
+            if fit(fitter).is_ok() {
+                smoothed = smooth(&fitter.nodes, ndf, config.bz != 0.0);
+            }
+            fitter.cut = cut;
+        }
         let mark = |(hit, &row)| row as u32 | OUTLIER.pack(fitter.is_dropped(hit).into());
         self.marks.extend(rows.iter().enumerate().map(mark));
         self.rows.extend(smoothed);

@@ -105,6 +105,7 @@ pub struct Tally {
     score: Score,
     picture: FitPicture,
     matches: Matches,
+    shows_matches: bool,
     residuals: Residuals,
     study: Study,
     detector: Detector,
@@ -122,6 +123,7 @@ impl Tally {
             score: Score::default(),
             picture: FitPicture::default(),
             matches: Matches::default(),
+            shows_matches: false,
             residuals: Residuals::new("layer", ["y", "z"]),
             study,
             detector: detector.clone(),
@@ -147,10 +149,10 @@ impl Tally {
             self.matches.end(&mut self.study);
         }
         let progress = |done| context.observer.status(&counted(self.roads + done, "road"));
-        // A picture alone adds no column.
-        let shows_matches = owners.is_some() || self.study.is_listing();
+        // A picture alone changes neither the table nor the summary.
+        self.shows_matches |= owners.is_some() || self.study.is_listing();
         self.study.write(tables, |table, matches| {
-            let matches = matches.filter(|_| shows_matches);
+            let matches = matches.filter(|_| self.shows_matches);
             batch.write_fits(table, config.outliers.is_some(), matches, progress)
         })?;
         tables.side("residuals", |table| batch.write_residuals(table))?;
@@ -202,7 +204,7 @@ impl Tally {
         let picture = context.request.plot.as_ref().map(|_| self.picture.finish(score.as_ref()));
         let picture =
             self.study.finish_below(picture.map(|it| it.with_residuals(&self.residuals)), context);
-        let (match_lines, matching) = parts(self.matches.figures());
+        let (match_lines, matching) = parts(self.matches.figures().filter(|_| self.shows_matches));
         let (layer_lines, layers) =
             parts((!self.residuals.layers.is_empty()).then(|| self.residuals.figures()));
         let (score_lines, score) = parts(score.map(|score| score.figures()));

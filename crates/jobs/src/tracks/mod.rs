@@ -228,7 +228,7 @@ impl Job for StageJob {
         if let (Some((_, text)), Some(surveyed)) = (&mut tables.text, &chunk.surveyed) {
             *text = surveyed.to_text()?;
         }
-        tally.add(&chunk, &tracks, self.geometry(), tables)?;
+        tally.add(&chunk, &tracks, self.geometry(), tables, context.request)?;
         context.observer.status(&counted(tally.events, "event"));
         Ok(())
     }

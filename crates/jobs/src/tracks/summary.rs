@@ -17,7 +17,7 @@ use super::input::Chunk;
 use crate::doublets::UnitCheck;
 use crate::events::{refusals, report_skipped};
 use crate::study::Study;
-use crate::{Context, Result, Tables};
+use crate::{Context, Request, Result, Tables};
 
 /// The hits from which on a track is expected to fit.
 const LONG_TRACK: usize = 5;
@@ -90,6 +90,7 @@ impl Tally {
         tracks: &Tracks,
         geometry: Option<&Geometry>,
         tables: &mut Tables,
+        request: &Request,
     ) -> Result<()> {
         let numbering = Numbering { first_event: self.events, names: &chunk.records };
         tracks.iter().for_each(|track| self.add_track(track));
@@ -114,7 +115,12 @@ impl Tally {
             let kinematics = own
                 .map(|track| track.fit().perigee())
                 .map(|it| Kinematics::of([it.pt, it.eta, it.phi, it.charge]));
-            self.study.add_event(numbers, event.len(), kinematics, matching);
+            self.study.add_event(
+                numbers,
+                event.len(),
+                kinematics,
+                matching.filter(|_| request.summarises),
+            );
         }
         self.refused.extend(refusals(&chunk.records));
         let events = chunk.hits.events();

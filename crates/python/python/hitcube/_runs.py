@@ -124,7 +124,7 @@ def stream(
 ) -> Stream:
     """Run a stage a chunk at a time, so that memory does not grow with the input.
 
-    The arguments are those of `run`. The chunks, joined, are the results of the stage's function.
+    The arguments are those of `run`. The chunks, joined, are the results of `run`.
     No chunk is empty. `fit` and `tensor` read their input whole, and give one chunk. Warnings are
     raised after the last chunk.
     """
