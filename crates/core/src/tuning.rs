@@ -90,8 +90,8 @@ impl Tuning {
     pub const TRIPLETS_REGISTERS: [u32; 3] = [64, 72, 96];
     /// The registers of a unit that fits a straight line, without and with each plane's details.
     pub const LINE_REGISTERS: [u32; 2] = [72, 104];
-    /// The registers of a unit that fits in a constant field, in `f32`, without and with the smoother.
-    pub const FIT_REGISTERS: [u32; 2] = [96, 128];
+    /// The registers of a unit that fits in a constant field, in `f32`, by default, in vacuum, and with the smoother.
+    pub const FIT_REGISTERS: [u32; 3] = [96, 128, 208];
     /// The registers of a unit that finds vertices.
     pub const VERTEX_REGISTERS: u32 = 64;
 

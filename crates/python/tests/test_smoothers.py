@@ -133,8 +133,10 @@ def helix_fit(hits, start):
         states, steps = helix_states(hits, parameters), 1e-6 * np.eye(len(parameters))
         moved = [[helix_states(hits, parameters + sign * it) for it in steps] for sign in (1, -1)]
         slopes = np.moveaxis(np.subtract(*moved) / 2e-6, 0, -1)
-        _, _, snp, tgl, qpt = states.T
-        p, path = np.hypot(1, tgl) / np.abs(qpt), np.hypot(1, tgl) / np.sqrt(1 - snp**2)
+        # A layer's path is that of the particle as it leaves.
+        (_, _, snp, tgl, qpt), (turn, rise) = states.T, parameters[5:].reshape(-1, 2).T
+        p, phi = np.hypot(1, tgl) / np.abs(qpt), np.arcsin(snp) + turn * np.hypot(1, tgl)
+        path = 1 / (np.cos(phi) * np.cos(np.arctan(tgl) + rise))
         kinks = 0.0136 * np.hypot(p, PION) / p**2 * np.sqrt(np.take(LAYERS, hits.layer) * path)
         design = np.r_[slopes[:, :2].reshape(2 * len(hits), -1), np.eye(len(parameters))[5:]]
         values = np.r_[(np.c_[hits.y, hits.z] - states[:, :2]).ravel(), -parameters[5:]]

@@ -39,14 +39,15 @@ impl Rate {
         Variable { label: "occupancy (hits)", is_logarithmic: true, bin_width: 0.125 },
     ];
     /// Values beyond these, or whose logarithms are, have no bin.
-    const LIMITS: [[f64; 2]; 4] = [[-8.0, 8.0], [-PI, PI], [-2.0, 3.0], [0.0, 9.0]];
+    const LIMITS: [[f64; 2]; 4] = [[-12.0, 12.0], [-PI, PI], [-2.0, 3.0], [0.0, 9.0]];
 
-    fn add(&mut self, values: [f32; 4], [successes, trials]: [u32; 2]) {
+    fn add(&mut self, [eta, phi, pt, occupancy]: [f32; 4], [successes, trials]: [u32; 2]) {
+        let phi = (f64::from(phi) + PI).rem_euclid(2.0 * PI) - PI;
+        let values = [eta.into(), phi, pt.into(), occupancy.into()];
         for (((bins, variable), [low, high]), value) in
             self.0.iter_mut().zip(Self::VARIABLES).zip(Self::LIMITS).zip(values)
         {
-            let value =
-                if variable.is_logarithmic { libm::log10(value.into()) } else { value.into() };
+            let value = if variable.is_logarithmic { libm::log10(value) } else { value };
             if trials > 0 && (low..high).contains(&value) {
                 let bin = bins.entry((value / variable.bin_width).floor() as i32).or_default();
                 *bin = [bin[0] + u64::from(successes), bin[1] + u64::from(trials)];
@@ -115,6 +116,9 @@ mod tests {
         rate.add([-0.1, f32::NAN, f32::NAN, f32::NAN], [50, 100]);
         let [(_, points)] = &rate.curves().collect::<Vec<_>>()[..] else { panic!("one curve") };
         assert_eq!(points[1], Point { edges: [0.0, 0.5], rate: 1.0, interval: [0.9, 1.0] });
+        let mut turned = Rate::default();
+        turned.add([f32::NAN, 6.2, f32::NAN, f32::NAN], [1, 1]);
+        assert_eq!(turned.curves().next().unwrap().1[0].edges[1], 0.0);
         assert!((points[0].interval[1] - 0.549_75).abs() < 1e-5, "{points:?}");
     }
 }

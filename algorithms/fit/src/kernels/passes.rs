@@ -347,8 +347,10 @@ fn fit_roads_kernel<F: Float, N: Size>(
     #[comptime] model: Model,
 ) {
     let bits = F::size_bits();
-    if comptime![bits == 32 && !model.field_varies && !model.is_vacuum] {
-        work.allow_registers(comptime![Tuning::FIT_REGISTERS[usize::from(model.smooths)]]);
+    if comptime![bits == 32 && !model.field_varies] {
+        work.allow_registers(comptime![
+            Tuning::FIT_REGISTERS[if model.smooths { 2 } else { usize::from(model.is_vacuum) }]
+        ]);
     }
     let team = work.team();
     let (config, shells) = (Params::<F>::rows(0u32), Shell::<F>::rows(SHELLS));

@@ -37,6 +37,17 @@ fn a_telescope_names_its_outliers_and_its_hits_under_test() {
 }
 
 #[test]
+fn hits_under_test_do_not_count_for_the_score_and_a_coarse_device_is_warned_of() {
+    let sandbox = Sandbox::new();
+    sandbox.write("planes.toml", format!("{TELESCOPE}resolution = [0.02, 3]\n"));
+    sandbox.succeeds("simulate triplets --detector planes.toml --beam 5 --events 20 -o hits.csv");
+    let summary =
+        sandbox.json("triplets hits.csv --detector planes.toml --preset parallel --backend cpu");
+    assert_eq!(summary["score"]["categories"]["velo"]["hit_efficiency"], 1.0);
+    assert!(summary["warnings"][0].as_str().unwrap().contains("`match_distance`"), "{summary}");
+}
+
+#[test]
 fn wrong_planes_errors_and_times_are_named() {
     let sandbox = Sandbox::new();
     sandbox.write("hits.csv", ONE_TRACK);

@@ -137,6 +137,10 @@ impl TrackMlEvent {
         Ok(events.pop())
     }
 
+    fn number(&self) -> Option<i64> {
+        self.prefix.trim_start_matches("event").parse().ok()
+    }
+
     fn beside(&self, stem: &str) -> Option<PathBuf> {
         table_called(self.hits.parent()?, stem)
     }
@@ -244,7 +248,7 @@ impl TrackMlEvent {
             let (ids, groups) = truth.particles();
             Owners {
                 particles: kept_hits.iter().map(|id| truth.owner(id).unwrap_or(-1)).collect(),
-                events: Vec::new(),
+                events: vec![self.number().unwrap_or(0); kept_ids.len()],
                 listed: ids.into_iter().zip(groups).filter_map(particle).collect(),
             }
         });
@@ -287,10 +291,7 @@ impl TrackMlEvent {
 
     /// The rows of a submission that are of this event: all, unless it has several events.
     fn own_rows(&self, submission: &Table) -> Result<Vec<usize>> {
-        let (events, number) = (
-            submission.integers("event"),
-            self.prefix.trim_start_matches("event").parse::<i64>().ok(),
-        );
+        let (events, number) = (submission.integers("event"), self.number());
         if events.iter().all(|event| *event == events[0]) {
             return Ok((0..submission.len()).collect());
         }

@@ -62,8 +62,8 @@ pub(crate) struct Panel {
     pub reach: Vec<Point>,
     /// Whether the x values are decimal logarithms, to be labelled with their powers.
     pub logarithmic: bool,
-    /// Whether they are whole numbers.
-    pub whole: bool,
+    /// If they are positions in a list, what each is called.
+    pub ids: Vec<u32>,
 }
 
 impl Panel {
@@ -117,8 +117,10 @@ impl Panel {
             let step = 10f64.powf(f64::from(range.end - range.start).log10().floor() - 3.0);
             (((f64::from(*value) / step).round() * step) as f32 + 0.0).to_string()
         };
-        let x_label = |value: &f32| {
-            if self.whole && value.fract() != 0.0 { String::new() } else { label(value, &across) }
+        let x_label = |value: &f32| match self.ids.get(*value as usize) {
+            _ if self.ids.is_empty() => label(value, &across),
+            Some(id) if *value >= 0.0 && value.fract() == 0.0 => id.to_string(),
+            _ => String::new(),
         };
         let (is_narrow, decades) = (area.dim_in_pixel().0 < 480 * scale, across.end - across.start);
         let mut builder = ChartBuilder::on(area);

@@ -79,8 +79,8 @@ fn layer_panel(
 ) -> Option<Panel> {
     let series = |(axis, name): (usize, &str)| {
         let mut series = Series { name: name.into(), colour: axis, ..Series::default() };
-        for &layer in residuals.layers.keys() {
-            let x = layer as f32 + 0.2 * axis as f32 - 0.1;
+        for (position, &layer) in residuals.layers.keys().enumerate() {
+            let x = position as f32 + 0.2 * axis as f32 - 0.1;
             if let Some([y, error]) = value(layer, axis) {
                 series.add_cross((x, y as f32), [x; 2], [y - error, y + error].map(|it| it as f32));
             }
@@ -88,14 +88,13 @@ fn layer_panel(
         series
     };
     let series: Vec<Series> = residuals.coordinates.into_iter().enumerate().map(series).collect();
-    let (first, last) =
-        (*residuals.layers.keys().next()? as f32, *residuals.layers.keys().next_back()? as f32);
+    let ids: Vec<u32> = residuals.layers.keys().copied().collect();
     // The legend needs room.
-    let reach = vec![(first - 0.5, reach), (last + 0.5 + 0.25 * (last - first), reach)];
+    let reach = vec![(-0.5, reach), (1.25 * ids.len() as f32 - 0.5, reach)];
     series.iter().any(|it| !it.dots.is_empty()).then(|| Panel {
         series,
         reach,
-        whole: true,
+        ids,
         ..Panel::labelled(residuals.noun, y_label)
     })
 }

@@ -88,7 +88,7 @@ impl FrameColumn<'_> {
     }
 
     fn fault(&self, row: usize, cause: impl std::fmt::Display) -> Error {
-        Error::new(self.frame.path(), format!("row {row}: `{}` {cause}", self.wanted.name()))
+        Error::new(self.frame.path(), format!("row {row}: `{}` {cause}", self.wanted.label()))
             .at_row(row)
     }
 

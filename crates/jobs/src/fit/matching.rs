@@ -30,10 +30,12 @@ impl Matches {
         truths: Option<&[Truth]>,
         study: &mut Study,
     ) {
+        let event_of =
+            |road: usize| owners.and_then(|it| it.events.get(road)).copied().unwrap_or(0);
         owners
             .iter()
             .flat_map(|it| &it.listed)
-            .for_each(|&particle| self.matcher.add_particle(0, particle));
+            .for_each(|&particle| self.matcher.add_particle(event_of(0), particle));
         let (mut hits, mut particles) = (Vec::new(), Vec::new());
         let matched = |(road, fit)| {
             batch.fitted_hits(road, &fit, &mut hits);
@@ -41,9 +43,8 @@ impl Matches {
             particles.extend(
                 hits.iter().map(|&hit| owners.map_or(batch.ids[road], |it| it.particles[hit])),
             );
-            let event = owners.and_then(|it| it.events.get(road)).copied().unwrap_or(0);
             self.matcher.add_road(
-                event,
+                event_of(road),
                 &particles,
                 truths.map_or(&Truth::UNKNOWN, |all| &all[road]),
                 &fit,

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use hitcube_core::{Pool, Pooled};
-use hitcube_io::Lengths;
 use hitcube_io::events::Numbering;
 use hitcube_io::plot::Figure;
 use hitcube_io::table::Frame;
 use hitcube_io::triplets::{Chunks, EventReader, Extra, HITS_PER_THREAD, Reading, read_detector};
-use hitcube_stages::triplets::{Config, Detector, Tracks, Triplets};
+use hitcube_io::{Lengths, Message};
+use hitcube_stages::triplets::{Config, Detector, Plane, Tracks, Triplets};
 use hitcube_truth::Figures;
 use hitcube_truth::text::counted;
 use hitcube_truth::triplets::Category;
@@ -27,6 +27,9 @@ use crate::job::build_once;
 use crate::study::{PARTICLES, Study};
 use crate::tables::Side;
 use crate::{Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers};
+
+/// A hit under test may be this many standard deviations from its track.
+const MATCH_SIGMAS: f32 = 3.0;
 
 /// How the input is read, and what else is written. The fields are the command's flags of the same names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -106,7 +109,7 @@ impl Job for StageJob {
     type Source = Input;
     /// Each chunk may have another detector.
     type State = Pool;
-    type Results = (Chunk<Extra>, Arc<Tracks>);
+    type Results = ((Chunk<Extra>, Detector), Arc<Tracks>);
     type Writer = Tables;
     type Tally = Tally;
 
@@ -182,7 +185,7 @@ impl Job for StageJob {
         let tracks = chunk.run(&stage, self.options.skip_bad_events, context, |event, name| {
             detector.check(event, self.config.method, name)
         })?;
-        Ok((chunk, Arc::new(tracks)))
+        Ok(((chunk, detector), Arc::new(tracks)))
     }
 
     fn record(
@@ -200,6 +203,17 @@ impl Job for StageJob {
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
         let skipped =
             if let Input::Checked(chunks) = &input { chunks.reader.skipped() } else { &[] };
+        let is_coarse = |plane: &Plane| {
+            plane.under_test
+                && plane
+                    .resolution
+                    .into_iter()
+                    .flatten()
+                    .any(|it| MATCH_SIGMAS * it > self.config.match_distance)
+        };
+        context.warn(self.usual.planes().iter().position(is_coarse).map(|module| {
+            Message::new(format!("module {module} will miss hits of its own tracks; raise the config's `match_distance` to {MATCH_SIGMAS} times its resolution or more"))
+        }));
         tally.conclude(&self.config, skipped, context)
     }
 

@@ -6,11 +6,11 @@ use hitcube_io::events::{Numbering, Skipped};
 use hitcube_io::plot::Figure;
 use hitcube_io::triplets::{Extra, event_picture, write_residuals, write_tracks};
 use hitcube_io::{Lengths, Message};
-use hitcube_stages::triplets::{Config, Method, Track, Tracks};
+use hitcube_stages::triplets::{Config, Detector, Method, Track, Tracks};
 use hitcube_truth::matching::{Kinematics, Matching};
 use hitcube_truth::pulls::Residuals;
 use hitcube_truth::text::{counted, counted_vertices};
-use hitcube_truth::triplets::{Particle, Score};
+use hitcube_truth::triplets::{Particle, Score, aligned, searched};
 use hitcube_truth::{Figures, figures, parts};
 use serde_json::json;
 
@@ -67,7 +67,7 @@ impl Tally {
 
     pub(super) fn add(
         &mut self,
-        chunk: &Chunk<Extra>,
+        (chunk, detector): &(Chunk<Extra>, Detector),
         tracks: &Arc<Tracks>,
         tables: &mut Tables,
         config: &Config,
@@ -82,20 +82,23 @@ impl Tally {
                 .get(position)
                 .and_then(|it| it.extra.particles.as_deref())
                 .filter(|_| request.summarises);
+            let particles = particles.map(|all| searched(all, event, detector));
+            let particles = particles.as_deref();
             let mut matching =
                 particles.map(|particles| self.score(own.clone(), particles, config));
             if let Some((matching, particles)) =
                 matching.as_mut().zip(particles).filter(|_| self.study.wants_particles())
             {
+                let global = aligned(event, detector);
                 for (row, particle) in matching.particles.iter_mut().zip(particles) {
                     row.kinematics =
-                        particle.kinematics_in(event, config.method == Method::Parallel);
+                        particle.kinematics_in(global.event(), config.method == Method::Parallel);
                 }
             }
             self.study.offer_event(numbers[1], own.len(), || {
                 event_picture(
                     numbers[1],
-                    event,
+                    aligned(event, detector).event(),
                     own.clone(),
                     matching.as_ref().zip(particles),
                     self.lengths,
@@ -166,7 +169,7 @@ impl Tally {
         let (remark, skipped) = report_skipped(skipped, &refused, context);
         context.warn((hits >= 1000 && hits > HITS_PER_TRACK * tracks).then(|| {
             Message::new(format!(
-                "the hits make few tracks; are x and y in {}, or are most hits noise?",
+                "the hits make few tracks; are x and y in {}, are the cuts too tight, or are most hits noise?",
                 lengths.name()
             ))
         }));

@@ -7,6 +7,10 @@ pub mod scenario;
 mod score;
 mod simulate;
 
+use std::borrow::Cow;
+
+use hitcube_stages::triplets::{Detector, Event};
+
 pub use cases::case;
 pub(crate) use cases::cases;
 pub use score::{Category, Score, Tally};
@@ -37,14 +41,46 @@ pub struct Particle {
     pub hits: Vec<u32>,
 }
 
+/// `particles` as the search can see them: without their hits in any modules under test.
+pub fn searched<'a>(
+    particles: &'a [Particle],
+    event: Event<'_>,
+    detector: &Detector,
+) -> Cow<'a, [Particle]> {
+    let planes = detector.planes();
+    if !planes.iter().any(|plane| plane.under_test) {
+        return particles.into();
+    }
+    let seen = |particle: &Particle| {
+        let is_searched = |&hit: &u32| !planes[event.sensor()[hit as usize] as usize].under_test;
+        let hits: Vec<u32> = particle.hits.iter().copied().filter(is_searched).collect();
+        Particle { has_velo: particle.has_velo && hits.len() >= 3, hits, ..particle.clone() }
+    };
+    particles.iter().map(seen).collect()
+}
+
+/// The hits of `event` in the global frame.
+pub fn aligned(event: Event<'_>, detector: &Detector) -> crate::Hits {
+    let place = |(hit, &module): (usize, &u32)| {
+        let (plane, [u, v]) =
+            (&detector.planes()[module as usize], [event.x()[hit], event.y()[hit]]);
+        let (sin, cos) = libm::sincosf(plane.rotation);
+        (
+            module,
+            [
+                u * cos - v * sin + plane.shift[0],
+                u * sin + v * cos + plane.shift[1],
+                event.z()[hit],
+            ],
+        )
+    };
+    event.sensor().iter().enumerate().map(place).collect()
+}
+
 impl Particle {
     /// Its kinematics in `event`. A direction that the input lacks is that of the line through its
     /// end hits, away from the z axis or in a `parallel` beam towards higher z.
-    pub fn kinematics_in(
-        &self,
-        event: hitcube_stages::triplets::Event<'_>,
-        parallel: bool,
-    ) -> Kinematics {
+    pub fn kinematics_in(&self, event: Event<'_>, parallel: bool) -> Kinematics {
         let points = || {
             self.hits
                 .iter()

@@ -59,7 +59,7 @@ pub fn simulate(scenario: &Scenario, detector: &Detector) -> Result<Simulated> {
     let mut all = Simulated { events: Events::new(), particles: Vec::new() };
     for (hits, particles) in (0..scenario.events).map(|number| simulator.event(number)) {
         all.events.push(hits.event());
-        all.particles.push(particles);
+        all.particles.push(super::searched(&particles, hits.event(), detector).into_owned());
     }
     Ok(all)
 }
