@@ -7,8 +7,9 @@ use hitcube::interop::DeviceHits;
 use hitcube::tracks::{
     Config, Events, Finder, Reconstruction, ToFit, ToVertices, Tracker, Tracks, VertexFinder,
 };
-use hitcube::{BackendChoice, Chain, Stage};
+use hitcube::{BackendChoice, Chain, Compare, Stage};
 use hitcube_truth as truth;
+use hitcube_truth::pulls::Moments;
 
 use super::{checked_run, in_trackml, simulated};
 use crate::resident::{EventColumns, assert_holds, between_kernels, ends, event_columns};
@@ -18,6 +19,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     tracks_stay_on_the_device,
     mini_doublets_stay_on_the_device,
     a_callers_chain_gives_the_tracks_and_fits_of_the_stage,
+    a_callers_chain_may_smooth_its_tracks,
     vertices_of_fits_that_lack_a_state_are_an_error,
 ];
 
@@ -96,4 +98,25 @@ fn vertices_of_fits_that_lack_a_state_are_an_error(backend: BackendChoice) {
     for error in [chain.run(&input).unwrap_err(), chain.reference(&input).unwrap_err()] {
         assert!(error.to_string().contains("need both `beam` and `perigee`"), "{error}");
     }
+}
+
+fn a_callers_chain_may_smooth_its_tracks(backend: BackendChoice) {
+    let (engine, config, tracker) = (open(backend), Config::default(), Tracker::trackml());
+    let mut smoothing = config.fit_config(&tracker).unwrap();
+    smoothing.outliers = Some(25.0);
+    let fit = Fit::new(&engine, &smoothing, &Detector::of_tracker(&tracker)).unwrap();
+    let chain = Chain::new(Finder::new(&engine, &config, &tracker).unwrap(), ToFit, fit).unwrap();
+    let input = simulated(&tracker, &[3.0; 2]).0;
+    let fits = chain.run(&input).unwrap().1;
+    assert!(fits.compare(&chain.reference(&input).unwrap().1).agrees());
+    let mut pulls = Moments::default();
+    fits.iter()
+        .flat_map(|fit| fit.residuals())
+        .flat_map(|it| it.pulls())
+        .for_each(|it| pulls.add(it));
+    let [mean, width] = pulls.mean_and_width().unwrap();
+    assert!(
+        pulls.count > 2000 && mean.abs() < 0.1 && (0.9..1.1).contains(&width),
+        "{mean} {width}"
+    );
 }

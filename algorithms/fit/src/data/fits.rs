@@ -285,6 +285,18 @@ pub struct Fitted<'a> {
 }
 
 impl<'a> Fitted<'a> {
+    /// Each hit of the road from the inside out, outliers included. There are none without
+    /// [`Config::smooth`](crate::Config::smooth), or if the road's hits do not exist or are too few or too many.
+    pub fn residuals(&self) -> impl Iterator<Item = Residual<'a>> + Clone + use<'a> {
+        let (block, road) = (self.block, self.row);
+        let rows = move |block: &'a ResidualBlock| {
+            block.rows(road).map(move |row| Residual { block, row })
+        };
+        block.residuals.iter().flat_map(rows)
+    }
+}
+
+impl Fitted<'_> {
     /// How the fit ended.
     pub fn status(&self) -> Status {
         Status::ALL[STATUS.get(self.block.outcomes[self.row]) as usize]
@@ -314,16 +326,6 @@ impl<'a> Fitted<'a> {
     /// momentum's azimuth, and its y and z are the impact parameters.
     pub fn beam(&self) -> State {
         self.state(BEAM_STATE)
-    }
-
-    /// Each hit of the road from the inside out, outliers included. There are none without
-    /// [`Config::smooth`](crate::Config::smooth), or if the road's hits do not exist or are too few or too many.
-    pub fn residuals(&self) -> impl Iterator<Item = Residual<'a>> + Clone + use<'a> {
-        let (block, road) = (self.block, self.row);
-        let rows = move |block: &'a ResidualBlock| {
-            block.rows(road).map(move |row| Residual { block, row })
-        };
-        block.residuals.iter().flat_map(rows)
     }
 
     /// The beam state in the parameters of the perigee.

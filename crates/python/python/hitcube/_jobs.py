@@ -83,7 +83,9 @@ def start(
     summarises = bool(rest.pop("truth", False) or rest.get("particles")) or reports
     auxiliary = _auxiliary(rest.pop(name, None), form)
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
-    chosen = {key: value for key, value in chosen.items() if key not in _TABLES or value is not False}
+    chosen = {
+        key: value for key, value in chosen.items() if key not in _TABLES or value is not False
+    }
     if "trackml" in chosen:
         chosen["trackml"] = trackml_of(chosen["trackml"])
     for option in chosen.keys() & {*_READ, *WRITTEN}:
