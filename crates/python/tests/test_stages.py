@@ -115,7 +115,9 @@ def test_shuffled_rows_and_ids_are_named_as_the_command_does(samples, tmp_path, 
     for shuffled in [table.take(order), table.take(order).append_column("hit_id", [order * 3])]:
         pq.write_table(shuffled, tmp_path / "in.parquet")
         command(stage, tmp_path / "in.parquet", "-o", tmp_path / "out.parquet")
-        assert_same(getattr(hitcube, stage)(shuffled), pq.read_table(tmp_path / "out.parquet"))
+        expected = pq.read_table(tmp_path / "out.parquet")
+        assert_same(getattr(hitcube, stage)(shuffled, truth=True), expected)
+        assert_same(getattr(hitcube, stage)(shuffled), expected.select(expected.column_names[:-4]))
 
 
 def test_events_of_lists_come_from_root_files(samples, tmp_path):
