@@ -108,7 +108,14 @@ fn install(scratch: &Path, backend: &str, source: &[String]) -> Result<()> {
 }
 
 fn install_from_git(scratch: &Path, backend: &str) -> Result<()> {
-    install(scratch, backend, &["--git".into(), git_url(), "hitcube-cli".into()])
+    // Cargo takes its git checkouts to be unchanging, and would reuse an earlier commit's crates.
+    // All of ours depend on the macros, so a setting of those that follows the commit prevents that.
+    let mut git = Command::new("git");
+    let commit = shell::output(git.args(["rev-parse", "HEAD"]).current_dir(shell::workspace()));
+    let units = 1 + u32::from_str_radix(&commit.context("git has no last commit")?[..4], 16)?;
+    let setting = format!("profile.release.package.hitcube-macros.codegen-units={units}");
+    let source = ["--config", &setting, "--git", &git_url(), "hitcube-cli"];
+    install(scratch, backend, &source.map(String::from))
 }
 
 /// The packages stand in for a registry, by patches.

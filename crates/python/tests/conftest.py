@@ -16,6 +16,7 @@ SIMULATIONS = {
     for folder in sorted(STAGES.iterdir())
 }
 TABLE_STAGES = [stage for stage in SIMULATIONS if _describe(stage).group is not None]
+MATCHES = ["particle", "purity", "ghost", "clone"]
 
 
 def command(*arguments, check=True):
@@ -45,8 +46,7 @@ class Samples:
         table = pq.read_table(output)
         if truth or "purity" not in table.column_names:
             return table
-        matches = ["particle", "purity", "ghost", "clone"]
-        return table.drop_columns(["event", *matches] if stage == "straws" else matches)
+        return table.drop_columns(["event", *MATCHES] if stage == "straws" else MATCHES)
 
 
 @pytest.fixture(scope="session")

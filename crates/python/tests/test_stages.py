@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import uproot
-from conftest import TABLE_STAGES, assert_same, command
+from conftest import MATCHES, TABLE_STAGES, assert_same, command
 
 import hitcube
 
@@ -117,7 +117,8 @@ def test_shuffled_rows_and_ids_are_named_as_the_command_does(samples, tmp_path, 
         command(stage, tmp_path / "in.parquet", "-o", tmp_path / "out.parquet")
         expected = pq.read_table(tmp_path / "out.parquet")
         assert_same(getattr(hitcube, stage)(shuffled, truth=True), expected)
-        assert_same(getattr(hitcube, stage)(shuffled), expected.select(expected.column_names[:-4]))
+        plain = expected.select([name for name in expected.column_names if name not in MATCHES])
+        assert_same(getattr(hitcube, stage)(shuffled), plain)
 
 
 def test_events_of_lists_come_from_root_files(samples, tmp_path):
