@@ -13,7 +13,8 @@ const MATURIN: &[&str] =
 const NUMPY: &str = "numpy==2.4.6";
 const DASK: &str = "distributed==2026.11.0";
 /// What the tests need beyond the wheel's own dependencies.
-const TESTS: [&str; 6] = ["pytest", "dask-jobqueue", "pandas", "polars", "awkward", "uproot"];
+const TESTS: [&str; 7] =
+    ["pytest", "dask-jobqueue", "pandas", "polars", "awkward", "uproot", "laspy[lazrs]"];
 const SOURCES: [&str; 4] = ["crates/python/python", "xtask/api", "xtask/bench", "xtask/peers"];
 
 fn module(python: &Path, arguments: &str) -> Command {

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use hitcube_core::Error;
 use serde::{Deserialize, Serialize};
 
+use crate::Convention;
+
 macro_rules! fields {
     ($($(#[$doc:meta])* $field:ident $name:literal [$($column:literal),*],)*) => {
         /// A result for each point. λ1 ≥ λ2 ≥ λ3 are the tensor's eigenvalues, and T their sum.
@@ -32,7 +34,7 @@ macro_rules! fields {
 }
 
 fields! {
-    /// The number of points within the radius, with the point itself.
+    /// The number of neighbours, with the point itself.
     Neighbours "neighbours" [],
     /// The tensor's six components.
     Tensor "tensor" ["xx", "xy", "yy", "xz", "yz", "zz"],
@@ -66,6 +68,47 @@ fields! {
     Pca2 "pca2" ["pca2"],
     /// 1 - |nz|.
     Verticality "verticality" ["verticality"],
+    /// -Σ a ln a, with a = λ/T.
+    NormalisedEigenentropy "normalised_eigenentropy" ["normalised_eigenentropy"],
+    /// The square root of λ1.
+    Length "length" ["length"],
+    /// The fourth root of λ1 λ2.
+    Surface "surface" ["surface"],
+    /// The distance from the point to the best plane through its other neighbours.
+    Roughness "roughness" ["roughness"],
+    /// The neighbours over the area of the neighbourhood's disc.
+    SurfaceDensity "surface_density" ["surface_density"],
+    /// The neighbours over the volume of its ball.
+    VolumeDensity "volume_density" ["volume_density"],
+    /// The neighbours' greatest z less their least.
+    HeightRange "height_range" ["height_range"],
+    /// The mean distance to the other neighbours.
+    MeanDistance "mean_distance" ["mean_distance"],
+    /// The distance to the farthest neighbour.
+    KthDistance "kth_distance" ["kth_distance"],
+}
+
+impl Field {
+    /// Whether it is NaN for a neighbourhood without a shape.
+    #[doc(hidden)]
+    pub fn needs_eigenvalues(self) -> bool {
+        FieldSet::SOLVED.meets(FieldSet::of(&[self]))
+    }
+
+    /// Whether its values lie between -1.2 and 1.2, whatever the cloud's unit.
+    #[doc(hidden)]
+    pub fn is_ratio(self, convention: Convention) -> bool {
+        use Field::*;
+        match self {
+            SurfaceVariation => convention != Convention::Pdal,
+            Eigenentropy => convention == Convention::Pgeof,
+            Eigenvectors | Normal | Westin | Linearity | Planarity | Sphericity | Anisotropy => {
+                true
+            }
+            Pca1 | Pca2 | Verticality | NormalisedEigenentropy => true,
+            _ => false,
+        }
+    }
 }
 
 impl FromStr for Field {
@@ -73,7 +116,12 @@ impl FromStr for Field {
 
     /// Takes any letter case, and hyphens for underscores.
     fn from_str(name: &str) -> Result<Self, Error> {
-        let tidy = name.trim().to_lowercase().replace('-', "_").replace("neighbors", "neighbours");
+        let tidy = name
+            .trim()
+            .to_lowercase()
+            .replace('-', "_")
+            .replace("neighbors", "neighbours")
+            .replace("normalized", "normalised");
         let is_named =
             |field: &Self| [Some(&*tidy), tidy.strip_suffix('s')].contains(&Some(field.name()));
         Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
@@ -95,8 +143,20 @@ impl FieldSet {
         }
     }
 
+    /// The fields from `first` to `last`.
+    pub const fn from_to(first: Field, last: Field) -> Self {
+        Self((2 << last as u32) - (1 << first as u32))
+    }
+
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// The fields that need more sums than the tensor's.
+    pub const SPREAD: Self =
+        Self::of(&[Field::Roughness, Field::HeightRange, Field::MeanDistance, Field::KthDistance]);
     /// The fields that need eigenvalues, and those that also need eigenvectors.
-    pub const SOLVED: Self = Self(!Self::of(&[Field::Neighbours, Field::Tensor]).0);
+    pub const SOLVED: Self = Self::from_to(Field::Eigenvalues, Field::Surface);
     pub const DIRECTED: Self = Self::of(&[Field::Eigenvectors, Field::Normal, Field::Verticality]);
 
     pub fn meets(self, other: Self) -> bool {
@@ -105,6 +165,12 @@ impl FieldSet {
 
     pub fn iter(self) -> impl Iterator<Item = Field> {
         Field::ALL.iter().copied().filter(move |&field| self.meets(Self::of(&[field])))
+    }
+
+    /// The position in a row of the first column of `field`.
+    pub fn column_of(self, field: Field) -> Option<usize> {
+        let before = Self(self.0 & (Self::of(&[field]).0 - 1));
+        self.meets(Self::of(&[field])).then(|| before.width())
     }
 
     /// The floats in a row.

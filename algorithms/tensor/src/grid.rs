@@ -24,13 +24,14 @@ const NEAR: f64 = 4e18;
 const SCALE_BITS: u32 = 32;
 const ORIGIN_SAMPLES: usize = 255;
 
+/// Whether all coordinates are.
 #[inline]
 pub fn is_finite(point: &[f64; 3]) -> bool {
     point[0].is_finite() & point[1].is_finite() & point[2].is_finite()
 }
 
 /// Evenly spread finite points of `cloud`, at most `count`.
-pub fn sample(cloud: &[[f64; 3]], count: usize) -> impl Iterator<Item = &[f64; 3]> {
+fn sample(cloud: &[[f64; 3]], count: usize) -> impl Iterator<Item = &[f64; 3]> {
     cloud
         .chunks(cloud.len().div_ceil(count).max(1))
         .filter_map(|chunk| chunk.iter().find(|point| is_finite(point)))
@@ -39,7 +40,9 @@ pub fn sample(cloud: &[[f64; 3]], count: usize) -> impl Iterator<Item = &[f64; 3
 /// The least and greatest coordinates of some points.
 #[derive(Debug, Clone, Copy)]
 pub struct Bounds {
+    /// The least.
     pub low: [f64; 3],
+    /// The greatest.
     pub high: [f64; 3],
 }
 
@@ -56,6 +59,28 @@ impl Bounds {
         self.joined(Self { low: *point, high: *point })
     }
 
+    /// Whether `point` is within them.
+    #[inline]
+    pub fn holds(&self, point: &[f64; 3]) -> bool {
+        (0..3).all(|axis| (self.low[axis]..=self.high[axis]).contains(&point[axis]))
+    }
+
+    /// The square of their distance from `other`. It is infinite if either holds nothing.
+    #[inline]
+    pub fn squared_gap(&self, other: &Self) -> f64 {
+        let gap = |axis: usize| {
+            (self.low[axis] - other.high[axis]).max(other.low[axis] - self.high[axis])
+        };
+        (0..3).map(|axis| gap(axis).max(0.0).powi(2)).sum()
+    }
+
+    /// The cube that reaches `reach` from `point` along each axis.
+    #[inline]
+    pub fn around(point: &[f64; 3], reach: f64) -> Self {
+        Self { low: point.map(|it| it - reach), high: point.map(|it| it + reach) }
+    }
+
+    /// The bounds of both.
     #[inline]
     pub fn joined(self, other: Self) -> Self {
         let pick = |ours: f64, theirs: f64, is_beyond: bool| if is_beyond { theirs } else { ours };

@@ -59,6 +59,10 @@ pub struct Tuning {
     pub road_block: usize,
     /// A block of points whose neighbours `tensor` sums. It is short, since dense places are slow.
     pub neighbour_block: usize,
+    /// A block of points whose nearest neighbours `tensor` finds. It must be whole tiles of 32.
+    pub search_block: usize,
+    /// A block of points whose fields `tensor` derives.
+    pub feature_block: usize,
     /// A block of hits from which `tracks` starts seeds.
     pub seed_block: usize,
 
@@ -74,6 +78,8 @@ pub struct Tuning {
     pub fit_batch: usize,
     /// The points in a fragment of `tensor`. Each takes about 120 bytes.
     pub tensor_batch: usize,
+    /// The entries in the lists of nearest neighbours that `tensor` holds at a time.
+    pub list_entries: usize,
 }
 
 impl Tuning {
@@ -82,7 +88,7 @@ impl Tuning {
     /// The pairs of a GPU's [`Tuning::sort_block`] for each unit.
     pub const SORTED_BY_UNIT: usize = 16;
 
-    /// The registers of a unit that sorts a segment, on CUDA. With it and the next four nothing
+    /// The registers of a unit that sorts a segment, on CUDA. With it and the next five nothing
     /// spills, by `cargo xtask kernels`.
     pub const SEGMENT_REGISTERS: u32 = 72;
     /// The registers of a unit that finds tracks in `triplets`, by azimuth, by the original method, and in
@@ -94,6 +100,8 @@ impl Tuning {
     pub const FIT_REGISTERS: [u32; 3] = [96, 128, 208];
     /// The registers of a unit that finds vertices.
     pub const VERTEX_REGISTERS: u32 = 64;
+    /// The registers of a unit in the longer kernels of `tensor`.
+    pub const FEATURE_REGISTERS: u32 = 96;
 
     /// For `threads` cores whose vector registers have `vector_bits`.
     pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {
@@ -121,6 +129,8 @@ impl Tuning {
             packet_block: 256,
             road_block: 512,
             neighbour_block: 32 * lanes,
+            search_block: 128,
+            feature_block: 512,
             seed_block: 1024,
             triplets_batch: shares << 18,
             straws_batch: shares << 18,
@@ -128,6 +138,7 @@ impl Tuning {
             tracks_batch: shares << 17,
             fit_batch: 1 << 20,
             tensor_batch: shares.max(FEW_THREADS) << 17,
+            list_entries: shares << 19,
         }
     }
 
@@ -154,6 +165,8 @@ impl Tuning {
             packet_block: GPU_TEAM_WIDTH,
             road_block: GPU_TEAM_WIDTH,
             neighbour_block: GPU_TEAM_WIDTH,
+            search_block: GPU_TEAM_WIDTH,
+            feature_block: 4 * GPU_TEAM_WIDTH,
             seed_block: 16 * GPU_TEAM_WIDTH,
             triplets_batch: 1 << 23,
             straws_batch: 1 << 22,
@@ -161,6 +174,7 @@ impl Tuning {
             tracks_batch: 1 << 21,
             fit_batch: 1 << 20,
             tensor_batch: 1 << 23,
+            list_entries: 1 << 24,
         }
     }
 

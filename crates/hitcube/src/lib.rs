@@ -114,8 +114,8 @@ pub mod tensor {
     #[doc(hidden)]
     pub use hitcube_stages::tensor::Values;
     pub use hitcube_stages::tensor::{
-        Centre, Cloud, Config, DeviceCloud, DeviceFeatures, Features, Field, Fragment, Precision,
-        TYPICAL_NEIGHBOURS, Tensor, Weight, suggest_radius,
+        Centre, Cloud, Config, Convention, DeviceCloud, DeviceFeatures, Features, Field, Fragment,
+        MAX_K, NO_NEIGHBOUR, Precision, TYPICAL_NEIGHBOURS, Tensor, Weight, suggest_radius,
     };
 
     #[cfg(feature = "io")]

@@ -14,6 +14,7 @@ mod parallel;
 mod parts;
 pub mod plot;
 pub mod settings;
+mod spill;
 pub mod table;
 mod units;
 
@@ -26,6 +27,7 @@ pub use matches::{Listed, write_particles};
 pub use message::{Mention, Message, Wording};
 pub use output::{OutputFile, names_folder};
 pub use parts::discard_unfinished;
+pub use spill::{Block, Spill};
 pub use units::{LengthUnit, Lengths};
 
 with_stages!(stage_modules);

@@ -18,6 +18,8 @@ pub enum Data {
     Table(RecordBatch),
     /// The x, y and z of points.
     Points(Cloud),
+    /// Several sets of points, by the names of their options.
+    Clouds(Vec<(String, Cloud)>),
     /// The keys of a TOML file, as a JSON object.
     Settings(String),
 }
@@ -85,4 +87,6 @@ pub enum Kept {
     Table(Vec<RecordBatch>),
     /// A row for each point of a cloud.
     Features(Features),
+    /// The same for each of several clouds.
+    Tiles(Vec<Features>),
 }

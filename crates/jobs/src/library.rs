@@ -21,13 +21,14 @@ pub struct Files {
 }
 
 impl Files {
-    /// A run that reads `inputs` and writes nothing. `triplets`, `doublets` and `tracks` take several inputs.
+    /// A run that reads `inputs` and writes nothing. `triplets`, `doublets`, `tracks` and `tensor` take
+    /// several inputs.
     pub fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let inputs = inputs.into_iter().map(|path| path.as_ref().to_owned()).collect();
         Self { inputs, output: None, plot: None }
     }
 
-    /// Writes the results to `path`, in the format of its extension.
+    /// Writes the results to `path`, in the format of its extension. For several clouds, it is a folder.
     #[must_use]
     pub fn output(self, path: impl AsRef<Path>) -> Self {
         Self { output: Some(path.as_ref().to_owned()), ..self }

@@ -4,6 +4,7 @@
 //! host reads more than once to plan its work is copied first: a cloud here, and the columns of a
 //! table as the module `table::frame` of `hitcube-io` describes.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
@@ -26,20 +27,25 @@ const POINTS_AT_ONCE: usize = 1 << 16;
 pub enum Given<'py> {
     Settings(String),
     Points(PyReadonlyArray2<'py, f64>),
+    Clouds(HashMap<String, PyReadonlyArray2<'py, f64>>),
     Files(Vec<PathBuf>),
     Table(PyArrowType<RecordBatch>),
 }
 
 impl Given<'_> {
     pub fn into_data(self, py: Python<'_>, pool: &Pool) -> Result<Data> {
+        let copy = |points: PyReadonlyArray2<f64>| {
+            let rows = points.as_slice().map_err(value_error)?.as_chunks().0;
+            pool.run(py, |runner| Ok(runner.with_helpers(|| copied(rows))))
+        };
         Ok(match self {
             Self::Settings(json) => Data::Settings(json),
             Self::Files(paths) => Data::Files(paths),
             Self::Table(batch) => Data::Table(batch.0),
-            Self::Points(points) => {
-                let rows = points.as_slice().map_err(value_error)?.as_chunks().0;
-                Data::Points(pool.run(py, |runner| Ok(runner.with_helpers(|| copied(rows))))?)
-            }
+            Self::Points(points) => Data::Points(copy(points)?),
+            Self::Clouds(all) => Data::Clouds(
+                all.into_iter().map(|(name, it)| Ok((name, copy(it)?))).collect::<Result<_>>()?,
+            ),
         })
     }
 }
@@ -51,7 +57,7 @@ fn copied(points: &[[f64; 3]]) -> Vec<[f64; 3]> {
     copy
 }
 
-/// None, a list of Arrow batches, or the tuple of [`features_to_python`].
+/// None, a list of Arrow batches, the tuple of [`features_to_python`], or a dict of `tiles` of those.
 pub fn to_python(py: Python<'_>, kept: Kept) -> Result<Py<PyAny>> {
     Ok(match kept {
         Kept::Nothing => py.None(),
@@ -63,12 +69,26 @@ pub fn to_python(py: Python<'_>, kept: Kept) -> Result<Py<PyAny>> {
             batches.into_iter().map(PyArrowType).collect::<Vec<_>>().into_py_any(py)?
         }
         Kept::Features(features) => features_to_python(py, features)?,
+        Kept::Tiles(tiles) => {
+            let tiles: Result<Vec<_>> =
+                tiles.into_iter().map(|it| features_to_python(py, it)).collect();
+            HashMap::from([("tiles", tiles?)]).into_py_any(py)?
+        }
     })
 }
 
-/// The radius, the neighbours, the floats' names, and the floats row by row.
-fn features_to_python(py: Python<'_>, features: Features) -> Result<Py<PyAny>> {
+/// The tuple of [`scale_to_python`] for each scale, and the lists' indices and distances end to end.
+fn features_to_python(py: Python<'_>, mut features: Features) -> Result<Py<PyAny>> {
+    let (further, indices, distances) = features.take_rest();
+    let scales: Result<Vec<_>> =
+        [features].into_iter().chain(further).map(|it| scale_to_python(py, it)).collect();
+    Ok((scales?, indices.into_pyarray(py), distances.into_pyarray(py)).into_py_any(py)?)
+}
+
+/// The radius, k, the suffix, the neighbours, the floats' names, and the floats row by row.
+fn scale_to_python(py: Python<'_>, features: Features) -> Result<Py<PyAny>> {
     let (radius, names): (_, Vec<_>) = (features.radius(), features.column_names().collect());
+    let (k, suffix) = (features.k(), features.suffix().to_owned());
     let (neighbours, values) = features.into_parts();
     let values = match values {
         Values::F16(values) => Vec::<half::f16>::into_pyarray(values, py).into_any(),
@@ -76,7 +96,7 @@ fn features_to_python(py: Python<'_>, features: Features) -> Result<Py<PyAny>> {
         Values::F64(values) => values.into_pyarray(py).into_any(),
         _ => return Err(value_error("NumPy has no type for this precision")),
     };
-    Ok((radius, neighbours.into_pyarray(py), names, values).into_py_any(py)?)
+    Ok((radius, k, suffix, neighbours.into_pyarray(py), names, values).into_py_any(py)?)
 }
 
 /// The x, y and z of a file's points, end to end.

@@ -99,6 +99,19 @@ def test_four_tiles_give_the_whole_clouds_neighbours(client, cloud, tmp_path):
     assert [len(hitcube.read_points(path)) for path in outputs] == [len(own) for own in rows]
 
 
+@pytest.mark.parametrize("search", [{"radius": [1, 1.5]}, {"knn": 12}], ids=str)
+def test_points_of_overlapping_tiles_count_once(client, cloud, search):
+    points, settings = cloud[0], {"fields": ["kth_distance"], **search}
+    offsets = points[:, :2] - np.nanmedian(points[:, :2], axis=0)
+    signs = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
+    rows = [np.flatnonzero((offsets * sign > -0.5).all(axis=1)) for sign in signs]
+    with pytest.warns(UserWarning, match="tiles overlap"):
+        found = client.gather(hitcube.dask.tensor([points[own] for own in rows], **settings))
+    for name, whole in hitcube.tensor(points, **settings).items():
+        for features, own in zip(found, rows, strict=True):
+            np.testing.assert_array_equal(features[name], whole[own])
+
+
 def test_events_survive_a_killed_worker(client, event_files, killer):
     killer("hitcube-triplets")
     check_events(client, event_files)

@@ -6,12 +6,16 @@ use hitcube::tensor::{Centre, Cloud, Config, Tensor, Weight};
 use hitcube::{BackendChoice, Compare, Stage};
 use hitcube_io::cloud::{CloudFile, CloudWriter};
 
-use super::{NORMAL, TENSOR, at, checked_run, config};
+use super::{NORMAL, TENSOR, at, checked_run, config, distance, knn, nearest_rows};
 use crate::expected::{Row, expected_rows};
 use crate::{OnBackend, Once, data_folder, named, open, open_with};
 
-pub const ON_BACKEND: &[OnBackend] =
-    named![an_airborne_scan_matches, a_sweep_matches, fragments_change_no_count_at_a_round_radius];
+pub const ON_BACKEND: &[OnBackend] = named![
+    an_airborne_scan_matches,
+    a_sweep_matches,
+    fragments_change_no_count_at_a_round_radius,
+    the_nearest_are_those_of_brute_force
+];
 pub const ONCE: &[Once] = named![every_sample_round_trips_in_its_own_format];
 
 fn cloud_path(name: &str) -> PathBuf {
@@ -109,6 +113,35 @@ fn fragments_change_no_count_at_a_round_radius(backend: BackendChoice) {
             (0..3).map(|axis| (other[axis] - own[axis]).pow(2)).sum::<i64>() <= 100 * 100
         };
         assert_eq!(centimetres.iter().filter(is_near).count(), count as usize);
+    }
+}
+
+/// All indices equal the reference's, and so each other backend's.
+fn the_nearest_are_those_of_brute_force(backend: BackendChoice) {
+    for file in ["ign_fields.laz", "lidar_sweep.ply"] {
+        let (cloud, mut worst) = (points(file), 0.0f64);
+        let rows = (0..cloud.len()).step_by(cloud.len() / 200);
+        let exact: Vec<_> = rows.map(|row| (row, nearest_rows(&cloud, &cloud[row], 50))).collect();
+        let mut config = knn(&[50]);
+        config.fields.clear();
+        let expected = Tensor::new(&open(backend), &config).unwrap().reference(&cloud).unwrap();
+        for k in [10, 20, 50] {
+            config.knn = vec![k as u32];
+            let found = Tensor::new(&open(backend), &config).unwrap().run(&cloud).unwrap();
+            assert!(
+                found.indices().chunks(k).eq(expected.indices().chunks(50).map(|list| &list[..k]))
+            );
+            for (row, nearest) in &exact {
+                for (&ours, &other) in found.distances()[row * k..][..k].iter().zip(nearest) {
+                    worst = worst.max(
+                        (f64::from(ours) - distance(&cloud[*row], &cloud[other])).abs()
+                            / f64::from(ours).max(0.1),
+                    );
+                }
+            }
+        }
+        assert!(worst < 3e-7, "{worst}");
+        println!("{backend}, {file}: distances within {worst:.1e}");
     }
 }
 

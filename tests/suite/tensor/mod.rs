@@ -1,7 +1,10 @@
 //! The tensor stage against brute force and its reference, on clouds that trip other programs.
 
 pub mod data;
+mod nearest;
+mod orientation;
 pub mod pipeline;
+mod scales;
 
 use hitcube::tensor::{Centre, Cloud, Config, Features, Field, Precision, Tensor, Values, Weight};
 use hitcube::{BackendChoice, Compare, Engine, EngineOptions, Stage};
@@ -9,6 +12,9 @@ use hitcube_truth::tensor::survey;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use self::nearest::*;
+use self::orientation::*;
+use self::scales::*;
 use crate::{OnBackend, for_all, named, open, open_with};
 
 pub const ON_BACKEND: &[OnBackend] = named![
@@ -28,17 +34,67 @@ pub const ON_BACKEND: &[OnBackend] = named![
     memory_does_not_grow_with_the_neighbours,
     precisions_agree_or_say_why_not,
     a_bad_radius_is_refused,
+    lists_are_those_of_brute_force_with_ties_by_coordinates,
+    any_number_of_points_and_any_k_fill_the_tree_rightly,
+    density_piles_and_strays_change_no_list,
+    batches_order_and_tiles_change_no_bit,
+    a_least_radius_adds_all_points_within_it,
+    the_best_k_has_the_least_entropy,
+    the_nearest_are_summed_in_f64_too,
+    settings_that_do_not_go_together_are_refused,
+    propagated_normals_point_out_of_a_sphere_and_a_torus,
+    each_normal_faces_its_own_sensor,
+    each_scale_is_what_it_would_be_alone,
+    queries_are_no_ones_neighbours,
+    a_pile_is_summed_once_with_its_size,
+    distances_densities_and_roughness_have_their_textbook_values,
 ];
 
 pub fn config(radius: f64) -> Config {
     let mut config = Config::default();
-    (config.radius, config.fields) = (Some(radius), Field::ALL.to_vec());
+    // The later fields take the general kernel, which `scales` tests.
+    (config.radius, config.fields) =
+        (Some(radius), Field::ALL[..=Field::Surface as usize].to_vec());
     config
+}
+
+pub fn knn(ks: &[u32]) -> Config {
+    let mut config = Config::default();
+    (config.knn, config.fields, config.lists) = (ks.to_vec(), Field::ALL.to_vec(), true);
+    config
+}
+
+pub fn distance(a: &[f64; 3], b: &[f64; 3]) -> f64 {
+    (0..3).map(|axis| (a[axis] - b[axis]).powi(2)).sum::<f64>().sqrt()
+}
+
+/// The rows of the `k` nearest finite points, in `f64`. Ties go by coordinates, and then by row.
+pub fn nearest_rows(cloud: &Cloud, own: &[f64; 3], k: usize) -> Vec<usize> {
+    let all = cloud.iter().enumerate().map(|(row, point)| (distance(point, own), *point, row));
+    let mut all: Vec<_> = all.filter(|it| it.0.is_finite()).collect();
+    let order = |a: &(f64, [f64; 3], usize), b: &_| a.partial_cmp(b).unwrap();
+    if k < all.len() {
+        all.select_nth_unstable_by(k, order);
+        all.truncate(k);
+    }
+    all.sort_by(order);
+    all.into_iter().map(|it| it.2).collect()
+}
+
+/// Whether all columns of two rows have the same bits.
+pub fn same_rows(ours: &Features, row: usize, theirs: &Features, other: usize) -> bool {
+    let bits = |it: &Features, row, name| Some(at(it, row, [name])[0]).filter(|it| !it.is_nan());
+    ours.neighbours()[row] == theirs.neighbours()[other]
+        && ours.column_names().all(|name| bits(ours, row, name) == bits(theirs, other, name))
 }
 
 /// The stage's features, which must agree with the reference's.
 pub fn checked_run(engine: &Engine, config: &Config, cloud: &Cloud) -> Features {
-    let stage = Tensor::new(engine, config).unwrap();
+    checked(&Tensor::new(engine, config).unwrap(), cloud)
+}
+
+#[track_caller]
+pub fn checked(stage: &Tensor, cloud: &Cloud) -> Features {
     let features = stage.run(cloud).unwrap();
     let comparison = features.compare(&stage.reference(cloud).unwrap());
     assert!(comparison.agrees(), "{comparison:?}");

@@ -5,10 +5,10 @@ use std::ops::Range;
 use hitcube_core::record::Record;
 use hitcube_core::word_of;
 
-use crate::Fragment;
-use crate::fragments::MARGIN;
 use crate::grid::CELL_STEPS;
-use crate::kernels::layouts::Steps;
+use crate::kernels::grid::layouts::Steps;
+use crate::regions::MARGIN;
+use crate::regions::Region;
 
 pub(super) const STEP_COLUMNS: usize = Steps::WORDS as usize;
 const BLOCK: usize = 256;
@@ -21,7 +21,7 @@ type Columns<'a> = [&'a mut [u32]; STEP_COLUMNS];
 /// Fills a part of each of the six columns, and says whether all points are inside the fragment.
 pub(super) fn fill_steps(
     cloud: &[[f64; 3]],
-    fragment: &Fragment,
+    region: &Region,
     positions: Range<usize>,
     columns: Columns,
 ) -> bool {
@@ -31,33 +31,28 @@ pub(super) fn fill_steps(
         #[target_feature(enable = "avx2")]
         fn with_avx2(
             cloud: &[[f64; 3]],
-            fragment: &Fragment,
+            region: &Region,
             positions: Range<usize>,
             columns: Columns,
         ) -> bool {
-            fill(cloud, fragment, positions, columns)
+            fill(cloud, region, positions, columns)
         }
         // SAFETY: the processor has the instructions.
-        return unsafe { with_avx2(cloud, fragment, positions, columns) };
+        return unsafe { with_avx2(cloud, region, positions, columns) };
     }
-    fill(cloud, fragment, positions, columns)
+    fill(cloud, region, positions, columns)
 }
 
 #[inline(always)]
-fn fill(
-    cloud: &[[f64; 3]],
-    fragment: &Fragment,
-    positions: Range<usize>,
-    columns: Columns,
-) -> bool {
-    let (grid, corner) = (fragment.grid, fragment.corner().map(|cell| cell * CELL_STEPS));
-    let ends = fragment.sides().map(|side| (side - 1.0) * CELL_STEPS);
+fn fill(cloud: &[[f64; 3]], region: &Region, positions: Range<usize>, columns: Columns) -> bool {
+    let (grid, corner) = (region.grid, region.corner().map(|cell| cell * CELL_STEPS));
+    let ends = region.sides().map(|side| (side - 1.0) * CELL_STEPS);
     let (mut inside, mut coordinates, mut steps) = (true, [[0.0; BLOCK]; 3], [0.0; BLOCK]);
     for first in (0..positions.len()).step_by(BLOCK) {
         let count = BLOCK.min(positions.len() - first);
         for at in 0..count {
             [coordinates[0][at], coordinates[1][at], coordinates[2][at]] =
-                cloud[fragment.row(positions.start + first + at)];
+                cloud[region.row(positions.start + first + at)];
         }
         for (axis, coordinates) in coordinates.iter().enumerate() {
             let (steps, mut all_near) = (&mut steps[..count], true);

@@ -33,6 +33,22 @@ impl<F: Float, N: Size> Numbers<F, N> {
         self.lanes[index] += by.lanes;
     }
 
+    /// Copies the first `len` to `memory`, from `first` on.
+    pub fn save(&self, memory: &mut [Vector<F, N>], first: usize, #[comptime] len: usize) {
+        #[unroll]
+        for index in 0..len {
+            memory[first + index] = self.lanes[index];
+        }
+    }
+
+    /// Takes back what [`Numbers::save`] has copied.
+    pub fn restore(&mut self, memory: &[Vector<F, N>], first: usize, #[comptime] len: usize) {
+        #[unroll]
+        for index in 0..len {
+            self.lanes[index] = memory[first + index];
+        }
+    }
+
     /// Swaps two elements in the lanes of `mask`.
     pub fn swap_where(&mut self, #[comptime] a: usize, #[comptime] b: usize, mask: Mask<N>) {
         let (first, second) = (self.get(a), self.get(b));

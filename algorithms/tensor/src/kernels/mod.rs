@@ -1,26 +1,24 @@
 //! The kernels, a file for each step, each with the function that launches it.
 //!
-//! Points are sorted by cell: by the cell's *row*, which numbers its y and z, and then by
-//! its x. The 27 cells around one are then nine unbroken runs of points. A point's *place*
-//! is its position in that order.
+//! There are two searches: [`grid`] for radii, and [`tree`] for the nearest neighbours. Each sorts
+//! the points, and a point's *place* is its position in that order. A *site* is a point that can be
+//! a neighbour, and a *target* is one that gets results. Both searches end in [`summary::Sums`].
 
-mod arrange;
 mod array;
-mod cells;
 mod eigen;
 mod features;
-mod lattice;
-pub mod layouts;
+pub mod grid;
 pub mod moments;
+mod orient;
+mod propagate;
 mod real;
 mod row;
-mod sort;
-mod sums;
+mod shape;
+pub mod summary;
+pub mod tree;
 
-pub use arrange::arrange_points;
-pub use cells::Cells;
-pub use features::derive_features;
-pub use lattice::place_on_lattice;
+pub use features::Derivation;
+pub use orient::{Viewpoints, face_viewpoints};
+pub use propagate::propagate_normals;
 pub use real::Real;
-pub use sort::sort_points;
-pub use sums::sum_neighbours;
+pub use shape::PGEOF_EPSILON;

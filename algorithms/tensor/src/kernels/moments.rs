@@ -5,7 +5,9 @@
 use hitcube_core::prelude::*;
 
 use super::array::Numbers;
-use super::layouts::{X, Y, Z};
+use super::grid::layouts::{X, Y, Z};
+use super::summary::positive_or_one;
+use crate::Weight;
 
 /// Nearer than this fraction of the radius, squared, a neighbour has no direction.
 pub const COINCIDENT: f32 = 1e-12;
@@ -38,9 +40,25 @@ pub struct Weighting {
     pub is_inverse: u32,
 }
 
+impl WeightingLaunch {
+    pub fn of(weight: Weight) -> Self {
+        let (power, reach, [first, second, third]) =
+            weight.spline().map_or((0, 0.0, [0.0; 3]), |it| (it.power, it.reach, it.factors));
+        let is_inverse = u32::from(weight == Weight::InverseSquare);
+        Self { power, reach, first, second, third, is_inverse }
+    }
+}
+
+#[cube]
+pub fn squared_length<F: Float, N: Size>(vector: &Sequence<Number<F, N>>) -> Number<F, N> {
+    vector.index(X as usize).square()
+        + vector.index(Y as usize).square()
+        + vector.index(Z as usize).square()
+}
+
 /// A neighbour's weight, from its squared distance in squared radii.
 #[cube]
-fn weight_of<F: Float, N: Size>(
+pub fn weight_of<F: Float, N: Size>(
     math: &Math,
     weighting: &Weighting,
     squared: Number<F, N>,
@@ -112,36 +130,40 @@ impl<F: Float, N: Size> Moments<F, N> {
         }
     }
 
-    /// Adds a candidate at `offset` in the lanes where its squared distance is within `reach`.
-    pub fn add(
-        &mut self,
-        math: &Math,
-        weighting: &Weighting,
-        offset: &Sequence<Number<F, N>>,
-        reach: Number<F, N>,
-        inv_area: Number<F, N>,
-        #[comptime] weighted: bool,
-    ) {
-        let squared = offset.index(X as usize).square()
-            + offset.index(Y as usize).square()
-            + offset.index(Z as usize).square();
-        let near = squared.less_equal(reach);
-        self.count += lanes::ones::<N>(near);
-        let mut weighted_offset = Sequence::<Number<F, N>>::new();
-        if comptime![weighted] {
-            let weight =
-                weight_of::<F, N>(math, weighting, squared.or_zero(near) * inv_area).or_zero(near);
-            self.recent.increase(WEIGHT, weight);
-            #[unroll]
-            for axis in 0..3usize {
-                weighted_offset.push(weight * offset.index(axis).copy());
-            }
-        } else {
-            #[unroll]
-            for axis in 0..3usize {
-                weighted_offset.push(offset.index(axis).or_zero(near));
-            }
+    /// Adds a candidate at `offset`, in the lanes that are `near`.
+    pub fn add_unweighted(&mut self, offset: &Sequence<Number<F, N>>, near: Mask<N>) {
+        let mut masked = Sequence::<Number<F, N>>::new();
+        #[unroll]
+        for axis in 0..3usize {
+            masked.push(offset.index(axis).or_zero(near));
         }
+        self.add_products(&masked, offset, near);
+    }
+
+    /// The same with a `weight`.
+    pub fn add_weighted(
+        &mut self,
+        offset: &Sequence<Number<F, N>>,
+        near: Mask<N>,
+        weight: Number<F, N>,
+    ) {
+        let weight = weight.or_zero(near);
+        self.recent.increase(WEIGHT, weight);
+        let mut weighted = Sequence::<Number<F, N>>::new();
+        #[unroll]
+        for axis in 0..3usize {
+            weighted.push(weight * offset.index(axis).copy());
+        }
+        self.add_products(&weighted, offset, near);
+    }
+
+    fn add_products(
+        &mut self,
+        weighted_offset: &Sequence<Number<F, N>>,
+        offset: &Sequence<Number<F, N>>,
+        near: Mask<N>,
+    ) {
+        self.count += lanes::ones::<N>(near);
         #[unroll]
         for index in 0..comptime![COMPONENTS.len()] {
             let left = weighted_offset.index(comptime![COMPONENTS[index].0]).copy();
@@ -157,6 +179,32 @@ impl<F: Float, N: Size> Moments<F, N> {
         self.partial.get(sum) + self.recent.get(sum)
     }
 
+    pub fn first_moment(&self, #[comptime] axis: usize) -> Number<F, N> {
+        self.sum(comptime![FIRST + axis])
+    }
+
+    /// The neighbours' weight.
+    pub fn total(&self, math: &Math, #[comptime] weighted: bool) -> Number<F, N> {
+        if comptime![weighted] {
+            self.sum(WEIGHT)
+        } else {
+            math.number::<F, N>(Vector::<F, N>::cast_from(self.count))
+        }
+    }
+
+    /// Copies all but the count to `memory`, from `first` on.
+    pub fn save(&self, memory: &mut [Vector<F, N>], first: usize) {
+        self.recent.save(memory, first, SUMS);
+        self.partial.save(memory, first + SUMS, SUMS);
+    }
+
+    /// Takes back what [`Moments::save`] has copied.
+    pub fn restore(&mut self, memory: &[Vector<F, N>], first: usize, count: Words<N>) {
+        self.count = count;
+        self.recent.restore(memory, first, SUMS);
+        self.partial.restore(memory, first + SUMS, SUMS);
+    }
+
     /// The six components, in the square of the coordinates' unit.
     pub fn tensor(
         &self,
@@ -164,13 +212,9 @@ impl<F: Float, N: Size> Moments<F, N> {
         about_centroid: bool,
         #[comptime] weighted: bool,
     ) -> Numbers<F, N> {
-        let total = if comptime![weighted] {
-            self.sum(WEIGHT)
-        } else {
-            math.number::<F, N>(Vector::<F, N>::cast_from(self.count))
-        };
+        let total = self.total(math, weighted);
         // Only weights by direction can all be zero, and then so are the sums.
-        let inv_total = total.greater_than(0.0f32).select(total, total.constant(1.0f64)).recip();
+        let inv_total = positive_or_one::<F, N>(total).recip();
         let to_mean =
             total.with(select(about_centroid, inv_total.lanes, total.constant(0.0f64).lanes));
         let mut tensor = Numbers::<F, N>::zeros(math, comptime![COMPONENTS.len()]);

@@ -6,6 +6,7 @@ use hitcube_core::prelude::*;
 use hitcube_core::team::memory;
 
 use super::eigen::{Eigen, LARGEST, MIDDLE, SMALLEST};
+use super::shape::{Shape, normalised_entropy};
 use crate::Field;
 use crate::field::FieldSet;
 
@@ -29,41 +30,6 @@ pub struct Row<F: Float, N: Size> {
     /// The lanes whose values mean something. The others get `nan`.
     pub defined: Mask<N>,
     nan: Number<F, N>,
-}
-
-/// The eigenvalues in squared radii, and the factors that the fields share.
-#[derive(CubeType)]
-pub struct Shape<F: Float, N: Size> {
-    l1: Number<F, N>,
-    l2: Number<F, N>,
-    l3: Number<F, N>,
-    trace: Number<F, N>,
-    inv_l1: Number<F, N>,
-    inv_trace: Number<F, N>,
-    /// The square of the radius, and its logarithm.
-    area: Number<F, N>,
-    ln_area: Number<F, N>,
-}
-
-#[cube]
-impl<F: Float, N: Size> Shape<F, N> {
-    pub fn new(
-        eigen: &Eigen<F, N>,
-        defined: Mask<N>,
-        area: Number<F, N>,
-        ln_area: Number<F, N>,
-    ) -> Shape<F, N> {
-        let (l1, l2, l3) = (eigen.value(LARGEST), eigen.value(MIDDLE), eigen.value(SMALLEST));
-        let (trace, one) = (l1 + l2 + l3, l1.constant(1.0f64));
-        let (inv_l1, inv_trace) =
-            (defined.select(l1, one).recip(), defined.select(trace, one).recip());
-        Shape::<F, N> { l1, l2, l3, trace, inv_l1, inv_trace, area, ln_area }
-    }
-
-    /// λ ln λ, where the first λ is in squared radii and the second in the cloud's unit.
-    fn entropy_term(&self, value: Number<F, N>) -> Number<F, N> {
-        value * (value.ln_of_fraction() + self.ln_area)
-    }
 }
 
 #[cube]
@@ -156,7 +122,8 @@ impl<F: Float, N: Size> Row<F, N> {
         #[comptime] field: Field,
     ) {
         let (l1, l2, l3, area) = (shape.l1, shape.l2, shape.l3, shape.area);
-        let (inv_l1, inv_trace) = (shape.inv_l1, shape.inv_trace);
+        let (m1, m2, m3) = (shape.m1, shape.m2, shape.m3);
+        let (inv_m1, inv_trace) = (shape.inv_m1, shape.inv_trace);
         match field {
             Field::Eigenvalues => {
                 self.push(l1 * area);
@@ -174,29 +141,23 @@ impl<F: Float, N: Size> Row<F, N> {
                 self.push((l2 - l3) * (inv_trace + inv_trace));
                 self.push((l3 + l3 + l3) * inv_trace);
             }
-            Field::Linearity => self.push((l1 - l2) * inv_l1),
-            Field::Planarity => self.push((l2 - l3) * inv_l1),
-            Field::Sphericity => self.push(l3 * inv_l1),
-            Field::Anisotropy => self.push((l1 - l3) * inv_l1),
-            Field::Omnivariance => {
-                self.push((l2 * inv_l1 * (l3 * inv_l1)).cbrt_of_fraction() * l1 * area)
-            }
-            Field::Eigenentropy => {
-                let entropy = l1.constant(0.0f64)
-                    - shape.entropy_term(l1)
-                    - shape.entropy_term(l2)
-                    - shape.entropy_term(l3);
-                self.push(entropy * area);
-            }
-            Field::SurfaceVariation => self.push(l3 * inv_trace),
+            Field::Linearity => self.push((m1 - m2) * inv_m1),
+            Field::Planarity => self.push((m2 - m3) * inv_m1),
+            Field::Sphericity => self.push(m3 * inv_m1),
+            Field::Anisotropy => self.push((m1 - m3) * inv_m1),
+            Field::Omnivariance => self.push(shape.omnivariance()),
+            Field::Eigenentropy => self.push(shape.eigenentropy()),
+            Field::SurfaceVariation => self.push(shape.surface_variation()),
             Field::EigenvalueSum => self.push(shape.trace * area),
             Field::Pca1 => self.push(l1 * inv_trace),
             Field::Pca2 => self.push(l2 * inv_trace),
-            Field::Verticality => {
-                let normal_z = eigen.vector(SMALLEST, comptime![super::layouts::Z as usize]);
-                self.push((l1.constant(1.0f64) - normal_z.abs()).max(0.0f32));
+            Field::Verticality => self.push(shape.verticality(eigen)),
+            Field::NormalisedEigenentropy => {
+                self.push(normalised_entropy::<F, N>(eigen, inv_trace))
             }
-            Field::Neighbours | Field::Tensor => {}
+            Field::Length => self.push((l1 * area).sqrt()),
+            Field::Surface => self.push(shape.surface()),
+            _ => {}
         }
     }
 }

@@ -3,14 +3,18 @@
 
 mod eigen;
 mod fields;
+mod nearest;
+mod propagate;
+mod radius;
+mod sums;
+mod tree;
 
 use num_traits::Float;
 
-use crate::field::FieldSet;
-use crate::grid::{Grid, is_finite};
+use crate::data::features::Layout;
+use crate::grid::Grid;
 use crate::kernels::Real;
-use crate::kernels::moments::{BATCH, COINCIDENT, COMPONENTS, FIRST, SUMS, WEIGHT};
-use crate::{Centre, Config, Features, Precision, Weight};
+use crate::{Config, Features, Precision};
 
 /// What the reference needs of a float, without the methods that kernels have too.
 trait Number: Float + Into<f64> {}
@@ -23,143 +27,63 @@ fn number<F: Number>(value: impl Into<f64>) -> F {
 
 /// The constants of a precision.
 struct Arithmetic {
-    /// The radius in the unit of the coordinates.
-    reach: f64,
-    stretch: f64,
     sweeps: u32,
     negligible: f64,
+    is_exact: bool,
+    /// For each radius, the greatest squared distance, and one over the radius's square.
+    balls: Vec<[f64; 2]>,
+    /// The length of a step of the grid's coordinates.
+    unit: f64,
 }
 
 impl Arithmetic {
-    fn of<F: Real>(radius: f64) -> Self {
+    fn of<F: Real>(radii: &[f64]) -> Self {
+        let largest = radii.last().copied().unwrap_or(1.0);
+        let ball = |&radius: &f64| F::ball(radius, largest);
         Self {
-            reach: F::reach(radius),
-            stretch: F::STRETCH,
             sweeps: F::SWEEPS,
             negligible: F::NEGLIGIBLE,
+            is_exact: size_of::<F>() == size_of::<f64>(),
+            balls: radii.iter().map(ball).map(|it| [it.limit.into(), it.inv_area.into()]).collect(),
+            unit: largest / F::reach(largest),
         }
     }
 }
 
-pub fn features(cloud: &[[f64; 3]], grid: Grid, config: &Config) -> Features {
-    let in_steps = |point: &[f64; 3]| [0, 1, 2].map(|axis| grid.steps(point[axis], axis));
-    match config.precision {
-        Precision::F64 => {
-            compute::<f64>(cloud, grid, config, &Arithmetic::of::<f64>(grid.radius), |point| *point)
-        }
-        _ => compute::<f32>(cloud, grid, config, &Arithmetic::of::<f32>(grid.radius), in_steps),
-    }
+/// The way from where a row's target is seen to that target.
+type Sight<'a> = Option<&'a dyn Fn(usize) -> [f32; 3]>;
+
+pub struct Task<'a> {
+    pub cloud: &'a [[f64; 3]],
+    pub queries: Option<&'a [[f64; 3]]>,
+    pub config: &'a Config,
+    pub grid: Option<Grid>,
+    pub radii: &'a [f64],
+    pub sight_in_tree: Sight<'a>,
+    pub sight_on_grid: Sight<'a>,
 }
 
-fn compute<F: Number>(
-    cloud: &[[f64; 3]],
-    grid: Grid,
-    config: &Config,
-    arithmetic: &Arithmetic,
-    coordinates: impl Fn(&[f64; 3]) -> [f64; 3],
-) -> Features {
-    let fields: FieldSet = config.fields.iter().copied().collect();
-    let mut features = Features::zeros(grid.radius, fields, config.precision, cloud.len());
-    features.values.fill_with_nan();
-    let finite = cloud.iter().enumerate().filter(|(_, point)| is_finite(point));
-    let mut order: Vec<([f64; 3], usize)> = finite
-        .map(|(row, point)| ([2, 1, 0].map(|axis| grid.cell(point[axis], axis)), row))
-        .collect();
-    order.sort_unstable_by(|a, b| a.partial_cmp(b).expect("cells are finite"));
-    let points: Vec<[f64; 3]> = order.iter().map(|&(_, row)| coordinates(&cloud[row])).collect();
-
-    let (width, mut row) = (fields.width(), Vec::new());
-    let recipe = fields::Recipe { grid, fields, viewpoint: config.viewpoint, arithmetic };
-    let mut cursors = [0; 9];
-    for cell in order.chunk_by(|a, b| a.0 == b.0) {
-        let [z, y, x] = cell[0].0;
-        let runs: [&[[f64; 3]]; 9] = std::array::from_fn(|run| {
-            let (dz, dy) = ((run / 3) as f64 - 1.0, (run % 3) as f64 - 1.0);
-            // Cells are compared by their differences, which stay right where a cell's
-            // number is too large to have 1 added.
-            let offset =
-                |at: usize| order.get(at).map(|([oz, oy, ox], _)| [oz - z, oy - y, ox - x]);
-            while offset(cursors[run]).is_some_and(|offset| offset < [dz, dy, -1.0]) {
-                cursors[run] += 1;
-            }
-            let length = (cursors[run]..)
-                .take_while(|&at| offset(at).is_some_and(|offset| offset <= [dz, dy, 1.0]))
-                .count();
-            &points[cursors[run]..][..length]
-        });
-        for &(_, own) in cell {
-            let (count, tensor) =
-                tensor_of::<F>(coordinates(&cloud[own]), &runs, config, arithmetic);
-            row.clear();
-            recipe.push_row(&mut row, &cloud[own], count, tensor);
-            features.neighbours[own] = count;
-            features.values.store(own * width, &row);
+impl Task<'_> {
+    pub fn run(&self) -> Features {
+        match self.config.precision {
+            Precision::F64 => self.compute::<f64>(&Arithmetic::of::<f64>(self.radii)),
+            _ => self.compute::<f32>(&Arithmetic::of::<f32>(self.radii)),
         }
     }
-    features
-}
 
-fn weight_of<F: Number>(weight: Weight, squared: F) -> F {
-    let (zero, one) = (F::zero(), F::one());
-    match (weight, weight.spline()) {
-        (_, Some(spline)) => {
-            let reach: F = number(spline.reach);
-            let left = reach - reach * squared.sqrt();
-            let term = |factor: f32, base: F| {
-                (0..spline.power).fold(number(factor), |product: F, _| product * base.max(zero))
-            };
-            let [first, second, third] = spline.factors;
-            term(first, left) + term(second, left - one) + term(third, left - one - one)
-        }
-        (Weight::InverseSquare, _) if squared < number(COINCIDENT) => zero,
-        (Weight::InverseSquare, _) => one / squared,
-        (Weight::Quadratic, _) => (one - squared).max(zero),
-        _ => one,
+    fn targets(&self) -> &[[f64; 3]] {
+        self.queries.unwrap_or(self.cloud)
     }
-}
 
-/// A point's neighbours among `runs`, and its tensor in squared radii.
-fn tensor_of<F: Number>(
-    own: [f64; 3],
-    runs: &[&[[f64; 3]]],
-    config: &Config,
-    arithmetic: &Arithmetic,
-) -> (u32, [F; 6]) {
-    let area = arithmetic.reach.powi(2);
-    let (limit, per_area): (F, F) = (number(area * arithmetic.stretch), number(1.0 / area));
-    let (mut count, mut recent, mut partial) = (0, [F::zero(); SUMS], [F::zero(); SUMS]);
-    let added = |a: [F; SUMS], b: [F; SUMS]| std::array::from_fn(|sum| a[sum] + b[sum]);
-    for run in runs {
-        for other in *run {
-            let [dx, dy, dz]: [F; 3] = std::array::from_fn(|axis| number(other[axis] - own[axis]));
-            let squared = dx * dx + dy * dy + dz * dz;
-            if squared <= limit {
-                let weight = if config.weight == Weight::Constant {
-                    F::one()
-                } else {
-                    weight_of(config.weight, squared * per_area)
-                };
-                let (wx, wy, wz) = (weight * dx, weight * dy, weight * dz);
-                recent = added(
-                    recent,
-                    [wx * dx, wx * dy, wy * dy, wx * dz, wy * dz, wz * dz, wx, wy, wz, weight],
-                );
-                count += 1;
-                if count % BATCH == 0 {
-                    (partial, recent) = (added(partial, recent), [F::zero(); SUMS]);
-                }
-            }
+    fn compute<F: Number>(&self, arithmetic: &Arithmetic) -> Features {
+        let mut features =
+            Features::new(&Layout::all(self.config, self.radii), self.targets().len(), true);
+        if !self.config.knn.is_empty() {
+            nearest::search::<F>(self, arithmetic, &mut features);
         }
+        if let Some(grid) = self.grid {
+            radius::search::<F>(self, grid, arithmetic, &mut features);
+        }
+        features
     }
-    let sums = added(partial, recent);
-    let share = if sums[WEIGHT] > F::zero() { sums[WEIGHT].recip() } else { F::one() };
-    let mean = |axis: usize| {
-        if config.centre == Centre::Centroid { sums[FIRST + axis] * share } else { F::zero() }
-    };
-    (
-        count,
-        std::array::from_fn(|at| {
-            (sums[at] * share - mean(COMPONENTS[at].0) * mean(COMPONENTS[at].1)) * per_area
-        }),
-    )
 }

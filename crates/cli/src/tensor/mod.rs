@@ -3,12 +3,16 @@
 mod simulate;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use hitcube::tensor::{Centre, Cloud, Config, Field, Precision, Tensor, Weight, suggest_radius};
+use hitcube::tensor::{
+    Centre, Cloud, Config, Convention, Field, MAX_K, Precision, Tensor, Weight, suggest_radius,
+};
 use hitcube_io::cloud::CloudFormat;
-use hitcube_jobs::tensor::{Options, StageJob};
+use hitcube_io::names_folder;
+use hitcube_jobs::tensor::{Options, StageJob, Targets, asks_for_folder, parse_memory};
 use hitcube_truth::Case;
 
 pub use simulate::SimulateArgs;
@@ -19,12 +23,27 @@ use crate::stage::{Extras, MAX_HELD, StageFlags};
 /// The input and the settings of the stage.
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A point cloud: LAS, LAZ, PLY, PCD, Parquet, or text with x, y and z; it may be gzipped
+    /// A point cloud: LAS, LAZ, PLY, PCD, Parquet, or text with x, y and z; it may be gzipped.
+    /// Several, or a folder, are the tiles of one cloud
     #[arg(value_name = "CLOUD", required_unless_present = "print_config")]
-    input: Option<PathBuf>,
-    /// How far a neighbour may be, in the cloud's unit [default: what gives about 30]
+    inputs: Vec<PathBuf>,
+    /// How far a neighbour may be, in the cloud's unit; several, with commas between, give several
+    /// scales [default: without --knn, what gives about 30]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true, value_parser = radius)]
+    radius: Vec<f64>,
+    /// Take this many nearest neighbours, with the point itself; several, such as 10,20 or
+    /// 10..50:5, give several scales
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_negative_numbers = true, value_parser = counts)]
+    knn: Vec<Vec<u32>>,
+    /// With --knn, also take all points that are this near
     #[arg(long, value_name = "R", allow_negative_numbers = true, value_parser = radius)]
-    radius: Option<f64>,
+    min_radius: Option<f64>,
+    /// Give each point only the value of --knn at which its eigenentropy is least
+    #[arg(long)]
+    best_k: bool,
+    /// Compute at the points of this cloud instead, which are no one's neighbours
+    #[arg(long, value_name = "QUERIES")]
+    at: Option<PathBuf>,
     /// The point that the tensor is taken about [default: centroid]
     #[arg(long, alias = "center", ignore_case = true, value_parser = choice::<Centre>(&["centroid", "point"]))]
     centre: Option<Centre>,
@@ -33,13 +52,24 @@ pub struct Flags {
     weight: Option<Weight>,
     /// What to compute, with commas between: all, or any of tensor, eigenvalues, eigenvectors,
     /// normal, westin, linearity, planarity, sphericity, anisotropy, omnivariance, eigenentropy,
-    /// surface_variation, eigenvalue_sum, pca1, pca2, verticality; neighbours is always there
+    /// surface_variation, eigenvalue_sum, pca1, pca2, verticality, normalised_eigenentropy, length,
+    /// surface, roughness, surface_density, volume_density, height_range, mean_distance,
+    /// kth_distance; neighbours is always there
     /// [default: normal,linearity,planarity,sphericity,verticality]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = fields)]
     fields: Vec<Vec<Field>>,
-    /// Turn normals towards this point [default: up]
+    /// Turn normals towards this point, or with `file` towards a PCD's own viewpoint [default: up]
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = viewpoint)]
-    viewpoint: Option<[f64; 3]>,
+    viewpoint: Option<Viewpoint>,
+    /// Turn each normal towards the position in these three attributes of its point
+    #[arg(long, value_name = "X,Y,Z", value_parser = attributes, conflicts_with = "viewpoint")]
+    sensor: Option<[String; 3]>,
+    /// With --knn, turn normals to agree with their neighbours', as a mesh needs
+    #[arg(long)]
+    propagate: bool,
+    /// Whose formulas the features follow [default: standard]
+    #[arg(long, ignore_case = true, value_parser = choice::<Convention>(&["standard", "pdal", "pgeof"]))]
+    convention: Option<Convention>,
     /// The results' floats; f16 is computed in f32 [default: f32]
     #[arg(long, ignore_case = true, value_parser = choice::<Precision>(&["f16", "f32", "f64"]))]
     precision: Option<Precision>,
@@ -60,18 +90,48 @@ fn radius(text: &str) -> Result<f64> {
     Ok(radius)
 }
 
+/// One number, or a range such as `10..50` or `10..50:5`, which includes its end.
+fn counts(text: &str) -> Result<Vec<u32>, String> {
+    let (range, step) = text.split_once(':').unwrap_or((text, "1"));
+    let (first, last) = range.split_once("..").unwrap_or((range, range));
+    let number = |text: &str| text.trim().parse().ok().filter(|k| (1..=MAX_K).contains(k));
+    match [first, last, step].map(number) {
+        [Some(first), Some(last), Some(step)] if first <= last => {
+            Ok((first..=last).step_by(step as usize).collect())
+        }
+        _ => {
+            Err(format!("it must be a whole number from 1 to {MAX_K}, or a range such as 10..50:5"))
+        }
+    }
+}
+
 fn fields(name: &str) -> hitcube::Result<Vec<Field>> {
     if name.eq_ignore_ascii_case("all") { Ok(Field::ALL.to_vec()) } else { Ok(vec![name.parse()?]) }
 }
 
-fn viewpoint(text: &str) -> Result<[f64; 3], &'static str> {
+#[derive(Clone, Copy, PartialEq)]
+enum Viewpoint {
+    Point([f64; 3]),
+    OfFile,
+}
+
+fn attributes(text: &str) -> Result<[String; 3], &'static str> {
+    let names: Vec<String> = text.split(',').map(|name| name.trim().to_owned()).collect();
+    names.try_into().map_err(|_| "it must be the names of three attributes, with commas between")
+}
+
+fn viewpoint(text: &str) -> Result<Viewpoint, &'static str> {
+    if text.eq_ignore_ascii_case("file") {
+        return Ok(Viewpoint::OfFile);
+    }
     let numbers: Option<Vec<f64>> = text
         .split(',')
         .map(|number| number.trim().parse().ok().filter(|it: &f64| it.is_finite()))
         .collect();
     numbers
         .and_then(|numbers| numbers.try_into().ok())
-        .ok_or("it must be three numbers with commas between")
+        .map(Viewpoint::Point)
+        .ok_or("it must be three numbers with commas between, or `file`")
 }
 
 /// Takes the path of a cloud, so that a wrong extension is a usage error.
@@ -79,14 +139,27 @@ fn cloud_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| CloudFormat::of(&path).map(|_| path))
 }
 
+fn cloud_or_folder() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        let is_folder = asks_for_folder(&path) || names_folder(&path);
+        if is_folder { Ok(path) } else { CloudFormat::of(&path).map(|_| path) }
+    })
+}
+
 #[derive(clap::Args)]
 pub struct RunArgs {
     #[command(flatten)]
     pub stage: Flags,
     /// The cloud with its new fields: .las, .laz, .ply, .pcd, .xyz, .txt, .csv, .csv.gz or
-    /// .parquet [default: the summary alone]
-    #[arg(short, long, value_name = "OUT", value_parser = cloud_path())]
+    /// .parquet. For several clouds it is a folder [default: the summary alone]
+    #[arg(short, long, value_name = "OUT", value_parser = cloud_or_folder())]
     output: Option<PathBuf>,
+    /// Stay within this much memory, such as 2G, by keeping the rest on disk
+    #[arg(long, value_name = "BYTES", value_parser = parse_memory)]
+    memory: Option<u64>,
+    /// In LAS and LAZ, store ratios and normals as scaled integers with this many decimals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=4))]
+    decimals: Option<u8>,
     /// Draw the cloud, coloured by a feature: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
@@ -94,11 +167,9 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn extras(&self) -> Extras<Options> {
-        Extras {
-            output: self.output.clone(),
-            plot: self.plot.clone(),
-            options: self.stage.options(),
-        }
+        let mut options = self.stage.options();
+        (options.memory, options.decimals) = (self.memory, self.decimals);
+        Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
 
@@ -112,7 +183,7 @@ impl StageFlags for Flags {
     const ITEM: &str = "point";
 
     fn inputs(&self) -> &[PathBuf] {
-        self.input.as_slice()
+        &self.inputs
     }
 
     fn config_flags(&self) -> &ConfigFlags {
@@ -121,10 +192,25 @@ impl StageFlags for Flags {
 
     fn config(&self) -> Result<Config> {
         let mut config: Config = self.flags.load::<StageJob>(self.inputs())?;
-        config.radius = self.radius.or(config.radius);
+        match self.radius[..] {
+            [] => {}
+            [radius] => (config.radius, config.radii) = (Some(radius), Vec::new()),
+            _ => (config.radius, config.radii) = (None, self.radius.clone()),
+        }
+        if !self.knn.is_empty() {
+            config.knn = self.knn.concat();
+        }
+        config.min_radius = self.min_radius.or(config.min_radius);
+        config.best_k |= self.best_k;
+        config.propagate |= self.propagate;
+        config.convention = self.convention.unwrap_or(config.convention);
         config.centre = self.centre.unwrap_or(config.centre);
         config.weight = self.weight.unwrap_or(config.weight);
-        config.viewpoint = self.viewpoint.or(config.viewpoint);
+        config.viewpoint = match self.viewpoint {
+            Some(Viewpoint::Point(point)) => Some(point),
+            None if self.sensor.is_none() => config.viewpoint,
+            _ => None,
+        };
         config.precision = self.precision.unwrap_or(config.precision);
         if !self.fields.is_empty() {
             config.fields = self.fields.concat();
@@ -136,14 +222,18 @@ impl StageFlags for Flags {
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.exclude_classes = self.exclude_classes.clone();
+        (options.at, options.sensor) = (self.at.clone(), self.sensor.clone());
+        options.file_viewpoint = self.viewpoint == Some(Viewpoint::OfFile);
         options
     }
 
     /// The input `repeat` times over, in copies that stand side by side without touching.
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Tensor>>> {
-        let (mut config, mut tile) = (self.config()?, Cloud::new());
+        let (mut config, mut tile, mut targets) =
+            (self.config()?, Cloud::new(), Targets::default());
         self.read_chunks(common, |read| {
-            tile = read.points;
+            ensure!(read.is_whole(), "verify and bench take one cloud, not tiles");
+            (tile, targets) = (read.points, read.targets);
             Ok(())
         })?;
         ensure!(!tile.is_empty(), "the cloud has no points");
@@ -151,24 +241,35 @@ impl StageFlags for Flags {
             tile.len().saturating_mul(repeat) <= MAX_HELD,
             "verify and bench take at most {MAX_HELD} points"
         );
-        let radius = *config
-            .radius
-            .get_or_insert_with(|| suggest_radius(&tile, hitcube::tensor::TYPICAL_NEIGHBOURS));
+        let typical = || suggest_radius(&tile, hitcube::tensor::TYPICAL_NEIGHBOURS);
+        if config.chooses_radius() {
+            config.radius = Some(typical());
+        }
+        let radius = config
+            .radii
+            .iter()
+            .copied()
+            .chain(config.radius)
+            .reduce(f64::max)
+            .unwrap_or_else(typical);
         let pitch = hitcube_io::cloud::extents(&tile)
             .map(|extent| extent.end - extent.start + 2.0 * radius);
         let across = (repeat as f64).sqrt().ceil() as usize;
-        let copy = |number: usize| {
+        let copies = |points: &[[f64; 3]]| -> Cloud {
             let shift = |axis: usize, tiles: usize| {
                 if tiles == 0 { 0.0 } else { tiles as f64 * pitch[axis] }
             };
-            let (dx, dy) = (shift(0, number % across), shift(1, number / across));
-            tile.iter().map(move |&[x, y, z]| [x + dx, y + dy, z])
+            let shifts =
+                (0..repeat).map(|number| (shift(0, number % across), shift(1, number / across)));
+            shifts
+                .flat_map(|(dx, dy)| points.iter().map(move |&[x, y, z]| [x + dx, y + dy, z]))
+                .collect()
         };
-        Ok(vec![hitcube_truth::tensor::case(
-            "tensor",
-            (0..repeat).flat_map(copy).collect::<Cloud>(),
-            config,
-        )])
+        let [queries, sensors] =
+            [targets.queries, targets.sensors].map(|it| it.map(|it| Arc::new(copies(&it))));
+        let case = hitcube_truth::tensor::case("tensor", copies(&tile), config.clone());
+        let targets = Targets { queries, sensors };
+        Ok(vec![Case { build: Box::new(move |engine| targets.stage(engine, &config)), ..case }])
     }
 
     fn items(input: &[[f64; 3]]) -> usize {

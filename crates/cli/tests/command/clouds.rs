@@ -229,6 +229,49 @@ fn false_counts_cut_files_and_bad_radii_are_refused() {
 }
 
 #[test]
+fn scales_name_their_columns_and_a_k_beyond_the_cloud_takes_all_points() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", SQUARE);
+    let summary = sandbox.json("tensor in.csv --knn 3..9:6 --fields kth_distance -o out.csv");
+    assert!(
+        summary["warnings"].to_string().contains("--knn is 9, and the cloud has only 4 points"),
+        "{summary}"
+    );
+    let expected = "x,y,z,neighbours_k3,kth_distance_k3,neighbours_k9,kth_distance_k9\n0.0,0.0,0.0,3,1.0,4,1.4142135\n";
+    assert!(sandbox.read("out.csv").starts_with(expected));
+    sandbox.succeeds("tensor in.csv --radius 1.5,1 --fields planarity -o out.csv");
+    assert!(
+        sandbox
+            .read("out.csv")
+            .starts_with("x,y,z,neighbours_r1,planarity_r1,neighbours_r1.5,planarity_r1.5\n")
+    );
+    for k in ["0", "-1", "513", "2.5", "9..3"] {
+        sandbox.fails(&format!("tensor in.csv --knn {k}"), 2, "a whole number from 1 to 512");
+    }
+}
+
+#[test]
+fn normals_face_a_sensor_of_each_point_or_the_viewpoint_of_a_pcd() {
+    let sandbox = Sandbox::new();
+    let signs = |arguments: &str| {
+        sandbox.succeeds(&format!("tensor {arguments} --knn 3 --fields normal -o out.csv"));
+        sandbox.read("out.csv").lines().skip(1).map(|row| row.ends_with(",1.0")).collect::<Vec<_>>()
+    };
+    sandbox.write("in.csv", "x,y,z,u,v,w\n0,0,0,0,0,-1\n1,0,0,0,0,1\n0,1,0,0,0,-1\n");
+    assert_eq!(signs("in.csv --sensor u,v,w"), [false, true, false]);
+    assert_eq!(signs("in.csv --sensor u,v,w --memory 1M"), [false, true, false]);
+    let header =
+        "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nVIEWPOINT 0 0 -2 1 0 0 0\nPOINTS 3\nDATA ascii\n";
+    sandbox.write("in.pcd", format!("{header}0 0 0\n1 0 0\n0 1 0\n"));
+    assert_eq!(
+        (signs("in.pcd"), signs("in.pcd --viewpoint file")),
+        (vec![true; 3], vec![false; 3])
+    );
+    sandbox.fails("tensor in.csv --viewpoint file", 1, "it has no viewpoint");
+    sandbox.fails("tensor in.csv --sensor a,b,c", 1, "the points have no `a`");
+}
+
+#[test]
 fn verify_and_bench_take_a_cloud() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", SQUARE);
@@ -238,4 +281,9 @@ fn verify_and_bench_take_a_cloud() {
             .contains("tensor: 4 rows as in the reference")
     );
     assert_eq!(sandbox.json("bench tensor in.csv --repeat 3 --passes 1")["items"], 12);
+    assert!(
+        sandbox
+            .succeeds("verify tensor in.csv --knn 3 --at in.csv")
+            .contains("4 rows as in the reference")
+    );
 }

@@ -21,6 +21,7 @@ mod sharing;
 mod stored;
 mod straws;
 mod studies;
+mod tiles;
 mod tracks;
 
 use std::ffi::OsStr;

@@ -3,14 +3,18 @@
 //! A cloud is written back with the same points in the same order, and with every
 //! attribute that the output's format can hold. All else is named in a warning.
 
+mod crs;
 mod las;
 mod lines;
 mod packed;
 mod pcd;
+mod pieces;
 mod ply;
 mod scalar;
+mod stored;
 mod tables;
 mod write;
+mod writer;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -21,10 +25,13 @@ use arrow_schema::DataType;
 use hitcube_stages::tensor::Cloud;
 use hitcube_truth::tensor::Sample;
 
-pub use write::{CloudFormat, CloudWriter};
+pub use crs::CoordinateSystem;
+pub use pieces::{Bound, Pieces};
+pub use write::CloudFormat;
+pub use writer::CloudWriter;
 
-use crate::error::{Error, InFile, Result};
-use crate::input::{Input, extension};
+use crate::error::{InFile, Result};
+use crate::input::expand_folders;
 use packed::Packed;
 
 /// The most points in a file.
@@ -98,26 +105,13 @@ fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
 impl CloudFile {
     /// Reads a file, whose format is known by its first bytes.
     pub fn read(path: &Path) -> Result<Self> {
-        let _span = tracing::info_span!("read").entered();
-        if path.is_dir() {
-            return Err(Error::new(path, "it is a folder, and one cloud's file is needed"));
-        }
-        let mut input = Input::open(path)?;
-        let head = input.peek()?;
-        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
-        let extension = extension(path).0;
-        let content = if head.starts_with(b"LASF") || ["las", "laz"].contains(&&*extension) {
-            Content::Las(las::LasFile::parse(input.read_all(FILE_LIMIT_MIB)?).in_file(path)?)
-        } else if head.starts_with(b"PAR1") || extension == "parquet" {
-            tables::read_parquet(input)?
-        } else if text.starts_with(b"ply\n") || text.starts_with(b"ply\r") || extension == "ply" {
-            ply::parse(&input.read_all(FILE_LIMIT_MIB)?).in_file(path)?
-        } else if text.starts_with(b"# .PCD") || text.starts_with(b"VERSION") || extension == "pcd"
-        {
-            pcd::parse(&input.read_all(FILE_LIMIT_MIB)?).in_file(path)?
-        } else {
-            tables::read_text(input)?
-        };
+        let mut pieces = Pieces::open(path, None)?;
+        let whole = pieces.next().expect("a file has at least one piece")?;
+        // The end of the file may still hold a fault.
+        pieces.next().transpose().map(|_| whole)
+    }
+
+    fn new(path: &Path, content: Content) -> Result<Self> {
         let file = Self { path: path.to_owned(), content };
         let width = |column: &Attribute| match column.values.data_type() {
             &DataType::FixedSizeList(_, count) => count as usize,
@@ -203,17 +197,13 @@ impl CloudFile {
 
     /// The points. Those whose `classification` is among `left_out` are made NaN.
     pub fn points(&self, left_out: &[u8]) -> Result<Cloud> {
-        let mut points = Vec::with_capacity(self.len());
-        for rows in chunks(self.len()) {
-            let [x, y, z] = ["x", "y", "z"].map(|axis| self.numbers(axis, rows.clone()));
-            points.extend(x?.into_iter().zip(y?).zip(z?).map(|((x, y), z)| [x, y, z]));
-            if !left_out.is_empty() {
-                let classes =
-                    points[rows.clone()].iter_mut().zip(self.numbers("classification", rows)?);
-                classes
-                    .filter(|(_, class)| left_out.iter().any(|&other| f64::from(other) == *class))
-                    .for_each(|(point, _)| *point = [f64::NAN; 3]);
-            }
+        let mut points = self.vectors(["x", "y", "z"])?;
+        for rows in chunks(self.len()).filter(|_| !left_out.is_empty()) {
+            let classes =
+                points[rows.clone()].iter_mut().zip(self.numbers("classification", rows)?);
+            classes
+                .filter(|(_, class)| left_out.iter().any(|&other| f64::from(other) == *class))
+                .for_each(|(point, _)| *point = [f64::NAN; 3]);
         }
         Ok(points)
     }
@@ -236,14 +226,26 @@ impl CloudFile {
         self.notes().into_iter().find(|note| note.0 == key).map(|note| note.1)
     }
 
-    /// Whether its coordinate system says that x and y are degrees.
-    pub fn is_geographic(&self) -> bool {
-        let is_geographic = |wkt: String| {
-            ["GEOGCS", "GEOGCRS"].iter().any(|word| wkt.contains(word)) && !wkt.contains("PROJ")
-        };
-        let by_keys = matches!(&self.content, Content::Las(file) if file.has_geographic_keys());
-        self.note(CRS_NOTE).map_or(by_keys, is_geographic)
+    /// The position of the sensor, if the format has one for the whole cloud.
+    pub fn viewpoint(&self) -> Result<Option<[f64; 3]>> {
+        let Content::Table(_, Extras::Pcd(pcd)) = &self.content else { return Ok(None) };
+        pcd.position().map(Some).in_file(&self.path)
     }
+
+    /// Three attributes of each point.
+    pub fn vectors(&self, names: [&str; 3]) -> Result<Cloud> {
+        let mut vectors = Vec::with_capacity(self.len());
+        for rows in chunks(self.len()) {
+            let [x, y, z] = names.map(|axis| self.numbers(axis, rows.clone()));
+            vectors.extend(x?.into_iter().zip(y?).zip(z?).map(|((x, y), z)| [x, y, z]));
+        }
+        Ok(vectors)
+    }
+}
+
+/// `paths`, with each folder replaced by the clouds in it.
+pub fn find_clouds(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    expand_folders(paths, &["las", "laz", "ply", "pcd", "parquet", "xyz", "csv", "txt"])
 }
 
 /// The range of the finite points on each axis.

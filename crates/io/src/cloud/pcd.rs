@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::lines::Lines;
 use super::packed::{Packed, Shape};
 use super::scalar::{Scalar, first};
+use super::stored::{Plain, Stored};
 use super::{Content, check_count};
 
 /// LZF makes at most 264 bytes of 3.
@@ -116,10 +117,10 @@ fn cell_bytes(column: &Packed) -> usize {
     column.items(0).len() * column.scalar.size()
 }
 
-pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
-    let mut lines = Lines::new(file);
-    let header = Header::read(&mut lines)?;
-    let mut columns = header.columns()?;
+/// The columns without any rows, the number of rows, and what else the file has.
+fn describe(lines: &mut Lines) -> Result<(Vec<Packed>, usize, Extras), String> {
+    let header = Header::read(lines)?;
+    let columns = header.columns()?;
     let (width, height) = (header.number("WIDTH")?, header.number("HEIGHT")?.unwrap_or(1));
     let by_shape = width.map(|width| width.saturating_mul(height));
     let points =
@@ -136,7 +137,22 @@ pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
         .find(|(_, known)| *known == name)
         .ok_or_else(|| format!("DATA is {name:?}, and must be ascii, binary or binary_compressed"))?
         .0;
-    match encoding {
+    let viewpoint = header.words("VIEWPOINT");
+    let is_plain = viewpoint.is_empty()
+        || viewpoint.iter().map(|word| word.parse().ok()).eq(PLAIN_VIEWPOINT.map(Some));
+    let extras = Extras {
+        encoding,
+        image: width.zip((height > 1).then_some(height)),
+        viewpoint: (!is_plain).then(|| viewpoint.join(" ")),
+        float_colour: false,
+    };
+    Ok((columns, rows, extras))
+}
+
+pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
+    let mut lines = Lines::new(file);
+    let (mut columns, rows, extras) = describe(&mut lines)?;
+    match extras.encoding {
         Encoding::Ascii => {
             (0..rows).try_for_each(|row| lines.read_row(&mut columns, row, rows))?;
             lines.next_line().map_or(Ok(()), |_| {
@@ -146,7 +162,10 @@ pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
         Encoding::Binary => read_binary(lines.rest, &mut columns, rows)?,
         Encoding::Compressed => read_compressed(lines.rest, &mut columns, rows)?,
     }
+    content(columns, extras)
+}
 
+fn content(mut columns: Vec<Packed>, extras: Extras) -> Result<Content, String> {
     columns.retain(|column| column.name != "_");
     let float_colour =
         columns.iter().any(|column| is_colour(column) && column.scalar == Scalar::F32);
@@ -154,19 +173,27 @@ pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
         .iter_mut()
         .filter(|column| is_colour(column) && float_colour)
         .for_each(|column| column.scalar = Scalar::U32);
-    let viewpoint = header.words("VIEWPOINT");
-    let is_plain = viewpoint.is_empty()
-        || viewpoint.iter().map(|word| word.parse().ok()).eq(PLAIN_VIEWPOINT.map(Some));
-    let extras = Extras {
-        encoding,
-        image: width.zip((height > 1).then_some(height)),
-        viewpoint: (!is_plain).then(|| viewpoint.join(" ")),
-        float_colour,
-    };
     Ok(Content::Table(
         columns.into_iter().map(Packed::into_attribute).collect::<Result<_, _>>()?,
-        super::Extras::Pcd(extras),
+        super::Extras::Pcd(Extras { float_colour, ..extras }),
     ))
+}
+
+/// The pieces of a binary file.
+pub(super) fn pieces(file: Stored, most_rows: usize) -> Result<Option<Plain>, String> {
+    let head = file.head()?;
+    let mut lines = Lines::new(&head);
+    let (columns, rows, extras) = describe(&mut lines)?;
+    let (start, size) = (head.len() - lines.rest.len(), columns.iter().map(cell_bytes).sum());
+    drop(head);
+    if extras.encoding != Encoding::Binary || rows == 0 {
+        return Ok(None);
+    }
+    Ok(Some(Box::new(file.rows(start, rows, size, most_rows)?.map(move |bytes| {
+        let (bytes, mut columns) = (bytes?, columns.clone());
+        read_binary(&bytes, &mut columns, bytes.len() / size)?;
+        content(columns, extras.clone())
+    }))))
 }
 
 fn read_binary(body: &[u8], columns: &mut [Packed], rows: usize) -> Result<(), String> {
@@ -218,6 +245,14 @@ fn read_compressed(body: &[u8], columns: &mut Vec<Packed>, rows: usize) -> Resul
 }
 
 impl Extras {
+    /// Where the viewpoint is.
+    pub fn position(&self) -> Result<[f64; 3], &'static str> {
+        let mut words = self.viewpoint.as_deref().unwrap_or("0 0 0").split(' ');
+        let mut next = || words.next()?.parse().ok().filter(|it: &f64| it.is_finite());
+        let mut position = || Some([next()?, next()?, next()?]);
+        position().ok_or("VIEWPOINT does not start with three numbers")
+    }
+
     /// Gives the colour back the type that it was declared with.
     pub fn restore(&self, columns: &mut [Packed]) {
         columns

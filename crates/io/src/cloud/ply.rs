@@ -4,7 +4,10 @@
 use super::lines::Lines;
 use super::packed::{Packed, Shape};
 use super::scalar::Scalar;
+use super::stored::{Plain, Stored};
 use super::{Content, check_count};
+
+const GOES_ON: &str = "the file goes on after all that its header describes; is a count too small?";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 enum Encoding {
@@ -172,12 +175,48 @@ pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
         extras.elements.extend((element.rows > 0).then_some(element.name));
     }
     if !lines.rest.trim_ascii().is_empty() {
-        return Err(
-            "the file goes on after all that its header describes; is a count too small?".into()
-        );
+        return Err(GOES_ON.into());
     }
-    let columns =
-        vertices.ok_or("the file has no element `vertex`")?.into_iter().map(Packed::into_attribute);
+    content(vertices.ok_or("the file has no element `vertex`")?, extras)
+}
+
+/// The pieces of a binary file that has only vertices, whose rows are equally long.
+pub(super) fn pieces(file: Stored, most_rows: usize) -> Result<Option<Plain>, String> {
+    let head = file.head()?;
+    let (mut lines, mut extras) = (Lines::new(&head), Extras::default());
+    let mut elements = read_header(&mut lines, &mut extras)?;
+    elements.retain(|element| element.rows > 0);
+    let Some(Element { name, rows, columns, lengths, .. }) = elements.pop() else {
+        return Ok(None);
+    };
+    let is_plain = elements.is_empty()
+        && extras.encoding != Encoding::Ascii
+        && name.eq_ignore_ascii_case("vertex")
+        && lengths.iter().all(Option::is_none);
+    let (start, size) =
+        (head.len() - lines.rest.len(), columns.iter().map(|it| it.scalar.size()).sum());
+    drop(head);
+    if !is_plain || size == 0 {
+        return Ok(None);
+    } else if file.len() > start + rows * size + 2 {
+        return Err(GOES_ON.into());
+    }
+    Ok(Some(Box::new(file.rows(start, rows, size, most_rows)?.map(move |bytes| {
+        let (bytes, columns, lengths) = (bytes?, columns.clone(), lengths.clone());
+        let mut piece = Element {
+            name: name.clone(),
+            rows: bytes.len() / size,
+            header: String::new(),
+            columns,
+            lengths,
+        };
+        piece.read_binary(&mut &bytes[..], extras.encoding)?;
+        content(piece.columns, extras.clone())
+    }))))
+}
+
+fn content(columns: Vec<Packed>, extras: Extras) -> Result<Content, String> {
+    let columns = columns.into_iter().map(Packed::into_attribute);
     Ok(Content::Table(columns.collect::<Result<_, _>>()?, super::Extras::Ply(extras)))
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
 
+use super::pieces::Contents;
 use super::{Attribute, Content, Extras, MAX_POINTS, check_width};
 use crate::error::{InFile, Result};
 use crate::input::Input;
-use crate::table::{Column, Kind, TableReader, read_whole_parquet};
+use crate::table::{Column, Kind, TableReader, read_parquet_batches};
 
 const COLUMNS: &[Column] = &[
     Column::required("x", Kind::Coordinate),
@@ -15,35 +16,51 @@ const COLUMNS: &[Column] = &[
     Column::required("z", Kind::Coordinate),
 ];
 
-pub(super) fn read_parquet(input: Input) -> Result<Content> {
-    let (batch, notes) = read_whole_parquet(input)?;
-    let fields = batch.schema_ref().fields().iter().zip(batch.columns());
-    let columns = fields
-        .map(|(field, values)| Attribute { name: field.name().clone(), values: values.clone() });
-    Ok(Content::Table(columns.collect(), Extras::Notes(notes)))
+pub(super) fn read_parquet(input: Input, most_rows: usize) -> Result<Contents> {
+    let path = input.path.clone();
+    let (batches, notes) = read_parquet_batches(input, most_rows)?;
+    Ok(Box::new(batches.map(move |batch| {
+        let batch = batch.in_file(&path)?;
+        let fields = batch.schema_ref().fields().iter().zip(batch.columns());
+        let columns = fields.map(|(field, values)| Attribute {
+            name: field.name().clone(),
+            values: values.clone(),
+        });
+        Ok(Content::Table(columns.collect(), Extras::Notes(notes.clone())))
+    })))
 }
 
-pub(super) fn read_text(input: Input) -> Result<Content> {
+/// A piece ends with the first chunk that brings it to `most_rows`.
+pub(super) fn read_text(input: Input, most_rows: usize) -> Result<Contents> {
     let mut table = TableReader::new(input, COLUMNS)?;
     check_width(table.cell_count()).in_file(table.path())?;
     table.keep_other_columns();
-    let too_long = format!("it has more than {MAX_POINTS} points, the limit");
-    let mut coordinates: [Vec<f64>; 3] = Default::default();
-    table.read_at_most(MAX_POINTS, &too_long, |chunk| {
-        coordinates.iter_mut().zip(chunk.columns).for_each(|(all, new)| all.extend(new.floats));
-    })?;
-    let mut columns: Vec<Attribute> = COLUMNS
-        .iter()
-        .zip(coordinates)
-        .map(|(column, values)| Attribute::new(column.name(), Float64Array::from(values)))
-        .collect();
-    let (others, decimal_mark) = table.into_other_columns();
-    columns.extend(
-        others
+    let (mut rows, mut is_first) = (0, true);
+    let mut next = move || {
+        let mut coordinates: [Vec<f64>; 3] = Default::default();
+        while coordinates[0].len() < most_rows {
+            let Some(chunk) = table.next_chunk()? else { break };
+            rows += chunk.places.len() as u64;
+            if rows > MAX_POINTS {
+                return Err(format!("it has more than {MAX_POINTS} points, the limit"))
+                    .in_file(table.path());
+            }
+            coordinates.iter_mut().zip(chunk.columns).for_each(|(all, new)| all.extend(new.floats));
+        }
+        if !std::mem::take(&mut is_first) && coordinates[0].is_empty() {
+            return Ok(None);
+        }
+        let coordinate = |(column, values): (&Column, _)| {
+            Attribute::new(column.name(), Float64Array::from(values))
+        };
+        let (others, decimal_mark) = table.take_other_columns();
+        let others = others
             .into_iter()
-            .map(|(name, cells)| Attribute { name, values: typed(cells, decimal_mark) }),
-    );
-    Ok(Content::Table(columns, Extras::None))
+            .map(|(name, cells)| Attribute { name, values: typed(cells, decimal_mark) });
+        let columns = COLUMNS.iter().zip(coordinates).map(coordinate).chain(others);
+        Ok(Some(Content::Table(columns.collect(), Extras::None)))
+    };
+    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
 }
 
 /// Integers or floats, if every cell that is not blank is one. Anything else stays text,

@@ -1,23 +1,24 @@
-//! Writing a cloud with its new fields, in the format that the path asks for.
+//! The formats that clouds are written in, and what each makes of attributes and new fields.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::Write;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, RecordBatch, UInt32Array, types};
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, Int8Array, Int16Array, PrimitiveArray, RecordBatch, UInt32Array,
+    types,
+};
 use arrow_schema::DataType;
 use hitcube_stages::tensor::{Features, Values};
 
-use super::las::{LasFile, MAX_NAME_BYTES};
+use super::las::MAX_NAME_BYTES;
 use super::packed::{Packed, Shape};
 use super::scalar::Scalar;
-use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, TIME_NOTE, chunks, pcd, ply};
-use crate::error::{Error, InFile, Result};
+use super::{Attribute, CRS_NOTE, CloudFile, Content, Extras, TIME_NOTE};
+use crate::error::{Error, Result};
 use crate::input::extension;
-use crate::output::OutputFile;
-use crate::table::{TableFormat, TableWriter, fits_text, passes_for};
+use crate::table::{TableFormat, fits_text, passes_for};
 
 /// A format that clouds are written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +37,16 @@ pub enum CloudFormat {
 }
 
 impl CloudFormat {
+    /// The name of the output for the cloud at `input`: its own, if that names a format to write.
+    pub fn name_for(input: &Path) -> PathBuf {
+        let own = Path::new(input.file_name().unwrap_or_default());
+        let unpacked = Some(own.with_extension("")).filter(|_| extension(own).1);
+        let mut names = [own.to_owned()].into_iter().chain(unpacked);
+        names
+            .find(|name| Self::of(name).is_ok())
+            .unwrap_or_else(|| own.with_added_extension("parquet"))
+    }
+
     /// The format that the extension of `path` asks for.
     pub fn of(path: &Path) -> Result<Self> {
         let (extension, gzipped) = extension(path);
@@ -54,73 +65,42 @@ impl CloudFormat {
 /// The names that mean the same in PLY and in PCD.
 const NORMALS: [(&str, &str); 3] = [("nx", "normal_x"), ("ny", "normal_y"), ("nz", "normal_z")];
 
-/// A cloud's file that appears at its path only once it is complete.
-pub struct CloudWriter {
-    format: CloudFormat,
-    file: OutputFile,
-}
-
-/// One cloud on its way into one format.
+/// A cloud, or a piece of one, on its way into one format.
 pub(super) struct Job<'a> {
-    source: &'a CloudFile,
-    features: Option<&'a Features>,
-    format: CloudFormat,
-    pub warnings: BTreeSet<String>,
+    pub source: &'a CloudFile,
+    pub features: Option<&'a Features>,
+    pub format: CloudFormat,
+    /// The decimals of the ratios among the new fields, if they are stored as integers.
+    pub decimals: Option<u8>,
+    pub warnings: &'a mut BTreeSet<String>,
     pub progress: &'a dyn Fn(usize),
-}
-
-impl CloudWriter {
-    /// Starts the file, so that a bad path is found before the work is done.
-    pub fn create(path: &Path) -> Result<Self> {
-        Ok(Self { format: CloudFormat::of(path)?, file: OutputFile::create(path)? })
-    }
-
-    /// Writes `source` with `features` after its attributes, and tells `progress` the
-    /// points done. Gives a warning for all that the format could not hold.
-    pub fn write(
-        self,
-        source: &CloudFile,
-        features: Option<&Features>,
-        progress: &dyn Fn(usize),
-    ) -> Result<Vec<String>> {
-        let _span = tracing::info_span!("write").entered();
-        let Self { format, mut file } = self;
-        let path = file.path().to_owned();
-        let mut job = Job { source, features, format, warnings: BTreeSet::new(), progress };
-        job.warn_of_extras();
-        let written = match (format, &source.content) {
-            (CloudFormat::Table(format), _) => return job.write_table(file, format),
-            (CloudFormat::Las { compressed }, Content::Las(las)) => {
-                las.write(&mut file, compressed, &mut job)
-            }
-            (CloudFormat::Las { compressed }, _) => LasFile::from_table(source, &mut job)
-                .and_then(|las| las.write(&mut file, compressed, &mut job)),
-            (CloudFormat::Ply, Content::Table(_, Extras::Ply(extras))) => {
-                job.write_ply(&mut file, extras)
-            }
-            (CloudFormat::Ply, _) => job.write_ply(&mut file, &ply::Extras::default()),
-            (CloudFormat::Pcd, Content::Table(_, Extras::Pcd(extras))) => {
-                job.write_pcd(&mut file, extras)
-            }
-            (CloudFormat::Pcd, _) => job.write_pcd(&mut file, &pcd::Extras::default()),
-        };
-        written.in_file(&path)?;
-        file.finish()?;
-        Ok(job.warnings.into_iter().collect())
-    }
 }
 
 pub(super) type Written<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-fn strided<T: ArrowPrimitiveType>(
+/// One column of `values`. With `decimals` it counts steps, and the least integer stands for NaN.
+fn strided<T: ArrowPrimitiveType<Native: Into<f64>>>(
     values: &[T::Native],
     column: usize,
     width: usize,
     rows: &Range<usize>,
+    decimals: Option<u8>,
 ) -> ArrayRef {
-    Arc::new(PrimitiveArray::<T>::from_iter_values(
-        rows.clone().map(|row| values[row * width + column]),
-    ))
+    let values = rows.clone().map(|row| values[row * width + column]);
+    let Some(decimals) = decimals else {
+        return Arc::new(PrimitiveArray::<T>::from_iter_values(values));
+    };
+    let per_unit = 10f64.powi(decimals.into());
+    let steps =
+        values.map(|value| Some((value.into() * per_unit).round()).filter(|it| !it.is_nan()));
+    match decimals {
+        ..=2 => {
+            Arc::new(Int8Array::from_iter_values(steps.map(|it| it.map_or(i8::MIN, |it| it as i8))))
+        }
+        _ => Arc::new(Int16Array::from_iter_values(
+            steps.map(|it| it.map_or(i16::MIN, |it| it as i16)),
+        )),
+    }
 }
 
 /// Whether `name`, in a header of text, would be read as a second x, y or z, as a unit, or as none.
@@ -136,7 +116,7 @@ impl Job<'_> {
         self.warnings.insert(format!("the output's format cannot hold {what}"));
     }
 
-    fn warn_of_extras(&mut self) {
+    pub fn warn_of_extras(&mut self) {
         let is_parquet = self.format == CloudFormat::Table(TableFormat::Parquet);
         let is_las = matches!(self.format, CloudFormat::Las { .. });
         let mut lost = Vec::new();
@@ -177,23 +157,38 @@ impl Job<'_> {
     /// The new fields of some points.
     pub fn fields(&self, rows: Range<usize>) -> Vec<Attribute> {
         let Some(features) = self.features else { return Vec::new() };
-        let width = features.column_names().count();
-        let field = |(column, name): (usize, &str)| {
-            let in_pcd =
-                NORMALS.iter().find(|(short, _)| *short == name && self.format == CloudFormat::Pcd);
-            let values = match features.values() {
-                Values::F16(values) => strided::<types::Float16Type>(values, column, width, &rows),
-                Values::F32(values) => strided::<types::Float32Type>(values, column, width, &rows),
-                Values::F64(values) => strided::<types::Float64Type>(values, column, width, &rows),
-                _ => unreachable!("the stage has no other precision"),
-            };
-            Attribute { name: in_pcd.map_or(name, |(_, long)| long).into(), values }
-        };
-        let counts = Attribute::new(
-            "neighbours",
-            UInt32Array::from(features.neighbours()[rows.clone()].to_vec()),
-        );
-        [counts].into_iter().chain(features.column_names().enumerate().map(field)).collect()
+        let mut fields = Vec::new();
+        for scale in features.scales() {
+            let (width, suffix) = (scale.column_names().count(), scale.suffix());
+            let counts = UInt32Array::from(scale.neighbours()[rows.clone()].to_vec());
+            fields.push(Attribute::new(format!("neighbours{suffix}"), counts));
+            let columns = scale.fields().flat_map(|(field, is_ratio)| {
+                field.column_names().iter().map(move |&name| (name, is_ratio))
+            });
+            for (column, (name, is_ratio)) in columns.enumerate() {
+                let in_pcd = NORMALS
+                    .iter()
+                    .find(|(short, _)| *short == name && self.format == CloudFormat::Pcd);
+                let decimals = self.decimals.filter(|_| is_ratio);
+                let values = match scale.values() {
+                    Values::F16(values) => {
+                        strided::<types::Float16Type>(values, column, width, &rows, decimals)
+                    }
+                    Values::F32(values) => {
+                        strided::<types::Float32Type>(values, column, width, &rows, decimals)
+                    }
+                    Values::F64(values) => {
+                        strided::<types::Float64Type>(values, column, width, &rows, decimals)
+                    }
+                    _ => unreachable!("the stage has no other precision"),
+                };
+                fields.push(Attribute {
+                    name: format!("{}{suffix}", in_pcd.map_or(name, |it| it.1)),
+                    values,
+                });
+            }
+        }
+        fields
     }
 
     /// Whether a new field takes the place of the attribute called `name`.
@@ -311,55 +306,21 @@ impl Job<'_> {
         }
     }
 
-    fn packed_rows(&mut self, rows: Range<usize>) -> Vec<Packed> {
+    pub fn packed_rows(&mut self, rows: Range<usize>) -> Vec<Packed> {
         let columns = self.all_columns(rows);
         self.pack(&columns)
     }
 
-    fn write_ply(&mut self, file: &mut OutputFile, extras: &ply::Extras) -> Written {
-        file.write_all(&extras.start(&self.packed_rows(0..0), self.source.len()))?;
-        for rows in chunks(self.source.len()) {
-            file.write_all(&extras.rows(&self.packed_rows(rows.clone()), rows.len()))?;
+    /// Some rows as a table of `format`.
+    pub fn batch(&mut self, rows: Range<usize>, format: TableFormat) -> Written<RecordBatch> {
+        let mut columns = self.all_columns(rows);
+        for column in columns
+            .extract_if(.., |column| format != TableFormat::Parquet && !fits_text(&column.values))
+        {
+            self.warn_of_loss(format!("the attribute `{}`", column.name));
         }
-        Ok(file.write_all(extras.end())?)
-    }
-
-    fn write_pcd(&mut self, file: &mut OutputFile, extras: &pcd::Extras) -> Written {
-        let len = self.source.len();
-        let mut columns = |rows| {
-            let mut columns = self.packed_rows(rows);
-            extras.restore(&mut columns);
-            columns
-        };
-        file.write_all(extras.header(&columns(0..0), len).as_bytes())?;
-        if extras.encoding == pcd::Encoding::Compressed {
-            return Ok(file.write_all(&extras.rows(&columns(0..len), len)?)?);
-        }
-        chunks(len).try_for_each(|rows| {
-            Ok(file.write_all(&extras.rows(&columns(rows.clone()), rows.len())?)?)
-        })
-    }
-
-    fn write_table(mut self, file: OutputFile, format: TableFormat) -> Result<Vec<String>> {
-        let path = file.path().to_owned();
-        let notes = self.source.notes();
-        let len = self.source.len();
-        let mut batch = |rows| {
-            let mut columns = self.all_columns(rows);
-            for column in columns.extract_if(.., |column| {
-                format != TableFormat::Parquet && !fits_text(&column.values)
-            }) {
-                self.warn_of_loss(format!("the attribute `{}`", column.name));
-            }
-            self.settle_names(columns.iter_mut().map(|column| &mut column.name));
-            RecordBatch::try_from_iter_with_nullable(
-                columns.into_iter().map(|column| (column.name, column.values, true)),
-            )
-            .in_file(&path)
-        };
-        let mut table = TableWriter::over(file, format, batch(0..0)?.schema(), notes)?;
-        chunks(len).try_for_each(|rows| table.write(&batch(rows)?))?;
-        table.finish()?;
-        Ok(self.warnings.into_iter().collect())
+        self.settle_names(columns.iter_mut().map(|column| &mut column.name));
+        let columns = columns.into_iter().map(|column| (column.name, column.values, true));
+        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
     }
 }

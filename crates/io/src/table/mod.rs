@@ -24,7 +24,7 @@ pub use arrow_array::RecordBatch;
 pub use frame::{Frame, TableSource};
 pub(crate) use groups::Groups;
 pub(crate) use header::passes_for;
-pub(crate) use parquet_in::read_whole_parquet;
+pub(crate) use parquet_in::read_parquet_batches;
 pub use results::ResultTable;
 pub(crate) use rows::{Float, Rows};
 pub(crate) use text_out::fits_text;
@@ -348,10 +348,10 @@ impl TableReader {
         }
     }
 
-    /// Those columns with their names, and the table's decimal mark.
-    pub fn into_other_columns(self) -> (Vec<(String, arrow_array::LargeStringArray)>, char) {
-        match self.source {
-            Source::Text(table) => table.into_other_columns(),
+    /// Those columns with their names, in the rows read since the last call, and the table's decimal mark.
+    pub fn take_other_columns(&mut self) -> (Vec<(String, arrow_array::LargeStringArray)>, char) {
+        match &mut self.source {
+            Source::Text(table) => table.take_other_columns(),
             Source::Arrow(_) => (Vec::new(), '.'),
         }
     }

@@ -51,11 +51,13 @@ fn metadata(file: &impl ChunkReader) -> Result<ArrowReaderMetadata, String> {
     version::check(notes.map_or(&[], Vec::as_slice)).map(|()| metadata)
 }
 
-type Whole = (RecordBatch, Vec<(String, String)>);
+/// The rows of a file, and its keys and values other than those that describe the columns.
+type Batches =
+    (Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>, Vec<(String, String)>);
 
-/// All columns, and the file's keys and values other than those that describe the columns.
-pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
-    fn read(file: impl ChunkReader + 'static) -> Result<Whole, String> {
+/// All columns, `most_rows` at a time. There is at least one batch.
+pub(crate) fn read_parquet_batches(input: Input, most_rows: usize) -> crate::Result<Batches> {
+    fn read(file: impl ChunkReader + 'static, most_rows: usize) -> Result<Batches, String> {
         let metadata = metadata(&file)?;
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
         let metadata = builder.metadata().file_metadata();
@@ -71,18 +73,23 @@ pub(crate) fn read_whole_parquet(input: Input) -> crate::Result<Whole> {
         // The decoder makes room for all rows unseen, and aborts if there is none.
         let width = |column: &ColumnDescPtr| column.type_length().max(8) as usize;
         let row_bytes: usize = builder.parquet_schema().columns().iter().map(width).sum();
-        if !hitcube_core::host::has_room(rows.saturating_mul(row_bytes)) {
+        if !hitcube_core::host::has_room(rows.min(most_rows).saturating_mul(row_bytes)) {
             return Err(format!("there is no memory for the {rows} rows that the footer claims"));
         }
-        let mut batches = decode(|| builder.with_batch_size(rows.max(1)).build())?;
-        let batch = decode(|| batches.next().transpose())?.unwrap_or(empty);
-        if batch.num_rows() == rows {
-            Ok((batch, notes))
-        } else {
-            Err(format!("the footer claims {rows} rows, and the file holds {}", batch.num_rows()))
-        }
+        let mut batches = decode(|| builder.with_batch_size(rows.clamp(1, most_rows)).build())?;
+        let (mut held, mut empty) = (0, (rows == 0).then_some(empty));
+        let mut next = move || match decode(|| batches.next().transpose())? {
+            None if held == rows => Ok(empty.take()),
+            Some(batch) if held + batch.num_rows() <= rows => {
+                held += batch.num_rows();
+                Ok(Some(batch))
+            }
+            Some(_) => Err(format!("the footer claims {rows} rows, and the file holds more")),
+            None => Err(format!("the footer claims {rows} rows, and the file holds {held}")),
+        };
+        Ok((Box::new(std::iter::from_fn(move || next().transpose())), notes))
     }
-    open(input, read, read)
+    open(input, |bytes| read(bytes, most_rows), |file| read(file, most_rows))
 }
 
 /// A file that threads read at places of their own.

@@ -68,11 +68,13 @@ impl TextTable {
             .collect();
     }
 
-    pub fn into_other_columns(self) -> (Vec<(String, LargeStringArray)>, char) {
-        let columns = self.header.names.into_iter().zip(self.others);
+    pub fn take_other_columns(&mut self) -> (Vec<(String, LargeStringArray)>, char) {
+        let columns = self.header.names.iter().zip(&mut self.others);
         (
             columns
-                .filter_map(|(name, cells)| Some((unguarded(&name).to_owned(), cells?.finish())))
+                .filter_map(|(name, cells)| {
+                    Some((unguarded(name).to_owned(), cells.as_mut()?.finish()))
+                })
                 .collect(),
             self.numbers.decimal_mark.unwrap_or('.'),
         )

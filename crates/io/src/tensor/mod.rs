@@ -2,4 +2,4 @@
 
 mod picture;
 
-pub use picture::cloud_picture;
+pub use picture::CloudPicture;

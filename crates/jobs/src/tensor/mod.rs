@@ -1,40 +1,44 @@
 //! The job of the tensor stage.
 
+mod halo;
+mod input;
 pub mod library;
+mod options;
+mod output;
+mod parts;
+mod search;
 mod summary;
+mod tiles;
 mod warnings;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use hitcube_core::{Engine, Pool, Pooled, Stage};
-use hitcube_io::Message;
+use hitcube_core::{Engine, Pool, Stage};
 use hitcube_io::cloud::{CloudFile, CloudWriter};
 use hitcube_io::plot::Figure;
-use hitcube_io::tensor::cloud_picture;
-use hitcube_stages::tensor::{Cloud, Config, Features, Tensor};
+use hitcube_io::{Message, Spill};
+use hitcube_stages::tensor::{
+    Cloud, Config, Features, TYPICAL_NEIGHBOURS, Tensor, suggest_radius_for_parts,
+};
 use hitcube_truth::tensor::scenario::{Scenario, samples};
 use hitcube_truth::text::counted;
 use hitcube_truth::{Figures, figures};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use summary::Neighbours;
+pub use input::{Input, Tile, asks_for_folder};
+pub use options::{Options, parse_memory};
+pub use output::Output;
+use parts::Parts;
+use search::Search;
+pub use search::Targets;
+use summary::Tally;
+use tiles::{Overlaps, Spilled};
 
-use crate::{
-    Context, Data, Error, Form, Job, Kept, Pace, Request, Result, Source, Workers, Writer,
-};
+use crate::{Context, Data, Form, Job, Request, Result};
 
 /// A cloud that takes the same kernels as any other.
 const WARM_UP: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
-
-/// How the input is read. The fields are the command's flags of the same names.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Options {
-    /// The LAS classes whose points are no one's neighbours. Their rows are kept.
-    pub exclude_classes: Vec<u8>,
-}
 
 /// The job.
 pub struct StageJob {
@@ -42,70 +46,115 @@ pub struct StageJob {
     options: Options,
     /// Further points that are only neighbours.
     halo: Cloud,
+    /// The queries and sensors that were given in memory.
+    targets: Targets,
 }
 
-/// An opened input. It is read whole.
-pub struct Input {
-    /// The file, or else the points, until they have been read.
-    path: Option<PathBuf>,
-    points: Option<Cloud>,
-    exclude_classes: Vec<u8>,
-    /// The radius, if the user is to be warned of a bad one before the stage runs.
-    radius_to_check: Option<f64>,
+/// What computing keeps from tile to tile.
+pub struct State {
+    pool: Pool,
+    /// The job's, with the one radius that was chosen for all parts.
+    config: Config,
+    scratch: Option<PathBuf>,
+    overlaps: Overlaps,
 }
 
-/// A cloud that has been read.
-pub struct Tile {
-    /// Its points.
-    pub points: Cloud,
-    file: Option<CloudFile>,
+/// The results of one file.
+pub enum Results {
+    /// In memory.
+    Held(Box<(Tile, Features)>),
+    /// On disk.
+    Spilled(Box<Spilled>),
 }
 
-impl Source for Input {
-    type Chunk = Tile;
-
-    fn pace(&self) -> Pace {
-        if self.path.is_some() { Pace::Whole } else { Pace::InMemory }
+impl StageJob {
+    /// That of a search by radius.
+    fn largest_radius(&self) -> Option<f64> {
+        let Config { knn, radii, radius, min_radius, .. } = &self.config;
+        radii
+            .iter()
+            .copied()
+            .chain(if knn.is_empty() { *radius } else { *min_radius })
+            .reduce(f64::max)
     }
 
-    fn read(&mut self, _: Workers, context: &Context) -> Result<Option<Tile>> {
-        context.observer.status("reading");
-        let file = self.path.take().map(|path| CloudFile::read(&path)).transpose()?;
-        let read = file.as_ref().map(|file| file.points(&self.exclude_classes)).transpose()?;
-        let Some(points) = read.or(self.points.take()) else { return Ok(None) };
-        context.warn(warnings::degrees(file.as_ref(), &points));
-        context
-            .warn(self.radius_to_check.and_then(|radius| warnings::large_radius(&points, radius)));
-        Ok(Some(Tile { points, file }))
-    }
-}
-
-/// The cloud's new file, and what goes into it.
-pub struct Output {
-    writer: Option<CloudWriter>,
-    file: Option<CloudFile>,
-    features: Features,
-}
-
-impl Writer for Output {
-    /// The file needs the features, so they are given only once it is written.
-    fn take(&mut self) -> Kept {
-        Kept::Nothing
-    }
-
-    fn finish(self, context: &Context) -> hitcube_io::Result<(Kept, Vec<(&'static str, Kept)>)> {
-        if let Some((writer, file)) = self.writer.zip(self.file) {
-            context.observer.status("written");
-            let progress = |done| context.observer.progress(done, file.len(), "points");
-            let losses = writer.write(&file, Some(&self.features), &progress)?;
-            context.warn(losses.into_iter().map(Message::new));
+    fn compute_in_parts(
+        state: &mut State,
+        tile: Tile,
+        (parts, file): (Arc<Parts>, usize),
+        context: &Context,
+    ) -> Result<Results> {
+        let State { pool, config, scratch, overlaps } = state;
+        if config.chooses_radius() {
+            config.radius = Some(suggest_radius_for_parts(TYPICAL_NEIGHBOURS, |visit| {
+                parts
+                    .parts
+                    .iter()
+                    .try_for_each(|part| parts.points(part).map(|points| visit(&points)))
+            })?);
         }
-        let kept = if context.request.keeps_results {
-            Kept::Features(self.features)
+        let search = Search { pool, config, context, path: None, shows_fragments: false };
+        let is_last = tile.targets.queries.is_some() || file + 1 == parts.files.len();
+        let results = if let Some(queries) = &tile.targets.queries {
+            let features = tiles::at_queries(
+                &search,
+                &parts,
+                queries,
+                tile.targets.sensors.as_deref(),
+                overlaps,
+            )?;
+            Results::Held(Box::new((tile, features)))
         } else {
-            Kept::Nothing
+            let spill =
+                Spill::new(scratch.as_deref().expect("a cloud in parts has a folder for them"))?;
+            Results::Spilled(Box::new(Spilled::compute(
+                &search,
+                Arc::clone(&parts),
+                file,
+                spill,
+                overlaps,
+            )?))
         };
-        Ok((kept, Vec::new()))
+        if let Some(pair) = overlaps.first().filter(|_| is_last) {
+            let [one, other] = pair.map(|file| parts.files[file].path.display());
+            let pairs = counted(overlaps.len(), "pair");
+            let fact = format!(
+                "tiles overlap in {pairs}, such as {one} and {other}; each shared point counts once"
+            );
+            context.warn([Message::new(fact)]);
+        }
+        Ok(results)
+    }
+
+    fn record_in_parts(
+        &self,
+        results: &Spilled,
+        output: &mut Output,
+        tally: &mut Tally,
+        context: &Context,
+    ) -> Result<()> {
+        let (mut writer, parts) = (output.start(results.file)?, &results.parts);
+        let (total, mut done) = (parts.files[results.file].pieces.iter().sum(), 0);
+        tally.parted = Some([parts.files.len(), parts.parts.len()]);
+        results.for_each_piece(|piece, features| {
+            context.go_on()?;
+            if parts.files.len() == 1 {
+                context.observer.status("written");
+                context.observer.progress(done, total, "points");
+            }
+            done += piece.len();
+            tally.add(Some(&piece), &features, context.request.summarises);
+            if context.request.plot.is_some() {
+                tally.picture.add(&piece.points(&self.options.exclude_classes)?, &features);
+            }
+            writer
+                .as_mut()
+                .map_or(Ok(()), |writer| writer.add(&piece, Some(&features), total, &|_| ()))?;
+            output.tiles.iter_mut().zip([features]).for_each(|(all, features)| all.push(features));
+            Ok(())
+        })?;
+        output.warn(writer.map_or(Ok(Vec::new()), CloudWriter::finish)?, context);
+        Ok(())
     }
 }
 
@@ -115,10 +164,10 @@ impl Job for StageJob {
     type Options = Options;
     type Simulation = Scenario;
     type Source = Input;
-    type State = Pooled<Tensor>;
-    type Results = (Tile, Features);
+    type State = State;
+    type Results = Results;
     type Writer = Output;
-    type Tally = (Figures, Figure);
+    type Tally = Tally;
 
     const AUXILIARY: (&'static str, Form) = ("halo", Form::Points);
     const GROUP: Option<&'static str> = None;
@@ -129,91 +178,111 @@ impl Job for StageJob {
 
     fn new(config: Config, options: Options, auxiliary: Option<Data>) -> Result<Self> {
         config.validate()?;
-        let halo = match auxiliary {
-            None => Cloud::new(),
-            Some(Data::Points(halo)) => halo,
+        options.validate()?;
+        let mut clouds = match auxiliary {
+            None => Vec::new(),
+            Some(Data::Points(halo)) => vec![("halo".into(), halo)],
+            Some(Data::Clouds(clouds)) => clouds,
             Some(_) => {
                 return Err(Message::default().option("halo").text(" must be points").into());
             }
         };
-        Ok(Self { config, options, halo })
+        let mut take = |name: &str| clouds.extract_if(.., |it| it.0 == name).next().map(|it| it.1);
+        let targets =
+            Targets { queries: take("at").map(Arc::new), sensors: take("sensor").map(Arc::new) };
+        Ok(Self { config, options, halo: take("halo").unwrap_or_default(), targets })
     }
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
-        request.keep_apart(input.files())?;
-        let exclude_classes = self.options.exclude_classes.clone();
-        let (path, points) = match input {
-            Data::Files(mut paths) if paths.len() == 1 => (paths.pop(), None),
-            Data::Points(points) if request.output.is_none() && exclude_classes.is_empty() => {
-                (None, Some(points))
-            }
-            Data::Points(_) => {
-                let options =
-                    Message::default().option("output").text(" and ").option("exclude_classes");
-                return Err(options.text(" are for a cloud that is given as a file").into());
-            }
-            other => return Err(other.mismatch("the cloud", "an array of points")),
-        };
-        let radius_to_check = self.config.radius.filter(|_| request.summarises);
-        Ok(Input { path, points, exclude_classes, radius_to_check })
+        Input::open(self, input, request)
     }
 
-    fn create(&self, _: &Input, request: &Request) -> Result<(Output, Self::Tally)> {
-        let writer = request.output.as_deref().map(CloudWriter::create).transpose()?;
-        Ok((Output { writer, file: None, features: Features::default() }, Default::default()))
+    fn create(&self, input: &Input, request: &Request) -> Result<(Output, Tally)> {
+        Ok((Output::create(input, &self.options, request)?, Tally::default()))
     }
 
-    fn begin(&self, _: &Input, pool: &Pool) -> Result<Self::State> {
-        Ok(pool.build(|engine| Tensor::new(engine, &self.config))?)
+    fn begin(&self, input: &Input, pool: &Pool) -> Result<State> {
+        // A config that does not suit the device or the options fails before anything is read.
+        let Options { at, sensor, file_viewpoint, .. } = &self.options;
+        let [queries, sensors] =
+            [at.is_some(), sensor.is_some() || *file_viewpoint].map(|it| it.then(Arc::default));
+        pool.build(|engine| {
+            Targets { queries: queries.clone(), sensors: sensors.clone() }
+                .stage(engine, &self.config)
+        })?;
+        Ok(State {
+            pool: pool.clone(),
+            config: self.config.clone(),
+            scratch: input.scratch.clone(),
+            overlaps: Overlaps::new(),
+        })
     }
 
     fn warm_up(&self, engine: &Engine) -> hitcube_core::Result<()> {
         Tensor::new(engine, &self.config)?.run(&WARM_UP).map(drop)
     }
 
-    fn compute(
-        &self,
-        stage: &mut Self::State,
-        mut tile: Tile,
-        context: &Context,
-    ) -> Result<Self::Results> {
+    fn compute(&self, state: &mut State, mut tile: Tile, context: &Context) -> Result<Results> {
         context.observer.status("");
-        let own = tile.points.len();
-        tile.points.extend(&self.halo);
-        let progress = |done, all| context.observer.progress(done, all, "fragments");
-        let mut features =
-            context.run(stage, &tile.points, progress)?.map_err(|cause| match &tile.file {
-                Some(file) => Error::on_input(file.path().display(), cause),
-                None => cause.into(),
-            })?;
-        tile.points.truncate(own);
-        features.truncate(own);
-        Ok((tile, features))
+        if let Some(parts) = tile.parts.clone() {
+            return Self::compute_in_parts(state, tile, parts, context);
+        }
+        let path =
+            tile.file.as_ref().filter(|_| tile.targets.queries.is_none()).map(CloudFile::path);
+        let search = Search {
+            pool: &state.pool,
+            config: &self.config,
+            context,
+            path,
+            shows_fragments: true,
+        };
+        let features = search.run(&mut tile.points, &self.halo, &tile.targets)?;
+        Ok(Results::Held(Box::new((tile, features))))
     }
 
     fn record(
         &self,
-        (Tile { points, file }, features): Self::Results,
+        results: Results,
         output: &mut Output,
-        (summary, picture): &mut Self::Tally,
+        tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        let neighbours = Neighbours::of(&features);
-        if context.request.summarises {
-            *summary = summary::summarise(&self.config, file.as_ref(), &features, &neighbours);
-        } else if let Some(radius) = self.config.radius.filter(|_| neighbours.are_many()) {
+        let (Tile { points, targets, file, parts }, features) = match results {
+            Results::Held(held) => *held,
+            Results::Spilled(results) => {
+                return self.record_in_parts(&results, output, tally, context);
+            }
+        };
+        tally.add(file.as_ref(), &features, context.request.summarises);
+        tally.parted = parts.map(|(parts, _)| [parts.files.len(), parts.parts.len()]);
+        tally.at_queries = targets.queries.is_some();
+        let is_unchecked =
+            !context.request.summarises && tally.scales.last().is_some_and(|it| it.are_many());
+        if let Some(radius) =
+            self.largest_radius().filter(|_| is_unchecked && tally.parted.is_none())
+        {
             context.warn(warnings::large_radius(&points, radius));
         }
-        context.warn(warnings::small_radius(&neighbours));
         if context.request.plot.is_some() {
-            *picture = cloud_picture(&points, &features);
+            tally.picture.add(targets.queries.as_deref().unwrap_or(&points), &features);
         }
-        (output.file, output.features) = (file, features);
+        output.held = Some((file, features));
         Ok(())
     }
 
-    fn conclude(&self, _: Input, tally: Self::Tally, _: &Context) -> (Figures, Figure) {
-        tally
+    fn conclude(&self, _: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
+        let config = &self.config;
+        context.warn(
+            warnings::few_neighbours(&tally.scales, config)
+                .filter(|_| !config.lists || config.fields.len() > 1),
+        );
+        context.warn((config.lists && !context.request.keeps_results).then(|| {
+            Message::new("`lists` is passed over, since only Python and Rust can take the lists")
+        }));
+        let first = tally.scales.first().filter(|_| context.request.plot.is_some());
+        let picture =
+            first.map(|scale| tally.picture.draw(&scale.describe(config))).unwrap_or_default();
+        (tally.summarise(config), picture)
     }
 
     fn simulate(scenario: &Scenario, context: &Context) -> Result<Figures> {

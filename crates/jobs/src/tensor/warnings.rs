@@ -1,9 +1,11 @@
-//! Noticing a cloud in degrees, and a radius that does not suit the cloud.
+//! Noticing coordinates in degrees or in several systems, and a search that does not suit the cloud.
+
+use std::path::PathBuf;
 
 use hitcube_io::Message;
-use hitcube_io::cloud::{CloudFile, extents};
-use hitcube_stages::tensor::{TYPICAL_NEIGHBOURS, suggest_radius};
-use hitcube_truth::text::percent;
+use hitcube_io::cloud::{CloudFile, CoordinateSystem, extents};
+use hitcube_stages::tensor::{Config, TYPICAL_NEIGHBOURS, suggest_radius};
+use hitcube_truth::text::{counted, percent};
 
 use super::summary::Neighbours;
 
@@ -54,12 +56,62 @@ pub(super) fn large_radius(points: &[[f64; 3]], radius: f64) -> Option<Message> 
     })
 }
 
-/// A warning if many points have too few neighbours for their features.
-pub(super) fn small_radius(&Neighbours { searched, sparse, .. }: &Neighbours) -> Option<Message> {
+/// A warning if points have fewer neighbours than k, or many have too few for their features.
+pub(super) fn few_neighbours(scales: &[Neighbours], config: &Config) -> Option<Message> {
+    let (&Neighbours { searched, sparse, .. }, largest) = (scales.first()?, scales.last()?);
+    let is_unbounded = config.radius.is_none() && !config.best_k;
+    if let Some(k) = largest.k.filter(|&k| is_unbounded && (1..k).contains(&largest.most)) {
+        let fact = format!(
+            " is {k}, and the cloud has only {}, which are all neighbours",
+            counted(largest.most as usize, "point")
+        );
+        return Some(Message::default().option("knn").text(fact));
+    }
     (sparse as f64 > MANY * searched as f64).then(|| {
-        Message::new(percent(Some(sparse as f64 / searched as f64)))
-            .text(" of the points have fewer than 3 neighbours; choose a larger ")
-            .option("radius")
-            .text(", and check the cloud's unit")
+        let share = Message::new(percent(Some(sparse as f64 / searched as f64)))
+            .text(" of the points have fewer than 3 neighbours; choose a larger ");
+        match scales[0].k {
+            Some(k) if k < 3 || config.radius.is_none() => share.option("knn"),
+            _ => share.option("radius").text(", and check the cloud's unit"),
+        }
     })
+}
+
+/// The coordinate systems of the tiles so far.
+#[derive(Default)]
+pub(super) struct Systems(Vec<(Option<CoordinateSystem>, PathBuf)>);
+
+impl Systems {
+    /// Refuses a tile in another system, and warns of one that may be.
+    pub fn add(&mut self, tile: &CloudFile) -> hitcube_io::Result<Option<Message>> {
+        let system = tile.coordinate_system();
+        if tile.is_empty() || self.0.iter().any(|known| known.0 == system) {
+            return Ok(None);
+        }
+        let name = |it: &Option<CoordinateSystem>| {
+            it.as_ref().map_or("not named".into(), ToString::to_string)
+        };
+        let against = |(other, path): &(_, PathBuf)| {
+            format!(
+                "its coordinate system is {}, and that of {} is {}",
+                name(&system),
+                path.display(),
+                name(other)
+            )
+        };
+        let kind = |it: &Option<CoordinateSystem>| it.as_ref().map(std::mem::discriminant);
+        if let Some(other) = self.0.iter().find(|known| kind(&known.0) == kind(&system)) {
+            let reason = format!(
+                "{}; the files must share one, so reproject them or run them apart",
+                against(other)
+            );
+            return Err(hitcube_io::Error::new(tile.path(), reason));
+        }
+        let doubt = |first| {
+            format!("{}: {}; they are taken to be the same", tile.path().display(), against(first))
+        };
+        let warning = self.0.first().map(doubt).map(Message::new);
+        self.0.push((system, tile.path().to_owned()));
+        Ok(warning)
+    }
 }

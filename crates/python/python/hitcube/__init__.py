@@ -14,11 +14,14 @@ Bad input or settings raise `ValueError`, and a device that is absent or fails r
 """
 
 import contextlib
+import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hitcube._cloud import Features, read_points
 from hitcube._engine import Device, DeviceWarning, Engine, devices
@@ -41,6 +44,7 @@ __all__ = [
     "devices",
     "doublets",
     "fit",
+    "neighbours",
     "read_points",
     "run",
     "simulate",
@@ -265,33 +269,68 @@ def fit(
 def tensor(
     cloud: Any,
     *,
+    at: Any = None,
     halo: Any = (),
+    sensor: Any = None,
     exclude_classes: Sequence[int] = (),
     output: Path | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
     **settings: Any,
-) -> Features:
+) -> Any:
     """Give each point of a cloud its normal, and the shape of its neighbourhood.
 
     Args:
-        cloud: An array of the shape (points, 3), a table of `x`, `y` and `z`, or the path of a
-            LAS, LAZ, PLY, PCD, Parquet or text file.
+        cloud: An array of the shape (points, 3), a table of `x`, `y` and `z`, an object of laspy or
+            Open3D, or the path of a LAS, LAZ, PLY, PCD, Parquet or text file. A folder or a list of
+            paths holds the tiles of one cloud.
+        at: Other points to compute the features at, in any of those forms but tiles.
         halo: Further points, such as the edges of neighbouring tiles, that are only neighbours.
-        exclude_classes: For a file, the LAS classes that are no one's neighbours.
-        output: For a file, where to write it again with all its attributes and the new fields.
+        sensor: A position for each point, which its normal is turned towards: an array of the
+            shape (points, 3), or the names of three attributes.
+        exclude_classes: For a file or laspy's points, the LAS classes that are no one's neighbours.
+        output: For a file, where to write it again with all its attributes and the new fields. For
+            tiles it is a folder.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config, such as `radius=1.0` or `fields=["normal", "planarity"]`.
-            Without a radius, one is chosen that gives about 30 neighbours.
+        **settings: Keys of the config, such as `radius=1.0`, `knn=[10, 20]` or
+            `fields=["normal", "planarity"]`, and the options `memory` and `decimals`. Without a
+            radius or `knn`, a radius is chosen that gives about 30 neighbours.
 
     Returns:
-        The columns of the command's output, in the cloud's order. Floats are NaN for a point with
-        fewer than three neighbours.
+        `Features`, with the columns of the command's output in the cloud's order. Shapes are NaN for
+        a point with fewer than three neighbours. Tiles give a list of those. Tiles and a cloud under
+        `memory` give None if they go to `output`.
     """
     with contextlib.suppress(OSError, TypeError):
         if output is not None and is_path(cloud) and os.path.samefile(cloud, output):
             raise ValueError(f"{output}: this run reads that file; choose another name")
-    keywords = {"halo": halo, "exclude_classes": list(exclude_classes), **settings}
-    features: Features = results_of("tensor", cloud, engine, config, keywords, output)
-    return features
+    keywords = {"at": at, "halo": halo, "sensor": sensor, "exclude_classes": list(exclude_classes)}
+    return results_of("tensor", cloud, engine, config, keywords | settings, output)
+
+
+def neighbours(
+    cloud: Any,
+    k: int,
+    *,
+    at: Any = None,
+    radius: float | None = None,
+    engine: Engine | str | Device = "auto",
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Find the `k` nearest neighbours of each point of a cloud, exactly. A point is its own first.
+
+    Args:
+        cloud: One cloud, as `tensor` takes it.
+        k: The number of neighbours, from 1 to 512.
+        at: Other points to find the neighbours of.
+        radius: How far a neighbour may be.
+        engine: Where to run.
+
+    Returns:
+        The neighbours' rows in the cloud and their distances, nearest first, each in the shape
+        (points, k). A point with fewer neighbours has -1 and infinity for the rest.
+    """
+    found = tensor(cloud, at=at, engine=engine, knn=operator.index(k), radius=radius, lists=True, fields=[])
+    if found.indices is None:
+        return np.empty((0, k), np.int32), np.empty((0, k), np.float32)
+    return found.indices, found.distances

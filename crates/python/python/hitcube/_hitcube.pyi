@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_Given: TypeAlias = str | NDArray[np.float64] | list[str] | pa.RecordBatch
+_Given: TypeAlias = (
+    str | NDArray[np.float64] | dict[str, NDArray[np.float64]] | list[str] | pa.RecordBatch
+)
 
 VERSION: str
 

@@ -36,14 +36,14 @@ def existing(path: Path) -> str:
     return name
 
 
-def _is_from(value: object, package: str) -> bool:
+def is_from(value: object, package: str) -> bool:
     if package not in sys.modules:
         return False
     return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
 
 
 def _column(values: Any) -> Any:
-    if _is_from(values, "awkward"):
+    if is_from(values, "awkward"):
         import awkward
 
         return awkward.to_arrow(values, extensionarray=False)
@@ -55,9 +55,9 @@ def _column(values: Any) -> Any:
 def _arrow(table: Any) -> pa.Table:
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
-    elif _is_from(table, "awkward") and table.fields:
+    elif is_from(table, "awkward") and table.fields:
         table = {name: table[name] for name in table.fields}
-    elif _is_from(table, "pandas") and hasattr(table, "columns"):
+    elif is_from(table, "pandas") and hasattr(table, "columns"):
         # A named index, such as `event`, is a column too.
         return pa.Table.from_pandas(table, preserve_index=any(table.index.names), nthreads=1)
     if isinstance(table, Mapping):
@@ -168,6 +168,8 @@ def as_json(settings: Mapping[str, Any]) -> str:
     def plain(value: Any) -> Any:
         if hasattr(value, "tolist"):
             return value.tolist()
+        if isinstance(value, range):
+            return list(value)
         if isinstance(value, os.PathLike):
             return expanded(value)
         raise TypeError(f"{type(value).__name__} is no number, text, list or dict")

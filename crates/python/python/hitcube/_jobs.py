@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from hitcube import _hitcube
-from hitcube._cloud import features_of, points_of
+from hitcube._cloud import clouds_of, features_of
 from hitcube._engine import Device, Engine, engine_of
 from hitcube._inputs import (
     Path,
@@ -28,7 +28,7 @@ from hitcube._warnings import warn
 
 # The detectors that are built in, and the options that name files to read and to write.
 _TRACKERS = ("trackml", "acts", "its2", "cms")
-_READ = ("geometry", "field_map")
+_READ = ("geometry", "field_map", "at")
 _TABLES = ("residuals", "vertices", "particles")
 WRITTEN = (*_TABLES, "submission", "write_detector")
 
@@ -47,23 +47,14 @@ def _describe(stage: str) -> _Description:
 
 
 def _auxiliary(value: Any, form: str) -> Any:
-    """A geometry or a halo, as the compiled part takes it."""
+    """A geometry, as the compiled part takes it."""
     if value is None:
         return None
-    if form == "points":
-        points = points_of(value)
-        return points if len(points) else None
     if form == "settings" and isinstance(value, str) and value.lower() in _TRACKERS:
         return [value]
     if form == "settings" and not is_path(value):
         return as_json(settings_of(value, {}))
     return source_of(value)
-
-
-def _input(value: Any, group: str | None) -> Any:
-    if group is not None:
-        return source_of(value, group)
-    return [existing(value)] if is_path(value) else points_of(value)
 
 
 def start(
@@ -79,9 +70,12 @@ def start(
 ) -> tuple[Engine, _hitcube.Run]:
     """Opens the input and the outputs. `keywords` are the stage's options and keys of its config."""
     described = _describe(stage)
-    source, (name, form), rest = _input(given, described.group), described.auxiliary, dict(keywords)
+    (name, form), rest = described.auxiliary, dict(keywords)
     summarises = bool(rest.pop("truth", False) or rest.get("particles")) or reports
-    auxiliary = _auxiliary(rest.pop(name, None), form)
+    if described.group is None:
+        source, auxiliary = clouds_of(given, rest)
+    else:
+        source, auxiliary = source_of(given, described.group), _auxiliary(rest.pop(name, None), form)
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
     chosen = {
         key: value for key, value in chosen.items() if key not in _TABLES or value is not False
@@ -111,7 +105,9 @@ def start(
 
 
 def converted(kept: Any) -> Any:
-    """Results as a table or as `Features`, or None if there are none in memory."""
+    """Results as a table, as `Features` or a list of those, or None if there are none in memory."""
+    if isinstance(kept, dict):
+        return [features_of(*tile) for tile in kept["tiles"]]
     if isinstance(kept, list):
         return pa.Table.from_batches(kept)
     return None if kept is None else features_of(*kept)

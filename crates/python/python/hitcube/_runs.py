@@ -18,7 +18,8 @@ class Report:
     """What a run gives. `str(report)` is the command's summary."""
 
     results: Any
-    """A table, or `Features`. It is None for a table that went to a file or through a stream."""
+    """A table, `Features`, or a list of those for tiles. It is None for a table or tiles that went
+    to files or through a stream."""
     residuals: pa.Table | None
     """A row for each hit of each track, after `residuals=True`."""
     vertices: pa.Table | None
@@ -125,7 +126,7 @@ def stream(
     """Run a stage a chunk at a time, so that memory does not grow with the input.
 
     The arguments are those of `run`. The chunks, joined, are the results of `run`.
-    No chunk is empty. `fit` and `tensor` read their input whole, and give one chunk. Warnings are
+    No chunk is empty. `fit` gives one chunk, and `tensor` one for each file. Warnings are
     raised after the last chunk.
     """
     chunks = Stream()

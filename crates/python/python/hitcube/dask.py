@@ -6,6 +6,7 @@ A stage's warnings are raised in the client.
 """
 
 import contextlib
+import functools
 import math
 import os
 import uuid
@@ -28,6 +29,7 @@ from hitcube._cloud import points_of
 from hitcube._inputs import Path, Settings, is_path, settings_of
 from hitcube._jobs import WRITTEN
 from hitcube._warnings import redirect
+from hitcube._warnings import warn as warn_user
 from hitcube._worker import worker_engine
 
 __all__ = ["run", "tensor"]
@@ -35,6 +37,8 @@ __all__ = ["run", "tensor"]
 _Points = NDArray[np.float64]
 # A point a hair past the radius still counts as a neighbour.
 _REACH = 1.001
+# Two tiles overlap if one in this many positions is in both, where both have points.
+_OVERLAP_ONE_IN = 20
 # The keywords of stages that name files to read.
 _READ = ("detector", "geometry", "tubes", "field_map")
 
@@ -93,6 +97,15 @@ def _warning_the_client(source: Any) -> Iterator[None]:
         redirect.reset(token)
 
 
+@contextlib.contextmanager
+def _warning_nobody() -> Iterator[None]:
+    token = redirect.set(lambda message, category: None)
+    try:
+        yield
+    finally:
+        redirect.reset(token)
+
+
 def _run_one(job: _Opaque, source: Any) -> Any:
     stage, reader, options, keywords = job.value
     source = _opened(source)
@@ -145,23 +158,61 @@ def _read(tile: Any, classes: Sequence[int]) -> _Points:
     return hitcube.read_points(tile, exclude_classes=classes) if is_path(tile) else points_of(tile)
 
 
-def _bounds(tile: Any, classes: Sequence[int]) -> _Points:
-    points = _read(tile, classes)
-    finite = points[np.isfinite(points).all(axis=1)]
-    return np.array([finite.min(axis=0, initial=np.inf), finite.max(axis=0, initial=-np.inf)])
+def _box(points: _Points, reach: Any = 0.0) -> _Points:
+    """The least and the greatest corner around the finite points, each with its `reach`."""
+    is_finite = np.isfinite(points).all(axis=1, keepdims=True)
+    low = np.min(points - reach, axis=0, initial=np.inf, where=is_finite)
+    return np.array([low, np.max(points + reach, axis=0, initial=-np.inf, where=is_finite)])
+
+
+def _within(points: _Points, box: _Points) -> NDArray[np.bool_]:
+    return np.asarray(((points >= box[0]) & (points <= box[1])).all(axis=1))
+
+
+def _bounds(job: _Opaque, tile: Any) -> _Points:
+    """The box around a tile, and a box that holds all its points' neighbours."""
+    options, keywords = job.value
+    points, chosen = _read(tile, keywords["exclude_classes"]), keywords["config"]
+    reach = np.max(chosen.get("radii") or chosen.get("radius", np.inf))
+    if "knn" in chosen:
+        # No neighbour is farther than the farthest that the tile itself offers.
+        k, bound = int(np.max(chosen["knn"])), chosen.get("radius")
+        with _warning_nobody():
+            own = hitcube.tensor(points, engine=worker_engine(options), knn=k, radius=bound, fields=["kth_distance"])
+        reach = np.where(own["neighbours"] == k, own["kth_distance"], min(reach, 1e300))
+        reach = np.maximum(reach, chosen.get("min_radius", 0))[:, None]
+    return np.array([_box(points), _box(points, _REACH * reach)])
+
+
+def _without_copies(edge: _Points, known: _Points) -> _Points:
+    """`edge` without the points that `known` has too, if the two overlap."""
+    known = known[_within(known, _box(edge))]
+    rows = np.flatnonzero(_within(edge, _box(known)))
+    positions, numbers = np.unique(np.concatenate([known, edge[rows]]) + 0.0, axis=0, return_inverse=True)
+    ours, theirs = (np.bincount(it, minlength=len(positions)) for it in np.split(numbers.ravel(), [len(known)]))
+    shared = np.count_nonzero(ours * theirs)
+    if shared == 0 or shared * _OVERLAP_ONE_IN < min(np.count_nonzero(ours), np.count_nonzero(theirs)):
+        return edge
+    return np.concatenate([np.delete(edge, rows, axis=0), positions.repeat(np.maximum(theirs - ours, 0), axis=0)])
 
 
 def _edges(tile: Any, classes: Sequence[int], boxes: _Points) -> list[_Points]:
     points = _read(tile, classes)
-    return [points[((points >= low) & (points <= high)).all(axis=1)] for low, high in boxes]
+    return [points[_within(points, box)] for box in boxes]
 
 
 def _tensor_one(job: _Opaque, tile: Any, edges: list[_Points], output: _Opaque) -> hitcube.Features:
     options, keywords = job.value
-    halo = np.concatenate([np.empty((0, 3)), *edges])
+    known = [_read(tile, keywords["exclude_classes"])] if edges else []
+    for edge in edges:
+        known.append(functools.reduce(_without_copies, known, edge))
+    halo = np.concatenate([np.empty((0, 3)), *known[1:]])
     engine, tile = worker_engine(options), _opened(tile)
     with _warning_the_client(tile):
-        return hitcube.tensor(tile, halo=halo, output=output.value, engine=engine, **keywords)
+        if copies := sum(map(len, edges)) - len(halo):
+            warn_user(f"tiles overlap; {copies} points around this one are in several, and count once")
+        features: hitcube.Features = hitcube.tensor(tile, halo=halo, output=output.value, engine=engine, **keywords)
+    return features
 
 
 def _targets(tiles: list[Any], outputs: Iterable[Path] | None) -> Sequence[str | None]:
@@ -188,8 +239,8 @@ def tensor(
 ) -> list[Future]:
     """Run `hitcube.tensor` on the tiles of one cloud, each with a halo from its neighbours.
 
-    Every point gets the neighbours that it has in the whole cloud. The tiles may have any shape,
-    but no point may be in two. This waits for each tile's bounds, and then returns.
+    Every point gets the neighbours that it has in the whole cloud. The tiles may have any shape.
+    If they overlap, each shared point counts once, and a warning says so. This waits for each tile's bounds, and then returns.
 
     Args:
         tiles: Paths, arrays, or futures of arrays.
@@ -198,15 +249,20 @@ def tensor(
         client: The cluster's. The default is the current one.
         engine: The names of each worker's devices, or a dict of the arguments of `Engine`.
         config: Settings, as a dict or a TOML file.
-        **settings: Keys of the config. There must be a `radius`.
+        **settings: Keys of the config. There must be a `radius` or `knn`.
 
     Returns:
         A future of each tile's `Features`, in order.
     """
     chosen, client = settings_of(config, settings), client or get_client()
+    if np.ndim(chosen.get("radius")) == 1:
+        chosen["radii"] = list(chosen.pop("radius"))
     radius = chosen.get("radius")
-    if not isinstance(radius, (int, float, np.number)) or not 0 < radius < math.inf:
-        raise ValueError(f"`radius` is {radius!r}, and all tiles need the same positive one")
+    is_positive = isinstance(radius, (int, float, np.number)) and 0 < radius < math.inf
+    if not is_positive and (radius is not None or not {"radii", "knn"} & chosen.keys()):
+        raise ValueError(f"`radius` is {radius!r}, and all tiles need the same positive one, or `knn`")
+    if whole := [key for key in ("propagate", "lists", "at") if chosen.get(key) is not None and chosen[key] is not False]:
+        raise ValueError(f"`{whole[0]}` needs the whole cloud at once")
     listed, classes = _listed("tiles", tiles), list(exclude_classes)
     targets, inputs = _targets(listed, outputs), [_task_input(tile) for tile in listed]
     job = delayed(
@@ -214,9 +270,8 @@ def tensor(
         traverse=False,
     )
 
-    found = client.compute([delayed(_bounds)(tile, classes) for tile in inputs], sync=True)
-    bounds = np.array(found).reshape(-1, 2, 3)
-    boxes = bounds + _REACH * float(radius) * np.array([[-1.0], [1.0]])
+    found = client.compute([delayed(_bounds)(job, tile) for tile in inputs], sync=True)
+    bounds, boxes = np.array(found).reshape(-1, 2, 2, 3).swapaxes(0, 1)
     halos: list[list[Delayed]] = [[] for _ in inputs]
     for index, (low, high) in enumerate(bounds):
         touches = ((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)

@@ -157,6 +157,14 @@ impl ExtraField {
         }
     }
 
+    /// The same field, whose integers count steps of `scale`, or are `no_data`.
+    pub fn scaled(mut self, scale: f64, no_data: i64) -> Self {
+        self.descriptor[OPTIONS] = NO_DATA.1 | SCALES.1 | OFFSETS.1;
+        put(&mut self.descriptor, NO_DATA.0, &no_data.to_le_bytes());
+        put(&mut self.descriptor, SCALES.0, &scale.to_le_bytes());
+        self
+    }
+
     /// The fields of the bytes from `start` to `end`: those that `descriptors` account
     /// for, and then the rest without a type.
     pub fn cover(descriptors: &[u8], mut start: usize, end: usize) -> Vec<Self> {
@@ -222,10 +230,7 @@ mod tests {
 
     #[test]
     fn a_scaled_field_gives_nan_for_its_mark_of_no_data() {
-        let mut field = ExtraField::new("height", I16, None, 20);
-        field.descriptor[OPTIONS] = NO_DATA.1 | SCALES.1;
-        put(&mut field.descriptor, NO_DATA.0, &(-9999i64).to_le_bytes());
-        put(&mut field.descriptor, SCALES.0, &0.25f64.to_le_bytes());
+        let field = ExtraField::new("height", I16, None, 20).scaled(0.25, -9999);
         let scaling = &field.scaling().unwrap()[0];
         assert!(scaling.apply(-9999.0).is_nan() && scaling.apply(6.0) == 1.5);
     }

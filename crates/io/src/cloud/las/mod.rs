@@ -18,6 +18,7 @@ use super::packed::{Packed, Shape};
 use super::scalar::{Scalar, first};
 pub(super) use layout::MAX_NAME_BYTES;
 use layout::{ExtraField, Slot};
+pub(super) use write::LasSink;
 
 /// Where the header has what.
 mod at {
@@ -96,6 +97,7 @@ impl Record {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct LasFile {
     header: Vec<u8>,
     /// All but those that describe the compression, the octree and the extra bytes.
@@ -130,11 +132,11 @@ impl LasFile {
         self.crs_wkt().is_some() || self.record(GEO_KEYS).is_some()
     }
 
-    /// Whether GeoTIFF's key for the model type says latitude and longitude.
-    pub fn has_geographic_keys(&self) -> bool {
-        let is_geographic = |key: &[u8; 8]| matches!(key, [0, 4, 0, 0, _, _, 2, 0]);
-        self.record(GEO_KEYS)
-            .is_some_and(|record| record.data.as_chunks().0.iter().any(is_geographic))
+    /// The value of one of GeoTIFF's keys.
+    pub fn geo_key(&self, id: u16) -> Option<u16> {
+        let keys = self.record(GEO_KEYS)?.data.as_chunks::<8>().0.iter().skip(1);
+        let mut keys = keys.map(|key| [0, 2, 6].map(|at| u16::from_le_bytes(first(&key[at..]))));
+        keys.find(|key| key[..2] == [id, 0]).map(|key| key[2])
     }
 
     /// The names of the records that are not about the coordinate system, if there are any.

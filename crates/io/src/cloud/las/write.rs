@@ -8,6 +8,8 @@ use rayon::prelude::*;
 
 use super::layout::{ExtraField, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, LASZIP, LasFile, Record, WAVEFORMS, at, put};
+use crate::cloud::packed::Packed;
+use crate::cloud::scalar::Scalar;
 use crate::cloud::write::{Job, Written};
 use crate::codec::without_panic;
 use crate::output::OutputFile;
@@ -34,18 +36,44 @@ impl Record {
     }
 }
 
+enum Points {
+    Plain(OutputFile),
+    Compressed(Box<ParLasZipCompressor<OutputFile>>),
+}
+
+/// A file whose header and records are written, and which takes its points piece by piece.
+pub struct LasSink {
+    points: Points,
+    header: Vec<u8>,
+    /// The records that follow the points.
+    extended: Vec<Record>,
+    /// The bytes of a point that are copied.
+    kept: Vec<Range<usize>>,
+    point_size: usize,
+}
+
+const FAILED: &str = "the points cannot be compressed; write .las";
+
 impl LasFile {
-    pub fn write(&self, file: &mut OutputFile, compressed: bool, job: &mut Job) -> Written {
+    pub fn start(&self, mut file: OutputFile, compressed: bool, job: &mut Job) -> Written<LasSink> {
         let standard = standard_size(self.format);
         let mut extras: Vec<ExtraField> =
             self.extras.iter().filter(|extra| !job.replaces(&extra.slot.name)).cloned().collect();
         let kept = joined(std::iter::once(0..standard).chain(
             extras.iter().map(|extra| extra.slot.offset..extra.slot.offset + extra.slot.size()),
         ));
+        let describe = |field: Packed, decimals: Option<u8>| {
+            let extra = ExtraField::new(&field.name, field.scalar, None, 0);
+            match (field.scalar, decimals) {
+                (Scalar::I8 | Scalar::I16, Some(decimals)) => {
+                    let least = -1 << (8 * field.scalar.size() - 1);
+                    extra.scaled(10f64.powi(decimals.into()).recip(), least)
+                }
+                _ => extra,
+            }
+        };
         extras.extend(
-            job.pack(&job.fields(0..0))
-                .iter()
-                .map(|field| ExtraField::new(&field.name, field.scalar, None, 0)),
+            job.pack(&job.fields(0..0)).into_iter().map(|field| describe(field, job.decimals)),
         );
         let extra_bytes: usize = extras.iter().map(|extra| extra.slot.size()).sum();
         let point_size = u16::try_from(standard + extra_bytes)
@@ -80,29 +108,15 @@ impl LasFile {
         );
         put(&mut header, at::POINT_SIZE, &point_size.to_le_bytes());
 
-        let starts = (0..self.len()).step_by(BATCH_POINTS);
-        let mut batches = starts.map(|start| {
-            self.extended_points(
-                start..self.len().min(start + BATCH_POINTS),
-                &kept,
-                point_size.into(),
-                job,
-            )
-        });
-        if compressed {
-            let mut compressor = ParLasZipCompressor::new(&mut *file, laszip)?;
+        let points = if compressed {
+            let mut compressor = ParLasZipCompressor::new(file, laszip)?;
             compressor.reserve_offset_to_chunk_table()?;
-            let failed = "the points cannot be compressed; write .las";
-            for points in batches {
-                without_panic(|| compressor.compress_many(&points)).ok_or(failed)??;
-            }
-            without_panic(|| compressor.done()).ok_or(failed)??;
+            Points::Compressed(Box::new(compressor))
         } else {
-            batches.try_for_each(|points| file.write_all(&points))?;
-        }
-        self.write_extended_records(file, &mut header)?;
-        file.rewind()?;
-        Ok(file.write_all(&header)?)
+            Points::Plain(file)
+        };
+        let extended = self.records.iter().filter(|record| record.is_extended).cloned().collect();
+        Ok(LasSink { points, header, extended, kept, point_size: point_size.into() })
     }
 
     /// Some points' `kept` bytes, each followed by its new fields.
@@ -128,11 +142,33 @@ impl LasFile {
         });
         bytes
     }
+}
 
-    fn write_extended_records(&self, file: &mut OutputFile, header: &mut [u8]) -> Written {
-        let start = file.seek(SeekFrom::End(0))?;
-        let records: Vec<&Record> =
-            self.records.iter().filter(|record| record.is_extended).collect();
+impl LasSink {
+    pub fn add(&mut self, piece: &LasFile, job: &mut Job) -> Written {
+        for start in (0..piece.len()).step_by(BATCH_POINTS) {
+            let rows = start..piece.len().min(start + BATCH_POINTS);
+            let points = piece.extended_points(rows, &self.kept, self.point_size, job);
+            match &mut self.points {
+                Points::Plain(file) => file.write_all(&points)?,
+                Points::Compressed(it) => {
+                    without_panic(|| it.compress_many(&points)).ok_or(FAILED)??
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Written<OutputFile> {
+        let Self { points, mut header, extended: records, .. } = self;
+        let mut file = match points {
+            Points::Plain(file) => file,
+            Points::Compressed(mut compressor) => {
+                without_panic(|| compressor.done()).ok_or(FAILED)??;
+                compressor.into_inner()
+            }
+        };
+        let (header, start) = (&mut header[..], file.seek(SeekFrom::End(0))?);
         let minor = header[at::VERSION + 1];
         for record in &records {
             if record.is(WAVEFORMS) || minor == 3 {
@@ -148,7 +184,9 @@ impl LasFile {
             );
             put(header, at::EXTENDED_COUNT, &(records.len() as u32).to_le_bytes());
         }
-        Ok(())
+        file.rewind()?;
+        file.write_all(header)?;
+        Ok(file)
     }
 }
 

@@ -4,8 +4,9 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::{KeyValue, compact};
 
 use super::layouts::{Cell, Run, X, Y, Z};
+use super::piles::PILE;
 use super::sort::{Order, cells_along};
-use crate::DeviceCloud;
+use crate::data::gridded::GridCloud;
 
 /// The rows around a cell's, with its own.
 pub const RUNS: u32 = 9;
@@ -20,15 +21,18 @@ pub struct Cells {
     pub cells: Buffer<Cell>,
     /// [`RUNS`] for each cell, by rising row.
     pub runs: Buffer<Run>,
+    /// Whether a cell may hold as many points as a [`PILE`].
+    pub may_have_piles: bool,
 }
 
 impl Cells {
-    /// Reads the number of cells, the one thing that the host waits for in a fragment.
-    pub fn find(engine: &Engine, input: &DeviceCloud, order: &Order) -> Result<Self> {
-        let (len, block) = (input.fragment.len(), engine.tuning().light_block);
-        let (stride, y_side) = (input.stride as u32, input.fragment.sides()[1] as u32);
+    /// Waits for the number of cells.
+    pub fn find(engine: &Engine, input: &GridCloud, order: &Order) -> Result<Self> {
+        let (len, block) = (input.region.len(), engine.tuning().light_block);
+        let (stride, y_side) = (input.stride as u32, input.region.sides()[1] as u32);
 
-        let flags = Buffer::uninit(engine, len)?;
+        let (flags, crowded) =
+            (Buffer::uninit(engine, len)?, Buffer::from_vec(engine, vec![0u32])?);
         // SAFETY: places stay below `len`, and the order holds positions below it.
         unsafe {
             MarkCells {
@@ -39,11 +43,13 @@ impl Cells {
                 steps: input.steps.arg(),
                 pairs: order.pairs.arg(),
                 flags: flags.arg(),
+                crowded: crowded.arg(),
             }
             .launch(engine, len.div_ceil(block));
         }
         let starts = compact(&flags)?;
         let count = starts.count.read_in_place(|count| count[0])?;
+        let may_have_piles = crowded.read_in_place(|crowded| crowded[0] != 0)?;
 
         // Cells take more work each than points, and there are fewer of them.
         let block = engine.tuning().medium_block;
@@ -75,7 +81,7 @@ impl Cells {
             }
             .launch(engine, (count as usize).div_ceil(block));
         }
-        Ok(Self { count, cells, runs })
+        Ok(Self { count, cells, runs, may_have_piles })
     }
 }
 
@@ -91,7 +97,8 @@ fn cell_at(steps: &[u32], stride: u32, pairs: &[u32], place: u32, #[comptime] ax
     .extract(0usize)
 }
 
-/// Reads the sorted `pairs`, and `steps` if the keys lack x. Sets `flags` where a new cell starts.
+/// Reads the sorted `pairs`, and `steps` if the keys lack x. Sets `flags` where a new cell starts,
+/// and `crowded` if half a [`PILE`] of places share a key.
 #[kernel]
 fn mark_cells_kernel(
     work: &Work,
@@ -102,6 +109,7 @@ fn mark_cells_kernel(
     steps: &[u32],
     pairs: &[u32],
     flags: &mut [u32],
+    crowded: &mut [Atomic<u32>],
 ) {
     let (team, key) = (work.team(), KeyValue::rows(0u32).key);
     let mut block = work.first();
@@ -116,6 +124,16 @@ fn mark_cells_kernel(
                     ^ cell_at(steps, stride, pairs, before, X);
             }
             flags[place as usize] = change;
+        }
+        // A pile holds two neighbouring multiples of half its size.
+        let half = comptime![PILE / 2];
+        let multiples = places.start.div_ceil(half) * half + team.rank * half;
+        for place in range_stepped(multiples, places.end, team.width * half) {
+            if (place + half < len)
+                & (key.get(pairs, place) == key.get(pairs, min(place + half, len - 1)))
+            {
+                crowded[0].fetch_max(1);
+            }
         }
         block = work.next_unshared(block);
     }

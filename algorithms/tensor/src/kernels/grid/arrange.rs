@@ -4,18 +4,18 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::KeyValue;
 
 use super::layouts::{Point, Points};
-use super::real::Real;
 use super::sort::Order;
-use crate::DeviceCloud;
+use crate::data::gridded::GridCloud;
+use crate::kernels::real::Real;
 
 /// Gives x, y and z for each place.
 pub fn arrange_points<F: Real>(
     engine: &Engine,
-    input: &DeviceCloud,
+    input: &GridCloud,
     coordinates: &Buffer<F::Stored>,
     order: &Order,
 ) -> Result<Buffer<[F::Stored; 4]>> {
-    let (len, block) = (input.fragment.len(), engine.tuning().light_block);
+    let (len, block) = (input.region.len(), engine.tuning().light_block);
     let points =
         Buffer::uninit(engine, if engine.lanes() == 1 { len } else { (3 * len).div_ceil(4) })?;
     // SAFETY: the order holds positions below `len`, and `coordinates` has three columns of those.

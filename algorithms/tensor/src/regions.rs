@@ -1,4 +1,4 @@
-//! Cutting a cloud into fragments that fit a device.
+//! Cutting a cloud into the fragments of a search by radius, so that each fits a device.
 //!
 //! Cuts run between cells. A fragment owns the points of a box of cells, and borrows a
 //! halo of one cell around it, which holds every neighbour of those.
@@ -23,9 +23,9 @@ const MAX_CUTS_FOR_SPREAD: usize = 4096;
 const MAX_SLABS: usize = 16;
 const CUT_SAMPLES: usize = 4096;
 
-/// A part of a cloud that goes through the device at once.
+/// A box of cells with its halo.
 #[derive(Debug, Clone)]
-pub struct Fragment {
+pub struct Region {
     pub(crate) grid: Grid,
     pub(crate) cloud_len: usize,
     /// Whether the cloud has points that are in no fragment, since they are not finite.
@@ -33,7 +33,7 @@ pub struct Fragment {
     /// The rising rows of its own points and then those of its halo, or nothing if it is
     /// the whole cloud. A cell is all own or all halo, so its points keep the cloud's
     /// order, which is the order of the sums.
-    rows: Option<Arc<Vec<u32>>>,
+    pub(crate) rows: Option<Arc<Vec<u32>>>,
     pub(crate) owned: usize,
     /// The first and last cell of its own points on each axis.
     cells: [[f64; 2]; 3],
@@ -52,7 +52,7 @@ fn cells_of(grid: Grid, bounds: Bounds) -> [[f64; 2]; 3] {
     [0, 1, 2].map(|axis| if bounds.low[axis] <= bounds.high[axis] { ends(axis) } else { [0.0; 2] })
 }
 
-impl Fragment {
+impl Region {
     fn whole(engine: &Engine, cloud: &[[f64; 3]], grid: Grid) -> Self {
         let bounds_of = |rows: std::ops::Range<usize>| {
             let finite = cloud[rows].iter().filter(|point| is_finite(point));
@@ -99,9 +99,11 @@ impl Fragment {
         self.rows.as_ref().map_or(self.owned, |rows| rows.len())
     }
 
-    /// Whether each point's position is its row in the cloud.
-    pub(crate) fn is_whole(&self) -> bool {
-        self.rows.is_none()
+    /// The first of its own points, and the first of its halo, whose row is at least `row`.
+    pub(crate) fn positions_from(&self, row: usize) -> [usize; 2] {
+        let Some(rows) = &self.rows else { return [row.min(self.owned), self.owned] };
+        let before = |rows: &[u32]| rows.partition_point(|&other| (other as usize) < row);
+        [before(&rows[..self.owned]), self.owned + before(&rows[self.owned..])]
     }
 
     /// The row in the cloud of the point at `position`.
@@ -215,14 +217,14 @@ pub(crate) fn plan(
     cloud: &[[f64; 3]],
     grid: Grid,
     budget: usize,
-) -> Result<Vec<Fragment>> {
+) -> Result<Vec<Region>> {
     if cloud.len() > u32::MAX as usize {
         return Err(Error::input(
             "the cloud",
             format!("it has more than {} points, which is the limit", u32::MAX),
         ));
     }
-    let (mut waiting, mut ready) = (vec![Fragment::whole(engine, cloud, grid)], Vec::new());
+    let (mut waiting, mut ready) = (vec![Region::whole(engine, cloud, grid)], Vec::new());
     let mut cuts_for_spread = 0;
     while let Some(fragment) = waiting.pop() {
         if !fragment.has_keys() {

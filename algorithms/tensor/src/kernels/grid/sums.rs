@@ -8,61 +8,46 @@ use hitcube_core::prelude::*;
 
 use super::cells::{Cells, RUNS};
 use super::layouts::{Cell, Points, Run, gather_points, load_point};
-use super::moments::{COMPONENTS, Moments, Weighting, WeightingLaunch};
-use super::real::Real;
-use crate::{Centre, Config, DeviceCloud, Weight};
+use super::sort::Order;
+use crate::data::gridded::GridCloud;
+use crate::kernels::moments::{
+    COMPONENTS, Moments, Weighting, WeightingLaunch, squared_length, weight_of,
+};
+use crate::kernels::real::Real;
+use crate::kernels::summary::{Positions, Sums};
+use crate::{Centre, Config, Weight};
 
 /// The cells along x, after the first, whose points are summed together.
 const MAX_SPAN: u32 = 2;
 
-/// For each place.
-pub struct Sums<F> {
-    pub neighbours: Buffer<u32>,
-    /// The tensor's six components in squared radii, in columns like the upload's.
-    pub tensors: Buffer<F>,
-}
-
+/// The quickest case: one radius, every point both a target and a site, and only the tensor.
 pub fn sum_neighbours<F: Real>(
-    engine: &Engine,
-    input: &DeviceCloud,
+    input: &GridCloud,
+    order: &Order,
     points: &Buffer<[F::Stored; 4]>,
     cells: &Cells,
     config: &Config,
 ) -> Result<Sums<F>> {
-    let len = input.fragment.len();
-    let block = engine.tuning().neighbour_block;
-    let sums = Sums {
-        neighbours: Buffer::uninit(engine, len)?,
-        tensors: Buffer::uninit(engine, COMPONENTS.len() * input.stride)?,
-    };
-    let area = F::reach(input.fragment.grid.radius).powi(2);
-    let (power, reach, [first, second, third]) =
-        config.weight.spline().map_or((0, 0.0, [0.0; 3]), |it| (it.power, it.reach, it.factors));
-    let weighting = WeightingLaunch {
-        power,
-        reach,
-        first,
-        second,
-        third,
-        is_inverse: u32::from(config.weight == Weight::InverseSquare),
-    };
+    let (engine, len, radius) = (points.engine(), input.region.len(), input.region.grid.radius);
+    let (block, ball) = (engine.tuning().neighbour_block, F::ball(radius, radius));
+    let sums = Sums::new(len, 1, config, Positions::of_pairs(&order.pairs))?;
     // SAFETY: cells and runs hold places up to `len`. Blocks start on whole vectors, and
     // the last vector ends in the padding of a buffer or a column.
     unsafe {
         SumNeighbours::<F> {
-            weighting,
+            weighting: WeightingLaunch::of(config.weight),
             block_length: block as u32,
             len: len as u32,
-            stride: input.stride as u32,
+            stride: sums.stride as u32,
             cell_count: cells.count,
             about_centroid: u32::from(config.centre == Centre::Centroid),
-            limit: F::rounded(area * F::STRETCH),
-            inv_area: F::rounded(1.0 / area),
+            limit: ball.limit,
+            inv_area: ball.inv_area,
             points: points.arg(),
             cells: cells.cells.arg(),
             runs: cells.runs.arg(),
-            neighbours: sums.neighbours.arg(),
-            tensors: sums.tensors.arg(),
+            neighbours: sums.counts.arg(),
+            tensors: sums.values.arg(),
             weighted: config.weight != Weight::Constant,
         }
         .launch::<F::Coordinate>(engine, len.div_ceil(block));
@@ -72,7 +57,7 @@ pub fn sum_neighbours<F: Real>(
 
 /// The last cell that starts at or before `place`.
 #[cube]
-fn cell_of(cells: &[Packed<Cell>], count: u32, place: u32) -> u32 {
+pub fn cell_of(cells: &[Packed<Cell>], count: u32, place: u32) -> u32 {
     let mut low = 0u32;
     let mut high = count;
     while low + 1 < high {
@@ -87,7 +72,7 @@ fn cell_of(cells: &[Packed<Cell>], count: u32, place: u32) -> u32 {
 /// The last cell that is summed together with `first`: they share a row, are close along
 /// it, and start before `end`.
 #[cube]
-fn last_of_span(cells: &[Packed<Cell>], first: u32, end: u32) -> u32 {
+pub fn last_of_span(cells: &[Packed<Cell>], first: u32, end: u32) -> u32 {
     let own = Cell::load(cells, first);
     let mut last = first;
     #[unroll]
@@ -97,6 +82,23 @@ fn last_of_span(cells: &[Packed<Cell>], first: u32, end: u32) -> u32 {
         last += u32::cast_from(is_close & (next.first < end));
     }
     last
+}
+
+/// The offset from each lane's `own` point to the one at `place`.
+#[cube]
+pub fn offset_of<F: Float, C: Numeric, N: Size>(
+    math: &Math,
+    points: &[Points<C>],
+    place: u32,
+    own: &Sequence<Vector<C, N>>,
+) -> Sequence<Number<F, N>> {
+    let candidate = load_point::<C, N>(points, place);
+    let mut offset = Sequence::<Number<F, N>>::new();
+    #[unroll]
+    for axis in 0..3usize {
+        offset.push(math.number::<F, N>(Vector::<F, N>::cast_from(candidate[axis] - own[axis])));
+    }
+    offset
 }
 
 /// Reads the `points` in the `runs` around each of `cells`. Writes each place's number of
@@ -152,16 +154,19 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                     while from < to {
                         let stop = min(to, from + free_slots);
                         for other in from..stop {
-                            let candidate = load_point::<C, N>(points, other);
-                            let mut offset = Sequence::<Number<F, N>>::new();
-                            #[unroll]
-                            for axis in 0..3usize {
-                                let difference = candidate[axis] - own[axis];
-                                offset.push(
-                                    math.number::<F, N>(Vector::<F, N>::cast_from(difference)),
+                            let offset = offset_of::<F, C, N>(math, points, other, &own);
+                            let squared = squared_length::<F, N>(&offset);
+                            let near = squared.less_equal(reach);
+                            if comptime![weighted] {
+                                let weight = weight_of::<F, N>(
+                                    math,
+                                    weighting,
+                                    squared.or_zero(near) * scale,
                                 );
+                                moments.add_weighted(&offset, near, weight);
+                            } else {
+                                moments.add_unweighted(&offset, near);
                             }
-                            moments.add(math, weighting, &offset, reach, scale, weighted);
                         }
                         free_slots -= stop - from;
                         if free_slots == 0 {

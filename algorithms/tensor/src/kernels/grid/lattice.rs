@@ -3,9 +3,9 @@
 use hitcube_core::prelude::*;
 
 use super::layouts::Steps;
-use crate::Fragment;
-use crate::fragments::MARGIN;
 use crate::grid::CELL_STEPS;
+use crate::regions::MARGIN;
+use crate::regions::Region;
 
 /// An `f32` is its mantissa times two to the power of its exponent's bits minus this.
 const BIAS: i32 = 150;
@@ -16,21 +16,21 @@ const LIFT: u32 = 512;
 pub fn place_on_lattice(
     engine: &Engine,
     position: [&Buffer<f32>; 3],
-    fragment: &Fragment,
+    region: &Region,
     stride: usize,
 ) -> Result<Buffer<u32>> {
     let (steps, block) =
         (Buffer::uninit(engine, Steps::WORDS as usize * stride)?, engine.tuning().light_block);
-    let (scale, power) = fragment.grid.scale();
+    let (scale, power) = region.grid.scale();
     let wrapped = |steps: f64| (steps % 2f64.powi(64)) as i128 as u64;
     for (axis, coordinates) in position.into_iter().enumerate() {
-        let edge = (fragment.corner()[axis] - f64::from(MARGIN)) * CELL_STEPS;
-        let edge = wrapped(fragment.grid.origin[axis]).wrapping_add(wrapped(edge));
+        let edge = (region.corner()[axis] - f64::from(MARGIN)) * CELL_STEPS;
+        let edge = wrapped(region.grid.origin[axis]).wrapping_add(wrapped(edge));
         // SAFETY: the coordinates have the fragment's rows, and a column has at least as many.
         unsafe {
             PlaceOnLattice {
                 block_length: block as u32,
-                len: fragment.len() as u32,
+                len: region.len() as u32,
                 scale,
                 scale_power: LIFT.wrapping_add_signed(power - BIAS),
                 edge_low: edge as u32,
@@ -40,7 +40,7 @@ pub fn place_on_lattice(
                 coordinates: coordinates.arg(),
                 steps: steps.arg(),
             }
-            .launch(engine, fragment.len().div_ceil(block));
+            .launch(engine, region.len().div_ceil(block));
         }
     }
     Ok(steps)

@@ -4,7 +4,7 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::{KeyValue, Pair, sort};
 
 use super::layouts::{Steps, X, Y, Z};
-use crate::DeviceCloud;
+use crate::data::gridded::GridCloud;
 use crate::grid::CELL_BITS;
 
 /// The points in the order of their cells.
@@ -15,9 +15,9 @@ pub struct Order {
     pub has_x: bool,
 }
 
-pub fn sort_points(engine: &Engine, input: &DeviceCloud) -> Result<Order> {
-    let (len, block) = (input.fragment.len(), engine.tuning().light_block);
-    let [x_side, y_side, z_side] = input.fragment.sides().map(|side| side as u64);
+pub fn sort_points(engine: &Engine, input: &GridCloud) -> Result<Order> {
+    let (len, block) = (input.region.len(), engine.tuning().light_block);
+    let [x_side, y_side, z_side] = input.region.sides().map(|side| side as u64);
     let rows = y_side * z_side;
     let sort_by = |pairs: Buffer<Pair>, first: bool, x_factor: u32, row_factor: u64, keys: u64| {
         // SAFETY: positions are below `len`, whether new or from an earlier sort.
