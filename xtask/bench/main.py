@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import neighbours
 import sharing
 import track_peers
 from cases import Case, cases_of, simulation, total
@@ -236,6 +237,8 @@ def main() -> None:
         "python": bench.python_calls(stages),
         "sharing": bench.small_calls(),
     }
+    if "tensor" in stages and args.data is not None:
+        tables |= neighbours.tables(bench.hitcube, args.peers, args.wheel, args.data)
     print(*map(table, tables.values()), sep="\n")
     if args.data is not None and not args.stages:
         page = PAGE.read_text()

@@ -4,7 +4,7 @@
 #   run.sh [RESULTS]
 #
 # RESULTS, by default ./results, must be new or empty. If HITCUBE_DATA names a folder with
-# velo/bsphiphi or cloud/ign_fields.laz, those are used in place of simulations. The exit
+# velo/bsphiphi or the scans in cloud, those are used in place of simulations. The exit
 # status is 1 if anything failed; all steps are tried regardless. HITCUBE_COPIES sets the copies of
 # the input in every benchmark: 1 is quick, but too few to fill a device. HITCUBE_PEERS lists the
 # peers of peers/cloud_peers.py to time. The default is those for CUDA, if that has a device.
@@ -68,6 +68,7 @@ awk '/^[a-z]+:[0-9]+ / && !/software\)/ { getline; if ($1 == "unusable:") exit 1
     failed="$failed devices.txt"
 
 # bench CPU GPU FLAGS...: times $input on each device, in so many copies on a CPU and on a GPU.
+# The results are named by $label.
 bench() {
     on_cpu=$1 on_gpu=$2
     shift 2
@@ -80,7 +81,7 @@ bench() {
             *) copies=$on_gpu ;;
         esac
         for math in strict fast; do
-            step "bench-$stage-$backend$index-$math.json" bench "$stage" "$input" "$@" --json \
+            step "bench-$label-$backend$index-$math.json" bench "$stage" "$input" "$@" --json \
                 --backend "$backend" --device "$index" --math "$math" --repeat "${HITCUBE_COPIES:-$copies}" --passes 3
         done
     done
@@ -92,6 +93,7 @@ case $devices in
 esac
 
 for stage in $("$here/hitcube" stages); do
+    label=$stage
     . "$here/stages/$stage/bundle.sh"
 done
 

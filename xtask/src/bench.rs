@@ -17,6 +17,10 @@ const PACKAGES: &[&str] = &[
     "laspy==2.7.0",
     "lazrs==0.8.2",
     "open3d==0.20.0",
+    "pgeof==0.3.4",
+    "plyfile==1.1.5",
+    "pykdtree==1.4.3",
+    "small_gicp==1.0.1",
     "warp-lang==1.20.1",
 ];
 /// What Open3D loads as it starts.

@@ -88,7 +88,7 @@ impl Tuning {
     /// The pairs of a GPU's [`Tuning::sort_block`] for each unit.
     pub const SORTED_BY_UNIT: usize = 16;
 
-    /// The registers of a unit that sorts a segment, on CUDA. With it and the next five nothing
+    /// The registers of a unit that sorts a segment, on CUDA. With it and the next six nothing
     /// spills, by `cargo xtask kernels`.
     pub const SEGMENT_REGISTERS: u32 = 72;
     /// The registers of a unit that finds tracks in `triplets`, by azimuth, by the original method, and in
@@ -102,6 +102,8 @@ impl Tuning {
     pub const VERTEX_REGISTERS: u32 = 64;
     /// The registers of a unit in the longer kernels of `tensor`.
     pub const FEATURE_REGISTERS: u32 = 96;
+    /// The registers of a unit that sums neighbours on a grid, within one radius and within several.
+    pub const SUM_REGISTERS: [u32; 2] = [64, 128];
 
     /// For `threads` cores whose vector registers have `vector_bits`.
     pub(crate) fn cpu(threads: usize, vector_bits: usize) -> Self {

@@ -37,12 +37,16 @@ def formulas(convention, values, vectors, count):
         "planarity": (m2 - m3) / (m1 + epsilon),
         "sphericity": m3 / (m1 + epsilon),
         "omnivariance": np.cbrt(m1 * m2 * m3 + epsilon**3),
-        "eigenentropy": -(shares * np.log(shares + epsilon) if epsilon else sizes * np.log(sizes)).sum(1),
+        "eigenentropy": -(
+            shares * np.log(shares + epsilon) if epsilon else sizes * np.log(sizes)
+        ).sum(1),
         "surface_variation": m3 / (sizes.sum(axis=1) + epsilon if epsilon else total),
         "eigenvalue_sum": total,
         "length": np.sqrt(values[:, 0]),
         "surface": np.sqrt(np.sqrt(values[:, 0] * values[:, 1]) + epsilon**2),
-        "normalised_eigenentropy": -(values / total[:, None] * np.log(values / total[:, None])).sum(1),
+        "normalised_eigenentropy": -(values / total[:, None] * np.log(values / total[:, None])).sum(
+            1
+        ),
         "verticality": 1 - abs(vectors[:, 2, 2])
         if convention == "standard"
         else weighted[:, 2] / np.linalg.norm(weighted, axis=1),
@@ -57,7 +61,9 @@ def test_features_follow_the_formulas(points, convention):
 
     def solved(offsets):
         centred = offsets - offsets.mean(axis=1, keepdims=True)
-        values, vectors = np.linalg.eigh(np.einsum("pni,pnj->pij", centred, centred) / offsets.shape[1])
+        values, vectors = np.linalg.eigh(
+            np.einsum("pni,pnj->pij", centred, centred) / offsets.shape[1]
+        )
         return values[:, ::-1], vectors[:, :, ::-1]
 
     expected = formulas(convention, *solved(offsets), 20) | {
@@ -110,7 +116,11 @@ def test_scales_normals_and_tensors(points):
 def test_objects_of_laspy_go_in_and_scaled_fields_come_out(tmp_path):
     source, scaled, plain = (tmp_path / f"{name}.laz" for name in ["in", "scaled", "plain"])
     hitcube.simulate("tensor", points=5000, output=source)
-    settings = {"knn": 12, "exclude_classes": [5], "fields": ["normal", "planarity", "kth_distance"]}
+    settings = {
+        "knn": 12,
+        "exclude_classes": [5],
+        "fields": ["normal", "planarity", "kth_distance"],
+    }
     expected = hitcube.tensor(source, output=plain, **settings)
     found = hitcube.tensor(laspy.read(source), **settings)
     np.testing.assert_allclose(found["kth_distance"], expected["kth_distance"], atol=1e-6)
@@ -160,7 +170,9 @@ def test_nine_tiles_and_a_bound_on_memory_give_a_real_scan_its_neighbours(tmp_pa
 @needs_data
 def test_the_order_of_a_sweep_changes_neither_its_radius_nor_its_picture(tmp_path):
     points = hitcube.read_points(Path(os.environ["HITCUBE_DATA"]) / "cloud" / "lidar_sweep.ply")
-    assert hitcube.tensor(points, fields=[]).radius == hitcube.tensor(points[::-1], fields=[]).radius
+    assert (
+        hitcube.tensor(points, fields=[]).radius == hitcube.tensor(points[::-1], fields=[]).radius
+    )
     for name, cloud in [("a", points), ("b", points[::-1])]:
         hitcube.run("tensor", cloud, knn=10, plot=tmp_path / f"{name}.png")
     assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()

@@ -10,3 +10,8 @@ if [ -n "$peers" ]; then
     step peers-tensor-hitcube.json bench tensor "$input" --radius 1.125 --json --passes 3
     python3 "$here/peers/cloud_peers.py" "$input" 1.125 --peers "$peers" 2>&1 | tee "$results/peers-tensor.json"
 fi
+
+label=tensor-nearest
+real_or_simulated cloud/lidar_sweep.ply small.laz --points 70000
+step verify-$label.txt verify tensor "$input" --knn 20
+bench 10 100 --knn 20

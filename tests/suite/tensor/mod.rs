@@ -36,6 +36,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     a_bad_radius_is_refused,
     lists_are_those_of_brute_force_with_ties_by_coordinates,
     any_number_of_points_and_any_k_fill_the_tree_rightly,
+    more_ties_than_a_queue_logs_change_no_list,
     density_piles_and_strays_change_no_list,
     batches_order_and_tiles_change_no_bit,
     a_least_radius_adds_all_points_within_it,

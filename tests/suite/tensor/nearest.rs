@@ -75,6 +75,16 @@ pub fn any_number_of_points_and_any_k_fill_the_tree_rightly(backend: BackendChoi
     }
 }
 
+pub fn more_ties_than_a_queue_logs_change_no_list(backend: BackendChoice) {
+    let mut shell = lattice([25; 3], [1.0; 3]);
+    shell.retain(|point| point.iter().map(|it| it * it).sum::<f64>() == 594.0);
+    assert!(shell.len() > 300);
+    let queries = vec![[0.0; 3], [1.0, 0.0, 0.0], [64.0, 0.0, 0.0], [0.0, -2.0, 2.0]];
+    let cloud: Cloud = shell.iter().flat_map(|&[x, y, z]| [[x, y, z], [x + 64.0, y, z]]).collect();
+    let stage = Tensor::new(&open(backend), &knn(&[20])).unwrap().at(queries.clone()).unwrap();
+    assert_lists(&checked(&stage, &cloud), &cloud, &queries, &knn(&[20]), 1);
+}
+
 pub fn density_piles_and_strays_change_no_list(backend: BackendChoice) {
     let mut cloud = vec![[f64::NAN, 0.0, 0.0], [1e15, 0.0, 0.0]];
     for (step, shift) in [(1024.0, 0.0), (1.0, 7e4), (1.0 / 1024.0, -7e4), (2f64.powi(-20), 9e4)] {

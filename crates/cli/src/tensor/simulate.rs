@@ -6,7 +6,7 @@ use anyhow::Result;
 use hitcube_jobs::tensor::StageJob;
 use hitcube_truth::tensor::scenario::{POINTS, Scenario};
 
-use super::cloud_path;
+use super::values::cloud_path;
 use crate::flags::Common;
 use crate::run;
 

@@ -298,9 +298,9 @@ def tensor(
             radius or `knn`, a radius is chosen that gives about 30 neighbours.
 
     Returns:
-        `Features`, with the columns of the command's output in the cloud's order. Shapes are NaN for
-        a point with fewer than three neighbours. Tiles give a list of those. Tiles and a cloud under
-        `memory` give None if they go to `output`.
+        `Features`, with the columns of the command's output in the cloud's order. Shapes are NaN
+        for a point with fewer than three neighbours. Tiles give a list of those. Tiles, and a cloud
+        under `memory`, give None if they go to `output`.
     """
     with contextlib.suppress(OSError, TypeError):
         if output is not None and is_path(cloud) and os.path.samefile(cloud, output):
@@ -330,7 +330,9 @@ def neighbours(
         The neighbours' rows in the cloud and their distances, nearest first, each in the shape
         (points, k). A point with fewer neighbours has -1 and infinity for the rest.
     """
-    found = tensor(cloud, at=at, engine=engine, knn=operator.index(k), radius=radius, lists=True, fields=[])
+    found = tensor(
+        cloud, at=at, engine=engine, knn=operator.index(k), radius=radius, lists=True, fields=[]
+    )
     if found.indices is None:
         return np.empty((0, k), np.int32), np.empty((0, k), np.float32)
     return found.indices, found.distances

@@ -56,12 +56,21 @@ def _attribute(cloud: Any, name: str) -> NDArray[Any]:
     """One value for each point of a table or of laspy's points. Letter case does not matter."""
     if is_from(cloud, "laspy"):
         # To laspy, X is the stored integer and x the coordinate.
-        known = ["x", "y", "z", *(it for it in cloud.point_format.dimension_names if it not in "XYZ")]
+        known = [
+            "x",
+            "y",
+            "z",
+            *(it for it in cloud.point_format.dimension_names if it not in "XYZ"),
+        ]
     else:
         known = cloud.schema.names
     found = [other for other in known if other.strip().lower() == name.lower()]
     if len(found) != 1:
-        raise ValueError(f"the cloud needs one each of x, y and z, and has {known}" if name in "xyz" else f"the cloud needs one `{name}`, and has {known}")
+        raise ValueError(
+            f"the cloud needs one each of x, y and z, and has {known}"
+            if name in "xyz"
+            else f"the cloud needs one `{name}`, and has {known}"
+        )
     if is_from(cloud, "laspy"):
         return np.asarray(cloud[found[0]])
     return np.asarray(cloud.column(found[0]).to_numpy(zero_copy_only=False))
@@ -114,7 +123,7 @@ def clouds_of(cloud: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, NDAr
 
     What is left in `keywords` are the options and settings, as the compiled part knows them.
     """
-    if np.ndim(keywords.get("radius")) == 1:
+    if np.ndim(keywords.get("radius", 0)) == 1:
         keywords["radii"] = list(keywords.pop("radius"))
     if isinstance(keywords.get("viewpoint"), str) and keywords["viewpoint"] == "file":
         keywords.update(viewpoint=None, file_viewpoint=True)

@@ -75,7 +75,10 @@ def start(
     if described.group is None:
         source, auxiliary = clouds_of(given, rest)
     else:
-        source, auxiliary = source_of(given, described.group), _auxiliary(rest.pop(name, None), form)
+        source, auxiliary = (
+            source_of(given, described.group),
+            _auxiliary(rest.pop(name, None), form),
+        )
     chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
     chosen = {
         key: value for key, value in chosen.items() if key not in _TABLES or value is not False

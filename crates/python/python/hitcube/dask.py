@@ -178,7 +178,9 @@ def _bounds(job: _Opaque, tile: Any) -> _Points:
         # No neighbour is farther than the farthest that the tile itself offers.
         k, bound = int(np.max(chosen["knn"])), chosen.get("radius")
         with _warning_nobody():
-            own = hitcube.tensor(points, engine=worker_engine(options), knn=k, radius=bound, fields=["kth_distance"])
+            own = hitcube.tensor(
+                points, engine=worker_engine(options), knn=k, radius=bound, fields=["kth_distance"]
+            )
         reach = np.where(own["neighbours"] == k, own["kth_distance"], min(reach, 1e300))
         reach = np.maximum(reach, chosen.get("min_radius", 0))[:, None]
     return np.array([_box(points), _box(points, _REACH * reach)])
@@ -188,12 +190,20 @@ def _without_copies(edge: _Points, known: _Points) -> _Points:
     """`edge` without the points that `known` has too, if the two overlap."""
     known = known[_within(known, _box(edge))]
     rows = np.flatnonzero(_within(edge, _box(known)))
-    positions, numbers = np.unique(np.concatenate([known, edge[rows]]) + 0.0, axis=0, return_inverse=True)
-    ours, theirs = (np.bincount(it, minlength=len(positions)) for it in np.split(numbers.ravel(), [len(known)]))
+    positions, numbers = np.unique(
+        np.concatenate([known, edge[rows]]) + 0.0, axis=0, return_inverse=True
+    )
+    ours, theirs = (
+        np.bincount(it, minlength=len(positions)) for it in np.split(numbers.ravel(), [len(known)])
+    )
     shared = np.count_nonzero(ours * theirs)
-    if shared == 0 or shared * _OVERLAP_ONE_IN < min(np.count_nonzero(ours), np.count_nonzero(theirs)):
+    if shared == 0 or shared * _OVERLAP_ONE_IN < min(
+        np.count_nonzero(ours), np.count_nonzero(theirs)
+    ):
         return edge
-    return np.concatenate([np.delete(edge, rows, axis=0), positions.repeat(np.maximum(theirs - ours, 0), axis=0)])
+    return np.concatenate(
+        [np.delete(edge, rows, axis=0), positions.repeat(np.maximum(theirs - ours, 0), axis=0)]
+    )
 
 
 def _edges(tile: Any, classes: Sequence[int], boxes: _Points) -> list[_Points]:
@@ -210,8 +220,12 @@ def _tensor_one(job: _Opaque, tile: Any, edges: list[_Points], output: _Opaque) 
     engine, tile = worker_engine(options), _opened(tile)
     with _warning_the_client(tile):
         if copies := sum(map(len, edges)) - len(halo):
-            warn_user(f"tiles overlap; {copies} points around this one are in several, and count once")
-        features: hitcube.Features = hitcube.tensor(tile, halo=halo, output=output.value, engine=engine, **keywords)
+            warn_user(
+                f"tiles overlap; {copies} points around this one are in several, and count once"
+            )
+        features: hitcube.Features = hitcube.tensor(
+            tile, halo=halo, output=output.value, engine=engine, **keywords
+        )
     return features
 
 
@@ -240,7 +254,8 @@ def tensor(
     """Run `hitcube.tensor` on the tiles of one cloud, each with a halo from its neighbours.
 
     Every point gets the neighbours that it has in the whole cloud. The tiles may have any shape.
-    If they overlap, each shared point counts once, and a warning says so. This waits for each tile's bounds, and then returns.
+    If they overlap, each shared point counts once, and a warning says so.
+    This waits for each tile's bounds, and then returns.
 
     Args:
         tiles: Paths, arrays, or futures of arrays.
@@ -255,13 +270,19 @@ def tensor(
         A future of each tile's `Features`, in order.
     """
     chosen, client = settings_of(config, settings), client or get_client()
-    if np.ndim(chosen.get("radius")) == 1:
+    if np.ndim(chosen.get("radius", 0)) == 1:
         chosen["radii"] = list(chosen.pop("radius"))
     radius = chosen.get("radius")
     is_positive = isinstance(radius, (int, float, np.number)) and 0 < radius < math.inf
     if not is_positive and (radius is not None or not {"radii", "knn"} & chosen.keys()):
-        raise ValueError(f"`radius` is {radius!r}, and all tiles need the same positive one, or `knn`")
-    if whole := [key for key in ("propagate", "lists", "at") if chosen.get(key) is not None and chosen[key] is not False]:
+        raise ValueError(
+            f"`radius` is {radius!r}, and all tiles need the same positive one, or `knn`"
+        )
+    if whole := [
+        key
+        for key in ("propagate", "lists", "at")
+        if chosen.get(key) is not None and chosen[key] is not False
+    ]:
         raise ValueError(f"`{whole[0]}` needs the whole cloud at once")
     listed, classes = _listed("tiles", tiles), list(exclude_classes)
     targets, inputs = _targets(listed, outputs), [_task_input(tile) for tile in listed]

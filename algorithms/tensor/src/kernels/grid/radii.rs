@@ -14,6 +14,7 @@ use super::sums::{cell_of, last_of_span, offset_of};
 use crate::Config;
 use crate::config::MAX_RADII;
 use crate::data::device::Targets;
+use crate::field::FieldSet;
 use crate::kernels::moments::{
     Moments, SUMS, Weighting, WeightingLaunch, squared_length, weight_of,
 };
@@ -70,6 +71,8 @@ pub fn sum_within_radii<F: Real>(
             counts: sums.counts.arg(),
             sums: sums.values.arg(),
             weighted: config.weight != crate::Weight::Constant,
+            has_copies: cells.may_have_piles,
+            has_spread: config.field_set().meets(FieldSet::SPREAD),
         }
         .launch::<F::Coordinate>(engine, len.div_ceil(block));
     }
@@ -97,8 +100,11 @@ fn sum_within_radii_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
     counts: &mut [Words<N>],
     sums: &mut [Vector<F, N>],
     #[comptime] weighted: bool,
+    #[comptime] has_copies: bool,
+    #[comptime] has_spread: bool,
 ) {
-    work.allow_registers(hitcube_core::Tuning::FEATURE_REGISTERS);
+    let has_weights = comptime![weighted || has_copies];
+    work.allow_registers(comptime![hitcube_core::Tuning::SUM_REGISTERS[1]]);
     let (team, ball) = (work.team(), Ball::<F>::rows(0u32));
     let zero = math.splat::<F, N>(F::new(0.0f32));
     let mut list = lanes::local::<u32>(LIST as usize);
@@ -165,36 +171,46 @@ fn sum_within_radii_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
                         spread.restore(&states, scale * STATE + 2 * SUMS);
                         let mut count = tallies[2 * scale + 1];
                         let mut kept = 0u32;
-                        for entry in 0..listed {
-                            let member = list[entry as usize];
-                            let site = KeyValue::load(members, member);
-                            let offset = offset_of::<F, C, N>(math, points, site.key, &own);
-                            let squared = squared_length::<F, N>(&offset);
-                            let near = squared.less_equal(reach);
-                            let copies = math.splat::<F, N>(F::cast_from(site.value));
-                            let weight = if comptime![weighted] {
-                                copies
-                                    * weight_of::<F, N>(
-                                        math,
-                                        weighting,
-                                        squared.or_zero(near) * inv_area,
-                                    )
-                            } else {
-                                copies
-                            };
-                            count += select_many(near, words::<N>(site.value), words::<N>(0));
-                            moments.add_weighted(&offset, near, weight);
-                            moments.flush_full_lanes();
-                            if summary.has_spread() {
-                                spread.add(&offset, squared, near, copies);
+                        let mut start = 0u32;
+                        while start < listed {
+                            let stop = min(listed, start + moments.free_slots(in_span));
+                            for entry in start..stop {
+                                let member = list[entry as usize];
+                                let site = KeyValue::load(members, member);
+                                let offset = offset_of::<F, C, N>(math, points, site.key, &own);
+                                let squared = squared_length::<F, N>(&offset);
+                                let near = squared.less_equal(reach);
+                                let copies = if comptime![has_copies] {
+                                    count +=
+                                        select_many(near, words::<N>(site.value), words::<N>(0));
+                                    math.splat::<F, N>(F::cast_from(site.value))
+                                } else {
+                                    zero.constant(1.0f64)
+                                };
+                                if comptime![weighted] {
+                                    let share = squared.or_zero(near) * inv_area;
+                                    let weight = weight_of::<F, N>(math, weighting, share);
+                                    moments.add_weighted(&offset, near, copies * weight);
+                                } else if comptime![has_copies] {
+                                    moments.add_weighted(&offset, near, copies);
+                                } else {
+                                    moments.add_unweighted(&offset, near);
+                                }
+                                if comptime![has_spread] {
+                                    spread.add(&offset, squared, near, copies);
+                                }
+                                list[kept as usize] = member;
+                                let is_kept = lanes::any::<N>(squared.less_equal(next_reach));
+                                kept += u32::cast_from(is_kept);
                             }
-                            list[kept as usize] = member;
-                            kept += u32::cast_from(lanes::any::<N>(squared.less_equal(next_reach)));
+                            moments.flush_full_lanes();
+                            start = stop;
                         }
                         moments.save(&mut states, scale * STATE);
                         spread.save(&mut states, scale * STATE + 2 * SUMS);
                         tallies[2 * scale] = moments.count;
-                        tallies[2 * scale + 1] = count;
+                        tallies[2 * scale + 1] =
+                            if comptime![has_copies] { count } else { moments.count };
                         listed = kept;
                     }
                 }
@@ -202,19 +218,20 @@ fn sum_within_radii_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
             }
             for scale in 0..radii {
                 let state = scale as usize * STATE;
-                moments.restore(&states, state, words::<N>(0));
+                moments.restore(&states, state, tallies[2 * scale as usize]);
                 counts[summary.count_at::<N>(scale, first)] = tallies[2 * scale as usize + 1];
-                let tensor = moments.tensor(math, summary.about_centroid != 0, true);
+                let tensor = moments.tensor(math, summary.about_centroid != 0, has_weights);
                 let inv_area = math.splat::<F, N>(ball.inv_area.get(balls, scale));
                 summary.store_tensor::<F, N>(sums, scale, first, &tensor, inv_area, zero);
-                if summary.has_spread() {
+                if comptime![has_spread] {
                     spread.restore(&states, state + 2 * SUMS);
                     let own_weight = if comptime![weighted] {
                         weight_of::<F, N>(math, weighting, zero)
                     } else {
                         zero + 1.0f32
                     };
-                    let (total, step) = (moments.total(math, true), math.splat::<F, N>(unit));
+                    let (total, step) =
+                        (moments.total(math, has_weights), math.splat::<F, N>(unit));
                     summary.store_spread::<F, N>(
                         sums, scale, first, &moments, &spread, total, own_weight, step,
                     );

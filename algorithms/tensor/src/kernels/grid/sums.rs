@@ -122,6 +122,7 @@ fn sum_neighbours_kernel<F: Float + LaunchArg, C: Numeric, N: Size>(
     tensors: &mut [Vector<F, N>],
     #[comptime] weighted: bool,
 ) {
+    work.allow_registers(comptime![hitcube_core::Tuning::SUM_REGISTERS[0]]);
     let team = work.team();
     let scale = math.splat::<F, N>(inv_area);
     let mut block = work.first();

@@ -5,8 +5,9 @@ use hitcube_core::lanes::Quad;
 use hitcube_core::prelude::*;
 
 use super::located::Located;
+use super::network::RUN;
 
-pub const LEAF_BITS: u32 = 3;
+pub const LEAF_BITS: u32 = RUN.ilog2();
 pub const LEAF: u32 = 1 << LEAF_BITS;
 pub const FAN_BITS: u32 = 2;
 pub const FAN: u32 = 1 << FAN_BITS;

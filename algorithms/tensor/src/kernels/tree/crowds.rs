@@ -8,7 +8,7 @@ use hitcube_core::prelude::*;
 use hitcube_primitives::{KeyValue, Pair, compact, exclusive_scan, reduce, sort, zeros};
 
 use super::located::{Located, Spot};
-use super::sort::{AXIS_BITS, morton_key};
+use super::sort::{AXIS_BITS, curve_key};
 
 /// A crowd is a run that holds two places which are neighbouring multiples of this.
 const CROWD: u32 = 16;
@@ -281,7 +281,7 @@ fn make_crowd_keys_kernel<N: Size>(
             for axis in 0..3usize {
                 fractions.push(point.past(math, &head, axis) * inv_side + 0.5f32);
             }
-            let along = morton_key::<N>(&fractions) >> words::<N>(3 * AXIS_BITS - curve_bits);
+            let along = curve_key::<N>(&fractions) >> words::<N>(3 * AXIS_BITS - curve_bits);
             pair.key.scatter::<N>(finer, entry, (crowd << words::<N>(curve_bits)) | along);
             pair.value.scatter::<N>(finer, entry, point.position);
         }

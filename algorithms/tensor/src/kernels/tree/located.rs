@@ -59,10 +59,10 @@ impl<N: Size> Spot<N> {
     }
 
     pub fn gather(math: &Math, points: &[Quad], index: Words<N>) -> Spot<N> {
+        // Both quads take the same indices, which then leave their lanes only once.
         let first = index + index;
         let (x, y, z, position) = lanes::gather_quads::<N>(math, points, first);
-        let (low_x, low_y, low_z, tag) =
-            lanes::gather_quads::<N>(math, points, first + words::<N>(1));
+        let (low_x, low_y, low_z, tag) = lanes::gather_quads::<N>(math, &points[1..], first);
         let high = triple::<N>(x, y, z);
         Spot::<N> { high, low: triple::<N>(low_x, low_y, low_z), position, tag }
     }
@@ -81,22 +81,61 @@ impl<N: Size> Spot<N> {
         }
         offset
     }
+}
 
-    /// Whether this is below `other` along `axis`.
-    pub fn is_below(&self, other: &Spot<N>, #[comptime] axis: usize) -> Mask<N> {
-        let (ours, theirs) = (self.high[axis], other.high[axis]);
-        ours.less_than(&theirs)
-            .or(ours.equal(&theirs).vec_and(self.low[axis].less_than(&other.low[axis])))
+/// The terms of a [`Rank`].
+const TERMS: usize = 7;
+
+/// What orders points at the same distance: x, then y, then z, and then the position.
+#[derive(CubeType)]
+pub struct Rank<N: Size> {
+    /// Both parts of each coordinate, and the position. Each is a word that orders as its value does.
+    terms: Array<Words<N>>,
+}
+
+#[cube]
+fn ordered<N: Size>(value: Floats<N>) -> Words<N> {
+    let (size, middle) = (lanes::abs_bits::<N>(value), words::<N>(1 << 31));
+    select_many(lanes::bits::<N>(value).less_than(&middle), middle + size, middle - size)
+}
+
+#[cube]
+impl<N: Size> Rank<N> {
+    /// One that follows every point's.
+    pub fn last() -> Rank<N> {
+        let mut terms = Array::<Words<N>>::new(TERMS);
+        #[unroll]
+        for term in 0..TERMS {
+            terms[term] = words::<N>(u32::MAX);
+        }
+        Rank::<N> { terms }
     }
 
-    /// Whether this comes before `other` by x, then y, then z, and then position.
-    pub fn precedes(&self, other: &Spot<N>) -> Mask<N> {
-        let mut precedes = self.position.less_than(&other.position);
+    pub fn of(spot: &Spot<N>) -> Rank<N> {
+        let mut terms = Array::<Words<N>>::new(TERMS);
         #[unroll]
-        for later in 0..3usize {
-            let axis = comptime![2 - later];
-            let is_not_above = lanes::not::<N>(other.is_below(self, axis));
-            precedes = self.is_below(other, axis).or(is_not_above.vec_and(precedes));
+        for axis in 0..3usize {
+            terms[2 * axis] = ordered::<N>(spot.high[axis]);
+            terms[2 * axis + 1] = ordered::<N>(spot.low[axis]);
+        }
+        terms[TERMS - 1] = spot.position;
+        Rank::<N> { terms }
+    }
+
+    /// Takes `other` in the lanes of `mask`.
+    pub fn replace(&mut self, mask: Mask<N>, other: &Rank<N>) {
+        #[unroll]
+        for term in 0..TERMS {
+            self.terms[term] = select_many(mask, other.terms[term], self.terms[term]);
+        }
+    }
+
+    pub fn precedes(&self, other: &Rank<N>) -> Mask<N> {
+        let mut precedes = self.terms[TERMS - 1].less_than(&other.terms[TERMS - 1]);
+        #[unroll]
+        for later in 1..TERMS {
+            let (ours, theirs) = (self.terms[TERMS - 1 - later], other.terms[TERMS - 1 - later]);
+            precedes = ours.less_than(&theirs).or(ours.equal(&theirs).vec_and(precedes));
         }
         precedes
     }

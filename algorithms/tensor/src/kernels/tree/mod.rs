@@ -1,4 +1,4 @@
-//! The search for the k nearest neighbours, in a tree of boxes over the points in Morton order.
+//! The search for the k nearest neighbours, in a tree of boxes over the points along Hilbert's curve.
 //!
 //! Leaves hold equally many sites, so they follow the density by themselves. The design is after
 //! Jakob and Guthe (2020), with neighbouring targets that walk the tree together.
@@ -9,6 +9,7 @@ mod crowds;
 mod index;
 mod lists;
 mod located;
+mod network;
 mod queue;
 mod search;
 mod sort;

@@ -12,7 +12,8 @@ use hitcube_core::prelude::*;
 use super::boxes::{FAN, FAN_BITS, LEAF, LEAF_BITS, level_sizes};
 use super::index::Index;
 use super::located::{Spot, VOID};
-use super::queue::{NEVER, Queue, for_any};
+use super::network::RUN;
+use super::queue::Queue;
 use crate::grid::STRETCH;
 use crate::kernels::moments::squared_length;
 
@@ -25,6 +26,7 @@ const SPAN: u32 = 4;
 /// The targets whose lists are interleaved, so that a plane reads neighbouring words.
 const TILE: u32 = 32;
 const MAX_LEVELS: usize = 16;
+const ALL_SIBLINGS: u32 = (1 << FAN) - 1;
 
 /// The nearest sites of some targets of an index.
 pub struct Found {
@@ -59,7 +61,7 @@ pub fn search_tree(
             sites: index.sites as u32,
             levels: level_sizes(index.sites).count() as u32,
             k,
-            margin: std::env::var("MARGIN").map_or(k / 2, |it| it.parse().unwrap()),
+            margin: k / 2,
             radius: radius.map_or(1e18, |radius| radius * STRETCH.sqrt()) as f32,
             points: index.points.arg(),
             boxes: index.boxes.arg(),
@@ -81,22 +83,38 @@ fn key_of<N: Size>(squared: Number<f32, N>) -> Words<N> {
 struct Walkers<N: Size> {
     own: Spot<N>,
     slack: Number<f32, N>,
-    /// [`NEVER`] in the lanes that are not searching, and 0 in the others.
-    idle: Words<N>,
 }
 
 #[cube]
 impl<N: Size> Walkers<N> {
     fn try_sites(&self, math: &Math, points: &[Quad], sites: Rows, queue: &mut Queue<N>) {
-        for site in sites.start..sites.end {
+        let mut keys = Sequence::<Words<N>>::new();
+        #[unroll]
+        for at in 0..RUN {
+            let site = min(sites.start + at as u32, sites.end - 1);
             let offset = Spot::<N>::load(points, site).offset_from(math, &self.own);
-            queue.offer(
-                math,
-                points,
-                site,
-                key_of::<N>(squared_length::<f32, N>(&offset)) | self.idle,
-            );
+            keys.push(key_of::<N>(squared_length::<f32, N>(&offset)));
         }
+        queue.offer(math, points, sites, &keys);
+    }
+
+    /// A bit for each of the siblings from `first` whose box is within the bound of any lane. Testing
+    /// all at once saves branches that are hard to predict.
+    fn near_boxes(
+        &self,
+        math: &Math,
+        boxes: &[Quad],
+        first: u32,
+        last: u32,
+        queue: &Queue<N>,
+    ) -> u32 {
+        let mut near = 0u32;
+        #[unroll]
+        for sibling in 0..FAN {
+            let key = self.key_of_box(math, boxes, min(first + sibling, last));
+            near |= u32::cast_from(queue.may_accept(key)) << sibling;
+        }
+        near
     }
 
     /// A key that is not above that of any site in the box of `node`.
@@ -109,7 +127,7 @@ impl<N: Size> Walkers<N> {
             let gap = least.past(math, &self.own, axis).at_least(self.own.past(math, &most, axis));
             gaps.push((gap - self.slack).at_least(0.0f32));
         }
-        key_of::<N>(squared_length::<f32, N>(&gaps) * SHRINK) | self.idle
+        key_of::<N>(squared_length::<f32, N>(&gaps) * SHRINK)
     }
 }
 
@@ -138,6 +156,7 @@ fn search_tree_kernel<N: Size>(
     let mut queue = Queue::<N>::new(plane, k, capacity);
     let last_leaf = (max(sites, 1) - 1) / LEAF;
     let mut level_starts = lanes::local::<u32>(MAX_LEVELS);
+    let mut postponed = lanes::local::<u32>(MAX_LEVELS);
     level_starts[0] = 0;
     for level in 1..levels {
         level_starts[level as usize] =
@@ -153,76 +172,71 @@ fn search_tree_kernel<N: Size>(
             let own = Spot::<N>::gather(math, points, target);
             let size = max(max(own.high[0].abs(), own.high[1].abs()), own.high[2].abs());
             let slack = math.number::<f32, N>(size) * SLACK;
-            queue.clear(key_of::<N>((slack + radius).square()) + words::<N>(1));
+            let limit = key_of::<N>((slack + radius).square());
+            queue.clear();
             // For each target that is still to search, the sites before it.
             let mut waiting = own.tag | words::<N>(select(sites == 0, VOID, 0u32));
-            let mut walkers = Walkers::<N> { own, slack, idle: words::<N>(0) };
+            let walkers = Walkers::<N> { own, slack };
             let mut from = collective::least(plane, lanes::least::<N>(waiting));
             while from < VOID {
                 let goes = waiting.less_than(&words::<N>(from + SPAN * plane.stride::<N>()));
                 let homes = select_many(goes, waiting, words::<N>(0));
                 let to = collective::greatest(plane, lanes::greatest::<N>(homes));
-                walkers.idle = select_many(goes, words::<N>(0), words::<N>(NEVER));
-                queue.start();
+                queue.bound = select_many(goes, limit, words::<N>(0));
 
                 let first_tried = min((max(from, margin) - margin) / LEAF, last_leaf);
                 let last_tried = min((to + margin) / LEAF, last_leaf);
                 let home = min((from + to) / (2 * LEAF), last_leaf);
-                // From the middle outwards, so that the nearest come early.
-                for step in 0..2 * max(home - first_tried, last_tried - home) + 1 {
-                    let leaf = select(step % 2 == 0, home + step / 2, home - step / 2 - 1);
-                    if leaf - first_tried <= last_tried - first_tried {
-                        walkers.try_sites(
-                            math,
-                            points,
-                            leaf_sites(leaf, first_site, sites),
-                            &mut queue,
-                        );
-                    }
-                }
-                for branch in 0..levels * (FAN - 1) {
-                    let top = branch / (FAN - 1);
+                let tried = Rows { start: first_tried, end: last_tried + 1 };
+                let steps = 2 * max(home - first_tried, last_tried - home) + 1;
+                for step in 0..steps + levels {
+                    let top = max(step, steps) - steps;
                     let mut level = top;
-                    let mut node = (home >> (top * FAN_BITS)) ^ (branch % (FAN - 1) + 1);
+                    let mut is_new = step >= steps;
+                    // The first leaves go from the middle outwards, so that the nearest come early.
+                    let around = select(step % 2 == 0, home + step / 2, home - step / 2 - 1);
+                    let ancestor = home >> (top * FAN_BITS);
+                    let mut eldest = select(is_new, ancestor / FAN * FAN, around);
+                    // A bit for each of the siblings from `eldest` that is still to be visited.
+                    let mut near = select(
+                        is_new,
+                        ALL_SIBLINGS ^ (1 << (ancestor % FAN)),
+                        u32::cast_from(around - tried.start < tried.count()),
+                    );
                     loop {
-                        let (start, end) =
-                            (node << (level * FAN_BITS), (node + 1) << (level * FAN_BITS));
-                        let mut is_near =
-                            (start <= last_leaf) & ((start < first_tried) | (end > last_tried + 1));
-                        if is_near {
-                            let key = walkers.key_of_box(
-                                math,
-                                boxes,
-                                level_starts[level as usize] + node,
-                            );
-                            is_near = for_any::<N>(plane, key.less_equal(&queue.bound));
+                        if is_new {
+                            let start = level_starts[level as usize];
+                            near &= untried(eldest, level, tried, last_leaf);
+                            let last = start + (last_leaf >> (level * FAN_BITS));
+                            near &= walkers.near_boxes(math, boxes, start + eldest, last, &queue);
                         }
-                        if is_near & (level > 0) {
-                            node <<= FAN_BITS;
+                        while (near == 0) & (level < top) {
+                            level += 1;
+                            eldest = eldest / (FAN * FAN) * FAN;
+                            near = postponed[level as usize];
+                        }
+                        if near == 0 {
+                            break;
+                        }
+                        let node = eldest + near.trailing_zeros();
+                        near &= near - 1;
+                        is_new = level > 0;
+                        if is_new {
+                            postponed[level as usize] = near;
                             level -= 1;
+                            eldest = node * FAN;
+                            near = ALL_SIBLINGS;
                         } else {
-                            if is_near {
-                                walkers.try_sites(
-                                    math,
-                                    points,
-                                    leaf_sites(node, first_site, sites),
-                                    &mut queue,
-                                );
-                            }
-                            // After a last child, the walk goes on with its parent's next sibling.
-                            node += 1;
-                            let climbed = min(node.trailing_zeros() / FAN_BITS, top - level);
-                            node >>= climbed * FAN_BITS;
-                            level += climbed;
-                            if level == top {
-                                break;
-                            }
+                            let leaf = leaf_sites(node, first_site, sites);
+                            walkers.try_sites(math, points, leaf, &mut queue);
                         }
                     }
                 }
                 waiting = select_many(goes, words::<N>(VOID), waiting);
                 from = collective::least(plane, lanes::least::<N>(waiting));
             }
+            queue.prune();
+            queue.settle(math, points);
             if has_target {
                 for rank in 0..k {
                     lists[list_entry::<N>(first, k, rank)] = queue.site(rank);
@@ -231,6 +245,20 @@ fn search_tree_kernel<N: Size>(
         }
         block = work.next_unshared(block);
     }
+}
+
+/// A bit for each of the siblings from `eldest` that exists, and has a leaf outside of `tried`.
+#[cube]
+fn untried(eldest: u32, level: u32, tried: Rows, last_leaf: u32) -> u32 {
+    let mut bits = 0u32;
+    #[unroll]
+    for sibling in 0..FAN {
+        let start = (eldest + sibling) << (level * FAN_BITS);
+        let end = start + (1 << (level * FAN_BITS));
+        let has_leaf = (start <= last_leaf) & ((start < tried.start) | (end > tried.end));
+        bits |= u32::cast_from(has_leaf) << sibling;
+    }
+    bits
 }
 
 #[cube]

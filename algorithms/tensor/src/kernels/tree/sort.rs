@@ -1,4 +1,4 @@
-//! Sorts the points along Morton's curve. Only the search's speed depends on this order.
+//! Sorts the points along Hilbert's curve. Only the search's speed depends on this order.
 
 use hitcube_core::lanes::Quad;
 use hitcube_core::prelude::*;
@@ -41,21 +41,43 @@ pub fn sort_along_curve(input: &TreeCloud) -> Result<Order> {
     Ok(Order { pairs, piles })
 }
 
-/// The Morton key of a point whose coordinates run from 0 to 1.
+/// How far along the curve a point is whose coordinates run from 0 to 1, by Skilling's method (2004).
 #[cube]
-pub fn morton_key<N: Size>(fractions: &Sequence<Number<f32, N>>) -> Words<N> {
+pub fn curve_key<N: Size>(fractions: &Sequence<Number<f32, N>>) -> Words<N> {
     let cells = comptime![(1u32 << AXIS_BITS) as f32];
-    let mut key = words::<N>(0);
+    let (zero, mut axes) = (words::<N>(0), Array::<Words<N>>::new(3usize));
     #[unroll]
     for axis in 0..3usize {
         let cell =
             (fractions.index(axis).min(1.0f32) * cells).max(0.0f32).min(comptime![cells - 1.0]);
-        let mut bits = Words::<N>::cast_from(Vector::<i32, N>::cast_from(cell.lanes));
+        axes[axis] = Words::<N>::cast_from(Vector::<i32, N>::cast_from(cell.lanes));
+    }
+    // Each level mirrors or exchanges the axes of the levels below it.
+    for level in 1..AXIS_BITS {
+        let bit = 1u32 << (AXIS_BITS - level);
+        let below = words::<N>(bit - 1);
+        #[unroll]
+        for axis in 0..3usize {
+            let exchanges = (axes[axis] & words::<N>(bit)).equal(&zero);
+            let difference = select_many(exchanges, (axes[0] ^ axes[axis]) & below, zero);
+            axes[0] ^= select_many(exchanges, difference, below);
+            axes[axis] ^= difference;
+        }
+    }
+    let mut key = words::<N>(0);
+    #[unroll]
+    for axis in 0..3usize {
+        let mut bits = axes[axis];
         bits = (bits | (bits << words::<N>(16))) & words::<N>(0x0300_00ff);
         bits = (bits | (bits << words::<N>(8))) & words::<N>(0x0300_f00f);
         bits = (bits | (bits << words::<N>(4))) & words::<N>(0x030c_30c3);
         bits = (bits | (bits << words::<N>(2))) & words::<N>(0x0924_9249);
-        key |= bits << words::<N>(axis as u32);
+        key |= bits << words::<N>(2 - axis as u32);
+    }
+    // That is the key's Gray code.
+    #[unroll]
+    for round in 0..5u32 {
+        key ^= key >> words::<N>(1 << round);
     }
     key
 }
@@ -88,7 +110,7 @@ fn make_curve_keys_kernel<N: Size>(
                 let low = math.number::<f32, N>(point.low[axis]) - corner_low[axis];
                 fractions.push((high + low) * inv_side);
             }
-            pair.key.scatter::<N>(pairs, row, morton_key::<N>(&fractions));
+            pair.key.scatter::<N>(pairs, row, curve_key::<N>(&fractions));
             pair.value.scatter::<N>(pairs, row, row);
         }
         block = work.next_unshared(block);
