@@ -84,7 +84,8 @@ def test_neighbours_are_those_of_brute_force(points):
         indices, distances = hitcube.neighbours(points, 12, at=at)
         rows, exact = brute_force(points, points if at is None else at, 12)
         np.testing.assert_array_equal(indices, rows)
-        np.testing.assert_allclose(distances, exact, rtol=3e-7)
+        # A coordinate keeps 48 bits.
+        np.testing.assert_allclose(distances, exact, rtol=3e-7, atol=2**-47 * points.max())
     indices, distances = hitcube.neighbours(points, 12, at=queries, radius=0.7)
     np.testing.assert_array_equal(indices, np.where(exact <= 0.7, rows, -1))
     assert np.isinf(distances[indices < 0]).all()
@@ -93,6 +94,10 @@ def test_neighbours_are_those_of_brute_force(points):
         assert hitcube.neighbours(points[:2], 3)[0].tolist() == [[0, 1, -1], [1, 0, -1]]
     with pytest.raises(ValueError, match="knn"):
         hitcube.neighbours(points, 0)
+    with pytest.raises(ValueError, match="`knn` is empty"):
+        hitcube.tensor(points, knn=[])
+    with pytest.raises(ValueError, match="`at` has the shape"):
+        hitcube.neighbours(points, 3, at=[1, 2, 3])
 
 
 def test_scales_normals_and_tensors(points):
@@ -125,7 +130,8 @@ def test_objects_of_laspy_go_in_and_scaled_fields_come_out(tmp_path):
     found = hitcube.tensor(laspy.read(source), **settings)
     np.testing.assert_allclose(found["kth_distance"], expected["kth_distance"], atol=1e-6)
     for decimals in [2, 4]:
-        hitcube.tensor(source, output=scaled, decimals=decimals, **settings)
+        with pytest.warns(UserWarning, match="no-data value"):
+            hitcube.tensor(source, output=scaled, decimals=decimals, **settings)
         stored, is_kept = laspy.read(scaled), expected["neighbours"] > 0
         error = abs(np.asarray(stored.nx) - expected["nx"])[is_kept].max()
         assert 0 < error <= 0.501 * 10.0**-decimals
@@ -137,7 +143,14 @@ def test_objects_of_open3d_go_in(points, monkeypatch):
     """Open3D is too large for every run of the tests, so its attributes are imitated."""
     monkeypatch.setitem(sys.modules, "open3d", types.ModuleType("open3d"))
     tensor = types.SimpleNamespace(cpu=lambda: types.SimpleNamespace(numpy=lambda: points))
-    for attributes in [{"points": points}, {"point": types.SimpleNamespace(positions=tensor)}]:
+
+    class TensorMap:
+        positions = tensor
+
+        def __getattr__(self, name):
+            raise KeyError(name)
+
+    for attributes in [{"points": points}, {"point": TensorMap()}, {"vertex": TensorMap()}]:
         cloud = type("PointCloud", (), {"__module__": "open3d.geometry", **attributes})()
         assert (hitcube.neighbours(cloud, 2)[0] == hitcube.neighbours(points, 2)[0]).all()
 

@@ -47,6 +47,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
     each_normal_faces_its_own_sensor,
     each_scale_is_what_it_would_be_alone,
     queries_are_no_ones_neighbours,
+    a_distant_query_gets_the_shape_of_its_neighbours,
     a_pile_is_summed_once_with_its_size,
     distances_densities_and_roughness_have_their_textbook_values,
 ];

@@ -78,6 +78,15 @@ pub fn queries_are_no_ones_neighbours(backend: BackendChoice) {
     }
 }
 
+pub fn a_distant_query_gets_the_shape_of_its_neighbours(backend: BackendChoice) {
+    let (cloud, queries) = (lattice([2, 1, 0], [0.25; 3]), vec![[3e4, -1e4, 2e4]]);
+    let stage = Tensor::new(&open(backend), &knn(&[15])).unwrap().at(queries).unwrap();
+    let features = checked(&stage, &cloud);
+    let names = ["eigenvalue1", "eigenvalue2", "eigenvalue3", "nz"];
+    assert_near(at(&features, 0, names), [0.125, 0.125 / 3.0, 0.0, 1.0], 1e-6);
+    assert_near(at(&features, 0, ["roughness"]), [2e4], 0.1);
+}
+
 pub fn a_pile_is_summed_once_with_its_size(backend: BackendChoice) {
     let (engine, mut cloud) = (open(backend), surveyed(400));
     let piles = [cloud[0], [cloud[0][0] + 0.01, cloud[0][1], cloud[0][2]]];

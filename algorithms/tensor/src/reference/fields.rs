@@ -189,7 +189,8 @@ impl<'a> Recipe<'a> {
         let own_weight = weight_of(self.config.weight, F::zero()) * number(self.own_points);
         let ratio = sums.weight() / positive_or_one(sums.weight() - own_weight);
         let shift = ratio - number(u8::from(self.config.centre == Centre::Centroid));
-        let mean = sums.mean().map(|offset| offset * around.unit * positive_or_one(radius).recip());
+        let mean =
+            sums.centroid().map(|offset| offset * around.unit * positive_or_one(radius).recip());
         let covariance = |at: usize| {
             (tensor[at] - shift * (mean[COMPONENTS[at].0] * mean[COMPONENTS[at].1])) * ratio
         };

@@ -24,12 +24,12 @@ fn ln_of_fraction(mut value: f32) -> f32 {
 }
 
 /// The least of `ks` at which the eigenvalues have the least entropy.
-fn best_k(own: &Located, found: &[Neighbour], ks: &[u32], config: &Config) -> usize {
+fn best_k(found: &[Neighbour], ks: &[u32], config: &Config) -> usize {
     let (mut sums, arithmetic) = (Sums::<f32>::new(config), Arithmetic::of::<f32>(&[]));
     let (mut least, mut best) = (f32::INFINITY, found.len());
     for &k in ks {
         for (_, site) in found.iter().take(k as usize).skip(sums.count as usize) {
-            sums.add(offset(own, site), 1.0, 1);
+            sums.add(offset(&found[0].1, site), 1.0, 1);
         }
         let values = eigen::solve(sums.tensor(Centre::Centroid), &arithmetic).map(|pair| pair.0);
         let trace = values[0] + values[1] + values[2];
@@ -51,28 +51,36 @@ pub fn search<F: Number>(task: &Task, arithmetic: &Arithmetic, features: &mut Fe
     let least_area: F = number(config.radius.filter(|_| !config.best_k).map_or(0.0, |it| it * it));
     let mut values = vec![vec![F::nan(); targets.len() * width]; scales.len()];
     let mut edges = vec![Vec::new(); if config.propagate { scales.len() } else { 0 }];
+    let is_about_nearest = task.queries.is_some() && config.centre == Centre::Centroid;
     let (empty, mut found, mut row) = (Sums::<F>::new(config), Vec::new(), Vec::new());
     for (own, point) in targets.iter().enumerate().filter(|(_, point)| is_finite(point)) {
         let target = located(point, own);
         tree.nearest(target, k, config.radius, &mut found);
         if config.best_k {
-            found.truncate(best_k(&target, &found, &ks, config));
+            found.truncate(best_k(&found, &ks, config));
         }
         for (entry, (squared, site)) in (own * listed..).zip(&found).take(listed) {
             (features.indices[entry], features.distances[entry]) = (site.position, squared.sqrt());
         }
+        let offset_of = |site: &Located, (origin, exactly): (&Located, &[f64; 3])| -> [F; 3] {
+            let exact =
+                |axis: usize| number(task.cloud[site.position as usize][axis] - exactly[axis]);
+            if arithmetic.is_exact {
+                [0, 1, 2].map(exact)
+            } else {
+                offset(origin, site).map(number)
+            }
+        };
+        let nearest = found.first().map(|it| &it.1).filter(|_| is_about_nearest);
+        let origin = nearest.map_or((&target, point), |it| (it, &task.cloud[it.position as usize]));
         let mut sums = empty.clone();
+        sums.origin = nearest.map_or(sums.origin, |it| offset_of(it, (&target, point)));
         for (scale, &k) in scales.iter().enumerate() {
             let sites = found.iter().take(k as usize).map(|(_, site)| site);
             for site in sites.clone().skip(sums.count as usize) {
-                let exact =
-                    |axis: usize| number(task.cloud[site.position as usize][axis] - point[axis]);
-                let offset = if arithmetic.is_exact {
-                    [0, 1, 2].map(exact)
-                } else {
-                    offset(&target, site).map(number)
-                };
-                sums.add(offset, F::one(), 1);
+                let offset = offset_of(site, (&target, point));
+                let from_origin = if is_about_nearest { offset_of(site, origin) } else { offset };
+                sums.add_about_origin(offset, from_origin, F::one(), 1);
             }
             if let Some(edges) = edges.get_mut(scale) {
                 edges.extend(sites.map(|site| [own, site.position as usize]));

@@ -35,6 +35,8 @@ pub fn positive_or_one<F: Number>(value: F) -> F {
 #[derive(Clone)]
 pub struct Sums<F> {
     pub count: u32,
+    /// The offset to the point that the moments are about.
+    pub origin: [F; 3],
     /// The sites that were added. A pile is one.
     sites: u32,
     recent: [F; SUMS],
@@ -51,6 +53,7 @@ impl<F: Number> Sums<F> {
         let zero = F::zero();
         Self {
             count: 0,
+            origin: [zero; 3],
             sites: 0,
             recent: [zero; SUMS],
             partial: [zero; SUMS],
@@ -63,16 +66,28 @@ impl<F: Number> Sums<F> {
 
     /// Adds `copies` neighbours at an offset, which have `weight` together.
     #[inline(always)]
-    pub fn add(&mut self, [dx, dy, dz]: [F; 3], weight: F, copies: u32) {
+    pub fn add(&mut self, offset: [F; 3], weight: F, copies: u32) {
+        self.add_about_origin(offset, offset, weight, copies);
+    }
+
+    /// The same, for neighbours that are at the second offset from [`Sums::origin`].
+    #[inline(always)]
+    pub fn add_about_origin(
+        &mut self,
+        offset: [F; 3],
+        [dx, dy, dz]: [F; 3],
+        weight: F,
+        copies: u32,
+    ) {
         let (wx, wy, wz) = (weight * dx, weight * dy, weight * dz);
         let terms = [wx * dx, wx * dy, wy * dy, wx * dz, wy * dz, wz * dz, wx, wy, wz, weight];
         self.recent = std::array::from_fn(|sum| self.recent[sum] + terms[sum]);
         self.count += copies;
         if self.has_spread {
-            let squared = squared_length([dx, dy, dz]);
+            let squared = squared_length(offset);
             self.distances = self.distances + squared.sqrt() * number(copies);
             self.largest_square = self.largest_square.max(squared);
-            self.heights = [self.heights[0].min(dz), self.heights[1].max(dz)];
+            self.heights = [self.heights[0].min(offset[2]), self.heights[1].max(offset[2])];
         }
     }
 
@@ -95,7 +110,11 @@ impl<F: Number> Sums<F> {
     }
 
     /// The offset to the centroid.
-    pub fn mean(&self) -> [F; 3] {
+    pub fn centroid(&self) -> [F; 3] {
+        [0, 1, 2].map(|axis| self.mean()[axis] + self.origin[axis])
+    }
+
+    fn mean(&self) -> [F; 3] {
         [0, 1, 2].map(|axis| self.sum(FIRST + axis) * positive_or_one(self.weight()).recip())
     }
 

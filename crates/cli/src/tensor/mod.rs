@@ -61,7 +61,7 @@ pub struct Flags {
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = viewpoint)]
     viewpoint: Option<Viewpoint>,
     /// Turn each normal towards the position in these three attributes of its point
-    #[arg(long, value_name = "X,Y,Z", value_parser = attributes, conflicts_with = "viewpoint")]
+    #[arg(long, value_name = "NAMES", value_parser = attributes, conflicts_with = "viewpoint")]
     sensor: Option<[String; 3]>,
     /// With --knn, turn normals to agree with their neighbours', as a mesh needs
     #[arg(long)]

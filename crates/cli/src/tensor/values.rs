@@ -45,6 +45,9 @@ pub enum Viewpoint {
 }
 
 pub fn attributes(text: &str) -> Result<[String; 3], &'static str> {
+    if matches!(viewpoint(text), Ok(Viewpoint::Point(_))) {
+        return Err("it must name three attributes; for one position, use --viewpoint");
+    }
     let names: Vec<String> = text.split(',').map(|name| name.trim().to_owned()).collect();
     names.try_into().map_err(|_| "it must be the names of three attributes, with commas between")
 }

@@ -172,3 +172,19 @@ fn a_damaged_or_foreign_tile_stops_the_run_and_earlier_outputs_survive() {
     sandbox.fails("tensor tiles -o tiles", 1, "already reads or writes that file");
     sandbox.fails("tensor tiles -o one.laz", 1, "this must name a folder");
 }
+
+#[test]
+fn notes_beside_tiles_are_passed_over_and_names_must_differ() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("tiles")).unwrap();
+    sandbox.succeeds("simulate tensor --points 300 -o tiles/a.las");
+    sandbox.write("tiles/README.txt", "Flown in spring.\n");
+    sandbox.write("tiles/index.csv", "x,y,z\n1,2,3\n");
+    let summary = sandbox.json("tensor tiles --radius 0.3 --decimals 2 -o out");
+    assert_eq!(summary["points"], 300);
+    for warning in ["passed over 2 files", "the no-data value -1.28,"] {
+        assert!(summary["warnings"].to_string().contains(warning), "{summary}");
+    }
+    sandbox.fails("tensor tiles out -o both", 1, "would both be written to both/a.las");
+    sandbox.fails("tensor tiles --sensor 0,0,9", 2, "use --viewpoint");
+}

@@ -243,9 +243,20 @@ impl CloudFile {
     }
 }
 
-/// `paths`, with each folder replaced by the clouds in it.
-pub fn find_clouds(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    expand_folders(paths, &["las", "laz", "ply", "pcd", "parquet", "xyz", "csv", "txt"])
+/// `paths`, with each folder replaced by the clouds in it; and the files that were passed over.
+/// Beside files of other formats, `.txt` and `.csv` are more likely notes or an index than tiles.
+pub fn find_clouds(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let extensions = ["las", "laz", "ply", "pcd", "parquet", "xyz", "csv", "txt"];
+    let is_doubtful = |file: &PathBuf| ["csv", "txt"].contains(&&*crate::input::extension(file).0);
+    let (mut clouds, mut others) = (Vec::new(), Vec::new());
+    for path in paths.chunks(1) {
+        let mut files = expand_folders(path, &extensions)?;
+        if !files.iter().all(is_doubtful) {
+            others.extend(files.extract_if(.., |file| is_doubtful(file)));
+        }
+        clouds.extend(files);
+    }
+    Ok((clouds, others))
 }
 
 /// The range of the finite points on each axis.

@@ -65,6 +65,9 @@ impl CloudFormat {
 /// The names that mean the same in PLY and in PCD.
 const NORMALS: [(&str, &str); 3] = [("nx", "normal_x"), ("ny", "normal_y"), ("nz", "normal_z")];
 
+/// The most decimals of a ratio that fit one byte.
+const BYTE_DECIMALS: u8 = 2;
+
 /// A cloud, or a piece of one, on its way into one format.
 pub(super) struct Job<'a> {
     pub source: &'a CloudFile,
@@ -94,7 +97,7 @@ fn strided<T: ArrowPrimitiveType<Native: Into<f64>>>(
     let steps =
         values.map(|value| Some((value.into() * per_unit).round()).filter(|it| !it.is_nan()));
     match decimals {
-        ..=2 => {
+        ..=BYTE_DECIMALS => {
             Arc::new(Int8Array::from_iter_values(steps.map(|it| it.map_or(i8::MIN, |it| it as i8))))
         }
         _ => Arc::new(Int16Array::from_iter_values(
@@ -114,6 +117,22 @@ fn misleads(name: &str, separator: u8) -> bool {
 impl Job<'_> {
     pub fn warn_of_loss(&mut self, what: impl std::fmt::Display) {
         self.warnings.insert(format!("the output's format cannot hold {what}"));
+    }
+
+    /// Warns if the NaN of a new field becomes an integer, which some readers take for a value.
+    pub fn warn_of_marks(&mut self) {
+        let Some((features, decimals)) = self.features.zip(self.decimals) else { return };
+        let has_nan = |scale: &Features| {
+            let ratio = scale.fields().find(|it| it.1).map(|it| it.0.column_names()[0]);
+            ratio.and_then(|name| scale.column(name)).is_some_and(|mut all| all.any(f64::is_nan))
+        };
+        if features.scales().any(has_nan) {
+            let least = if decimals <= BYTE_DECIMALS { i8::MIN.into() } else { i16::MIN };
+            let mark = f64::from(least) / 10f64.powi(decimals.into());
+            self.warnings.insert(format!(
+                "points without features hold the no-data value {mark}, which laspy and PDAL read as a number"
+            ));
+        }
     }
 
     pub fn warn_of_extras(&mut self) {

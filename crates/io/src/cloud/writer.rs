@@ -120,6 +120,7 @@ impl CloudWriter {
         let Self { path, format, decimals, warnings, file, sink } = self;
         let mut job =
             Job { source, features, format: *format, decimals: *decimals, warnings, progress };
+        job.warn_of_marks();
         let converted = match (*format, &source.content) {
             (CloudFormat::Las { .. }, Content::Table(..)) => {
                 Some(LasFile::from_table(source, &mut job).in_file(path)?)

@@ -1,5 +1,6 @@
 //! The input of the tensor job: one cloud in memory, or any number in parts.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub struct Input {
     /// The files, or else the points, until they have been read.
     files: Vec<PathBuf>,
     points: Option<Cloud>,
+    passed_over: Vec<PathBuf>,
     /// Where each file is written, or the one file of the queries.
     pub(super) outputs: Vec<PathBuf>,
     /// Whether the files are tiles, each with its output in a folder.
@@ -65,6 +67,19 @@ fn scratch_for(output: Option<&Path>) -> PathBuf {
     around.map_or_else(std::env::temp_dir, Path::to_owned)
 }
 
+/// Where each of `files` is written. No two may have the same name.
+fn outputs_in(folder: &Path, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut sources = HashMap::new();
+    let output_of = |file| {
+        let output = folder.join(CloudFormat::name_for(file));
+        let Some(other) = sources.insert(output.clone(), file) else { return Ok(output) };
+        let (other, output) = (other.display(), output.display());
+        let reason = format!("it and {other} would both be written to {output}; rename one");
+        Err(hitcube_io::Error::new(file, reason).into())
+    };
+    files.iter().map(PathBuf::as_path).map(output_of).collect()
+}
+
 impl Input {
     pub(super) fn open(job: &StageJob, input: Data, request: &Request) -> Result<Self> {
         let (options, config, output) = (&job.options, &job.config, request.output.as_deref());
@@ -77,7 +92,8 @@ impl Input {
         let writes_file = if has_queries { options.at.is_some() } else { points.is_none() };
         let for_files = [
             ("output", output.is_some() && !writes_file),
-            ("sensor", (options.sensor.is_some() || options.file_viewpoint) && !writes_file),
+            ("sensor", options.sensor.is_some() && !writes_file),
+            ("viewpoint", options.file_viewpoint && !writes_file),
             ("exclude_classes", !options.exclude_classes.is_empty() && points.is_some()),
             ("memory", options.memory.is_some() && points.is_some()),
         ];
@@ -87,7 +103,7 @@ impl Input {
                 .text(" is for a cloud that is given as a file")
                 .into());
         }
-        let files = find_clouds(&named)?;
+        let (files, passed_over) = find_clouds(&named)?;
         let has_tiles = !has_queries && (files != named || files.len() > 1);
         let is_in_parts = files.len() > 1 || options.memory.is_some();
         if is_in_parts {
@@ -104,7 +120,7 @@ impl Input {
             }
             Some(folder) if has_tiles || asks_for_folder(folder) => {
                 let written = if has_queries { options.at.as_slice() } else { &files };
-                written.iter().map(|file| folder.join(CloudFormat::name_for(file))).collect()
+                outputs_in(folder, written)?
             }
             _ => output.into_iter().map(Path::to_owned).collect(),
         };
@@ -114,6 +130,7 @@ impl Input {
         Ok(Self {
             files,
             points,
+            passed_over,
             outputs,
             has_tiles,
             scratch: is_in_parts.then(|| scratch_for(output)),
@@ -192,6 +209,7 @@ impl Source for Input {
             return Ok(tile.parts.is_some().then_some(tile));
         }
         context.observer.status("reading");
+        context.warn(warnings::passed_over(&self.passed_over));
         let queries = self.options.at.as_deref().map(CloudFile::read).transpose()?;
         let (mut files, mut systems) = (std::mem::take(&mut self.files), Systems::default());
         queries.iter().try_for_each(|queries| systems.add(queries).map(drop))?;

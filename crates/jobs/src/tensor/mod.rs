@@ -272,10 +272,7 @@ impl Job for StageJob {
 
     fn conclude(&self, _: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
         let config = &self.config;
-        context.warn(
-            warnings::few_neighbours(&tally.scales, config)
-                .filter(|_| !config.lists || config.fields.len() > 1),
-        );
+        context.warn(warnings::few_neighbours(&tally.scales, config));
         context.warn((config.lists && !context.request.keeps_results).then(|| {
             Message::new("`lists` is passed over, since only Python and Rust can take the lists")
         }));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hitcube_io::Message;
 use hitcube_io::cloud::{CloudFile, CoordinateSystem, extents};
-use hitcube_stages::tensor::{Config, TYPICAL_NEIGHBOURS, suggest_radius};
+use hitcube_stages::tensor::{Config, Field, TYPICAL_NEIGHBOURS, suggest_radius};
 use hitcube_truth::text::{counted, percent};
 
 use super::summary::Neighbours;
@@ -17,6 +17,14 @@ const CROWDED: f64 = 10_000.0;
 const VAST: f64 = 1e5;
 /// The points that are enough to see that most clouds are not in degrees.
 const SAMPLE: usize = 64;
+
+/// A warning if some `files` of a folder were not taken as tiles.
+pub(super) fn passed_over(files: &[PathBuf]) -> Option<Message> {
+    let (first, count) = (files.first()?.display(), counted(files.len(), "file"));
+    Some(Message::new(format!(
+        "passed over {count} of .txt or .csv beside the tiles, such as {first}; name those that are tiles too"
+    )))
+}
 
 /// A warning if x and y are degrees, by the file's coordinate system or by the points' extents.
 pub(super) fn degrees(file: Option<&CloudFile>, points: &[[f64; 3]]) -> Option<Message> {
@@ -67,7 +75,8 @@ pub(super) fn few_neighbours(scales: &[Neighbours], config: &Config) -> Option<M
         );
         return Some(Message::default().option("knn").text(fact));
     }
-    (sparse as f64 > MANY * searched as f64).then(|| {
+    let has_features = !config.lists || config.fields.iter().any(|&it| it != Field::Neighbours);
+    (has_features && sparse as f64 > MANY * searched as f64).then(|| {
         let share = Message::new(percent(Some(sparse as f64 / searched as f64)))
             .text(" of the points have fewer than 3 neighbours; choose a larger ");
         match scales[0].k {

@@ -55,22 +55,17 @@ class Features(dict[str, NDArray[Any]]):
 def _attribute(cloud: Any, name: str) -> NDArray[Any]:
     """One value for each point of a table or of laspy's points. Letter case does not matter."""
     if is_from(cloud, "laspy"):
+        if not hasattr(cloud, "point_format"):
+            raise TypeError(f"laspy's {type(cloud).__name__} holds no points; pass what it reads")
         # To laspy, X is the stored integer and x the coordinate.
-        known = [
-            "x",
-            "y",
-            "z",
-            *(it for it in cloud.point_format.dimension_names if it not in "XYZ"),
-        ]
+        others = [it for it in cloud.point_format.dimension_names if it not in ("X", "Y", "Z")]
+        known = [*"xyz", *others]
     else:
         known = cloud.schema.names
     found = [other for other in known if other.strip().lower() == name.lower()]
     if len(found) != 1:
-        raise ValueError(
-            f"the cloud needs one each of x, y and z, and has {known}"
-            if name in "xyz"
-            else f"the cloud needs one `{name}`, and has {known}"
-        )
+        needed = "each of x, y and z" if name in ("x", "y", "z") else f"`{name}`"
+        raise ValueError(f"the cloud needs one {needed}, and has {known}")
     if is_from(cloud, "laspy"):
         return np.asarray(cloud[found[0]])
     return np.asarray(cloud.column(found[0]).to_numpy(zero_copy_only=False))
@@ -78,12 +73,16 @@ def _attribute(cloud: Any, name: str) -> NDArray[Any]:
 
 def _open3d_positions(cloud: Any) -> Any:
     """Those of a cloud or a mesh in either of Open3D's interfaces, or of one of its arrays."""
-    for name in ("points", "vertices", "point", "vertex", "positions"):
+    if table := next((it for it in ("point", "vertex") if hasattr(cloud, it)), None):
+        cloud = getattr(cloud, table).positions
+    for name in ("points", "vertices"):
         cloud = getattr(cloud, name, cloud)
     return cloud.cpu().numpy() if hasattr(cloud, "cpu") else np.asarray(cloud)
 
 
-def points_of(cloud: Any, names: Sequence[str] = "xyz") -> NDArray[np.float64]:
+def points_of(
+    cloud: Any, names: Sequence[str] = "xyz", role: str = "the cloud"
+) -> NDArray[np.float64]:
     """Rows of x, y and z, or of three other attributes. An array in this form is not copied."""
     if is_from(cloud, "open3d"):
         cloud = _open3d_positions(cloud)
@@ -95,12 +94,14 @@ def points_of(cloud: Any, names: Sequence[str] = "xyz") -> NDArray[np.float64]:
         cloud = np.column_stack([_attribute(table, name) for name in names])
     elif names != "xyz":
         raise ValueError(f"the cloud has only coordinates, and no `{names[0]}`")
+    if isinstance(cloud, (list, tuple)) and any(is_from(it, "laspy") for it in cloud[:1]):
+        raise TypeError("tiles must be paths; for tiles in memory, use hitcube.dask.tensor")
     filled = np.ma.filled(np.asanyarray(cloud, dtype=np.float64), np.nan)
     points = np.require(np.asarray(filled), requirements=["C", "A"])
     if points.shape == (0,):
         return points.reshape(0, 3)
     if points.ndim != 2 or points.shape[1] != 3:
-        raise ValueError(f"the cloud has the shape {points.shape}, and must have (points, 3)")
+        raise ValueError(f"{role} has the shape {points.shape}, and must have (points, 3)")
     return points
 
 
@@ -123,6 +124,9 @@ def clouds_of(cloud: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, NDAr
 
     What is left in `keywords` are the options and settings, as the compiled part knows them.
     """
+    for key in ("radius", "knn"):
+        if np.size(keywords.get(key, 0)) == 0:
+            raise ValueError(f"`{key}` is empty, and needs at least one value")
     if np.ndim(keywords.get("radius", 0)) == 1:
         keywords["radii"] = list(keywords.pop("radius"))
     if isinstance(keywords.get("viewpoint"), str) and keywords["viewpoint"] == "file":
@@ -136,7 +140,11 @@ def clouds_of(cloud: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, NDAr
         clouds["sensor"] = keywords.pop("sensor")
     elif sensor is not None and not are_paths(targets):
         clouds["sensor"] = points_of(targets, keywords.pop("sensor"))
-    further = {name: points_of(value) for name, value in clouds.items() if value is not None}
+    further = {
+        name: points_of(value, role=f"`{name}`")
+        for name, value in clouds.items()
+        if value is not None
+    }
     if are_paths(cloud):
         return [existing(path) for path in ([cloud] if is_path(cloud) else cloud)], further
     points = points_of(cloud)

@@ -7,7 +7,6 @@ use hitcube_core::prelude::*;
 
 use super::index::Index;
 use super::lists::NO_NEIGHBOUR;
-use super::located::Spot;
 use super::search::{Found, list_entry};
 use super::sums::listed_sites;
 use crate::kernels::eigen::{Eigen, LARGEST, MIDDLE, SMALLEST};
@@ -64,7 +63,9 @@ fn choose_best_k_kernel<N: Size>(
             range_stepped(targets.start + team.first_row::<N>(), targets.end, team.stride::<N>())
         {
             let target = words::<N>(first_target) + lanes::rows::<N>(first, targets.end);
-            let own = Spot::<N>::gather(math, points, target);
+            // A query may be far away, so the moments are about the nearest site.
+            let (nearest, _) =
+                listed_sites::<N>(math, points, lists[list_entry::<N>(first, k, 0u32)], target);
             let mut moments = Moments::<f32, N>::new(math);
             let mut least = math.splat::<f32, N>(2.0f32);
             let mut best = words::<N>(k);
@@ -74,7 +75,7 @@ fn choose_best_k_kernel<N: Size>(
                 for rank in done..end {
                     let entry = lists[list_entry::<N>(first, k, rank)];
                     let (site, is_listed) = listed_sites::<N>(math, points, entry, target);
-                    moments.add_unweighted(&site.offset_from(math, &own), is_listed);
+                    moments.add_unweighted(&site.offset_from(math, &nearest), is_listed);
                 }
                 done = end;
                 let tensor = moments.tensor(math, true, false);

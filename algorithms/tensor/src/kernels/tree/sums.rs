@@ -7,11 +7,11 @@ use super::index::Index;
 use super::lists::NO_NEIGHBOUR;
 use super::located::{Located, Spot};
 use super::search::{Found, list_entry};
-use crate::Config;
 use crate::data::treed::TreeCloud;
 use crate::kernels::moments::{Moments, squared_length};
 use crate::kernels::real::Real;
-use crate::kernels::summary::{Positions, Spread, Summary, Sums, positive_or_one};
+use crate::kernels::summary::{MEAN, Positions, Spread, Summary, Sums, positive_or_one};
+use crate::{Centre, Config};
 
 /// `ks` rise, and none is above that of `found`.
 pub fn sum_nearest<F: Real>(
@@ -47,6 +47,7 @@ pub fn sum_nearest<F: Real>(
             counts: sums.counts.arg(),
             sums: sums.values.arg(),
             is_exact: input.exact.is_some(),
+            is_about_nearest: at_queries && config.centre == Centre::Centroid,
         }
         .launch(engine, len.div_ceil(block));
     }
@@ -65,8 +66,34 @@ pub fn listed_sites<N: Size>(
     (Spot::<N>::gather(math, points, select_many(is_listed, entry, target)), is_listed)
 }
 
+/// The way from `origin` to `site`.
+#[cube]
+fn offset_of<F: Float, N: Size>(
+    math: &Math,
+    exact: &[F],
+    site: &Spot<N>,
+    origin: &Spot<N>,
+    #[comptime] is_exact: bool,
+) -> Sequence<Number<F, N>> {
+    let mut offset = Sequence::<Number<F, N>>::new();
+    #[unroll]
+    for axis in 0..3usize {
+        offset.push(if comptime![is_exact] {
+            let (step, column) = (words::<N>(3), words::<N>(axis as u32));
+            math.number::<F, N>(lanes::gather::<F, N>(exact, site.position * step + column))
+                - math.number::<F, N>(lanes::gather::<F, N>(exact, origin.position * step + column))
+        } else {
+            math.number::<F, N>(Vector::<F, N>::cast_from(site.past(math, origin, axis).lanes))
+        });
+    }
+    offset
+}
+
 /// Reads the `lists`, and their `points` or else their `exact` coordinates. Writes each target's
 /// `counts` and `sums` for each of `ks`. A list that is short has the radius of `least_area`.
+///
+/// A covariance about a distant query would be a small difference of large sums. So its moments are
+/// taken about the nearest site.
 #[kernel]
 fn sum_nearest_kernel<F: Float + LaunchArg, N: Size>(
     work: &Work,
@@ -85,6 +112,7 @@ fn sum_nearest_kernel<F: Float + LaunchArg, N: Size>(
     counts: &mut [Words<N>],
     sums: &mut [Vector<F, N>],
     #[comptime] is_exact: bool,
+    #[comptime] is_about_nearest: bool,
 ) {
     let team = work.team();
     let one = math.splat::<F, N>(F::new(1.0f32));
@@ -96,6 +124,8 @@ fn sum_nearest_kernel<F: Float + LaunchArg, N: Size>(
         {
             let target = words::<N>(first_target) + lanes::rows::<N>(first, targets.end);
             let own = Spot::<N>::gather(math, points, target);
+            let (nearest, _) =
+                listed_sites::<N>(math, points, lists[list_entry::<N>(first, k, 0u32)], target);
             let (mut moments, mut spread) = (Moments::<F, N>::new(math), Spread::<F, N>::new(math));
             let mut farthest = one.constant(0.0f64);
             let mut done = 0u32;
@@ -104,23 +134,17 @@ fn sum_nearest_kernel<F: Float + LaunchArg, N: Size>(
                 for rank in done..end {
                     let entry = lists[list_entry::<N>(first, k, rank)];
                     let (site, is_listed) = listed_sites::<N>(math, points, entry, target);
-                    let mut offset = Sequence::<Number<F, N>>::new();
-                    #[unroll]
-                    for axis in 0..3usize {
-                        offset.push(if comptime![is_exact] {
-                            let (step, column) = (words::<N>(3), words::<N>(axis as u32));
-                            one.with(lanes::gather::<F, N>(exact, site.position * step + column))
-                                - one.with(lanes::gather::<F, N>(
-                                    exact,
-                                    own.position * step + column,
-                                ))
-                        } else {
-                            one.with(Vector::<F, N>::cast_from(site.past(math, &own, axis).lanes))
-                        });
-                    }
+                    let offset = offset_of::<F, N>(math, exact, &site, &own, is_exact);
                     let squared = squared_length::<F, N>(&offset);
                     farthest = farthest.at_least(squared);
-                    moments.add_unweighted(&offset, is_listed);
+                    if comptime![is_about_nearest] {
+                        moments.add_unweighted(
+                            &offset_of::<F, N>(math, exact, &site, &nearest, is_exact),
+                            is_listed,
+                        );
+                    } else {
+                        moments.add_unweighted(&offset, is_listed);
+                    }
                     if summary.has_spread() {
                         spread.add(&offset, squared, is_listed, one);
                     }
@@ -137,6 +161,14 @@ fn sum_nearest_kernel<F: Float + LaunchArg, N: Size>(
                     summary.store_spread::<F, N>(
                         sums, scale, first, &moments, &spread, total, one, one,
                     );
+                    if comptime![is_about_nearest] {
+                        let shift = offset_of::<F, N>(math, exact, &nearest, &own, is_exact);
+                        #[unroll]
+                        for axis in 0..3usize {
+                            let at = summary.value_at::<N>(scale, MEAN + axis as u32, first);
+                            sums[at] = (one.with(sums[at]) + shift.index(axis).copy()).lanes;
+                        }
+                    }
                 }
             }
         }
