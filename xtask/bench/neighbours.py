@@ -1,26 +1,14 @@
 """The figures of `tensor` for nearest neighbours, several scales, queries and bounded memory."""
 
 import json
-import statistics
 from pathlib import Path
 
 from programs import run
 
 PEERS = Path(__file__).parents[1] / "peers/knn_peers.py"
+COSTS = Path(__file__).parent / "cloud_costs.py"
 #: Relative to the folder of real data.
 CLOUDS = {"The tile": "cloud/ign_fields.laz", "The sweep": "cloud/lidar_sweep.ply"}
-#: A script that writes every hundredth point of a cloud.
-QUERIES = (
-    "import sys, hitcube, numpy;"
-    "numpy.savetxt(sys.argv[2], hitcube.read_points(sys.argv[1])[::100], '%.9f')"
-)
-#: The flags of each run, and of the run that it is compared with.
-BY_K = [("--knn 10..50:10", "--knn 50"), ("--knn 20 --at queries.xyz", "--knn 20")]
-BY_RADIUS = [
-    ("--radius 0.5,1,1.5,2,2.5", "--radius 2.5"),
-    ("--radius 2.5 --at queries.xyz", "--radius 2.5"),
-]
-ROUNDS = 3
 Row = dict[str, str]
 
 
@@ -43,26 +31,13 @@ def against_peers(name: str, cloud: Path, peers: Path, wheel: Path) -> list[Row]
     return rows
 
 
-def costs(name: str, cloud: Path, hitcube: Path, wheel: Path) -> list[Row]:
-    run(wheel, "-c", QUERIES, cloud, "queries.xyz")
-
-    def ratio(flags: str, base: str) -> float:
-        def seconds(flags: str) -> float:
-            line = f"--backend cpu --passes 9 --json {flags}".split()
-            return float(run(hitcube, "bench", "tensor", cloud, *line).report()["wall_s"])
-
-        return statistics.median(seconds(flags) / seconds(base) for _ in range(ROUNDS))
-
+def costs(name: str, cloud: Path, wheel: Path) -> list[Row]:
     # No radius suits a sweep.
-    pairs = BY_K + BY_RADIUS if name == "The tile" else BY_K
+    searches = ["knn", "radius"] if name == "The tile" else ["knn"]
     return [
-        {
-            "Cloud": name,
-            "Run": f"`{flags}`",
-            "Compared with": f"`{base}`",
-            "Ratio of times": f"{ratio(flags, base):.2f}",
-        }
-        for flags, base in pairs
+        {"Cloud": name, "Run": what, "Compared with": plain, "Ratio of times": f"{ratio:.2f}"}
+        for search in searches
+        for what, plain, ratio in run(wheel, COSTS, cloud, search).report()
     ]
 
 
@@ -83,6 +58,6 @@ def tables(hitcube: Path, peers: Path, wheel: Path, data: Path) -> dict[str, lis
     clouds = [(name, data / path) for name, path in CLOUDS.items()]
     return {
         "nearest": [row for it in clouds for row in against_peers(*it, peers, wheel)],
-        "scales": [row for it in clouds for row in costs(*it, hitcube, wheel)],
+        "scales": [row for it in clouds for row in costs(*it, wheel)],
         "memory": [within_memory(hitcube, points) for points in [10**7, 10**8]],
     }
