@@ -15,7 +15,10 @@ import hitcube
 
 ROUNDS = 15
 #: For each kind of search: five scales, and the scale of the queries.
-SEARCHES = {"knn": ([10, 20, 30, 40, 50], 20), "radius": ([0.5, 1, 1.5, 2, 2.5], 2.5)}
+SEARCHES: dict[str, tuple[list[float], float]] = {
+    "knn": ([10, 20, 30, 40, 50], 20),
+    "radius": ([0.5, 1, 1.5, 2, 2.5], 2.5),
+}
 
 
 def main() -> None:

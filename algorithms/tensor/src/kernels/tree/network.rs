@@ -1,5 +1,7 @@
 //! Batcher's odd-even networks, which sort and merge the keys of each lane without a branch.
 
+#![expect(clippy::needless_range_loop, reason = "kernels unroll over ranges alone")]
+
 use hitcube_core::prelude::*;
 
 /// The keys of one run.

@@ -115,6 +115,7 @@ impl<N: Size> Queue<N> {
 
     /// Drops the entries that are no longer among any lane's nearest.
     pub fn prune(&mut self) {
+        // In a kernel, a plain `let` of a field would follow its later changes.
         let count = self.logged - self.settled;
         let last = self.keys[self.k - 1];
         self.logged = self.settled;
