@@ -89,7 +89,7 @@ def test_bad_events_are_skipped_and_the_others_keep_their_numbers(samples):
     ("call", "message"),
     [
         (lambda: hitcube.run("triplet", "."), "the stages are triplets, straws"),
-        (lambda: hitcube.run("tensor", [], output="a.laz"), "`output` and `exclude_classes` are"),
+        (lambda: hitcube.run("tensor", [], output="a.laz"), "`output` is for a cloud that"),
         (lambda: hitcube.simulate("triplets", event=3), "`event` is unknown; there are events"),
         (lambda: hitcube.simulate("triplets", events=0), "`events` is 0"),
         (lambda: hitcube.simulate("straws", event_gap="long"), "`event_gap`: invalid type"),
