@@ -317,7 +317,7 @@ def neighbours(
     radius: float | None = None,
     engine: Engine | str | Device = "auto",
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Find the `k` nearest neighbours of each point of a cloud, exactly. A point is its own first.
+    """Find the `k` nearest neighbours of each point of a cloud, exactly, with the point itself.
 
     Args:
         cloud: One cloud, as `tensor` takes it.
