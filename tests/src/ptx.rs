@@ -25,6 +25,9 @@ pub fn check(kernel: &CudaKernel, target: Target) -> Result<Assembled, String> {
         if target.math == "strict" {
             check_strict(&kernel.ptx)?;
         }
+        if kernel.ptx.contains("activemask") {
+            return Err("it relies on a warp running together; use `collective`".into());
+        }
         if kernel.counters.device_fences > 0 {
             return Err("it has a fence across the device; use `Team::sync`".into());
         }

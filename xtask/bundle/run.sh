@@ -82,7 +82,7 @@ bench() {
         esac
         for math in strict fast; do
             step "bench-$label-$backend$index-$math.json" bench "$stage" "$input" "$@" --json \
-                --backend "$backend" --device "$index" --math "$math" --repeat "${HITCUBE_COPIES:-$copies}" --passes 3
+                --backend "$backend" --device "$index" --math "$math" --repeat "${HITCUBE_COPIES:-$copies}" --passes 3 --no-reference
         done
     done
 }

@@ -11,6 +11,7 @@ use tracing::debug_span;
 use crate::data::candidates::Links;
 use crate::data::device::{DeviceLinks, DeviceResiduals, DeviceValues};
 use crate::data::states::States;
+use crate::data::tables::KeptTables;
 use crate::kernels::{self, Fitting, Resolved, Smoothed};
 use crate::{
     Candidates, Config, Detector, DeviceCandidates, DeviceFits, Fits, Precision, reference,
@@ -28,6 +29,7 @@ pub struct Fit {
     params: DeviceValues,
     /// The shells in single precision, so that both precisions find the same holes.
     shells: Buffer<f32>,
+    tables: KeptTables,
 }
 
 impl Fit {
@@ -56,6 +58,7 @@ impl Fit {
             detector: detector.clone(),
             params,
             shells: Buffer::from_vec(engine, shells.collect())?,
+            tables: KeptTables::default(),
         })
     }
 
@@ -80,6 +83,19 @@ impl Fit {
         covariance: [&Buffer<f32>; 3],
     ) -> Result<DeviceCandidates> {
         DeviceCandidates::adopt(&self.engine, roads, layer, alpha, position, covariance)
+    }
+
+    /// [`Fit::adopt`] for hits with global positions. The device must have `f64`.
+    #[doc(hidden)]
+    pub fn adopt_global(
+        &self,
+        roads: &Segments,
+        hits: &crate::GlobalHits,
+    ) -> Result<DeviceCandidates> {
+        // The kernel overwrites the columns that z stands in for.
+        let z = &hits.z;
+        let batch = self.adopt(roads, &hits.layer, z, [z; 3], [z, &hits.cov_yz, z])?;
+        kernels::turn_hits(&self.engine, hits, &batch.hits).map(|()| batch)
     }
 
     /// Makes a batch of `lists` of `hits`, whose sensors are the positions of their layers in a
@@ -200,10 +216,13 @@ impl Stage for Fit {
 
     fn batches(&self, input: &Candidates) -> Result<Vec<Range<usize>>> {
         self.check(input)?;
+        self.tables.forget();
         Ok(even_batches(&self.engine, 0..input.len(), self.usual_batch()))
     }
 
     fn split(&self, _input: &Candidates, batch: &Range<usize>) -> Option<[Range<usize>; 2]> {
+        // It may be their upload that did not fit.
+        self.tables.forget();
         halves(batch)
     }
 
@@ -212,7 +231,8 @@ impl Stage for Fit {
     }
 
     fn upload(&self, input: &Candidates, batch: &Range<usize>) -> Result<DeviceCandidates> {
-        self.engine.directly(|| DeviceCandidates::upload(&self.engine, input, batch.clone()))
+        self.engine
+            .directly(|| DeviceCandidates::upload(&self.engine, input, batch.clone(), &self.tables))
     }
 
     fn process(&self, input: &DeviceCandidates) -> Result<DeviceFits> {

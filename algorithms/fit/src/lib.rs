@@ -17,7 +17,7 @@ pub use config::{Config, Cuts, FieldPolynomial, Precision};
 pub use constants::CURVATURE;
 pub use data::candidates::Candidates;
 pub use data::detector::{Detector, Layer};
-pub use data::device::{DeviceCandidates, DeviceFits};
+pub use data::device::{DeviceCandidates, DeviceFits, GlobalHits};
 pub use data::fits::{Fits, Fitted, Perigee, State};
 pub use data::hit::Hit;
 pub use data::residuals::Residual;

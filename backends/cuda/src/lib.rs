@@ -2,9 +2,11 @@
 //!
 //! It needs the driver alone. The kernels call no maths library, so no toolkit is used.
 
+pub mod exchange;
 mod hints;
 #[cfg(target_os = "linux")]
 mod older_llvm;
+mod shuffles;
 
 use cubecl_cuda::{CudaDevice, CudaRuntime};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -61,8 +63,12 @@ impl Backend for Cuda {
     const NAME: &'static str = "cuda";
     // The PTX says `div.rn` and `sqrt.rn`, which the kernel checks hold it to.
     const ROUNDS_CORRECTLY: bool = true;
-    const WARPS: Option<Warps> =
-        Some(Warps { cube_fence: hints::cube_fence, allow_registers: hints::allow_registers });
+    const WARPS: Option<Warps> = Some(Warps {
+        cube_fence: hints::cube_fence,
+        allow_registers: hints::allow_registers,
+        shuffle: shuffles::shuffle,
+        ballot: shuffles::ballot,
+    });
 
     fn devices() -> Result<Vec<DeviceInfo>> {
         start_driver()?;

@@ -21,6 +21,9 @@ pub struct Args {
     /// The timed passes, of which the median is given
     #[arg(long, global = true, default_value = "5", value_name = "N", value_parser = at_least_one)]
     passes: NonZeroUsize,
+    /// Neither time the reference nor check the results against it. It is slow on an input that fills a GPU
+    #[arg(long, global = true)]
+    no_reference: bool,
 }
 
 impl Visitor for Args {
@@ -93,7 +96,7 @@ struct Prepared<'a, S: Stage> {
 }
 
 impl<'a, S: Stage> Prepared<'a, S> {
-    fn new(case: &'a Case<S>, pool: &Pool) -> Result<Self> {
+    fn new(case: &'a Case<S>, pool: &Pool, checks: bool) -> Result<Self> {
         let (pooled, input) = (pool.build(&case.build)?, &*case.input);
         let stage = pooled.first();
         let Some(first_batch) = stage.batches(input)?.into_iter().next() else {
@@ -101,7 +104,8 @@ impl<'a, S: Stage> Prepared<'a, S> {
         };
         let compile_s = compile_seconds(stage, input, first_batch)?;
         // A figure for wrong results is worth nothing. These runs also warm both up.
-        let agrees = pooled.run(input)?.compare(&stage.reference(input)?).agrees();
+        let output = pooled.run(input)?;
+        let agrees = !checks || output.compare(&stage.reference(input)?).agrees();
         ensure!(
             agrees || stage.engine().options().math == MathMode::Fast,
             "the results differ from the reference's; see `hitcube verify`"
@@ -127,19 +131,21 @@ fn measure<A: StageFlags>(
     let (name, item) = (A::Stage::NAME, A::ITEM);
     let math = engine.options().math;
     let progress = progress::bar(args.passes.get(), "passes")?;
-    let cases = cases.iter().map(|case| Prepared::new(case, &pool)).collect::<Result<Vec<_>>>()?;
+    let prepare = |case| Prepared::new(case, &pool, !args.no_reference);
+    let cases = cases.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+    let compared = if args.no_reference { &[] } else { &cases[..] };
     let compile_s: f64 = cases.iter().map(|case| case.compile_s).sum();
     let run_all = || {
         cases.iter().map(|case| case.pooled.run(case.input)).collect::<hitcube::Result<Vec<_>>>()
     };
     let references = || {
-        cases
+        compared
             .iter()
             .map(|case| case.pooled.first().reference(case.input))
             .collect::<hitcube::Result<Vec<_>>>()
     };
 
-    let baselines = cases.iter().map(|case| A::baseline(case.pooled.first(), case.input));
+    let baselines = compared.iter().map(|case| A::baseline(case.pooled.first(), case.input));
     let baselines: Vec<_> = baselines.filter_map(Result::transpose).collect::<Result<_>>()?;
 
     // They take turns, so that a busy spell of the machine slows them alike.
@@ -161,18 +167,21 @@ fn measure<A: StageFlags>(
     let row = |name: &str, seconds: f64| {
         format!("  {name:<26}{seconds:>9.4} s {:>10.3} us per {item}", 1e6 * seconds / items as f64)
     };
-    let speedup = reference_s / wall_s;
+    let reference_s = (!args.no_reference).then_some(reference_s);
+    let speedup = reference_s.map(|seconds| seconds / wall_s);
     let mut lines = vec![
         format!("{} on {}: {}", name, report::describe(&pool), report::counted(items, item)),
         row("host to host", wall_s),
         row("  its CPU time", cpu_s),
         row("data on the device", resident_s),
-        row("reference, one thread", reference_s),
     ];
+    lines.extend(reference_s.map(|seconds| row("reference, one thread", seconds)));
     let baseline_s = (!baselines.is_empty()).then_some(baseline_s);
     lines.extend(baseline_s.map(|seconds| row("scalar f32, one thread", seconds)));
+    let speedup_text =
+        speedup.map(|it| format!(", {it:.2} times the reference")).unwrap_or_default();
     lines.push(format!(
-        "{:.0} {item}s a second, {speedup:.2} times the reference. Compiling took {compile_s:.2} s.",
+        "{:.0} {item}s a second{speedup_text}. Compiling took {compile_s:.2} s.",
         items as f64 / wall_s
     ));
     lines.push("Steps, each waited for:".into());

@@ -47,10 +47,10 @@ fn difference(comparison: &Comparison, other: &str) -> Option<String> {
 }
 
 impl CaseReport {
-    fn failure(&self, first: &DeviceInfo) -> Option<String> {
+    fn failure(&self) -> Option<String> {
         let Some(verdict) = &self.verdict else { return self.error.clone() };
         difference(&verdict.reference, "the reference")
-            .or_else(|| difference(&verdict.first_device, &first.to_string()))
+            .or_else(|| difference(&verdict.first_device, "the first device that passed"))
     }
 }
 
@@ -69,7 +69,7 @@ impl DeviceReport {
             && self.cases.iter().all(|case| case.verdict.as_ref().is_some_and(Verdict::agrees))
     }
 
-    fn text(&self, first: &DeviceInfo) -> String {
+    fn text(&self) -> String {
         let mut lines = vec![self.device.to_string()];
         let failed = self
             .self_test
@@ -93,7 +93,7 @@ impl DeviceReport {
                 0 => String::new(),
                 rows => format!(" but for {rows} at the edge of a cut"),
             };
-            lines.push(match case.failure(first) {
+            lines.push(match case.failure() {
                 Some(failure) => format!("  FAILED  {}: {failure}", case.name),
                 None => format!(
                     "  ok      {}: {} as in the reference{marginal}, floats {}",
@@ -186,8 +186,7 @@ fn run(cases: Vec<Box<dyn AnyCase>>, are_users: bool, args: &Args, common: &Comm
     drop(progress);
 
     let failed = reports.iter().filter(|report| !report.agrees()).count();
-    let mut lines: Vec<String> =
-        reports.iter().map(|report| report.text(engines[0].device())).collect();
+    let mut lines: Vec<String> = reports.iter().map(DeviceReport::text).collect();
     lines.extend(skipped.iter().map(|reason| format!("Not tested, {reason}")));
     let summary = json!({ "agree": failed == 0, "devices": reports, "not_tested": skipped });
     report::print(common, &summary, &lines.join("\n"))?;

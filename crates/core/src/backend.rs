@@ -1,6 +1,6 @@
 //! What a backend crate provides.
 
-use cubecl::prelude::{Client, Scope};
+use cubecl::prelude::{Client, NativeExpand, Scope};
 use cubecl::server::{Handle, ServerError};
 use cubecl_runtime::runtime::Runtime;
 
@@ -26,6 +26,23 @@ pub struct Warps {
     pub cube_fence: fn(&Scope),
     /// Tells the assembler how many registers each unit of a kernel may take.
     pub allow_registers: fn(&Scope, u32),
+    /// Gives each unit of a plane another's value. All of them must call it, and it waits for that.
+    pub shuffle: fn(&Scope, Shuffle, Word, Word) -> Word,
+    /// Likewise gives a bit for each unit whose argument is true.
+    pub ballot: fn(&Scope, NativeExpand<bool>) -> Word,
+}
+
+type Word = NativeExpand<u32>;
+
+/// Whose value a unit gets, by the second operand of a shuffle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Shuffle {
+    /// That of this rank.
+    From,
+    /// That of a rank lower by so much, or without one its own.
+    Up,
+    /// That of its rank with these bits flipped.
+    Xor,
 }
 
 // It is part of a kernel's id, in which only its presence matters.

@@ -5,10 +5,12 @@
 //! shared memory, and a team of one does nothing.
 #![expect(missing_docs, reason = "CubeCL's macro makes undocumented items")]
 
+use cubecl::intrinsic;
 use cubecl::prelude::*;
 
 use crate::lanes::{self, Mask};
 use crate::team::{PLANE_WIDTH, Team, TeamSum};
+use crate::{Shuffle, Warps};
 
 /// Without planes, the members whose values each one reads for itself.
 const GROUP: u32 = 8;
@@ -25,32 +27,46 @@ fn apply(a: u32, b: u32, #[comptime] operation: Operation) -> u32 {
     if comptime![operation == Operation::Sum] { a + b } else { max(a, b) }
 }
 
-/// CubeCL's shuffles and votes involve the units that happen to be together, so a plane meets first.
 #[cube]
-fn converge() {
-    sync_plane();
+#[allow(unused_variables, reason = "only the expansion uses them")]
+fn exchange(
+    #[comptime] warps: Option<Warps>,
+    #[comptime] mode: Shuffle,
+    value: u32,
+    operand: u32,
+) -> u32 {
+    intrinsic!(|scope| (warps.expect("only warps are planes").shuffle)(scope, mode, value, operand))
 }
 
 #[cube]
-fn scan_plane(value: u32, rank: u32, #[comptime] operation: Operation) -> u32 {
-    converge();
+#[allow(unused_variables, reason = "only the expansion uses them")]
+fn vote(#[comptime] warps: Option<Warps>, holds: bool) -> u32 {
+    intrinsic!(|scope| (warps.expect("only warps are planes").ballot)(scope, holds))
+}
+
+#[cube]
+fn scan_plane(team: Team, value: u32, #[comptime] operation: Operation) -> u32 {
+    let rank = team.rank % PLANE_WIDTH;
     let mut running = value;
     #[unroll]
     for round in 0..comptime![PLANE_WIDTH.ilog2()] {
         let distance = comptime![1u32 << round];
-        let lower = plane_shuffle_up(running, distance);
+        let lower = exchange(comptime![team.warps], Shuffle::Up, running, distance);
         running = apply(running, select(rank >= distance, lower, 0u32), operation);
     }
     running
 }
 
 #[cube]
-fn reduce_plane(value: u32, #[comptime] operation: Operation) -> u32 {
-    converge();
+fn reduce_plane(team: Team, value: u32, #[comptime] operation: Operation) -> u32 {
     let mut total = value;
     #[unroll]
     for round in 0..comptime![PLANE_WIDTH.ilog2()] {
-        total = apply(total, plane_shuffle_xor(total, comptime![1u32 << round]), operation);
+        total = apply(
+            total,
+            exchange(comptime![team.warps], Shuffle::Xor, total, comptime![1u32 << round]),
+            operation,
+        );
     }
     total
 }
@@ -87,10 +103,10 @@ fn scan(team: Team, value: u32, #[comptime] operation: Operation) -> (u32, u32) 
     if comptime![team.width == 1] {
         (value, value)
     } else if comptime![team.width == team.plane_width] {
-        let running = scan_plane(value, team.rank, operation);
-        (running, plane_shuffle(running, PLANE_WIDTH - 1))
+        let running = scan_plane(team, value, operation);
+        (running, shuffle(team, running, PLANE_WIDTH - 1))
     } else if comptime![team.plane_width > 1] {
-        let running = scan_plane(value, team.rank % PLANE_WIDTH, operation);
+        let running = scan_plane(team, value, operation);
         let (lower, total) = join_groups(team, running, PLANE_WIDTH, operation);
         (apply(lower, running, operation), total)
     } else {
@@ -111,7 +127,7 @@ fn scan(team: Team, value: u32, #[comptime] operation: Operation) -> (u32, u32) 
 #[cube]
 fn reduce(team: Team, value: u32, #[comptime] operation: Operation) -> u32 {
     if comptime![team.width > 1 && team.width == team.plane_width] {
-        reduce_plane(value, operation)
+        reduce_plane(team, value, operation)
     } else {
         let (_, total) = scan(team, value, operation);
         total
@@ -135,7 +151,7 @@ pub fn total(team: Team, value: u32) -> u32 {
 #[cube]
 pub fn sum_by_plane(team: Team, value: u32) -> TeamSum {
     if comptime![team.plane_width > 1] {
-        let own = reduce_plane(value, Operation::Sum);
+        let own = reduce_plane(team, value, Operation::Sum);
         let (before, total) = join_groups(team, own, PLANE_WIDTH, Operation::Sum);
         TeamSum { before, total }
     } else {
@@ -168,8 +184,7 @@ pub fn ballot(plane: Team, holds: bool) -> u32 {
     if comptime![plane.width == 1] {
         u32::cast_from(holds)
     } else {
-        converge();
-        plane_ballot(holds).extract(0usize)
+        vote(comptime![plane.warps], holds)
     }
 }
 
@@ -207,8 +222,7 @@ pub fn shuffle(plane: Team, value: u32, rank: u32) -> u32 {
     if comptime![plane.width == 1] {
         value
     } else {
-        converge();
-        plane_shuffle(value, rank)
+        exchange(comptime![plane.warps], Shuffle::From, value, rank)
     }
 }
 
@@ -222,7 +236,7 @@ pub fn count_equal(plane: Team, takes_part: bool, value: u32, #[comptime] bits: 
         #[unroll]
         for bit in 0..bits {
             let is_set = value & comptime![1u32 << bit] != 0;
-            let votes = plane_ballot(is_set).extract(0usize);
+            let votes = ballot(plane, is_set);
             equal &= select(is_set, votes, !votes);
         }
         TeamSum { before: votes_before(plane, equal), total: equal.count_ones() }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cubecl::bytes::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
-use crate::{Result, host};
+use crate::{Engine, Result, host};
 
 /// Values that clones share. An upload happens after its call has returned, so it must own what
 /// it reads; sharing the column spares it a copy.
@@ -48,14 +48,19 @@ impl<T: Pod + Send + Sync> Column<T> {
     }
 
     /// The values, with room for `more`. It fails if there is no memory for that.
-    pub fn with_room(&mut self, more: usize) -> Result<&mut Vec<T>> {
+    pub fn with_room(&mut self, engine: &Engine, more: usize) -> Result<&mut Vec<T>> {
         if !matches!(&self.0, Memory::Own(values) if Arc::strong_count(values) == 1) {
             let mut copy = Vec::new();
             host::reserve(&mut copy, self.len() + more)?;
-            host::append(&mut copy, self);
+            host::append_columns(engine, [(&mut copy, &self[..])]);
             *self = copy.into();
         }
         host::reserve(self.to_mut(), more).map(|()| self.to_mut())
+    }
+
+    /// Whether both have the same memory.
+    pub fn shares(&self, other: &Self) -> bool {
+        std::ptr::eq(&**self, &**other)
     }
 
     /// The bytes of `rows`, which it must have, for [`from_columns`](crate::BufferInternals::from_columns).

@@ -204,7 +204,8 @@ impl Engine {
             host_access,
             warps,
             receipts: (!on_cpu).then(|| Receipts::new(&client, &device)).flatten(),
-            pace: (!on_cpu).then(|| Pace::new(memory_bytes)),
+            pace: (!on_cpu)
+                .then(|| Pace::new(memory_bytes, hardware.num_streaming_multiprocessors)),
             uploaded: 0.into(),
             downloaded: 0.into(),
             limits,
@@ -251,6 +252,11 @@ impl Engine {
 
     pub(crate) fn host_access(&self) -> Option<HostAccess> {
         self.0.host_access
+    }
+
+    /// Whether uploads are quicker from page-locked memory, which only CUDA hands out.
+    pub(crate) fn has_locked_memory(&self) -> bool {
+        self.0.warps.is_some()
     }
 
     /// Makes a call of the client that waits for the device.

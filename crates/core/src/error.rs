@@ -179,6 +179,11 @@ impl Error {
     }
 }
 
+/// A runtime's `error` as hitcube's, for a backend that calls its client itself.
+pub fn from_server(error: &ServerError) -> Error {
+    Error::from_server(error)
+}
+
 fn refused(bytes: u64) -> String {
     format!("{bytes} more bytes were needed")
 }

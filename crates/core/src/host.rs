@@ -120,6 +120,20 @@ pub fn append_columns<'a, T: Pod + Send + Sync>(
     }
 }
 
+/// Adds the `offsets` of a batch to those of the batches before, which end at `before`.
+pub fn append_offsets(engine: &Engine, column: &mut Vec<usize>, offsets: &[u32], before: usize) {
+    column.reserve(offsets.len());
+    let fresh = &mut column.spare_capacity_mut()[..offsets.len()];
+    in_pieces(engine, [(fresh, offsets)], |target, source| {
+        target
+            .iter_mut()
+            .zip(source)
+            .for_each(|(to, &offset)| _ = to.write(before + offset as usize));
+    });
+    // SAFETY: those values have just been written.
+    unsafe { column.set_len(column.len() + offsets.len()) };
+}
+
 thread_local! {
     static IS_FALLIBLE: Cell<bool> = const { Cell::new(false) };
 }

@@ -30,7 +30,7 @@ mod tuning;
 pub mod views;
 pub mod workers;
 
-pub use backend::{Backend, DeviceInfo, DeviceKind, HostAccess, Warps};
+pub use backend::{Backend, DeviceInfo, DeviceKind, HostAccess, Shuffle, Warps};
 pub use batches::{batch_within, batches_by_weight, even_batches, halves, lone_item};
 pub use buffer::{Buffer, BufferInternals, HostValues, column_stride, guard};
 pub use chain::{Chain, Link};
@@ -41,7 +41,7 @@ pub use cubecl_runtime::runtime::Runtime;
 pub use engine::{
     Engine, EngineExt, EngineInternals, EngineOptions, Limits, MathMode, Teams, Transfers,
 };
-pub use error::{Error, Result, catch_panic, within};
+pub use error::{Error, Result, catch_panic, from_server, within};
 pub use format::FormatVersion;
 pub use grid::{LaunchGrid, Scratch};
 pub use pool::{DeviceUse, Pool, Pooled, PooledInternals, Schedule, is_within_pace};

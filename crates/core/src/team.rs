@@ -105,7 +105,7 @@ pub struct Team {
     #[cube(comptime)]
     pub plane_width: u32,
     #[cube(comptime)]
-    warps: Option<Warps>,
+    pub(crate) warps: Option<Warps>,
 }
 
 /// The rows from `start` up to, but without, `end`.

@@ -32,6 +32,12 @@ pub struct Tuning {
     pub segment_width: usize,
     /// The units of a team in `straws`, whose bunches are few and large.
     pub bunch_width: usize,
+    /// The units of a team that has a whole event of `tracks`. A batch has few of those.
+    pub event_width: usize,
+    /// The units of a team that has one layer of such an event, or its vertices.
+    pub layer_width: usize,
+    /// The units that follow seeds in `tracks`, at most.
+    pub follow_units: usize,
     /// The units of a plane.
     pub plane_width: usize,
     /// The units that the device runs at once.
@@ -74,7 +80,7 @@ pub struct Tuning {
     pub doublets_batch: usize,
     /// The hits in a batch of `tracks`. Each takes about 400 bytes.
     pub tracks_batch: usize,
-    /// The roads in a batch of `fit`. It is large, since each batch of cells uploads all tables.
+    /// The roads in a batch of `fit`.
     pub fit_batch: usize,
     /// The points in a fragment of `tensor`. Each takes about 120 bytes.
     pub tensor_batch: usize,
@@ -118,6 +124,9 @@ impl Tuning {
             sort_width: 1,
             segment_width: 1,
             bunch_width: 1,
+            event_width: 1,
+            layer_width: 1,
+            follow_units: threads,
             plane_width: 1,
             resident_units: threads,
             lanes,
@@ -154,6 +163,9 @@ impl Tuning {
             sort_width,
             segment_width: with_planes(256, GPU_TEAM_WIDTH),
             bunch_width: with_planes(256, GPU_TEAM_WIDTH),
+            event_width: with_planes(1024, 256),
+            layer_width: 256,
+            follow_units: multiprocessors * MULTIPROCESSOR_UNITS / 4,
             plane_width: with_planes(PLANE_WIDTH as usize, 1),
             resident_units: multiprocessors * MULTIPROCESSOR_UNITS,
             lanes: 1,
@@ -169,7 +181,7 @@ impl Tuning {
             neighbour_block: GPU_TEAM_WIDTH,
             search_block: GPU_TEAM_WIDTH,
             feature_block: 4 * GPU_TEAM_WIDTH,
-            seed_block: 16 * GPU_TEAM_WIDTH,
+            seed_block: 4 * GPU_TEAM_WIDTH,
             triplets_batch: 1 << 23,
             straws_batch: 1 << 22,
             doublets_batch: 1 << 23,

@@ -58,6 +58,16 @@ impl View {
         self.width == 2
     }
 
+    /// Whether they are floats.
+    pub fn is_float(&self) -> bool {
+        self.element != "u32"
+    }
+
+    /// The engine whose device holds them.
+    pub fn engine(&self) -> &Engine {
+        self.words.engine()
+    }
+
     /// The `field` of each word.
     pub fn bits(self, field: BitField) -> Self {
         Self { shift: field.shift, mask: field.mask, ..self }

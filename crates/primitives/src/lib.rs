@@ -3,6 +3,7 @@
 //!
 //! Each is one call that launches its kernels and, unless it is a reduction, reads nothing back.
 
+pub mod columns;
 mod compact;
 mod gather;
 mod hits;

@@ -8,7 +8,7 @@ use hitcube_core::{Compare, Comparison, Engine, Result, Stage};
 pub struct Verdict {
     /// Its output against the reference's.
     pub reference: Comparison,
-    /// Its output against that of the first engine that gave one.
+    /// Its output against that of the first engine that agreed with the reference.
     pub first_device: Comparison,
 }
 
@@ -38,7 +38,9 @@ pub fn verify<S: Stage>(
             reference: output.compare(expected),
             first_device: output.compare(first.as_ref().unwrap_or(&output)),
         };
-        first.get_or_insert(output);
+        if verdict.reference.agrees() {
+            first.get_or_insert(output);
+        }
         Ok(verdict)
     };
     engines.iter().map(verdict).collect()

@@ -1,6 +1,6 @@
 //! Finds races and reads of unwritten memory, from a record of the last accesses to each word.
 //!
-//! One clock ticks at every launch, cube, barrier and plane operation. An earlier access is
+//! One clock ticks at every launch, cube, barrier and warp barrier. An earlier access is
 //! ordered before this one if it was made in an earlier launch, by this cube before its last
 //! barrier, by this unit, or by a lane that has synchronised with this one since.
 

@@ -42,13 +42,12 @@
 //! # What it does not model
 //!
 //! - **The assembler and the hardware.** There are no spills or caches, and no product is fused
-//!   with a sum. Approximate instructions are exact. Lanes rejoin at the post-dominator.
+//!   with a sum. Approximate instructions are exact. Lanes rejoin at the post-dominator,
+//!   where a real warp may stay apart, so `activemask` gives more lanes than it may on hardware.
 //! - **Concurrency.** Streams are synchronous, cubes run in turn, and warps change only at
 //!   barriers. A unit that spins for another warp or a later cube is in an endless loop.
 //! - **Fences.** They are counted, but order nothing. A barrier orders all of a cube's accesses
 //!   without one, and plain data handed from cube to cube is a race even with one.
-//! - **Weak plane operations.** Every shuffle, vote, reduction and match orders its lanes'
-//!   accesses, though PTX promises that only for `bar.warp.sync`.
 //! - **Buffers.** It sees CubeCL's pages, so it misses an overrun into a neighbouring buffer and
 //!   stale data in a recycled one. It remembers only the last writer and readers of a word.
 //! - **The rest of PTX:** 16-bit floats, packed pairs, calls, jump tables, carries, matrix

@@ -2,6 +2,7 @@
 
 use hitcube::{Engine, Result};
 use hitcube_core::Buffer;
+use hitcube_primitives::columns;
 
 macro_rules! launch_all {
     ($($stage:ident),*) => {
@@ -10,6 +11,11 @@ macro_rules! launch_all {
         pub fn launch(engine: &Engine) -> Result<()> {
             let word = Buffer::from_vec(engine, vec![1])?;
             let float = Buffer::from_vec(engine, vec![2.0])?;
+            columns::compare_neighbours(&word, 1, false)?;
+            columns::find_segments(&word, 1)?;
+            columns::add_scaled(&word, 1, &word)?;
+            columns::convert::<f32, f64>(&float)?;
+            columns::convert::<f64, f32>(&Buffer::from_vec(engine, vec![2.0])?)?;
             $($stage::launch(engine, &word, &float)?;)*
             Ok(())
         }

@@ -139,10 +139,16 @@ impl DevicePairs {
     /// | `module`, `lower`, `upper`, `detid` | `u32` | Pair, as in [`Pair`](crate::Pair) |
     /// | Those of [`Pairs::columns`] | `f32` | Pair |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        named_column(&self.views(name)?, name)
+    }
+
+    /// Those columns without copies. `module_ends` has its values only if it is `wanted`.
+    #[doc(hidden)]
+    pub fn views(&self, wanted: &str) -> Result<Vec<(&'static str, View)>> {
         let event_ends = Buffer::from_slice(self.columns.engine(), &self.event_starts[1..])?;
         let (stride, floats) = (column_stride(self.len()), self.columns.cast::<f32>());
         let key = |number: usize| View::strided(&self.columns, number * stride, 1, self.len());
-        let module_ends = match name {
+        let module_ends = match wanted {
             "module_ends" => {
                 kernels::find_module_ends(&self.event_starts()?, &self.columns, self.modules)?
             }
@@ -162,13 +168,15 @@ impl DevicePairs {
                 (name, View::strided(&floats, number * stride, 1, self.len()))
             }),
         );
-        named_column(&views, name)
+        Ok(views)
     }
 
     /// The first batch's columns are taken over, which on the CPU is no copy.
     pub(crate) fn append_to(&self, output: &mut Pairs) -> Result<()> {
         output.expect_groups(&self.groups)?;
-        let (before, words) = (output.len(), self.columns.to_host()?);
+        let (engine, before) = (self.columns.engine(), output.len());
+        let words =
+            if before == 0 { self.columns.to_host()? } else { self.columns.lend_to_host()? };
         let rows = |number: usize| {
             let start = number * column_stride(self.len());
             start..start + self.len()
@@ -183,11 +191,12 @@ impl DevicePairs {
                 .for_each(|(number, column)| *column = words.column(rows(number)));
         } else {
             // All room is made first, so that a failure leaves the output as it was.
-            let keys = output.keys.iter_mut().map(|column| column.with_room(self.len()));
+            let keys = output.keys.iter_mut().map(|column| column.with_room(engine, self.len()));
             let keys = keys.collect::<Result<Vec<_>>>()?;
-            let floats =
-                floats.map(|column| column.with_room(self.len())).collect::<Result<Vec<_>>>()?;
-            let (engine, column) = (self.columns.engine(), |number| &words[rows(number)]);
+            let floats = floats
+                .map(|column| column.with_room(engine, self.len()))
+                .collect::<Result<Vec<_>>>()?;
+            let column = |number| &words[rows(number)];
             host::append_columns(engine, keys.into_iter().zip((0..).map(column)));
             let more = (KEY_COLUMNS..).map(|number| bytemuck::cast_slice(column(number)));
             host::append_columns(engine, floats.into_iter().zip(more));

@@ -15,6 +15,7 @@ use super::fits::{Block, Values};
 use super::hit::{Axes, PackedHit};
 use super::residuals::{HIT, OUTLIER, ResidualBlock, residual_names};
 use super::states::States;
+use super::tables::KeptTables;
 use crate::{Candidates, Fits};
 
 /// A batch of roads on a device. The kernels check them.
@@ -28,6 +29,22 @@ pub struct DeviceCandidates {
     pub(crate) axes: Option<Buffer<Axes>>,
 }
 
+/// Hits with global positions, as columns on a device.
+#[doc(hidden)]
+pub struct GlobalHits {
+    pub layer: Buffer<u32>,
+    /// Without it, each sensor is taken to face the z axis.
+    pub alpha: Option<Buffer<f64>>,
+    pub x: Buffer<f64>,
+    pub y: Buffer<f64>,
+    pub z: Buffer<f32>,
+    /// Along y and z of the tracking frame.
+    pub errors: [Buffer<f64>; 2],
+    /// Whether those are variances, or else standard deviations.
+    pub are_variances: bool,
+    pub cov_yz: Buffer<f32>,
+}
+
 /// As [`Links`], for the batch's roads alone.
 #[derive(Debug, Clone)]
 pub(crate) enum DeviceLinks {
@@ -36,7 +53,12 @@ pub(crate) enum DeviceLinks {
 }
 
 impl DeviceCandidates {
-    pub(crate) fn upload(engine: &Engine, input: &Candidates, batch: Range<usize>) -> Result<Self> {
+    pub(crate) fn upload(
+        engine: &Engine,
+        input: &Candidates,
+        batch: Range<usize>,
+        tables: &KeptTables,
+    ) -> Result<Self> {
         let batch = batch_within(&batch, input.len(), "road")?;
         let (mut axes, mut hits_before) = (None, 0);
         let (hits, links) = match &input.links {
@@ -61,16 +83,14 @@ impl DeviceCandidates {
                 (hits, DeviceLinks::Lists { starts, longest })
             }
             Links::Cells(cells) => {
-                let index = Buffer::from_rows(engine, &cells.index, 0..cells.index.len())?;
+                let (hits, index) =
+                    tables.get(engine, &input.hits.0, &cells.index, batch.end == input.len())?;
                 let roads = Buffer::from_rows(
                     engine,
                     &cells.roads,
                     batch.start * cells.levels()..batch.end * cells.levels(),
                 )?;
-                (
-                    Buffer::from_rows(engine, &input.hits.0, 0..input.hits.0.len())?,
-                    DeviceLinks::Cells { layers: cells.layers, index, roads },
-                )
+                (hits, DeviceLinks::Cells { layers: cells.layers, index, roads })
             }
         };
         Ok(Self { roads: batch.len(), hits_before, hits, links, axes })

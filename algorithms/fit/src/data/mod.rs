@@ -8,6 +8,7 @@ pub mod fits;
 pub mod hit;
 pub mod residuals;
 pub mod states;
+pub mod tables;
 
 /// Resolved roads stand in tiles of this many, and a tile holds one column after the other.
 /// A GPU then reads neighbouring words, and a CPU few pages.

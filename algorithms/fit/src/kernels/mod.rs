@@ -25,6 +25,7 @@ mod seed;
 mod smooth;
 mod track;
 mod transport;
+mod turn;
 
 pub use gather::gather_hits;
 use hitcube_core::{Buffer, Engine, Result};
@@ -32,6 +33,7 @@ pub use params::{pack_params, pack_shells};
 pub use passes::{Fitting, fit_roads};
 pub use resolved::Resolved;
 pub use smooth::Smoothed;
+pub use turn::turn_hits;
 
 use crate::data::device::DeviceLinks;
 use crate::{Detector, DeviceCandidates};

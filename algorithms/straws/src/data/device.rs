@@ -5,16 +5,19 @@ use std::sync::OnceLock;
 
 use hitcube_core::record::Record;
 use hitcube_core::views::{Element, View, expect_rows, named_column};
-use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, word_of};
+use hitcube_core::{Buffer, BufferInternals, Engine, Error, Result, host, word_of};
 
 use super::records::{
-    BunchEdges, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_FIT, TableRow, TrackFit,
-    TrackHead,
+    BunchEdges, InputHit, NO_SKEWLET, OutputHead, SkewletRecord, TRACK_FIT, TRACK_HITS, TableRow,
+    TrackFit, TrackHead,
 };
 use crate::bunches::{self, Bunch, MAX_CORE_TIME};
 use crate::kernels::{self, Table};
 use crate::layout::RANGES;
 use crate::{Config, Counts, Fit, Hits, Skewlet, Track, Tracks, Tubes};
+
+/// Making a track takes as long as copying so many rows of a column.
+const TRACK_WEIGHT: usize = 16;
 
 /// The whole input, for its rows and times, and the position in it of a batch's first hit.
 /// A batch that was adopted has none.
@@ -141,6 +144,12 @@ impl DeviceTracks {
     /// | `hit_ends` | `u32` | Track: where its hits end |
     /// | `hits` | `u32` | Axial hit of a track |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        named_column(&self.views()?, name)
+    }
+
+    /// Those columns, without copies.
+    #[doc(hidden)]
+    pub fn views(&self) -> Result<Vec<(String, View)>> {
         let table = self.table.get_or_init(|| {
             kernels::tabulate_tracks(self.records.engine(), &self.hits, &self.sizes, &self.records)
         });
@@ -174,7 +183,7 @@ impl DeviceTracks {
         views
             .extend((fit..).zip(Fit::FLOAT_NAMES).map(|(word, &name)| (name.into(), floats(word))));
         views.push(("ndf".into(), integers(fit + word_of!(TrackFit, ndf))));
-        named_column(&views, name)
+        Ok(views)
     }
 
     pub(crate) fn append_to(&self, output: &mut Tracks) -> Result<()> {
@@ -183,33 +192,28 @@ impl DeviceTracks {
         self.records.read_in_place(|words| {
             let (head, records) = words.split_at(OutputHead::WORDS as usize);
             let head: OutputHead = bytemuck::cast_slice(head)[0];
-            let mut left = &records[..head.record_words as usize];
+            let (mut left, mut all) = (&records[..head.record_words as usize], Vec::new());
             while !left.is_empty() {
-                let (head, rest) = left.split_at(TrackHead::WORDS as usize);
-                let (skewlets, rest) = rest.split_at((TRACK_FIT - TrackHead::WORDS) as usize);
-                let (fit, rest) = rest.split_at(TrackFit::WORDS as usize);
-                let head: TrackHead = bytemuck::cast_slice(head)[0];
-                let (axial, rest) = rest.split_at(head.hit_count as usize);
-                output.tracks.push(Self::track(
-                    &source,
-                    head,
-                    bytemuck::cast_slice(skewlets),
-                    bytemuck::cast_slice(fit)[0],
-                    axial,
-                ));
-                left = rest;
+                let hits = left[word_of!(TrackHead, hit_count)];
+                all.extend(left.split_off(..(TRACK_HITS + hits) as usize));
             }
+            let count = host::parts(self.records.engine(), all.len() * TRACK_WEIGHT).len();
+            let parts = all.chunks(all.len().div_ceil(count).max(1));
+            let track = |record: &&[u32]| Self::track(&source, record);
+            let tracks =
+                host::side_by_side(parts, |part| part.iter().map(track).collect::<Vec<_>>());
+            output.tracks.extend(tracks.into_iter().flatten());
             output.counts += self.counts;
         })
     }
 
-    fn track(
-        (hits, first): &Source,
-        head: TrackHead,
-        skewlets: &[SkewletRecord],
-        fit: TrackFit,
-        axial: &[u32],
-    ) -> Track {
+    fn track((hits, first): &Source, record: &[u32]) -> Track {
+        let (head, rest) = record.split_at(TrackHead::WORDS as usize);
+        let (skewlets, rest) = rest.split_at((TRACK_FIT - TrackHead::WORDS) as usize);
+        let (fit, axial) = rest.split_at(TrackFit::WORDS as usize);
+        let (head, fit): (TrackHead, TrackFit) =
+            (bytemuck::cast_slice(head)[0], bytemuck::cast_slice(fit)[0]);
+        let skewlets: &[SkewletRecord] = bytemuck::cast_slice(skewlets);
         let row = |hit: u32| hits.rows[first + hit as usize];
         let pivot_time = hits.times[first + head.inner_pivot as usize];
         let skewlet = |(range, it): (u32, &SkewletRecord)| {

@@ -123,6 +123,18 @@ impl DeviceFeatures {
     /// With several scales, the names in the first two lines end in each scale's
     /// [suffix](crate::Features::suffix).
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        named_column(&self.views(), name)
+    }
+
+    /// Each scale's radius, k and suffix.
+    #[doc(hidden)]
+    pub fn scales(&self) -> impl Iterator<Item = (f64, Option<u32>, &str)> {
+        self.layouts.iter().map(|layout| (layout.radius, layout.k, &*layout.suffix))
+    }
+
+    /// The columns of [`DeviceFeatures::column`], without copies.
+    #[doc(hidden)]
+    pub fn views(&self) -> Vec<(String, View)> {
         let mut views = Vec::new();
         for (scale, Layout { fields, suffix, .. }) in self.scales.iter().zip(&self.layouts) {
             let (width, points) = (fields.width(), scale.neighbours.len());
@@ -138,6 +150,6 @@ impl DeviceFeatures {
             views.push(("indices".into(), View::of(indices)));
             views.push(("distances".into(), View::of(distances)));
         }
-        named_column(&views, name)
+        views
     }
 }

@@ -16,16 +16,16 @@ impl DeviceFeatures {
         // An error must leave the output as it was, so everything is read first.
         let read = |scale: &DeviceScale| match &scale.values {
             DeviceValues::F32(values) => {
-                Ok((scale.neighbours.to_host()?, Read::F32(values.to_host()?)))
+                Ok((scale.neighbours.lend_to_host()?, Read::F32(values.lend_to_host()?)))
             }
             DeviceValues::F64(values) => {
-                Ok((scale.neighbours.to_host()?, Read::F64(values.to_host()?)))
+                Ok((scale.neighbours.lend_to_host()?, Read::F64(values.lend_to_host()?)))
             }
         };
         let scales: Vec<_> = self.scales.iter().map(read).collect::<Result<_>>()?;
-        let indices = self.lists.as_ref().map(|it| it.indices.to_host()).transpose()?;
+        let indices = self.lists.as_ref().map(|it| it.indices.lend_to_host()).transpose()?;
         let distances =
-            self.lists.as_ref().map(|it| &it.distances).map(Buffer::to_host).transpose()?;
+            self.lists.as_ref().map(|it| &it.distances).map(Buffer::lend_to_host).transpose()?;
 
         let total = self.destination.total;
         if output.len() != total || output.layouts() != self.layouts {

@@ -194,7 +194,9 @@ impl DeviceFound {
         named_column(&self.views(), name)
     }
 
-    pub(crate) fn views(&self) -> Vec<(&'static str, View)> {
+    /// Those columns, without copies.
+    #[doc(hidden)]
+    pub fn views(&self) -> Vec<(&'static str, View)> {
         let (lists, count) = (self.lists.lists(), self.events.rows());
         vec![
             ("event_ends", View::strided(self.events.starts(), 1, 1, self.events.count())),

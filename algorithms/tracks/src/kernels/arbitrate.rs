@@ -28,7 +28,7 @@ pub fn arbitrate(engine: &Engine, memory: &Memory, layout: &Layout, pass: usize)
             lists: memory.lists.arg(),
             counts: memory.counts.arg(),
         }
-        .launch(engine, memory.events);
+        .launch(engine, LaunchGrid::of_width(memory.events, engine.tuning().event_width));
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ pub fn collect_tracks(
             rows: rows.arg(),
             columns: columns.arg(),
         }
-        .launch(engine, totals.len());
+        .launch(engine, LaunchGrid::of_width(totals.len(), engine.tuning().event_width));
     }
     let longest = totals.iter().map(|it| it.longest as usize).max().unwrap_or(0);
     // SAFETY: the kernel writes the running sums of the lengths, and nothing else has the buffer.

@@ -17,8 +17,8 @@ use super::{Memory, Tables};
 use crate::constants::{GRADES_PER_UNIT, LOWEST_QUALITY, NONE};
 use crate::layout::Layout;
 
-/// A typical pass has a seed for every so many hits, times the seeds that a GPU's unit should get.
-const HITS_PER_UNIT: usize = 64;
+/// A typical pass has a seed for every so many hits, and a GPU's unit should get at least one.
+const HITS_PER_UNIT: usize = 8;
 
 pub fn follow_seeds(
     engine: &Engine,
@@ -27,8 +27,8 @@ pub fn follow_seeds(
     tables: &Tables,
     pass: usize,
 ) -> Result<()> {
-    let teams =
-        engine.threads().unwrap_or(memory.hit_count.div_ceil(HITS_PER_UNIT * engine.team_width()));
+    let units = memory.hit_count.div_ceil(HITS_PER_UNIT).min(engine.tuning().follow_units);
+    let teams = engine.threads().unwrap_or(units.div_ceil(engine.team_width()));
     // SAFETY: a walker's layer and event are always those of some segment, and its searches are held to
     // that one's grid. An event has a slot for the candidate of each seed, and claims are written only
     // within their capacity.

@@ -34,7 +34,7 @@ pub fn index_hits(
             lists: memory.lists.arg(),
             counts: memory.counts.arg(),
         }
-        .launch(engine, memory.segments);
+        .launch(engine, LaunchGrid::of_width(memory.segments, engine.tuning().layer_width));
     }
     std::mem::swap(&mut memory.hits, &mut memory.spare_hits);
     Ok(())

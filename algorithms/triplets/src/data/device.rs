@@ -99,6 +99,18 @@ impl DeviceTracks {
     /// | `n_hits`, `ndf`, `backward` | `u32` | Track |
     /// | Those of [`Tracks::columns`] | `f32` | Track |
     pub fn column<T: Element>(&self, name: &str) -> Result<Buffer<T>> {
+        named_column(&self.views()?, name)
+    }
+
+    /// Whether the smoother has run.
+    #[doc(hidden)]
+    pub fn is_smoothed(&self) -> bool {
+        self.residuals.is_some()
+    }
+
+    /// The columns of [`DeviceTracks::column`], without copies.
+    #[doc(hidden)]
+    pub fn views(&self) -> Result<Vec<(&'static str, View)>> {
         let event_ends = Buffer::from_slice(self.hits.engine(), &self.event_starts[1..])?;
         let count = self.hit_ends.len();
         let mut views = vec![
@@ -114,7 +126,7 @@ impl DeviceTracks {
                 .zip(columns::names(self.has_y))
                 .map(|(column, name)| (name, View::strided(&self.fits, column * count, 1, count))),
         );
-        named_column(&views, name)
+        Ok(views)
     }
 
     /// A column of the smoother's results, likewise. Its rows are those of
@@ -155,8 +167,9 @@ impl DeviceTracks {
         if output.event_count() > 0 && output.form != form {
             return Err(Error::input("the output", "it has tracks with other columns"));
         }
-        let outcomes = self.outcomes.to_host()?;
-        let residuals = self.residuals.as_ref().map(|(words, _)| words.to_host()).transpose()?;
+        let outcomes = self.outcomes.lend_to_host()?;
+        let residuals =
+            self.residuals.as_ref().map(|(words, _)| words.lend_to_host()).transpose()?;
         // Nested, so that nothing is added unless all can be read.
         self.hit_ends.read_in_place(|hit_ends| {
             self.hits.read_in_place(|hits| {
@@ -165,9 +178,7 @@ impl DeviceTracks {
                     output.form = form;
                     let event_ends = self.event_starts[1..].iter();
                     output.event_starts.extend(event_ends.map(|&end| tracks_before + end as usize));
-                    output
-                        .hit_starts
-                        .extend(hit_ends.iter().map(|&end| hits_before + end as usize));
+                    host::append_offsets(engine, &mut output.hit_starts, hit_ends, hits_before);
                     host::append_columns(
                         engine,
                         [(&mut output.hits, hits), (&mut output.outcomes, &outcomes[..])],

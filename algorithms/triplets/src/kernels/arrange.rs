@@ -112,7 +112,10 @@ fn fill_gaps(team: Team, index: Rows, first_row: u32, bins: &mut [u32]) {
     team.sync();
     for turn in range_stepped(part.start, part.end, plane.width) {
         let (bin, has_bin) = plane.row(turn, part.end);
-        let (own, last) = collective::running_maximum(plane, max(row, bins[bin as usize]));
+        if has_bin {
+            row = max(row, bins[bin as usize]);
+        }
+        let (own, last) = collective::running_maximum(plane, row);
         if has_bin {
             bins[bin as usize] = own;
         }

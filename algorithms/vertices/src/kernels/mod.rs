@@ -69,7 +69,7 @@ pub fn find_vertices(
             counts: counts.arg(),
             of_tracks: of_tracks.arg(),
         }
-        .launch(engine, events.count());
+        .launch(engine, LaunchGrid::of_width(events.count(), engine.tuning().layer_width));
     }
     Ok(DeviceVertices { events: events.clone(), records, counts, of_tracks })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cubecl::bytes::Bytes;
 
-use super::Buffer;
+use super::{Buffer, staging};
 use crate::lanes::MAX_LANES;
 use crate::{Column, Engine, EngineExt, Result, host};
 
@@ -41,6 +41,10 @@ pub trait BufferInternals<T>: Sized {
     /// The same memory as values of another type, whose size divides that of these.
     fn cast<U>(&self) -> Buffer<U>;
 
+    /// The same memory as values of a type whose size is a multiple of theirs. A vector of those may
+    /// reach past the padding, so kernels must clamp their rows.
+    fn joined<U>(&self) -> Buffer<U>;
+
     /// The same memory, with only the first `len` values.
     fn first(&self, len: usize) -> Self;
 
@@ -50,6 +54,10 @@ pub trait BufferInternals<T>: Sized {
     /// The values, to keep. On the CPU they stay where they are, so no kernel may write the
     /// buffer afterwards.
     fn to_host(&self) -> Result<HostValues<T>>;
+
+    /// The same without a copy on any device, to be dropped soon. A GPU's read-back lands in
+    /// page-locked memory, which is too scarce to keep.
+    fn lend_to_host(&self) -> Result<HostValues<T>>;
 }
 
 impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
@@ -60,6 +68,15 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         fill: impl FnOnce(&mut [T]) -> R,
     ) -> Result<(Self, R)> {
         if engine.host_access().is_none() {
+            if let Some(mut staged) =
+                staging::locked(engine, Self::padded(engine, len)? * size_of::<T>())
+            {
+                let outcome = fill(&mut bytemuck::cast_slice_mut(&mut staged)[..len]);
+                let buffer = Self::uninit(engine, len)?;
+                engine.count_upload(len * size_of::<T>());
+                engine.between_launches(|client| client.write(&buffer.handle, staged));
+                return Ok((buffer, outcome));
+            }
             let mut values = host::zeros(Self::padded(engine, len)?);
             values.truncate(len);
             let outcome = fill(&mut values);
@@ -97,10 +114,7 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         for (number, column) in columns.enumerate().filter(|_| rows > 0) {
             assert_eq!(column.len(), column_bytes, "each column has `rows` values");
             engine.count_upload(column_bytes);
-            let rest =
-                buffer.handle.clone().offset_start((number * stride * size_of::<T>()) as u64);
-            let after = rest.size_in_used() - column_bytes as u64;
-            engine.between_launches(|client| client.write(&rest.offset_end(after), column));
+            staging::write(engine, &buffer.handle, number * stride * size_of::<T>(), column);
         }
         Ok(buffer)
     }
@@ -117,6 +131,13 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
         Buffer { engine, handle, len, guard, element: PhantomData }
     }
 
+    fn joined<U>(&self) -> Buffer<U> {
+        const { assert!(size_of::<U>().is_multiple_of(size_of::<T>())) };
+        let Self { engine, handle, len, guard, .. } = self.clone();
+        let len = len / (size_of::<U>() / size_of::<T>());
+        Buffer { engine, handle, len, guard, element: PhantomData }
+    }
+
     fn first(&self, len: usize) -> Self {
         Self { len: len.min(self.len), ..self.clone() }
     }
@@ -130,13 +151,18 @@ impl<T: Pod + Send + Sync> BufferInternals<T> for Buffer<T> {
     }
 
     fn to_host(&self) -> Result<HostValues<T>> {
-        // A GPU's read-back lands in pinned memory, which is too scarce to keep.
-        let in_place = self.engine.threads().map(|_| self.bytes()).transpose()?;
-        let bytes = match in_place.filter(|bytes| bytes.as_ptr().cast::<T>().is_aligned()) {
-            Some(bytes) => bytes,
-            None => Bytes::from_elems(self.to_vec()?),
-        };
-        Ok(HostValues::new(bytes, self.len))
+        match self.engine.threads() {
+            Some(_) => self.lend_to_host(),
+            None => self.to_vec().map(HostValues::from),
+        }
+    }
+
+    fn lend_to_host(&self) -> Result<HostValues<T>> {
+        let bytes = self.bytes()?;
+        Ok(match bytes.as_ptr().cast::<T>().is_aligned() {
+            true => HostValues::new(bytes, self.len),
+            false => bytemuck::pod_collect_to_vec(&bytes[..self.len * size_of::<T>()]).into(),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod guard;
 mod internals;
+mod staging;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ pub use internals::{BufferInternals, HostValues, column_stride};
 
 use crate::lanes::MAX_LANES;
 use crate::views::{Element, View};
-use crate::{Engine, EngineExt, Error, Result};
+use crate::{Engine, EngineExt, Error, Result, host};
 
 /// `len` values of `T` on an engine's device. Clones share the memory.
 ///
@@ -117,7 +118,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// On the CPU these are the buffer's own memory, and no copy.
     fn bytes(&self) -> Result<Bytes> {
         self.engine.count_download(self.len * size_of::<T>());
-        self.engine.read(self.handle.clone())
+        // A buffer may be the start of a far longer one.
+        let used =
+            (self.len.max(1) * size_of::<T>()).next_multiple_of(MAX_LANES * size_of::<u32>());
+        let unused = self.handle.size_in_used().saturating_sub(used as u64);
+        self.engine.read(self.handle.clone().offset_end(unused))
     }
 
     /// Waits for the kernels that write the buffer, and lends a copy of its values to `visit`.
@@ -132,7 +137,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     /// Copies the values to the host, as [`Buffer::read`] does.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.read_in_place(<[T]>::to_vec)
+        self.read_in_place(|values| {
+            let mut copy = host::with_capacity(values.len());
+            host::append_columns(&self.engine, [(&mut copy, values)]);
+            copy
+        })
     }
 }
 

@@ -15,11 +15,13 @@ const BITS_OF_ONE: u32 = 1f32.to_bits();
 
 #[cube]
 impl<F: Float, N: Size> Number<F, N> {
-    fn single(&self) -> Floats<N> {
+    /// Its lanes in single precision.
+    pub fn single(&self) -> Floats<N> {
         Floats::<N>::cast_from(self.lanes)
     }
 
-    fn with_single(&self, lanes: Floats<N>) -> Number<F, N> {
+    /// Lanes in single precision as a number of the same arithmetic.
+    pub fn with_single(&self, lanes: Floats<N>) -> Number<F, N> {
         self.with(Vector::<F, N>::cast_from(lanes))
     }
 

@@ -113,7 +113,8 @@ impl Math {
     fn through_bits<F: Float, Bits: Int, N: Size>(&self, value: Vector<F, N>) -> Vector<F, N> {
         let mut bits = Vector::<Bits, N>::reinterpret(value);
         if comptime![self.rounding.products == Products::Opaque] {
-            bits ^= Vector::<Bits, N>::cast_from(self.zero);
+            // Two XORs would cancel where a driver drops the product with 1 between them.
+            bits |= Vector::<Bits, N>::cast_from(self.zero);
         }
         Vector::<F, N>::reinterpret(bits)
     }

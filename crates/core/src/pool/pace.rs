@@ -12,6 +12,8 @@ use crate::Stage;
 /// Shares of a full batch.
 const FIRST: f64 = 1.0 / 16.0;
 const LEAST: f64 = 1.0 / 128.0;
+/// The multiprocessors of a GPU that starts at [`FIRST`]. A larger one starts higher in proportion.
+const SMALL_GPU: u32 = 16;
 /// Batches that take less than half of this grow, and those that take twice as long shrink.
 /// Watchdogs allow about a second.
 const TARGET: Duration = Duration::from_millis(100);
@@ -42,9 +44,10 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub fn new(memory_bytes: u64) -> Self {
+    pub fn new(memory_bytes: u64, multiprocessors: Option<u32>) -> Self {
+        let first = FIRST * f64::from(multiprocessors.unwrap_or(0) / SMALL_GPU).max(1.0);
         let most = (memory_bytes as f64 / FULL_MEMORY).clamp(LEAST, 1.0);
-        Self { first: Shares { now: FIRST.min(most), most, quick: 0 }, stages: Mutex::default() }
+        Self { first: Shares { now: first.min(most), most, quick: 0 }, stages: Mutex::default() }
     }
 
     fn with<T>(&self, stage: &'static str, visit: impl FnOnce(&mut Shares) -> T) -> T {
@@ -97,8 +100,10 @@ mod tests {
 
     #[test]
     fn batches_start_small_and_settle_by_time() {
-        let large = || Pace::new(80 << 30);
+        let large = || Pace::new(80 << 30, None);
         assert!(large().allows("stage", FIRST) && !large().allows("stage", 2.0 * FIRST));
+        let wide = Pace::new(80 << 30, Some(132));
+        assert!(wide.allows("stage", 0.5) && !wide.allows("stage", 0.6));
         assert_eq!(settled(&large(), 5.0), 1.0);
         assert_eq!(settled(&large(), 300.0), 0.25);
         assert_eq!(settled(&large(), 10_000.0), 1.0 / 64.0);
@@ -106,7 +111,7 @@ mod tests {
 
     #[test]
     fn batches_stay_within_the_memory() {
-        let small = Pace::new(2_000_000_000);
+        let small = Pace::new(2_000_000_000, Some(132));
         assert_eq!(settled(&small, 5.0), 0.25);
         small.note_out_of_memory("stage", 0.25);
         assert!(settled(&small, 5.0) < 0.25 && small.allows("stage", 0.125));
@@ -116,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_tiny_batch_teaches_nothing() {
-        let pace = Pace::new(80 << 30);
+        let pace = Pace::new(80 << 30, None);
         pace.note_time("stage", 1e-4, Duration::from_secs(3));
         pace.note_time("other", FIRST, Duration::from_secs(3));
         assert!(pace.allows("stage", FIRST) && !pace.allows("other", FIRST));

@@ -18,6 +18,7 @@ struct Operands {
 #[record(lanes)]
 struct Results {
     multiply_add: f32,
+    multiply_by_one: f32,
     order_of_sums: f32,
     reciprocal: f32,
     division: f32,
@@ -32,6 +33,7 @@ struct Results {
 /// Each check's name, its column in the results, and the same operation in plain Rust.
 const OPERATIONS: [(&str, usize, Expected); Results::WORDS as usize] = [
     ("multiply-add", word_of!(Results, multiply_add), |a, b, c| a * b + c),
+    ("multiply-add through a factor of 1", word_of!(Results, multiply_by_one), |a, b, c| a * c + b),
     ("order of sums", word_of!(Results, order_of_sums), |a, _, c| (a + c) - c),
     ("reciprocal", word_of!(Results, reciprocal), |_, b, _| 1.0 / b),
     ("division", word_of!(Results, division), |a, b, _| a / b),
@@ -70,6 +72,7 @@ fn arithmetic_kernel<N: Size>(
             let (sine, cosine) = c.sin_cos();
             let found = ResultsLanes::<N> {
                 multiply_add: a * b + c,
+                multiply_by_one: a * c * 1.0f32 + b,
                 order_of_sums: (a + c) - c,
                 reciprocal: b.recip(),
                 division: a / b,

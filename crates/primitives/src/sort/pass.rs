@@ -59,6 +59,8 @@ fn take_place(
     let bits = comptime![Tuning::radix_bits(team.width, team.plane_width)];
     let equal = collective::count_equal(plane, has_row, value, bits);
     let own = counter(team, value, team.planes().rank);
+    // Votes order no memory, so the counters' last writes need a barrier too.
+    plane.sync_shared();
     let place = counters[own] + equal.before;
     plane.sync_shared();
     if has_row && equal.before + 1 == equal.total {

@@ -106,6 +106,16 @@ extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, _stream: Ha
     })
 }
 
+/// The one attribute that is known is the number of the memory's device.
+#[unsafe(no_mangle)]
+extern "C" fn cuPointerGetAttribute(device: Out<i32>, attribute: u32, address: u64) -> Status {
+    const DEVICE_ORDINAL: u32 = 9;
+    call(|driver| {
+        driver.device.heap.read(address, 1)?;
+        if attribute == DEVICE_ORDINAL { answer(device, 0) } else { Err(Status::InvalidValue) }
+    })
+}
+
 fn fill(to: u64, pattern: &[u8], count: usize) -> Status {
     call(|driver| {
         let bytes = driver.device.heap.write(to, count.saturating_mul(pattern.len()))?;

@@ -30,10 +30,11 @@ impl Machine<'_> {
             if group != masks[first] & expected {
                 self.checker.note(FindingKind::DivergentPlane, it, 0, false);
             }
-            if it.op != Op::WarpBarrier {
-                self.exchange(warp, it, group);
+            // Of all these, only the barrier orders memory.
+            match it.op {
+                Op::WarpBarrier => self.checker.synchronise(&mut warp.order, group, warp.lanes)?,
+                _ => self.exchange(warp, it, group),
             }
-            self.checker.synchronise(&mut warp.order, group, warp.lanes)?;
             rest &= !group;
         }
         Ok(())
