@@ -116,7 +116,7 @@ fn fit_tables(files: &Files) -> Outcome {
                 "mine.csv",
             ];
             let [hits, .., mine] = files.put(names);
-            selection.candidates = (!files.parts[4].is_empty()).then_some(mine);
+            selection.candidates = (!files.parts[4].is_empty()).then_some(mine.into());
             hits
         }
     };
@@ -154,8 +154,9 @@ fn settings(files: &Files) -> Outcome {
 /// Good if it is the input of any stage with its default options. A new stage needs only a seed.
 fn any_stage(files: &Files) -> Outcome {
     let input = Data::Files(files.put(["input.csv"]).into());
-    let read =
-        |stage: &dyn AnyStage| stage.job(None, "{}", None, None)?.read_through(input.clone());
+    let read = |stage: &dyn AnyStage| {
+        stage.job(None, "{}", Default::default(), None)?.read_through(input.clone())
+    };
     let takers = STAGES.iter().filter(|&&stage| read(stage).is_ok()).count();
     if takers > 0 { Ok(()) } else { Err("no stage takes this".into()) }
 }

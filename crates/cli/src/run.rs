@@ -22,7 +22,7 @@ impl<Options> Extras<Options> {
         common: &Common,
     ) -> Result<()> {
         let (start, Self { output, plot, options }) = (Instant::now(), self);
-        let job = A::Job::new(flags.config()?, options, None)?;
+        let job = A::Job::new(flags.config()?, options, Default::default())?;
         let request = Request { output, plot, ..common.request(Some(flags.config_flags())) };
         let run = Run::start(Arc::new(job), Data::Files(flags.inputs().to_vec()), request)?;
         let pool = common.open()?;

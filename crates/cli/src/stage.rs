@@ -66,7 +66,7 @@ pub trait StageFlags: Sized {
         common: &Common,
         mut take: impl FnMut(<<Self::Job as Job>::Source as Source>::Chunk) -> Result<()>,
     ) -> Result<Self::Job> {
-        let job = Self::Job::new(self.config()?, self.options(), None)?;
+        let job = Self::Job::new(self.config()?, self.options(), Default::default())?;
         let request = common.request(Some(self.config_flags()));
         let mut source = job.open(Data::Files(self.inputs().to_vec()), &request)?;
         while let Some(chunk) = source.read(Workers::ONE, &Context::new(&request, &Silent))? {

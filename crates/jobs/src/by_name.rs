@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use hitcube_core::Stage;
+use hitcube_core::{Pool, Stage};
 use hitcube_io::Message;
 use hitcube_io::settings::Settings;
 use hitcube_truth::Figures;
@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::{
-    Context, Data, Form, Job, Kept, Outcome, Request, Result, Run, Runner, Silent, Source, Workers,
+    Auxiliary, Context, Data, Form, Job, Kept, Outcome, Request, Result, Run, Runner, Silent,
+    Source, Workers,
 };
 
 macro_rules! list {
@@ -38,7 +40,7 @@ pub struct Description {
     /// The keys of [`Job::Options`]. Any other key belongs to the config.
     pub options: Vec<String>,
     /// [`Job::AUXILIARY`].
-    pub auxiliary: (&'static str, Form),
+    pub auxiliary: &'static [(&'static str, Form)],
     /// [`Job::IS_WORTH_KEEPING`].
     pub is_worth_keeping: bool,
     /// [`Job::GROUP`].
@@ -61,7 +63,7 @@ pub trait AnyStage: Sync {
         &self,
         config: Option<&Settings>,
         options: &str,
-        auxiliary: Option<Data>,
+        auxiliary: Auxiliary,
         input: Option<&Data>,
     ) -> Result<Arc<dyn AnyJob>>;
 
@@ -73,6 +75,9 @@ pub trait AnyStage: Sync {
 pub trait AnyJob: Send + Sync {
     /// [`Run::start`].
     fn start(self: Arc<Self>, input: Data, request: Request) -> Result<Box<dyn AnyRun>>;
+
+    /// [`Job::run_resident`].
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults>;
 
     /// Reads all of `input` without a device, for the errors in it.
     fn read_through(&self, input: Data) -> Result<()>;
@@ -136,7 +141,7 @@ impl<J: Job> AnyStage for Named<J> {
         &self,
         config: Option<&Settings>,
         options: &str,
-        auxiliary: Option<Data>,
+        auxiliary: Auxiliary,
         input: Option<&Data>,
     ) -> Result<Arc<dyn AnyJob>> {
         Ok(Arc::new(J::new(J::config(config, input)?, parse(options)?, auxiliary)?))
@@ -150,6 +155,10 @@ impl<J: Job> AnyStage for Named<J> {
 impl<J: Job> AnyJob for J {
     fn start(self: Arc<Self>, input: Data, request: Request) -> Result<Box<dyn AnyRun>> {
         Ok(Box::new(Run::start(self, input, request)?))
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        Job::run_resident(self, pool, table)
     }
 
     fn read_through(&self, input: Data) -> Result<()> {

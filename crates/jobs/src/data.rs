@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hitcube_io::Message;
+use hitcube_io::cloud::points_of;
 use hitcube_io::settings::Settings;
 use hitcube_io::table::{Frame, RecordBatch, TableSource};
 use hitcube_stages::tensor::{Cloud, Features};
@@ -18,10 +19,40 @@ pub enum Data {
     Table(RecordBatch),
     /// The x, y and z of points.
     Points(Cloud),
-    /// Several sets of points, by the names of their options.
-    Clouds(Vec<(String, Cloud)>),
     /// The keys of a TOML file, as a JSON object.
     Settings(String),
+}
+
+/// What stands in for some of a job's [auxiliary options](crate::Job::AUXILIARY), by their names.
+#[derive(Debug, Clone, Default)]
+pub struct Auxiliary(pub Vec<(String, Data)>);
+
+impl Auxiliary {
+    pub(crate) fn take(&mut self, name: &str) -> Option<Data> {
+        self.0.extract_if(.., |(own, _)| own == name).next().map(|(_, data)| data)
+    }
+
+    /// What is given as `name`, or else the file at `path`. A given file is noted in `path`.
+    fn or_file(&mut self, name: &str, path: &mut Option<PathBuf>) -> Option<Data> {
+        let chosen = self.take(name).or_else(|| Some(Data::Files(vec![path.take()?])))?;
+        *path = chosen.files().first().cloned();
+        Some(chosen)
+    }
+
+    /// The same as one table, which messages call `label` if it is in memory.
+    pub(crate) fn table(
+        &mut self,
+        name: &str,
+        label: &'static str,
+        path: &mut Option<PathBuf>,
+    ) -> Result<Option<TableSource>> {
+        self.or_file(name, path).map(|data| data.into_table(label)).transpose()
+    }
+
+    /// The settings of the option `detector`.
+    pub(crate) fn detector(&mut self, path: &mut Option<PathBuf>) -> Result<Option<Settings>> {
+        self.or_file("detector", path).map(|data| data.into_settings("the detector")).transpose()
+    }
 }
 
 /// The kind of [`Data`] that something is when it is not a file.
@@ -37,13 +68,6 @@ pub enum Form {
 }
 
 impl Data {
-    /// `given`, or else the file at `path`. A given file is noted in `path`.
-    pub(crate) fn or_file(given: Option<Self>, path: &mut Option<PathBuf>) -> Option<Self> {
-        let chosen = given.or_else(|| Some(Self::Files(vec![path.take()?])))?;
-        *path = chosen.files().first().cloned();
-        Some(chosen)
-    }
-
     /// The files that it names.
     pub(crate) fn files(&self) -> &[PathBuf] {
         if let Self::Files(paths) = self { paths } else { &[] }
@@ -68,8 +92,17 @@ impl Data {
         }
     }
 
+    /// Points in memory, likewise.
+    pub(crate) fn into_points(self, name: &'static str) -> Result<Cloud> {
+        match self {
+            Self::Points(points) => Ok(points),
+            Self::Table(batch) => Ok(points_of(Frame { name, batch })?),
+            _ => Err(Message::new(format!("{name}: points in memory are needed")).into()),
+        }
+    }
+
     /// One set of settings, likewise.
-    pub(crate) fn into_settings(self, name: &'static str) -> Result<Settings> {
+    fn into_settings(self, name: &'static str) -> Result<Settings> {
         match self {
             Self::Settings(json) => Ok(Settings::Given(name, json)),
             Self::Files(mut paths) if paths.len() == 1 => Ok(Settings::File(paths.remove(0))),

@@ -9,7 +9,8 @@ use hitcube_truth::Figures;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Data, Form, Kept, Request, Result};
+use crate::resident::{DeviceResults, DeviceTable};
+use crate::{Auxiliary, Context, Data, Form, Kept, Request, Result};
 
 /// A stage with its config, options and geometry. It may serve many runs at once, on one pool.
 ///
@@ -35,8 +36,8 @@ pub trait Job: Sized + Send + Sync + 'static {
     /// What the summary, the warnings and the picture need of the results so far.
     type Tally: Send;
 
-    /// The option that a caller may give in memory instead of as a path, such as `geometry`, with its form.
-    const AUXILIARY: (&'static str, Form);
+    /// What a caller may give in memory instead of as a path, such as `geometry`, each with its form.
+    const AUXILIARY: &'static [(&'static str, Form)];
     /// Whether a front end should keep the job between calls, because it is slow to build. Its
     /// config must then not depend on the input.
     const IS_WORTH_KEEPING: bool = false;
@@ -51,8 +52,8 @@ pub trait Job: Sized + Send + Sync + 'static {
         read_config::<Self>(settings)
     }
 
-    /// Reads the geometry. `auxiliary` stands in for the option [`Job::AUXILIARY`].
-    fn new(config: Self::Config, options: Self::Options, auxiliary: Option<Data>) -> Result<Self>;
+    /// Reads the geometry. `auxiliary` wins over the paths in `options`.
+    fn new(config: Self::Config, options: Self::Options, auxiliary: Auxiliary) -> Result<Self>;
 
     /// Opens `input`, and checks that no output of `request` replaces it.
     fn open(&self, input: Data, request: &Request) -> Result<Self::Source>;
@@ -102,6 +103,9 @@ pub trait Job: Sized + Send + Sync + 'static {
         tally: Self::Tally,
         context: &Context,
     ) -> (Figures, Figure);
+
+    /// Runs the stage on a `table` that is on the first device of `pool`, and leaves the results there.
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults>;
 
     /// Writes seeded input with truth to the request's output, and says what it wrote.
     fn simulate(simulation: &Self::Simulation, context: &Context) -> Result<Figures>;

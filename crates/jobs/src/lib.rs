@@ -15,6 +15,7 @@ mod events;
 mod job;
 pub mod library;
 mod overlap;
+pub mod resident;
 mod run;
 mod study;
 mod tables;
@@ -22,12 +23,12 @@ mod tables;
 use hitcube_stages::{stage_modules, with_stages};
 
 pub use context::{Context, Observer, Request, Silent};
-pub use data::{Data, Form, Kept};
+pub use data::{Auxiliary, Data, Form, Kept};
 pub use error::{Error, Result};
 pub use hitcube_core::catch_panic;
 pub use hitcube_io::{LengthUnit, Mention, Message, Wording};
 pub use job::{Job, Pace, Source, Workers, Writer};
-pub use run::{Outcome, Run, Runner};
+pub use run::{Outcome, Run, Runner, helpers};
 pub use tables::Tables;
 
 with_stages!(stage_modules);

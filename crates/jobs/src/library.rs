@@ -112,7 +112,7 @@ pub(crate) fn run_files<J: Job<Config: Clone, Options: Clone>>(
 ) -> Result<Report> {
     let Files { inputs, output, plot } = files.clone();
     let outcome = public(|| {
-        let job = Arc::new(J::new(config.clone(), options.clone(), None)?);
+        let job = Arc::new(J::new(config.clone(), options.clone(), Default::default())?);
         let run =
             Run::start(job, Data::Files(inputs), Request { output, plot, ..Request::default() })?;
         run.finish(Runner { pool, helpers: None, observer: &Silent })

@@ -1,5 +1,6 @@
 //! The one driver: it takes any job from its input to its results.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use hitcube_core::Pool;
@@ -36,6 +37,12 @@ impl Runner<'_> {
     fn is_one_thread(&self) -> bool {
         self.pool.engines().iter().all(|engine| engine.threads() == Some(1))
     }
+}
+
+/// The [`Runner::helpers`] of a user who allows at most so many `threads`.
+pub fn helpers(threads: NonZeroUsize) -> Result<ThreadPool> {
+    let most = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(most.get()).build().map_err(Message::new)?)
 }
 
 /// What a finished run leaves.

@@ -12,7 +12,7 @@ use arrow_pyarrow::PyArrowType;
 use hitcube::tensor::{Features, Values};
 use hitcube_io::cloud::CloudFile;
 use hitcube_jobs::{Data, Kept};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -20,41 +20,45 @@ use rayon::prelude::*;
 use crate::engine::{Pool, detached};
 use crate::error::{Result, value_error};
 
-/// The points that one thread copies at a time.
-const POINTS_AT_ONCE: usize = 1 << 16;
+/// The coordinates that one thread copies at a time.
+const VALUES_AT_ONCE: usize = 1 << 18;
 
 #[derive(FromPyObject)]
 pub enum Given<'py> {
     Settings(String),
     Points(PyReadonlyArray2<'py, f64>),
-    Clouds(HashMap<String, PyReadonlyArray2<'py, f64>>),
+    Singles(PyReadonlyArray2<'py, f32>),
     Files(Vec<PathBuf>),
     Table(PyArrowType<RecordBatch>),
 }
 
 impl Given<'_> {
     pub fn into_data(self, py: Python<'_>, pool: &Pool) -> Result<Data> {
-        let copy = |points: PyReadonlyArray2<f64>| {
-            let rows = points.as_slice().map_err(value_error)?.as_chunks().0;
-            pool.run(py, |runner| Ok(runner.with_helpers(|| copied(rows))))
-        };
         Ok(match self {
             Self::Settings(json) => Data::Settings(json),
             Self::Files(paths) => Data::Files(paths),
             Self::Table(batch) => Data::Table(batch.0),
-            Self::Points(points) => Data::Points(copy(points)?),
-            Self::Clouds(all) => Data::Clouds(
-                all.into_iter().map(|(name, it)| Ok((name, copy(it)?))).collect::<Result<_>>()?,
-            ),
+            Self::Points(points) => Data::Points(copied(py, pool, &points)?),
+            Self::Singles(points) => Data::Points(copied(py, pool, &points)?),
         })
     }
 }
 
-fn copied(points: &[[f64; 3]]) -> Vec<[f64; 3]> {
-    let mut copy = hitcube_core::host::zeros(points.len());
-    let parts = copy.par_chunks_mut(POINTS_AT_ONCE).zip(points.par_chunks(POINTS_AT_ONCE));
-    parts.for_each(|(to, from)| to.copy_from_slice(from));
-    copy
+fn copied<T: Element + Copy + Into<f64>>(
+    py: Python<'_>,
+    pool: &Pool,
+    points: &PyReadonlyArray2<T>,
+) -> Result<Vec<[f64; 3]>> {
+    let values = points.as_slice().map_err(value_error)?;
+    let copy = || {
+        let mut rows = hitcube_core::host::zeros::<[f64; 3]>(values.len() / 3);
+        let parts = rows.as_flattened_mut().par_chunks_mut(VALUES_AT_ONCE);
+        parts.zip(values.par_chunks(VALUES_AT_ONCE)).for_each(|(to, from)| {
+            to.iter_mut().zip(from).for_each(|(to, &from)| *to = from.into());
+        });
+        rows
+    };
+    pool.run(py, |runner| Ok(runner.with_helpers(copy)))
 }
 
 /// None, a list of Arrow batches, the tuple of [`features_to_python`], or a dict of `tiles` of those.

@@ -8,7 +8,7 @@ use hitcube_jobs::Runner;
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::error::{DeviceError, Result, value_error};
+use crate::error::{DeviceError, Result};
 use crate::interrupt::until_interrupted;
 
 /// Does `work` without the GIL. A forked child has none of its parent's threads, and would wait
@@ -76,14 +76,9 @@ impl Pool {
         (options.threads, options.batch_size) = (threads, batch_size);
         options.math = if is_fast { MathMode::Fast } else { MathMode::Strict };
         let schedule = schedule.parse()?;
-        let helpers = |threads: NonZeroUsize| {
-            let most =
-                std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
-            rayon::ThreadPoolBuilder::new().num_threads(most.get()).build().map_err(value_error)
-        };
         detached(py, || {
             let pool = hitcube::open_pool(names, &options, schedule)?;
-            Ok(Self { pool, helpers: threads.map(helpers).transpose()? })
+            Ok(Self { pool, helpers: threads.map(hitcube_jobs::helpers).transpose()? })
         })
     }
 

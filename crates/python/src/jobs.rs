@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use hitcube_io::settings::Settings;
 use hitcube_jobs::by_name::{AnyJob, AnyRun, find};
-use hitcube_jobs::{Context, Data, Request};
+use hitcube_jobs::{Auxiliary, Context, Data, Request};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -39,8 +39,8 @@ pub fn simulate(py: Python<'_>, stage: &str, options: &str, output: PathBuf) -> 
 /// A stage with its config, options and geometry, for one pool.
 #[pyclass(frozen, module = "hitcube._hitcube")]
 pub struct Job {
-    pool: Py<Pool>,
-    job: Arc<dyn AnyJob>,
+    pub pool: Py<Pool>,
+    pub job: Arc<dyn AnyJob>,
 }
 
 #[pymethods]
@@ -53,10 +53,11 @@ impl Job {
         stage: &str,
         config: String,
         options: &str,
-        auxiliary: Option<Given<'_>>,
+        auxiliary: HashMap<String, Given<'_>>,
         paths: Vec<PathBuf>,
     ) -> Result<Self> {
-        let auxiliary = auxiliary.map(|given| given.into_data(py, pool.get())).transpose()?;
+        let convert = |(name, given): (_, Given)| Ok((name, given.into_data(py, pool.get())?));
+        let auxiliary = Auxiliary(auxiliary.into_iter().map(convert).collect::<Result<_>>()?);
         let (config, input) = (Settings::Given("the settings", config), Data::Files(paths));
         let build = || find(stage)?.job(Some(&config), options, auxiliary, Some(&input));
         let job = pool.get().run(py, |runner| Ok(runner.with_helpers(build)?))?;

@@ -2,10 +2,14 @@
 //! the public ones, and turns whatever users pass into paths, Arrow batches and JSON.
 
 mod data;
+#[cfg(feature = "cuda")]
+mod dlpack;
 mod engine;
 mod error;
 mod interrupt;
 mod jobs;
+#[cfg(feature = "cuda")]
+mod resident;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -36,6 +40,9 @@ mod _hitcube {
     use super::jobs::{Job, Run, describe, simulate};
     #[pymodule_export]
     use super::{command, read_settings};
+    #[cfg(feature = "cuda")]
+    #[pymodule_export]
+    use super::{dlpack::inspect_capsule, resident::DeviceMemory, resident::run_resident};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 #: How the commands start that `.ci/run` runs itself, or through `cargo xtask`.
 RUN_BY_CI = (
-    *(f"cargo xtask {task}" for task in ["demo", "test", "wheel", "bundle"]),
+    *(f"cargo xtask {task}" for task in ["demo", "test", "wheel", "library", "bundle"]),
     "cargo install",
     "cargo test",
     "INSTA_UPDATE=always cargo test",

@@ -30,7 +30,7 @@ def test_a_pool_of_all_devices_gives_one_devices_results(samples):
     [
         (lambda: hitcube.triplets("absent.csv"), FileNotFoundError, "absent.csv"),
         (lambda: hitcube.triplets(np.zeros((4, 5))), TypeError, "named columns"),
-        (lambda: hitcube.triplets({"x": [1.0]}), ValueError, "no column `event`"),
+        (lambda: hitcube.triplets({"x": [1.0]}), ValueError, "no column `module`"),
         (lambda: hitcube.triplets(HIT | {"x": [1.0, None]}), ValueError, "row 1: `x` is empty"),
         (lambda: hitcube.triplets(HIT | {"y": [1, np.inf]}), ValueError, "row 1: y is inf"),
         (lambda: hitcube.triplets(HIT | {"module": [16, -1]}), ValueError, "row 1: `module` is -1"),

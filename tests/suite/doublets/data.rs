@@ -15,7 +15,7 @@ pub const ON_BACKEND: &[OnBackend] =
 pub const ONCE: &[Once] = named![the_geometry_has_its_known_modules, a_cut_geometry_file_is_named];
 
 fn geometry() -> Geometry {
-    read_geometry(&data_folder().unwrap().join("doublets/geometry")).unwrap().0
+    read_geometry(data_folder().unwrap().join("doublets/geometry")).unwrap().0
 }
 
 /// How far the original's own rounding may move `dphichange`.

@@ -169,7 +169,7 @@ impl StageFlags for Flags {
     }
 
     fn cases(&self, repeat: usize, common: &Common) -> Result<Vec<Case<Fit>>> {
-        let job = StageJob::new(self.config()?, self.options(), None)?;
+        let job = StageJob::new(self.config()?, self.options(), Default::default())?;
         let request = common.request(Some(self.config_flags()));
         let (input, detector) = job.read_whole(&self.inputs()[0], &request)?;
         ensure!(!input.ids.is_empty(), "the input has no roads");

@@ -27,6 +27,7 @@ use hitcube_truth::tensor::Sample;
 
 pub use crs::CoordinateSystem;
 pub use pieces::{Bound, Pieces};
+pub use tables::{points_of, roles};
 pub use write::CloudFormat;
 pub use writer::CloudWriter;
 

@@ -3,18 +3,38 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
+use hitcube_stages::tensor::Cloud;
+use rayon::prelude::*;
 
 use super::pieces::Contents;
 use super::{Attribute, Content, Extras, MAX_POINTS, check_width};
 use crate::error::{InFile, Result};
 use crate::input::Input;
-use crate::table::{Column, Kind, TableReader, read_parquet_batches};
+use crate::parallel::LEAST_ROWS;
+use crate::table::{
+    Column, Frame, Kind, Roles, Table, TableReader, TableSource, read_parquet_batches,
+};
 
 const COLUMNS: &[Column] = &[
     Column::required("x", Kind::Coordinate),
     Column::required("y", Kind::Coordinate),
     Column::required("z", Kind::Coordinate),
 ];
+
+/// The stage's columns among the `names` of a `table` on a device.
+pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
+    Roles::find(table, names, COLUMNS)
+}
+
+/// The x, y and z of a table in memory.
+pub fn points_of(frame: Frame) -> Result<Cloud> {
+    let table = Table::read(TableSource::Frame(frame), COLUMNS, usize::MAX)?;
+    let axes = ["x", "y", "z"].map(|axis| table.floats(axis));
+    let mut points = hitcube_core::host::with_capacity(table.len());
+    let rows = (0..table.len()).into_par_iter().with_min_len(LEAST_ROWS);
+    rows.map(|row| axes.map(|axis| axis.at(row))).collect_into_vec(&mut points);
+    Ok(points)
+}
 
 pub(super) fn read_parquet(input: Input, most_rows: usize) -> Result<Contents> {
     let path = input.path.clone();

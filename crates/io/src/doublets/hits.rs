@@ -16,7 +16,7 @@ use crate::events::{
     event_rows,
 };
 use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Frame, Kind, Rows, Table, TableWriter, in_unit};
+use crate::table::{Column, Frame, Kind, Roles, Rows, Table, TableWriter, in_unit};
 
 const COLUMNS: &[Column] = &[
     Column::optional(EVENT_NAMES, Kind::Integer),
@@ -37,6 +37,11 @@ const PARTICLE_COLUMNS: &[Column] = &[
     Column::optional("particle|particle_id", Kind::Integer),
 ];
 const MAX_PARTICLES: usize = 20_000_000;
+
+/// The stage's columns among the `names` of a `table` on a device.
+pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
+    Roles::find(table, names, COLUMNS)
+}
 
 /// One event, with its truth where the table has that.
 pub type EventRecord = Record<Option<Truth>>;

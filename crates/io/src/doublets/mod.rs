@@ -7,22 +7,27 @@ mod modules;
 mod pairs;
 mod picture;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hitcube_stages::doublets::Geometry;
 
 pub use chunks::{CHUNK_HITS, Chunks};
-pub use hits::{EventReader, EventRecord, create_hits, frame_events, write_hits};
+pub use hits::{EventReader, EventRecord, create_hits, frame_events, roles, write_hits};
 pub use modules::{read_modules, write_modules};
 pub use pairs::write_pairs;
 pub use picture::event_picture;
 
 use crate::error::{Error, Result};
 use crate::input::{extension, table_called};
+use crate::table::TableSource;
 
 /// Reads a table of modules, or a folder with such a table or with the three files of CMS.
 /// It also gives the files that were read.
-pub fn read_geometry(path: &Path) -> Result<(Geometry, Vec<PathBuf>)> {
+pub fn read_geometry(source: impl Into<TableSource>) -> Result<(Geometry, Vec<PathBuf>)> {
+    let path = &match source.into() {
+        TableSource::File(path) => path,
+        frame => return Ok((read_modules(frame)?, Vec::new())),
+    };
     if extension(path).0 == "bin" {
         return Err(Error::new(path, "this is one of three geometry files; name their folder"));
     }

@@ -13,7 +13,7 @@ use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{EVENT_NAMES, HIT_COLUMNS, owners_in};
 use crate::parallel::LEAST_ROWS;
-use crate::table::{Column, Groups, Kind, Rows, Table, TableSource, TableWriter, in_unit};
+use crate::table::{Column, Groups, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit};
 
 const COLUMNS: &[Column] = &with_truth::<29>(&[
     Column::required("track|track_id|road", Kind::Integer),
@@ -35,8 +35,15 @@ const COLUMNS: &[Column] = &with_truth::<29>(&[
     HIT_COLUMNS[2],
 ]);
 
+/// What is wrong with a table that has other columns of errors.
+pub const ERRORS_NEEDED: &str = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or else cov_yy and cov_zz, and no others";
 /// The tracks that are written at a time.
 const TRACKS_AT_ONCE: usize = 1 << 14;
+
+/// The stage's columns among the `names` of a `table` on a device.
+pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
+    Roles::find(table, names, COLUMNS)
+}
 
 pub(super) fn read_lists(
     source: TableSource,
@@ -69,8 +76,7 @@ fn lists_of(table: &Table, detector: &Detector) -> Result<Input> {
         [true, true, false, false] | [false, false, true, true] | [false, false, false, false]
     ) || table.has("sigma_x")
     {
-        let reason = "errors are in the sensor's plane, across the beam and along it: give sigma_y and sigma_z, or else cov_yy and cov_zz, and no others";
-        return Err(Error::new(path, reason));
+        return Err(Error::new(path, ERRORS_NEEDED));
     }
     let layers = table.integers("layer");
     let [x, y, z, alpha, sigma_y, sigma_z, yy, yz, zz, correlation] = [

@@ -15,7 +15,7 @@ use hitcube_truth::fit::{Roads, Truth};
 use hitcube_truth::matching::ParticleRow;
 
 pub use fits::Batch;
-pub use lists::{ListStream, write_lists};
+pub use lists::{ERRORS_NEEDED, ListStream, roles, write_lists};
 pub use picture::FitPicture;
 pub use roads::write_roads;
 pub use trackml::{Selection, TrackMlEvent};

@@ -1,14 +1,13 @@
 //! The hits of a TrackML event on their sensors.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use hitcube_stages::fit::{Detector, Hit, Tracker};
 
 use super::trackml::BARREL;
 use super::{Axes, MAX_ROWS};
 use crate::error::Result;
-use crate::table::{Column, Kind, Table};
+use crate::table::{Column, Kind, Table, TableSource};
 use crate::tracks::layer_id;
 
 pub(super) const MODULE_KEYS: [Column; 3] = [
@@ -53,8 +52,8 @@ fn position(table: &Table, row: usize) -> [f64; 3] {
 struct Rotations<const N: usize>(HashMap<[i64; 3], [f64; N]>);
 
 impl<const N: usize> Rotations<N> {
-    fn read(path: &Path, columns: &'static [Column]) -> Result<Self> {
-        let table = Table::read(path, columns, MAX_ROWS)?;
+    fn read(source: &TableSource, columns: &'static [Column]) -> Result<Self> {
+        let table = Table::read(source.clone(), columns, MAX_ROWS)?;
         let elements: [_; N] =
             std::array::from_fn(|index| table.floats(columns[MODULE_KEYS.len() + index].name()));
         Ok(Self(
@@ -79,7 +78,7 @@ fn covariance([across, along]: [f64; 2]) -> [f32; 3] {
 /// Each row of `table` as a hit, unless it is outside the first `layers` of the barrel.
 pub(super) fn barrel_hits(
     table: &Table,
-    modules: &Path,
+    modules: &TableSource,
     detector: &Detector,
     layers: usize,
 ) -> Result<Vec<Option<Hit>>> {
@@ -111,10 +110,10 @@ pub(super) fn barrel_hits(
 /// Each row of `table` as a hit in `tracker`, and with a table of `modules` the axes of its sensor.
 pub(super) fn tracker_hits(
     table: &Table,
-    modules: Option<&Path>,
+    modules: Option<&TableSource>,
     tracker: &Tracker,
 ) -> Result<(Vec<Option<Hit>>, Vec<Axes>)> {
-    let rotations = modules.map(|path| Rotations::read(path, AXES)).transpose()?;
+    let rotations = modules.map(|source| Rotations::read(source, AXES)).transpose()?;
     let (mut hits, mut axes) = (Vec::new(), Vec::new());
     for row in 0..table.len() {
         let id = layer_id(table, row)?;

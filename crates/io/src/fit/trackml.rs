@@ -13,7 +13,7 @@ use crate::counted;
 use crate::error::{Error, Result};
 use crate::events::EVENT_NAMES;
 use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Kind, Table};
+use crate::table::{Column, Kind, Table, TableSource};
 
 const HITS: &[Column] = &[
     Column::required("hit_id", Kind::Integer),
@@ -55,9 +55,9 @@ const TURNED_COSINE: f64 = 0.6;
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     /// The table of modules, if it is not the one called `detectors` beside the event.
-    pub modules: Option<PathBuf>,
+    pub modules: Option<TableSource>,
     /// A table of `hit_id` and `track_id`. Without it, each true particle is a candidate.
-    pub candidates: Option<PathBuf>,
+    pub candidates: Option<TableSource>,
     /// How many of the innermost layers to use, if not all.
     pub layers: Option<usize>,
     /// The fewest hits on those layers.
@@ -147,7 +147,8 @@ impl TrackMlEvent {
 
     pub(super) fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
         let refuse = |reason: &str| Error::new(&self.hits, reason);
-        let modules = selection.modules.clone().or_else(|| self.beside("detectors"));
+        let modules =
+            selection.modules.clone().or_else(|| self.beside("detectors").map(TableSource::File));
         let table = Table::read(&self.hits, HITS, MAX_ROWS)?;
         let layers = selection.layers.unwrap_or(usize::MAX).min(detector.layers().len());
         let (hits, axes) = match (detector.tracker(), &modules) {
@@ -156,7 +157,7 @@ impl TrackMlEvent {
                     .option("layers")
                     .text(" counts the layers of a barrel, and this detector is a whole tracker"));
             }
-            (Some(tracker), _) => tracker_hits(&table, modules.as_deref(), tracker)?,
+            (Some(tracker), _) => tracker_hits(&table, modules.as_ref(), tracker)?,
             (None, Some(modules)) => (barrel_hits(&table, modules, detector, layers)?, Vec::new()),
             (None, None) => {
                 return Err(refuse("there is no table called detectors beside it; name one with ")
@@ -179,8 +180,8 @@ impl TrackMlEvent {
 
         let submission = selection
             .candidates
-            .as_deref()
-            .map(|path| Table::read(path, SUBMISSION, MAX_ROWS))
+            .clone()
+            .map(|source| Table::read(source, SUBMISSION, MAX_ROWS))
             .transpose()?;
         let (links, (ids, groups)) = match (&submission, &truth) {
             (Some(links), _) => (
@@ -268,10 +269,10 @@ impl TrackMlEvent {
         ];
         let files = [
             Some(self.hits.clone()),
-            modules,
+            modules.and_then(TableSource::into_file),
             truth_file,
             particle_file,
-            selection.candidates.clone(),
+            selection.candidates.clone().and_then(TableSource::into_file),
         ];
         let (hits, lengths) = (lists.concat(), lists.iter().map(Vec::len).collect());
         Ok(Input {

@@ -8,7 +8,7 @@ use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{EVENT_NAMES, PARTICLE_COLUMNS, particle_of};
 use crate::table::{
-    Chunk, Column, Frame, Kind, Rows, TableReader, TableSource, TableWriter, in_unit,
+    Chunk, Column, Frame, Kind, Roles, Rows, TableReader, TableSource, TableWriter, in_unit,
 };
 
 const COLUMNS: &[Column] = &[
@@ -36,6 +36,11 @@ const PIECE_ROWS: usize = 1 << 18;
 const MAX_UNTIMED_ROWS: usize = 20_000_000;
 /// The widest drift radius that is taken for one, in cm.
 const MAX_ISOCHRONE: f64 = 1.0;
+
+/// The stage's columns among the `names` of a `table` on a device.
+pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
+    Roles::find(table, names, COLUMNS)
+}
 
 fn too_long_without_times() -> String {
     format!("a table without times may have at most {MAX_UNTIMED_ROWS} rows")

@@ -14,6 +14,10 @@ use super::number::Numbers;
 use super::{Column, Values, header};
 use crate::error::{Error, InFile, Result};
 
+/// In the metadata of a blank column, why a front end could not convert the caller's. That is an
+/// error only if a stage reads the column.
+const UNREADABLE: &str = "hitcube:unreadable";
+
 /// A table in memory. Its columns are found and converted as those of a file are.
 #[derive(Debug, Clone)]
 pub struct Frame {
@@ -30,6 +34,13 @@ pub enum TableSource {
     File(PathBuf),
     /// In memory.
     Frame(Frame),
+}
+
+impl TableSource {
+    /// Its path, if it is a file.
+    pub fn into_file(self) -> Option<PathBuf> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
 }
 
 impl<P: AsRef<Path>> From<P> for TableSource {
@@ -56,7 +67,18 @@ impl Frame {
 
     /// Where each of `columns` is, if the frame has it.
     pub(crate) fn positions(&self, columns: &[Column]) -> Result<Vec<Option<usize>>> {
-        header::locate(&self.names(), columns).in_file(self.path())
+        let mut positions = header::locate(&self.names(), columns).in_file(self.path())?;
+        for (column, position) in columns.iter().zip(&mut positions) {
+            let Some(field) = position.map(|at| self.batch.schema_ref().field(at)) else {
+                continue;
+            };
+            match field.metadata().get(UNREADABLE) {
+                Some(_) if column.is_tolerant => *position = None,
+                Some(why) => return Err(format!("`{}` {why}", field.name())).in_file(self.path()),
+                None => {}
+            }
+        }
+        Ok(positions)
     }
 
     /// Drops all columns but those at some of its [`Self::positions`].

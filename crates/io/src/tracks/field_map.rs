@@ -1,11 +1,9 @@
 //! A table of the field on a grid in r and z.
 
-use std::path::Path;
-
 use hitcube_stages::tracks::{Field, FieldMap};
 
 use crate::error::{Error, InFile, Result};
-use crate::table::{Column, Kind, Table};
+use crate::table::{Column, Kind, Table, TableSource};
 
 const COLUMNS: &[Column] = &[
     Column::required("r", Kind::CM),
@@ -16,8 +14,9 @@ const COLUMNS: &[Column] = &[
 const MAX_ROWS: usize = 4_000_000;
 
 /// Reads a table with a row for each point of the grid, in any order.
-pub fn read_field(path: &Path) -> Result<Field> {
-    let table = Table::read(path, COLUMNS, MAX_ROWS)?;
+pub fn read_field(source: TableSource) -> Result<Field> {
+    let table = Table::read(source, COLUMNS, MAX_ROWS)?;
+    let path = table.path();
     let [r, z] = ["r", "z"].map(|name| {
         // Adding 0 makes one number of -0 and 0.
         let mut points: Vec<f64> = table.floats(name).iter().map(|it| it + 0.0).collect();

@@ -13,6 +13,6 @@ pub use detector::Description;
 pub use events::{EventReader, EventRecord, Extra, Layers};
 pub use field_map::read_field;
 pub use picture::event_picture;
-pub use plain::{create_hits, write_hits};
+pub use plain::{create_hits, roles, write_hits};
 pub use results::{write_submission, write_tracks};
 pub(crate) use trackml::layer_id;

@@ -15,7 +15,7 @@ use crate::events::{
     EVENT_NAMES, EventsOfFile, Owners, PARTICLE_COLUMNS, Record, TableEvents, event_rows,
 };
 use crate::input::{name_of, table_called};
-use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter, in_unit};
+use crate::table::{Column, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit};
 
 const COLUMNS: &[Column; 20] = &[
     Column::optional(EVENT_NAMES, Kind::Integer),
@@ -64,6 +64,11 @@ const PARTICLES: &[Column] = &[
 
 pub(super) fn columns(are_stacked: bool, unit: Option<LengthUnit>) -> &'static [Column] {
     if are_stacked { in_unit!(STACKED, unit) } else { in_unit!(COLUMNS, unit) }
+}
+
+/// The stage's columns among the `names` of a `table` on a device.
+pub fn roles(table: &str, names: &[String], are_stacked: bool) -> Result<Roles> {
+    Roles::find(table, names, columns(are_stacked, None))
 }
 
 pub(super) fn open(

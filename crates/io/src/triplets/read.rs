@@ -13,7 +13,7 @@ use crate::events::{
     TableEvents,
 };
 use crate::input::{Input, expand_folders, extension};
-use crate::table::{Column, Frame, Kind, TableSource, in_unit};
+use crate::table::{Column, Frame, Kind, Roles, TableSource, in_unit};
 
 const EXTENSIONS: &[&str] = &["json", "dat", "csv", "tsv", "parquet"];
 /// The limit on a file of one event, after decompression.
@@ -36,6 +36,12 @@ const COLUMNS: &[Column] = &[
     Column::optional("sigma_y", Kind::RealOrBlank("mm")),
     Column::optional("time|t", Kind::RealOrBlank("ns")),
 ];
+/// A program hands over one event at a time, but a file without `event` is more likely a mistake.
+const COLUMNS_IN_MEMORY: &[Column] = &{
+    let mut all = *COLUMNS.first_chunk::<{ COLUMNS.len() }>().unwrap();
+    all[0] = Column::optional(EVENT_NAMES, Kind::Integer);
+    all
+};
 /// The number of the floats after the particle, and of the last of them, which only a copy of a
 /// table in memory can hold.
 const FLOATS: usize = 7;
@@ -70,8 +76,17 @@ impl EventReader {
 }
 
 impl Reading {
+    fn needed(self, all: &'static [Column]) -> &'static [Column] {
+        &all[..all.len() - usize::from(self.time_window.is_none())]
+    }
+
     fn columns(self) -> &'static [Column] {
-        &in_unit!(COLUMNS, self.unit)[..COLUMNS.len() - usize::from(self.time_window.is_none())]
+        self.needed(in_unit!(COLUMNS_IN_MEMORY, self.unit))
+    }
+
+    /// The stage's columns among the `names` of a `table` on a device.
+    pub fn roles(self, table: &str, names: &[String]) -> Result<Roles> {
+        Roles::find(table, names, self.columns())
     }
 
     /// Whether [`Reading::frame_events`] gives all of `frame` that the stage needs.
@@ -96,7 +111,8 @@ impl Reading {
         } else if extension == "json" || text.starts_with(b"{") {
             json::parse(&input.into_text().read_all(EVENT_LIMIT_MIB)?, self)
         } else {
-            return Ok(self.of_table(TableEvents::new(input, self.columns())?));
+            let columns = self.needed(in_unit!(COLUMNS, self.unit));
+            return Ok(self.of_table(TableEvents::new(input, columns)?));
         };
         Ok(Box::new(std::iter::once(Ok(EventRecord {
             path: path.to_owned(),

@@ -1,6 +1,7 @@
 //! The job of the doublets stage.
 
 pub mod library;
+mod resident;
 mod simulate;
 mod warnings;
 
@@ -9,12 +10,11 @@ use std::sync::{Arc, OnceLock};
 
 use hitcube_core::{Pool, Pooled};
 use hitcube_io::doublets::{
-    CHUNK_HITS, Chunks, EventReader, event_picture, frame_events, read_geometry, read_modules,
-    write_pairs,
+    CHUNK_HITS, Chunks, EventReader, event_picture, frame_events, read_geometry, write_pairs,
 };
 use hitcube_io::events::{Numbering, Skipped};
 use hitcube_io::plot::Figure;
-use hitcube_io::table::{Frame, TableSource};
+use hitcube_io::table::Frame;
 use hitcube_io::{Lengths, Message};
 use hitcube_stages::doublets::{Config, Doublets, Events, Geometry, Pairs};
 use hitcube_truth::doublets::scenario::default_geometry;
@@ -30,8 +30,11 @@ pub(crate) use warnings::UnitCheck;
 
 use crate::events::{Chunk, Opened, after_read, refusals, report_skipped};
 use crate::job::build_once;
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
-use crate::{Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers};
+use crate::{
+    Auxiliary, Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+};
 
 /// The hits of a lent table by which it is judged worth checking in full.
 const UNIT_SAMPLE: usize = 1000;
@@ -135,24 +138,18 @@ impl Job for StageJob {
     type Writer = Tables;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("geometry", Form::Table);
+    const AUXILIARY: &'static [(&'static str, Form)] = &[("geometry", Form::Table)];
     const IS_WORTH_KEEPING: bool = true;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
     }
 
-    fn new(config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
-        let given = Data::or_file(auxiliary, &mut options.geometry);
-        let (geometry, geometry_files) =
-            match given.map(|it| it.into_table("the geometry")).transpose()? {
-                None => (default_geometry(), None),
-                Some(TableSource::File(path)) => {
-                    read_geometry(&path).map(|(it, files)| (it, Some(files)))?
-                }
-                Some(frame) => (read_modules(frame)?, Some(Vec::new())),
-            };
+        let given = auxiliary.table("geometry", "the geometry", &mut options.geometry)?;
+        let (geometry, geometry_files) = given.map(read_geometry).transpose()?.unzip();
+        let geometry = geometry.unwrap_or_else(default_geometry);
         Ok(Self { config, options, geometry, geometry_files, stage: OnceLock::new() })
     }
 
@@ -275,6 +272,10 @@ impl Job for StageJob {
             "score": score,
         });
         (figures(lines, values), study.finish(context))
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -7,11 +7,12 @@ use hitcube_io::table::TableSource;
 use hitcube_stages::fit::Detector;
 use serde::{Deserialize, Serialize};
 
+use super::StageJob;
 use crate::study::PARTICLES;
 use crate::tables::Side;
 use crate::{Context, Data, LengthUnit, Pace, Result, Source, Workers};
 
-const TRACKS: &str = "the tracks";
+pub(super) const TRACKS: &str = "the tracks";
 
 /// How the input is read, and what else is written.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -82,12 +83,8 @@ pub struct Input {
 
 impl Input {
     /// Unless it `streams`, its first chunk is all of it.
-    pub(super) fn open(
-        input: Data,
-        options: &Options,
-        detector: Option<Detector>,
-        streams: bool,
-    ) -> Result<Self> {
+    pub(super) fn open(job: &StageJob, input: Data, streams: bool) -> Result<Self> {
+        let options = &job.options;
         let (source, name, pace) = match input.into_table(TRACKS)? {
             TableSource::File(path) => (io::Source::of(&path)?, path, Pace::Whole),
             frame => (io::Source::Lists(frame), TRACKS.into(), Pace::InMemory),
@@ -96,8 +93,6 @@ impl Input {
             let reason = "an option for TrackML is given, but this is no TrackML event, whose hits are in a table such as event000001000-hits.csv";
             return Err(hitcube_io::Error::new(&name, reason).into());
         }
-        let TrackMl { candidates, modules, layers, min_hits, min_pt, max_tgl } =
-            options.trackml.clone().unwrap_or_default();
         let stream = match &source {
             io::Source::Lists(TableSource::File(path)) if streams => {
                 ListStream::open(path, options.length_unit)?
@@ -105,12 +100,12 @@ impl Input {
             _ => None,
         };
         Ok(Self {
-            detector: detector.unwrap_or_else(|| source.usual_detector()),
+            detector: job.detector.clone().unwrap_or_else(|| source.usual_detector()),
             unread: stream.is_none().then_some(source),
             pace: if stream.is_some() { Pace::Streamed } else { pace },
             stream,
             options: options.clone(),
-            selection: Selection { candidates, modules, layers, min_hits, min_pt, max_tgl },
+            selection: job.selection.clone(),
         })
     }
 }

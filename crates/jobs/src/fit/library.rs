@@ -30,8 +30,10 @@ pub fn read_candidates(
     options: &Options,
 ) -> Result<(Candidates, Detector)> {
     public(|| {
-        let (job, request) =
-            (StageJob::new(Config::default(), options.clone(), None)?, Request::default());
+        let (job, request) = (
+            StageJob::new(Config::default(), options.clone(), Default::default())?,
+            Request::default(),
+        );
         let (input, detector) = job.read_whole(path.as_ref(), &request)?;
         Ok((input.tracks.into_candidates(1)?, detector))
     })

@@ -3,6 +3,7 @@
 mod input;
 pub mod library;
 mod matching;
+mod resident;
 mod simulate;
 mod summary;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use hitcube_core::{Engine, Pool, Pooled, Stage};
 use hitcube_io::Lengths;
-use hitcube_io::fit::read_detector;
+use hitcube_io::fit::{Selection, read_detector};
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
 use hitcube_stages::fit::{Candidates, Config, Detector, Fit, Hit};
@@ -23,9 +24,11 @@ pub use simulate::Simulation;
 use summary::{FarHits, Fitted, Tally};
 
 use crate::job::read_config;
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::Study;
 use crate::{
-    Context, Data, Form, Job, LengthUnit, Request, Result, Silent, Source, Tables, Workers,
+    Auxiliary, Context, Data, Form, Job, LengthUnit, Request, Result, Silent, Source, Tables,
+    Workers,
 };
 
 /// The job.
@@ -34,6 +37,8 @@ pub struct StageJob {
     options: Options,
     /// The user's, which wins over the input's usual one.
     detector: Option<Detector>,
+    /// Of a TrackML event's candidates.
+    selection: Selection,
 }
 
 impl StageJob {
@@ -49,7 +54,7 @@ impl StageJob {
         request: &Request,
     ) -> Result<(hitcube_io::fit::Input, Detector)> {
         let input = Data::Files(vec![path.to_owned()]);
-        let mut source = Input::open(input, &self.options, self.detector.clone(), false)?;
+        let mut source = Input::open(self, input, false)?;
         let read = source.read(Workers::ONE, &Context::new(request, &Silent))?;
         Ok((read.expect("the input has not been read before"), source.detector))
     }
@@ -66,7 +71,8 @@ impl Job for StageJob {
     type Writer = Tables;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
+    const AUXILIARY: &'static [(&'static str, Form)] =
+        &[("detector", Form::Settings), ("candidates", Form::Table), ("modules", Form::Table)];
     const GROUP: Option<&'static str> = Some("track");
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
@@ -89,12 +95,10 @@ impl Job for StageJob {
         Ok(config)
     }
 
-    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(mut config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.smooth |= options.residuals.is_some();
         config.validate()?;
-        let described = Data::or_file(auxiliary, &mut options.detector);
-        let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
-        let detector = settings.map(read_detector).transpose()?;
+        let detector = auxiliary.detector(&mut options.detector)?.map(read_detector).transpose()?;
         if let Some(tracker) = detector
             .as_ref()
             .and_then(Detector::tracker)
@@ -102,11 +106,20 @@ impl Job for StageJob {
         {
             config.bz = tracker.field().bz;
         }
-        Ok(Self { config, options, detector })
+        let mut trackml = options.trackml.clone().unwrap_or_default();
+        let selection = Selection {
+            candidates: auxiliary.table("candidates", "the candidates", &mut trackml.candidates)?,
+            modules: auxiliary.table("modules", "the modules", &mut trackml.modules)?,
+            layers: trackml.layers,
+            min_hits: trackml.min_hits,
+            min_pt: trackml.min_pt,
+            max_tgl: trackml.max_tgl,
+        };
+        Ok(Self { config, options, detector, selection })
     }
 
     fn open(&self, input: Data, _: &Request) -> Result<Input> {
-        Input::open(input, &self.options, self.detector.clone(), true)
+        Input::open(self, input, true)
     }
 
     fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
@@ -180,6 +193,10 @@ impl Job for StageJob {
 
     fn conclude(&self, _: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
         tally.conclude(&self.config, context)
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -1,6 +1,7 @@
 //! The job of the straws stage.
 
 pub mod library;
+mod resident;
 mod simulate;
 mod tally;
 
@@ -23,9 +24,11 @@ use tally::Tally;
 
 use crate::events::HITS;
 use crate::job::build_once;
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::{
-    Context, Data, Error, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+    Auxiliary, Context, Data, Error, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables,
+    Workers,
 };
 
 /// A named selection of tracks.
@@ -143,21 +146,20 @@ impl Job for StageJob {
     type Writer = Tables;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("tubes", Form::Table);
+    const AUXILIARY: &'static [(&'static str, Form)] = &[("tubes", Form::Table)];
     const IS_WORTH_KEEPING: bool = true;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
     }
 
-    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(mut config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.selection = options.preset.map_or(config.selection, Preset::selection);
         config.validate()?;
         if options.event_gap.is_some_and(|gap| gap < 0) {
             return Err(Message::default().option("event_gap").text(" must be 0 or more").into());
         }
-        let given = Data::or_file(auxiliary, &mut options.tubes);
-        let table = given.map(|it| it.into_table("the tubes")).transpose()?;
+        let table = auxiliary.table("tubes", "the tubes", &mut options.tubes)?;
         let tubes_name = table.as_ref().map(|table| match table {
             TableSource::File(path) => path.display().to_string(),
             TableSource::Frame(frame) => frame.name.into(),
@@ -248,6 +250,10 @@ impl Job for StageJob {
     fn conclude(&self, input: Input, tally: Tally, context: &Context) -> (Figures, Figure) {
         context.warn(tally.warnings(&input.reader, &self.tubes, &self.config));
         tally.finish(&self.tubes, context)
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

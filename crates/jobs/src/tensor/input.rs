@@ -15,6 +15,9 @@ use super::warnings::Systems;
 use super::{StageJob, warnings};
 use crate::{Context, Data, Pace, Request, Result, Source, Workers};
 
+/// What messages call a cloud in memory.
+pub(super) const CLOUD: &str = "the cloud";
+
 /// An opened input.
 pub struct Input {
     /// The files, or else the points, until they have been read.
@@ -85,8 +88,8 @@ impl Input {
         let (options, config, output) = (&job.options, &job.config, request.output.as_deref());
         let (named, points) = match input {
             Data::Files(paths) if !paths.is_empty() => (paths, None),
-            Data::Points(points) => (Vec::new(), Some(points)),
-            other => return Err(other.mismatch("the cloud", "an array of points")),
+            Data::Points(_) | Data::Table(_) => (Vec::new(), Some(input.into_points(CLOUD)?)),
+            other => return Err(other.mismatch(CLOUD, "an array of points")),
         };
         let has_queries = options.at.is_some() || job.targets.queries.is_some();
         let writes_file = if has_queries { options.at.is_some() } else { points.is_none() };

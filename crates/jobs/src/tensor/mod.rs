@@ -6,6 +6,7 @@ pub mod library;
 mod options;
 mod output;
 mod parts;
+mod resident;
 mod search;
 mod summary;
 mod tiles;
@@ -35,7 +36,8 @@ pub use search::Targets;
 use summary::Tally;
 use tiles::{Overlaps, Spilled};
 
-use crate::{Context, Data, Form, Job, Request, Result};
+use crate::resident::{DeviceResults, DeviceTable};
+use crate::{Auxiliary, Context, Data, Form, Job, Request, Result};
 
 /// A cloud that takes the same kernels as any other.
 const WARM_UP: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
@@ -169,28 +171,21 @@ impl Job for StageJob {
     type Writer = Output;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("halo", Form::Points);
+    const AUXILIARY: &'static [(&'static str, Form)] =
+        &[("halo", Form::Points), ("at", Form::Points), ("sensor", Form::Points)];
     const GROUP: Option<&'static str> = None;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
     }
 
-    fn new(config: Config, options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(config: Config, options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
         options.validate()?;
-        let mut clouds = match auxiliary {
-            None => Vec::new(),
-            Some(Data::Points(halo)) => vec![("halo".into(), halo)],
-            Some(Data::Clouds(clouds)) => clouds,
-            Some(_) => {
-                return Err(Message::default().option("halo").text(" must be points").into());
-            }
-        };
-        let mut take = |name: &str| clouds.extract_if(.., |it| it.0 == name).next().map(|it| it.1);
+        let mut take = |name| auxiliary.take(name).map(|data| data.into_points(name)).transpose();
         let targets =
-            Targets { queries: take("at").map(Arc::new), sensors: take("sensor").map(Arc::new) };
-        Ok(Self { config, options, halo: take("halo").unwrap_or_default(), targets })
+            Targets { queries: take("at")?.map(Arc::new), sensors: take("sensor")?.map(Arc::new) };
+        Ok(Self { config, options, halo: take("halo")?.unwrap_or_default(), targets })
     }
 
     fn open(&self, input: Data, request: &Request) -> Result<Input> {
@@ -280,6 +275,10 @@ impl Job for StageJob {
         let picture =
             first.map(|scale| tally.picture.draw(&scale.describe(config))).unwrap_or_default();
         (tally.summarise(config), picture)
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(scenario: &Scenario, context: &Context) -> Result<Figures> {

@@ -2,6 +2,7 @@
 
 mod input;
 pub mod library;
+mod resident;
 mod simulate;
 mod summary;
 
@@ -29,9 +30,10 @@ use summary::Tally;
 
 use crate::events::leave_out;
 use crate::job::build_once;
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::tables::Side;
-use crate::{Context, Data, Form, Job, LengthUnit, Request, Result, Tables};
+use crate::{Auxiliary, Context, Data, Form, Job, LengthUnit, Request, Result, Tables};
 
 /// The detector that is used unless the user names one, and that for stacked sensors.
 const USUAL_DETECTOR: &str = "trackml";
@@ -120,22 +122,23 @@ impl Job for StageJob {
     type Writer = Tables;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
+    const AUXILIARY: &'static [(&'static str, Form)] =
+        &[("detector", Form::Settings), ("geometry", Form::Table), ("field_map", Form::Table)];
     const IS_WORTH_KEEPING: bool = true;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
     }
 
-    fn new(config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
-        let usual = if options.geometry.is_some() { STACKED_DETECTOR } else { USUAL_DETECTOR };
-        let given = Data::or_file(auxiliary, &mut options.detector)
-            .map(|it| it.into_settings("the detector"));
-        let description =
-            Description::read(&given.transpose()?.unwrap_or_else(|| Settings::from(usual)))?;
-        let (geometry, mut files) = match &options.geometry {
-            Some(path) => read_geometry(path).map(|(geometry, files)| (Some(geometry), files))?,
+        let modules = auxiliary.table("geometry", "the geometry", &mut options.geometry)?;
+        let field = auxiliary.table("field_map", "the field map", &mut options.field_map)?;
+        let usual = if modules.is_some() { STACKED_DETECTOR } else { USUAL_DETECTOR };
+        let given = auxiliary.detector(&mut options.detector)?;
+        let description = Description::read(&given.unwrap_or_else(|| Settings::from(usual)))?;
+        let (geometry, mut files) = match modules {
+            Some(table) => read_geometry(table).map(|(geometry, files)| (Some(geometry), files))?,
             None => (
                 (description.path().as_os_str() == STACKED_DETECTOR).then(default_geometry),
                 Vec::new(),
@@ -149,7 +152,7 @@ impl Job for StageJob {
             .into());
         }
         files.extend(options.detector.iter().chain(&options.field_map).cloned());
-        let field = options.field_map.as_deref().map(read_field).transpose()?;
+        let field = field.map(read_field).transpose()?;
         let tracker = (!description.needs_survey())
             .then(|| description.tracker(field.as_ref()))
             .transpose()?;
@@ -246,6 +249,10 @@ impl Job for StageJob {
             input.reader.skipped(),
             context,
         )
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -1,6 +1,7 @@
 //! The job of the triplets stage.
 
 pub mod library;
+mod resident;
 mod simulate;
 mod tally;
 
@@ -24,9 +25,12 @@ use tally::Tally;
 
 use crate::events::{Chunk, Opened, after_read};
 use crate::job::build_once;
+use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::tables::Side;
-use crate::{Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers};
+use crate::{
+    Auxiliary, Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+};
 
 /// A hit under test may be this many standard deviations from its track.
 const MATCH_SIGMAS: f32 = 3.0;
@@ -113,20 +117,18 @@ impl Job for StageJob {
     type Writer = Tables;
     type Tally = Tally;
 
-    const AUXILIARY: (&'static str, Form) = ("detector", Form::Settings);
+    const AUXILIARY: &'static [(&'static str, Form)] = &[("detector", Form::Settings)];
     const IS_WORTH_KEEPING: bool = true;
 
     fn validate(config: &Config) -> hitcube_core::Result<()> {
         config.validate()
     }
 
-    fn new(mut config: Config, mut options: Options, auxiliary: Option<Data>) -> Result<Self> {
+    fn new(mut config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.smooth |= options.residuals.is_some();
         config.vertices.find |= options.vertices.is_some();
         config.validate()?;
-        let described = Data::or_file(auxiliary, &mut options.detector);
-        let settings = described.map(|it| it.into_settings("the detector")).transpose()?;
-        let detector = settings.map(read_detector).transpose()?;
+        let detector = auxiliary.detector(&mut options.detector)?.map(read_detector).transpose()?;
         let usual = detector.clone().unwrap_or_default();
         Ok(Self { config, options, detector, usual, stage: OnceLock::new() })
     }
@@ -215,6 +217,10 @@ impl Job for StageJob {
             Message::new(format!("module {module} will miss hits of its own tracks; raise the config's `match_distance` to {MATCH_SIGMAS} times its resolution or more"))
         }));
         tally.conclude(&self.config, skipped, context)
+    }
+
+    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+        resident::run(self, pool, table)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

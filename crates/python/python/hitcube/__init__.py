@@ -7,7 +7,10 @@ keywords:
     features = hitcube.tensor(points, radius=1.0, fields=["normal", "planarity"])
 
 `run` adds the command's summary, score, output file and picture. `stream` gives the results a
-chunk at a time. `simulate` makes input with truth.
+chunk at a time. A `Stage` is built once and called many times. `simulate` makes input with truth.
+
+Arrays of PyTorch, CuPy and other libraries go in as they are. If they are on a CUDA device, so are
+the results, as a dict of `DeviceArray`.
 
 Bad input or settings raise `ValueError`, and a device that is absent or fails raises
 `DeviceError`. Doubtful input gives a `UserWarning`. Other Python threads go on while a stage runs.
@@ -23,23 +26,27 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hitcube._cloud import Features, read_points
+from hitcube._cloud import read_points
+from hitcube._device import DeviceArray
 from hitcube._engine import Device, DeviceWarning, Engine, devices
+from hitcube._features import Features
 from hitcube._hitcube import VERSION as _VERSION
 from hitcube._hitcube import DeviceError
 from hitcube._inputs import Path, Settings, is_path
 from hitcube._jobs import results_of
-from hitcube._runs import Report, Stream, run, simulate, stream
+from hitcube._runs import Report, Stage, Stream, run, simulate, stream
 
 __version__: str = _VERSION
 
 __all__ = [
     "Device",
+    "DeviceArray",
     "DeviceError",
     "DeviceWarning",
     "Engine",
     "Features",
     "Report",
+    "Stage",
     "Stream",
     "devices",
     "doublets",
@@ -72,8 +79,9 @@ def triplets(
     """Find straight tracks in a pixel telescope, such as the LHCb VELO.
 
     Args:
-        hits: A table of `event`, `module`, and `x`, `y`, `z` in mm; or the path of a file or a
-            folder that the command reads, or a list of such.
+        hits: A table of `module`, and `x`, `y`, `z` in mm, which is one event unless it has a
+            column `event`; or the path of a file or a folder that the command reads, or a list of
+            such.
         detector: `module_z`, `modules_per_station` and perhaps `planes`, as a dict or a TOML file.
             The default is the one that the files describe, or else the VELO.
         residuals: Where to write each hit's unbiased residuals, pulls and smoothed state.
@@ -175,8 +183,8 @@ def tracks(
     hits: Any,
     *,
     detector: Settings | None = None,
-    geometry: Path | None = None,
-    field_map: Path | None = None,
+    geometry: Any = None,
+    field_map: Any = None,
     vertices: Path | None = None,
     submission: Path | None = None,
     particles: Path | None = None,
@@ -194,9 +202,9 @@ def tracks(
             command reads, or a list of such.
         detector: "trackml", "acts", "its2" or "cms"; or a `field` and `layers`, as a dict or a
             TOML file. The default is "trackml".
-        geometry: The path of modules of stacked sensors, as for `doublets`. Hits then have a
-            `detid`, and tracks are made of mini-doublets.
-        field_map: The path of a table of `r`, `z` in cm and `bz`, `br` in kilogauss.
+        geometry: Modules of stacked sensors, as for `doublets`. Hits then have a `detid`, and
+            tracks are made of mini-doublets.
+        field_map: A table of `r`, `z` in cm and `bz`, `br` in kilogauss, or its path.
         vertices: Where to write the table of vertices.
         submission: Where to write each hit's track, as a submission to TrackML.
         particles: Where to write the input's true particles, and whether each was found.
@@ -245,7 +253,7 @@ def fit(
         detector: `layers` and perhaps `pipe`, as a dict or a TOML file. The default is the ITS2 of
             ALICE, or TrackML's barrel. It may also be a whole tracker, as for `tracks`.
         trackml: For a TrackML event, any of `candidates`, `modules`, `layers`, `min_hits`,
-            `min_pt` and `max_tgl`, as the command's flags.
+            `min_pt` and `max_tgl`, as the command's flags. The first two are tables or paths.
         residuals: Where to write each hit's unbiased residuals, pulls and smoothed state.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.

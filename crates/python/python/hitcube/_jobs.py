@@ -1,17 +1,19 @@
-"""Starts any stage by its name. The compiled part says which keyword is what."""
+"""Builds and starts any stage by its name. The compiled part says which keyword is what."""
 
 import functools
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from hitcube import _hitcube
-from hitcube._cloud import clouds_of, features_of
+from hitcube._cloud import cloud_of, further_clouds
+from hitcube._device import DeviceTable, device_table
 from hitcube._engine import Device, Engine, engine_of
+from hitcube._features import device_features, features_of
 from hitcube._inputs import (
     Path,
     Settings,
@@ -21,22 +23,23 @@ from hitcube._inputs import (
     is_path,
     key_of,
     settings_of,
-    source_of,
     trackml_of,
 )
+from hitcube._tables import source_of
 from hitcube._warnings import warn
 
-# The detectors that are built in, and the options that name files to read and to write.
+# The detectors that are built in, and the options that name files to write.
 _TRACKERS = ("trackml", "acts", "its2", "cms")
-_READ = ("geometry", "field_map", "at")
 _TABLES = ("residuals", "vertices", "particles")
 WRITTEN = (*_TABLES, "submission", "write_detector")
+# What the functions call their input, by what a row of lists holds.
+_INPUTS = {"event": "hits", "track": "tracks", None: "cloud"}
 
 
 @dataclass(frozen=True)
 class _Description:
     options: list[str]
-    auxiliary: list[str]
+    auxiliary: list[tuple[str, str]]
     is_worth_keeping: bool
     group: str | None
 
@@ -46,65 +49,130 @@ def _describe(stage: str) -> _Description:
     return _Description(**json.loads(_hitcube.describe(stage)))
 
 
-def _auxiliary(value: Any, form: str) -> Any:
-    """A geometry, as the compiled part takes it."""
-    if value is None:
-        return None
+def _geometry(name: str, value: Any, form: str) -> Any:
+    """A detector or a table, as the compiled part takes it."""
     if form == "settings" and isinstance(value, str) and value.lower() in _TRACKERS:
         return [value]
     if form == "settings" and not is_path(value):
-        return as_json(settings_of(value, {}))
-    return source_of(value)
+        return as_json(settings_of(value, {}, name))
+    return source_of(value, name)
 
 
-def start(
-    stage: str,
-    given: Any,
-    engine: Engine | str | Device,
-    config: Settings | None,
-    keywords: Mapping[str, Any],
-    output: Path | None,
-    plot: Path | None,
-    *,
-    reports: bool,
-) -> tuple[Engine, _hitcube.Run]:
-    """Opens the input and the outputs. `keywords` are the stage's options and keys of its config."""
-    described = _describe(stage)
-    (name, form), rest = described.auxiliary, dict(keywords)
-    summarises = bool(rest.pop("truth", False) or rest.get("particles")) or reports
-    if described.group is None:
-        source, auxiliary = clouds_of(given, rest)
-    else:
-        source, auxiliary = (
-            source_of(given, described.group),
-            _auxiliary(rest.pop(name, None), form),
-        )
-    chosen = {key: value for key in described.options if (value := rest.pop(key, None)) is not None}
+def _geometries(described: _Description, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Takes those out of `keywords`, and out of their `trackml`."""
+    trackml = keywords.get("trackml")
+    if "trackml" in described.options and trackml is not None:
+        trackml = keywords["trackml"] = trackml_of(trackml)
+    given = {}
+    for name, form in described.auxiliary:
+        value = (keywords if name in described.options else trackml or {}).pop(name, None)
+        if value is not None:
+            given[name] = _geometry(name, value, form)
+    return given
+
+
+def _options(described: _Description, keywords: dict[str, Any], *, reports: bool) -> dict[str, Any]:
+    """Takes the stage's options out of `keywords`, which leaves the keys of its config."""
+    given = {key: keywords.pop(key, None) for key in described.options}
     chosen = {
-        key: value for key, value in chosen.items() if key not in _TABLES or value is not False
+        key: value
+        for key, value in given.items()
+        if value is not None and (key not in _TABLES or value is not False)
     }
-    if "trackml" in chosen:
-        chosen["trackml"] = trackml_of(chosen["trackml"])
-    for option in chosen.keys() & {*_READ, *WRITTEN}:
+    for option in chosen.keys() & {"at", *WRITTEN}:
         if option in _TABLES and chosen[option] is True:
             if not reports:
                 raise TypeError(f"`{option}=True` needs hitcube.run, whose report has that table")
             # The compiled part keeps a table without a path in memory.
             chosen[option] = ""
-            continue
-        if not is_path(chosen[option]) or not os.fspath(chosen[option]):
+        elif not is_path(chosen[option]) or not os.fspath(chosen[option]):
             raise TypeError(f"`{option}` must be a path")
-        chosen[option] = (existing if option in _READ else expanded)(chosen[option])
-    read = key_of([chosen[option] for option in _READ if option in chosen])
-    options, settings = as_json(chosen), as_json(settings_of(config, rest))
-    opened, paths = engine_of(engine), source if isinstance(source, list) else []
-    key = key_of(auxiliary) if described.is_worth_keeping else None
-    job = opened._stage(
-        None if key is None else (stage, settings, options, key, read),
-        lambda: _hitcube.Job(opened._pool, stage, settings, options, auxiliary, paths),
-    )
-    output, plot = (None if path is None else expanded(path) for path in (output, plot))
-    return opened, job.start(source, output, plot, summarises)
+        else:
+            chosen[option] = (existing if option == "at" else expanded)(chosen[option])
+    return chosen
+
+
+class Job:
+    """A stage with its settings and geometry, for one engine.
+
+    `keywords` are the stage's options and keys of its config. Some options of a cloud name its
+    attributes, so a job for one `cloud` in memory is given that.
+    """
+
+    def __init__(
+        self,
+        stage: str,
+        engine: Engine | str | Device,
+        config: Settings | None,
+        keywords: Mapping[str, Any],
+        *,
+        reports: bool,
+        cloud: Any = None,
+    ) -> None:
+        self._stage, self._described, rest = stage, _describe(stage), dict(keywords)
+        self._has_truth = bool(rest.pop("truth", False) or rest.get("particles"))
+        self._is_cloud = self._described.group is None
+        if self._is_cloud:
+            self._auxiliary, self._classes = further_clouds(cloud, rest)
+        else:
+            self._auxiliary = _geometries(self._described, rest)
+        self._options = as_json(_options(self._described, rest, reports=reports))
+        self._settings = as_json(settings_of(config, rest))
+        self.engine = engine_of(engine)
+        self._built: _hitcube.Job | None = None
+
+    def _build(self, paths: list[str]) -> _hitcube.Job:
+        pool = self.engine._pool
+        return _hitcube.Job(
+            pool, self._stage, self._settings, self._options, self._auxiliary, paths
+        )
+
+    def _key(self) -> Hashable | None:
+        """What the engine keeps it under, unless it is quick to build or has a table in memory."""
+        keys = {name: key_of(value) for name, value in self._auxiliary.items()}
+        if not self._described.is_worth_keeping or None in keys.values():
+            return None
+        return (self._stage, self._settings, self._options, *keys.items())
+
+    def compiled(self, source: Any = None) -> _hitcube.Job:
+        """The compiled part's job. One that is quick to build may take defaults from its files."""
+        if isinstance(source, list) and not self._described.is_worth_keeping:
+            return self._build(source)
+        if self._built is None:
+            self._built = self.engine._stage(self._key(), lambda: self._build([]))
+        return self._built
+
+    def _on_device(self, given: Any, argument: str) -> DeviceTable | None:
+        return device_table(given, argument, is_cloud=self._is_cloud)
+
+    def _start(
+        self, given: Any, argument: str, output: Path | None, plot: Path | None, *, summarises: bool
+    ) -> _hitcube.Run:
+        if (group := self._described.group) is None:
+            source = cloud_of(given, argument, self._classes)
+        else:
+            source = source_of(given, argument, group)
+        output, plot = (None if path is None else expanded(path) for path in (output, plot))
+        return self.compiled(source).start(source, output, plot, summarises)
+
+    def start(self, data: Any, output: Path | None, plot: Path | None) -> _hitcube.Run:
+        """Opens the input and the outputs of a run with a report."""
+        if self._on_device(data, "data"):
+            raise ValueError(
+                "a report needs `data` in host memory; copy it there, or call the stage"
+            )
+        return self._start(data, "data", output, plot, summarises=True)
+
+    def results(self, given: Any, output: Path | None = None) -> Any:
+        """The results alone, which is quickest. They lie where the input does."""
+        argument = _INPUTS[self._described.group]
+        if (table := self._on_device(given, argument)) is None:
+            run = self._start(given, argument, output, None, summarises=self._has_truth)
+            return finish(self.engine, run)[0]
+        if self._has_truth or output is not None:
+            raise ValueError(f"truth and files need `{argument}` in host memory; copy it there")
+        columns, scales = table.run(self.compiled())
+        return device_features(columns, scales) if self._is_cloud else columns
 
 
 def converted(kept: Any) -> Any:
@@ -137,5 +205,5 @@ def results_of(
     keywords: Mapping[str, Any],
     output: Path | None = None,
 ) -> Any:
-    """The results alone, which is quickest."""
-    return finish(*start(stage, given, engine, config, keywords, output, None, reports=False))[0]
+    """What a stage's function returns."""
+    return Job(stage, engine, config, keywords, reports=False, cloud=given).results(given, output)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from hitcube import _hitcube
 from hitcube._engine import Device, Engine
 from hitcube._inputs import Path, Settings, as_json, expanded, settings_of
-from hitcube._jobs import converted, finish, start
+from hitcube._jobs import Job, converted, finish
 
 
 class Report:
@@ -81,8 +81,8 @@ def run(
             `residuals`, `vertices` or `particles` set to True, the report has that table.
             `plot_event` is the number of the event to draw.
     """
-    started = start(_name(stage), data, engine, config, keywords, output, plot, reports=True)
-    return _report(*started)
+    job = Job(_name(stage), engine, config, keywords, reports=True, cloud=data)
+    return _report(job.engine, job.start(data, output, plot))
 
 
 class Stream(Iterator[Any]):
@@ -114,6 +114,12 @@ class Stream(Iterator[Any]):
         self._run = None
 
 
+def _stream(job: Job, data: Any, plot: Path | None) -> Stream:
+    chunks = Stream()
+    chunks._engine, chunks._run, chunks.report = job.engine, job.start(data, None, plot), None
+    return chunks
+
+
 def stream(
     stage: str | Callable[..., Any],
     data: Any,
@@ -129,12 +135,49 @@ def stream(
     No chunk is empty. `fit` gives one chunk, and `tensor` one for each file. Warnings are
     raised after the last chunk.
     """
-    chunks = Stream()
-    chunks._engine, chunks._run = start(
-        _name(stage), data, engine, config, keywords, None, plot, reports=True
+    return _stream(
+        Job(_name(stage), engine, config, keywords, reports=True, cloud=data), data, plot
     )
-    chunks.report = None
-    return chunks
+
+
+class Stage:
+    """A stage that is built once and called many times. Threads may share it.
+
+    Its settings are checked and its geometry is read here, and not again.
+
+    Args:
+        stage: Its name, such as "triplets", or its function.
+        engine: Where to run.
+        config: Settings, as a dict or a TOML file.
+        **keywords: As for `run`.
+    """
+
+    def __init__(
+        self,
+        stage: str | Callable[..., Any],
+        *,
+        engine: Engine | str | Device = "auto",
+        config: Settings | None = None,
+        **keywords: Any,
+    ) -> None:
+        self._name = _name(stage)
+        self._job = Job(self._name, engine, config, keywords, reports=True)
+        self._job.compiled()
+
+    def __call__(self, data: Any) -> Any:
+        """The results alone, as the stage's function gives them."""
+        return self._job.results(data)
+
+    def run(self, data: Any, *, output: Path | None = None, plot: Path | None = None) -> Report:
+        """As `hitcube.run`."""
+        return _report(self._job.engine, self._job.start(data, output, plot))
+
+    def stream(self, data: Any, *, plot: Path | None = None) -> Stream:
+        """As `hitcube.stream`."""
+        return _stream(self._job, data, plot)
+
+    def __repr__(self) -> str:
+        return f"<Stage {self._name} on {self._job.engine}>"
 
 
 def simulate(

@@ -25,7 +25,7 @@ except ImportError as error:
     raise ImportError("hitcube.dask needs Dask: pip install 'hitcube[dask]'") from error
 
 import hitcube
-from hitcube._cloud import points_of
+from hitcube._cloud import name_radii, points_of
 from hitcube._inputs import Path, Settings, is_path, settings_of
 from hitcube._jobs import WRITTEN
 from hitcube._warnings import redirect
@@ -155,7 +155,9 @@ def run(
 
 def _read(tile: Any, classes: Sequence[int]) -> _Points:
     tile = _opened(tile)
-    return hitcube.read_points(tile, exclude_classes=classes) if is_path(tile) else points_of(tile)
+    if is_path(tile):
+        return hitcube.read_points(tile, exclude_classes=classes)
+    return points_of(tile, "tiles").astype(np.float64, copy=False)
 
 
 def _box(points: _Points, reach: Any = 0.0) -> _Points:
@@ -270,8 +272,7 @@ def tensor(
         A future of each tile's `Features`, in order.
     """
     chosen, client = settings_of(config, settings), client or get_client()
-    if np.ndim(chosen.get("radius", 0)) == 1:
-        chosen["radii"] = list(chosen.pop("radius"))
+    name_radii(chosen)
     radius = chosen.get("radius")
     is_positive = isinstance(radius, (int, float, np.number)) and 0 < radius < math.inf
     if not is_positive and (radius is not None or not {"radii", "knn"} & chosen.keys()):
