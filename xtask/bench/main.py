@@ -196,8 +196,11 @@ class Bench:
 
     def python_calls(self, stages: list[str]) -> list[Row]:
         times = run(self.args.wheel, HERE / "python_overhead.py", *stages).report()
-        ratios = {f"`{name}`": f"{it['python_s'] / it['rust_s']:.2f}" for name, it in times.items()}
-        return [{"Stage": "Python's time ÷ Rust's", **ratios}]
+        return [
+            {"Stage": f"{caller}'s time ÷ Rust's"}
+            | {f"`{name}`": f"{it[key] / it['rust_s']:.2f}" for name, it in times.items()}
+            for caller, key in [("Python", "python_s"), ("C", "c_s")]
+        ]
 
     def hardware(self) -> list[Row]:
         def describe(name: str) -> Row:

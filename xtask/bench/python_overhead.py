@@ -1,6 +1,6 @@
-"""Time each stage from Python, in turn with `hitcube bench` on the same simulated input.
+"""Time each stage from Python and through the C library, in turn with `hitcube bench`.
 
-Prints one JSON object: for each stage, the best seconds of the Python call and of the Rust call.
+Prints one JSON object: for each stage, the best seconds of each call on the same simulated input.
 """
 
 import functools
@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hitcube
+from c_calls import CStage
 from cases import simulation
 
 ROUNDS = 3
@@ -54,13 +55,17 @@ def measure(stage: str, path: Path) -> dict[str, float]:
     command("simulate", stage, *simulation(stage, "medium").split(), "-o", path)
     settings = {"radius": 1.0} if stage == "tensor" else {}
     flags = ["--radius", "1"] if stage == "tensor" else []
-    call = functools.partial(getattr(hitcube, stage), in_memory(stage, path), **settings)
-    rust, python = [], []
+    data = in_memory(stage, path)
+    call = functools.partial(getattr(hitcube, stage), data, **settings)
+    table = pa.table(dict(zip("xyz", data.T, strict=True))) if stage == "tensor" else data
+    c_stage = CStage(stage, settings, table)
+    rust, python, c = [], [], []
     for _ in range(ROUNDS):
         report = command("bench", stage, path, *flags, "--json", "--passes", "3")
         rust.append(json.loads(report)["wall_s"])
         python.append(median_seconds(call))
-    return {"python_s": min(python), "rust_s": min(rust)}
+        c.append(median_seconds(c_stage.run))
+    return {"python_s": min(python), "c_s": min(c), "rust_s": min(rust)}
 
 
 def main() -> None:

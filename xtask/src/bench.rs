@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::shell::{self, run};
-use crate::{python, tools};
+use crate::{library, python, tools};
 
 /// The peers of the stages `tensor` and `tracks`.
 const PACKAGES: &[&str] = &[
@@ -45,6 +45,7 @@ pub fn measure(stages: &[String]) -> Result<()> {
     ] {
         script.args(path.into_iter().flat_map(|path| [flag.into(), path]));
     }
+    script.env("HITCUBE_PREFIX", library::pack_native()?.with_file_name("hitcube"));
     script.envs(tools::test_environment()?).env("PYTHONDONTWRITEBYTECODE", "1");
     run(script.current_dir(shell::fresh_folder("bench")?))
 }

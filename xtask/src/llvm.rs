@@ -21,14 +21,26 @@ const INSTALLED: &str = ".tracel-llvm-installed";
 /// Marks a folder as our stand-in, which alone may be removed.
 const OURS: &str = ".made-by-hitcube";
 
-const LLVM_CONFIG: &str = r#"#!/bin/sh
-# Made by hitcube's `cargo xtask setup`. The bundler would misread the path of libz3.
-answer=$(llvm-config-22 "$@") || exit
-printf '%s\n' "$answer" | sed 's#/[^ ]*libz3\.so##'
-"#;
+fn bundle_in(user_data: &Path) -> PathBuf {
+    user_data.join("tracel").join(format!("tracel-llvm-{BUNDLE}"))
+}
 
 fn bundle_folder() -> Result<PathBuf> {
-    Ok(shell::user_data()?.join("tracel").join(format!("tracel-llvm-{BUNDLE}")))
+    Ok(bundle_in(&shell::user_data()?))
+}
+
+/// Makes the LLVM of `llvm_config` the bundle in a folder of `user_data`.
+pub fn stand_in(user_data: &Path, llvm_config: &Path) -> Result<()> {
+    let folder = bundle_in(user_data);
+    std::fs::create_dir_all(folder.join("bin"))?;
+    std::fs::write(folder.join(OURS), "")?;
+    // The bundler would misread the path of libz3. Nothing that we call needs it or libxml2.
+    let lines = format!(
+        "answer=$({llvm_config:?} \"$@\") || exit\n\
+         printf '%s\\n' \"$answer\" | sed 's#/[^ ]*libz3\\.so##; s#-lxml2##'\n"
+    );
+    shell::write_script(&folder.join("bin/llvm-config"), &lines)?;
+    Ok(std::fs::write(folder.join(INSTALLED), "")?)
 }
 
 fn can_download() -> bool {
@@ -66,11 +78,7 @@ pub fn ensure() -> Result<()> {
          or build without LLVM, by `--no-default-features --features wgpu`",
         )?;
     eprintln!("setup: writing {}; `cargo xtask setup --undo` removes it", folder.display());
-    std::fs::create_dir_all(folder.join("bin"))?;
-    std::fs::write(folder.join(OURS), "")?;
-    std::fs::write(&llvm_config, LLVM_CONFIG)?;
-    shell::run(Command::new("chmod").arg("+x").arg(&llvm_config))?;
-    Ok(std::fs::write(folder.join(INSTALLED), "")?)
+    stand_in(&shell::user_data()?, Path::new("llvm-config-22"))
 }
 
 pub fn undo() -> Result<()> {

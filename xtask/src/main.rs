@@ -4,7 +4,9 @@
 mod api;
 mod bench;
 mod bundle;
+mod dist;
 mod fuzz;
+mod library;
 mod llvm;
 mod outside;
 mod python;
@@ -19,13 +21,16 @@ Usage: cargo xtask COMMAND
 
   demo            Simulate events, find their tracks, and draw one event
   test [ARGS]     Run all tests and examples; or with ARGS, such as part of a name, some Rust tests
-  pytest [ARGS]   Run only the Python tests, on the wheel in a new virtual environment
+  pytest [ARGS]   Run only the tests of the wheel and of the C library
   outside         Use the library and install the command as others do, with one backend at a time.
                   With --if-changed, only if the packaging has changed since it passed here
   wheel           Build the Python package
+  library         Build the C library, with its headers and its files for CMake and pkg-config
+  dist            Build and check both for any Linux with glibc 2.28. It needs micromamba
   fmt             Format all Rust files
   lint            Check formatting, clippy, rustdoc, the features and the Python
-  api [--release] Check that the released Rust API still holds; or also record it as released
+  api [--release] Check the C header, and that the released Rust API still holds; or also record
+                  that as released
   bench [STAGES]  Measure each stage and its peers on each backend, and write docs/performance.md
   fuzz [READERS]  Fuzz each reader of files for ten minutes
   kernels         Print each kernel's registers and spills on GPUs, and its interpreted counts
@@ -42,10 +47,14 @@ fn main() -> ExitCode {
         ["pytest", ..] => python::test(&arguments[1..]),
         ["outside"] => outside::check(),
         ["outside", "--if-changed"] => outside::check_if_changed(),
-        ["wheel"] => python::wheel().map(|wheel| println!("pip install {}", wheel.display())),
+        ["wheel"] => {
+            python::native_wheel().map(|wheel| println!("pip install {}", wheel.display()))
+        }
+        ["library"] => library::pack_native().map(|archive| println!("{}", archive.display())),
+        ["dist"] => dist::make(),
         ["fmt"] => tasks::format(&[]),
         ["lint"] => tasks::lint(),
-        ["api", ..] => api::check(&arguments[1..]),
+        ["api", ..] => library::check_header().and_then(|()| api::check(&arguments[1..])),
         ["bench", ..] => bench::measure(&arguments[1..]),
         ["fuzz", ..] => fuzz::run_readers(&arguments[1..]),
         ["kernels"] => tasks::kernels(),

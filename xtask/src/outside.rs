@@ -14,7 +14,8 @@ use crate::{llvm, tools};
 const PROGRAM: &str = "examples/src/bin/slices.rs";
 const BACKENDS: [&str; 3] = ["wgpu", "cpu", "cuda"];
 /// The workspace's crates that are not published.
-const PRIVATE: [&str; 6] = [
+const PRIVATE: [&str; 7] = [
+    "hitcube-capi",
     "hitcube-examples",
     "hitcube-fuzz",
     "hitcube-ptx-machine",

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::shell::{self, run};
-use crate::{llvm, tools};
+use crate::shell::{self, Toolchain, run};
+use crate::{library, tools};
 
 const MATURIN: &[&str] =
     if cfg!(target_os = "linux") { &["maturin==1.17.0", "patchelf"] } else { &["maturin==1.17.0"] };
@@ -23,11 +23,13 @@ fn module(python: &Path, arguments: &str) -> Command {
     command
 }
 
-/// Builds the wheel, and gives its path.
-pub fn wheel() -> Result<PathBuf> {
-    llvm::ensure()?;
-    let (python, folder) =
-        (tools::python_with("maturin", MATURIN)?, shell::fresh_folder("wheels")?);
+pub fn pip_install(python: &Path) -> Command {
+    module(python, "pip install --quiet --disable-pip-version-check")
+}
+
+/// Builds the wheel into an empty `folder`, and gives its path.
+pub fn wheel(toolchain: &Toolchain, folder: &Path) -> Result<PathBuf> {
+    let python = tools::python_with("maturin", MATURIN)?;
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let programs =
         python.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&search_path));
@@ -36,24 +38,47 @@ pub fn wheel() -> Result<PathBuf> {
         "maturin build --release --locked --features as-in-workspace -m crates/python/Cargo.toml --out",
     );
     shell::forget_package(&mut maturin);
-    run(maturin.arg(&folder).env("PATH", std::env::join_paths(programs)?))?;
+    maturin.arg(folder).args(toolchain.policy.iter().flat_map(|it| ["--compatibility", it]));
+    run(maturin.envs(toolchain.variables.clone()).env("PATH", std::env::join_paths(programs)?))?;
     Ok(std::fs::read_dir(folder)?.next().context("no wheel was made")??.path())
+}
+
+/// The same for this system.
+pub fn native_wheel() -> Result<PathBuf> {
+    wheel(&Toolchain::native()?, &shell::fresh_folder("wheels")?)
 }
 
 /// The Python of a new virtual environment, with the wheel and what its tests need.
 pub fn with_wheel() -> Result<PathBuf> {
-    let wheel = format!("{}[dask]", wheel()?.display());
+    let wheel = format!("{}[dask]", native_wheel()?.display());
     let python = tools::new_python(&shell::fresh_folder("venv")?)?;
-    run(module(&python, "pip install --quiet --disable-pip-version-check")
-        .args([&wheel, NUMPY, DASK])
-        .args(TESTS))?;
+    run(pip_install(&python).args([&wheel, NUMPY, DASK]).args(TESTS))?;
     Ok(python)
 }
 
+/// Runs tests, of which those of the C `library` need its archive.
+pub fn pytest(python: &Path, library: Option<&Path>, arguments: &[&str]) -> Result<()> {
+    let mut pytest = module(python, "pytest -q -p no:cacheprovider");
+    pytest.args(arguments).envs(tools::test_environment()?).env("PYTHONDONTWRITEBYTECODE", "1");
+    if let Some(archive) = library {
+        if Path::new("/etc/debian_version").exists() {
+            shell::install(&["cmake", "make", "pkg-config"])?;
+        }
+        // That program depends on the interpreter, so this builds it as the Rust tests do.
+        shell::build("kernel-report")?;
+        let driver = shell::build_folder()?.join("release/deps/libptx_machine.so");
+        pytest.env("HITCUBE_LIBRARY", archive).env("HITCUBE_INTERPRETER", driver);
+    }
+    run(&mut pytest)
+}
+
 pub fn test(arguments: &[String]) -> Result<()> {
-    let mut pytest =
-        module(&with_wheel()?, "pytest -q -p no:cacheprovider crates/python/tests xtask/api");
-    run(pytest.args(arguments).envs(tools::test_environment()?).env("PYTHONDONTWRITEBYTECODE", "1"))
+    let python = with_wheel()?;
+    let library = cfg!(target_os = "linux").then(library::pack_native).transpose()?;
+    let folders = ["crates/python/tests", "crates/capi/tests", "xtask/api"];
+    let arguments: Vec<&str> =
+        folders.into_iter().chain(arguments.iter().map(String::as_str)).collect();
+    pytest(&python, library.as_deref(), &arguments)
 }
 
 pub fn lint() -> Result<()> {

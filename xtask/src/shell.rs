@@ -40,6 +40,28 @@ pub fn build_folder() -> Result<PathBuf> {
     Ok(env::var_os("CARGO_BUILD_BUILD_DIR").map_or_else(usual, PathBuf::from))
 }
 
+/// What a package is built with.
+pub struct Toolchain {
+    /// Where the programs land.
+    pub target: PathBuf,
+    pub variables: Vec<(&'static str, PathBuf)>,
+    /// The manylinux policy that it keeps.
+    pub policy: Option<&'static str>,
+}
+
+impl Toolchain {
+    /// That of every other task.
+    pub fn native() -> Result<Self> {
+        crate::llvm::ensure()?;
+        Ok(Self { target: target()?, variables: Vec::new(), policy: None })
+    }
+}
+
+pub fn write_script(path: &Path, lines: &str) -> Result<()> {
+    std::fs::write(path, format!("#!/bin/sh\n# Made by hitcube's `cargo xtask`.\n{lines}"))?;
+    run(Command::new("chmod").arg("+x").arg(path))
+}
+
 /// An empty folder of that name in the target folder.
 pub fn fresh_folder(name: &str) -> Result<PathBuf> {
     let folder = target()?.join(name);

@@ -1,4 +1,4 @@
-//! What the tests need in place of a GPU: SwiftShader to run WGSL, and `ptxas` to assemble PTX.
+//! The tools that the tasks fetch, such as SwiftShader to run WGSL, and `ptxas` to assemble PTX.
 
 use std::env;
 use std::ffi::OsString;
@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::shell;
+use crate::{python, shell};
 
 const SWIFTSHADER_FILES: [&str; 2] = ["libvk_swiftshader.so", "vk_swiftshader_icd.json"];
 /// Browsers bring SwiftShader along.
@@ -140,20 +140,41 @@ pub fn new_python(folder: &Path) -> Result<PathBuf> {
     Ok(python_in(folder))
 }
 
-/// The Python of the virtual environment called `name`, with `packages` in it.
-pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
+/// The folder of the tool called `name`, which `install` fills unless it holds what is `wanted`.
+pub fn installed(
+    name: &str,
+    wanted: &str,
+    install: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let folder = self::folder()?.join(name);
-    let (record, wanted) = (folder.join("installed.txt"), packages.join(" "));
-    if std::fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {
+    let record = folder.join("installed.txt");
+    if std::fs::read_to_string(&record).ok().as_deref() != Some(wanted) {
         eprintln!("setup: installing {wanted} into {}", folder.display());
-        shell::run(
-            Command::new(new_python(&folder)?)
-                .args(["-m", "pip", "install", "--quiet"])
-                .args(packages),
-        )?;
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder)?;
+        }
+        install(&folder)?;
         std::fs::write(record, wanted)?;
     }
-    Ok(python_in(&folder))
+    Ok(folder)
+}
+
+/// The Python of the virtual environment called `name`, with `packages` in it.
+pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let install =
+        |folder: &Path| shell::run(python::pip_install(&new_python(folder)?).args(packages));
+    Ok(python_in(&installed(name, &packages.join(" "), install)?))
+}
+
+/// The program of a crate. It runs seldom, so it is built without optimisation.
+pub fn cargo_program(name: &str, version: &str) -> Result<PathBuf> {
+    let package = format!("{name}@{version}");
+    let folder = installed(name, &package, |folder| {
+        let mut install = shell::cargo("install --quiet --locked --debug --root");
+        install.arg(folder).arg(&package).env("CARGO_PROFILE_DEV_DEBUG", "false");
+        shell::run(install.env("CARGO_BUILD_BUILD_DIR", shell::fresh_folder("download")?))
+    })?;
+    Ok(folder.join("bin").join(name))
 }
 
 pub fn undo() -> Result<()> {
