@@ -61,7 +61,7 @@ def measure(stage: str, path: Path) -> dict[str, float]:
     c_stage = CStage(stage, settings, table)
     rust, python, c = [], [], []
     for _ in range(ROUNDS):
-        report = command("bench", stage, path, *flags, "--json", "--passes", "3")
+        report = command("bench", stage, path, *flags, "--json", "--passes", "5", "--no-reference")
         rust.append(json.loads(report)["wall_s"])
         python.append(median_seconds(call))
         c.append(median_seconds(c_stage.run))

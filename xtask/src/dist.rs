@@ -44,7 +44,10 @@ fn toolchain(conda: &Path) -> Result<Toolchain> {
             .arg(&archives))?;
         let (gcc, archives) = (program("gcc"), archives.display());
         llvm::stand_in(&own, &conda.join("bin/llvm-config"))?;
-        shell::write_script(&linker, &format!("exec {gcc:?} -L'{archives}' \"$@\"\n"))?;
+        // GNU's linker misses symbols in CubeCL's archives, so Rust's lld links, as it does by default.
+        let lld = "$(rustc --print target-libdir)/../bin/gcc-ld";
+        let line = format!("exec {gcc:?} -B\"{lld}\" -fuse-ld=lld -L'{archives}' \"$@\"\n");
+        shell::write_script(&linker, &line)?;
     }
     let target = shell::target()?.join("portable");
     let variables = vec![

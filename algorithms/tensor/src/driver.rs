@@ -72,7 +72,7 @@ impl Tensor {
     pub fn adopt(&self, position: [&Buffer<f32>; 3]) -> Result<DeviceCloud> {
         let config = &self.config;
         if config.chooses_radius() {
-            return Err(Error::config("radius", "must be given for a cloud on a device"));
+            return Err(Error::config("radius", "or `knn` must be given for a cloud on a device"));
         } else if config.precision == Precision::F64 {
             return Err(Error::config("precision", "is f64, and a cloud on a device is in f32"));
         } else if config.min_radius.is_some() {

@@ -107,7 +107,7 @@ typedef struct hitcube_column {
 // `double`.
 #define HITCUBE_FLOAT64 11
 
-// `const char *`. Only results have it.
+// `const char *`, such as the `placement` of a module or the `status` of a fit.
 #define HITCUBE_TEXT 12
 
 #ifdef __cplusplus
@@ -164,8 +164,8 @@ void hitcube_results_free(struct hitcube_results *results);
 
 // Builds the stage called `name`, such as "triplets". The caller frees it with `hitcube_stage_free`.
 //
-// `settings` is null, or TOML with keys of the stage's config and of its options. The key `config` names a
-// file of further ones. `tables` has `table_count` entries, which are read only during this call.
+// `settings` is null, or TOML with keys of the stage's config and of its options. The key `config` holds
+// further ones, or names their file. `tables` has `table_count` entries, which are read only during this call.
 enum hitcube_status hitcube_stage_new(const struct hitcube_engine *engine,
                                       const char *name,
                                       const char *settings,

@@ -123,6 +123,10 @@ hitcube_column column(const char* name, const Records& records, T Record::*membe
     return column<T>(name, length ? &(first->*member) : nullptr, length, sizeof(*first));
 }
 
+// The column would outlive a temporary vector.
+template <class T, class... Member>
+hitcube_column column(const char* name, std::vector<T>&& values, Member... member) = delete;
+
 // A table that something else owns.
 class TableView {
 public:
@@ -189,9 +193,22 @@ private:
 // The main table of a run, with its further tables and its warnings.
 class Results : public TableView {
 public:
+    // What these give lives only as long as the results. So give those a name first.
+    hitcube_column describe(const std::string& name) const& { return TableView::describe(name); }
+    hitcube_column describe(const std::string& name) const&& = delete;
+    template <class T>
+    Span<T> values(const std::string& name) const& { return TableView::values<T>(name); }
+    template <class T>
+    Span<T> values(const std::string& name) const&& = delete;
+    template <class T>
+    Lists<T> lists(const std::string& name) const& { return TableView::lists<T>(name); }
+    template <class T>
+    Lists<T> lists(const std::string& name) const&& = delete;
+
     // "residuals", "vertices" or "particles".
     TableView table(const std::string& name) const& { return TableView(find(owned_.get(), name.c_str())); }
     TableView table(const std::string& name) const&& = delete;
+
     std::vector<std::string> warnings() const { return detail::texts(hitcube_results_warning, get_results()); }
 
     // JSON, or empty unless the settings say `summary = true`.

@@ -1,11 +1,29 @@
 //! Tables through the Arrow C data interface. A table is one array of structs.
 
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi, to_ffi};
-use arrow_array::{Array, RecordBatch, StructArray};
-use arrow_schema::DataType;
+use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
+use arrow_schema::{ArrowError, DataType};
+use arrow_select::take::TakeOptions;
 
 use crate::error::{Status, bad_argument, create, guarded, needed, write};
 use crate::table::Table;
+
+/// A batch with the values of each dictionary in place of its keys.
+fn decoded(rows: StructArray) -> Result<RecordBatch, ArrowError> {
+    let plain = |column: &ArrayRef| match column.as_any_dictionary_opt() {
+        Some(it) => arrow_select::take::take(
+            it.values(),
+            it.keys(),
+            Some(TakeOptions { check_bounds: true }),
+        ),
+        None => Ok(Arc::clone(column)),
+    };
+    let columns: Result<Vec<_>, _> = rows.columns().iter().map(plain).collect();
+    RecordBatch::try_from_iter(rows.column_names().into_iter().zip(columns?))
+}
 
 /// Makes a table of a record batch, without a copy. The caller frees it with `hitcube_table_free`.
 ///
@@ -34,7 +52,7 @@ pub unsafe extern "C" fn hitcube_table_from_arrow(
             }
             data.align_buffers();
             data.validate().map_err(bad_argument)?;
-            Ok(Table::of_batches(&[RecordBatch::from(StructArray::from(data))]))
+            Ok(Table::of_batches(&[decoded(StructArray::from(data)).map_err(bad_argument)?]))
         })
     }
 }

@@ -6,7 +6,8 @@ use std::ptr::{NonNull, null};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, make_array};
+use arrow_array::types::UInt64Type;
+use arrow_array::{Array, ArrayRef, StringArray, make_array};
 use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
@@ -38,7 +39,7 @@ pub const HITCUBE_FLOAT16: Type = 9;
 pub const HITCUBE_FLOAT32: Type = 10;
 /// `double`.
 pub const HITCUBE_FLOAT64: Type = 11;
-/// `const char *`. Only results have it.
+/// `const char *`, such as the `placement` of a module or the `status` of a fit.
 pub const HITCUBE_TEXT: Type = 12;
 
 const NUMBERS: [(Type, DataType); 11] = [
@@ -83,13 +84,28 @@ unsafe fn gather<const WIDTH: usize>(first: *const u8, stride: usize, len: usize
     packed.into()
 }
 
+/// The texts at `addresses`. A null pointer is a missing value.
+unsafe fn copy_texts(addresses: &ArrayRef) -> Result<ArrayRef, String> {
+    let read = |&address: &u64| {
+        // SAFETY: an address that is not null has a text that ends in a zero.
+        (address != 0)
+            .then(|| unsafe { CStr::from_ptr(address as *const c_char) }.to_str())
+            .transpose()
+    };
+    let texts = addresses.as_primitive::<UInt64Type>().values().iter().map(read);
+    let texts: Result<StringArray, _> = texts.collect();
+    Ok(Arc::new(texts.map_err(|cause| format!("must be UTF-8: {cause}"))?))
+}
+
 impl Column {
     /// The same memory if it has no gaps and is aligned, or else a copy.
     pub(crate) unsafe fn to_array(&self) -> Result<ArrayRef, String> {
+        if self.r#type == HITCUBE_TEXT {
+            // SAFETY: the caller's memory has so many addresses, and each has a text.
+            return unsafe { copy_texts(&Self { r#type: HITCUBE_UINT64, ..*self }.to_array()?) };
+        }
         let kind = NUMBERS.into_iter().find(|(code, _)| *code == self.r#type).map(|(_, kind)| kind);
-        let kind = kind.ok_or_else(|| {
-            format!("has the type {}, which is none of the types of numbers", self.r#type)
-        })?;
+        let kind = kind.ok_or_else(|| format!("has the type {}, which is unknown", self.r#type))?;
         let (width, len) = (kind.primitive_width().unwrap_or(1), self.length);
         let stride = if self.stride == 0 { width } else { self.stride };
         if !self.offsets.is_null() {

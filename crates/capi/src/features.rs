@@ -50,7 +50,7 @@ fn columns<T: ArrowPrimitiveType<Native: Pod>>(
 }
 
 pub fn batch_of(mut features: Features) -> Result<RecordBatch> {
-    let (rows, (further, indices, distances)) = (features.len(), features.take_rest());
+    let (k, (further, indices, distances)) = (features.list_len(), features.take_rest());
     let mut named: Vec<(String, ArrayRef)> = Vec::new();
     for scale in [features].into_iter().chain(further) {
         let names = ["neighbours"].into_iter().chain(scale.column_names());
@@ -65,10 +65,9 @@ pub fn batch_of(mut features: Features) -> Result<RecordBatch> {
         let neighbours: ArrayRef = Arc::new(UInt32Array::from(neighbours));
         named.extend(names.into_iter().zip([neighbours].into_iter().chain(floats)));
     }
-    if !indices.is_empty() {
+    if k > 0 {
         // No neighbour becomes -1.
-        let (k, indices) =
-            (indices.len() / rows, Int32Array::new(Buffer::from_vec(indices).into(), None));
+        let indices = Int32Array::new(Buffer::from_vec(indices).into(), None);
         let lists: [(_, ArrayRef); 2] = [
             ("indices", Arc::new(indices)),
             ("distances", Arc::new(Float32Array::from(distances))),

@@ -40,7 +40,8 @@ pub fn sort(text: &str, stage: &Description) -> Result<Sorted> {
         Some(Value::String(path)) => {
             serde_json::from_str(&read_as_json(Path::new(&path))?).map_err(|cause| fault(&cause))?
         }
-        Some(_) => return Err(fault(&"`config` must be the path of a TOML file")),
+        Some(Value::Object(config)) => config,
+        Some(_) => return Err(fault(&"`config` must be a table, or the path of a TOML file")),
         None => Keys::new(),
     };
     let mut is_on = |key: &str| match keys.shift_remove(key) {

@@ -77,8 +77,8 @@ impl Stage {
 
 /// Builds the stage called `name`, such as "triplets". The caller frees it with `hitcube_stage_free`.
 ///
-/// `settings` is null, or TOML with keys of the stage's config and of its options. The key `config` names a
-/// file of further ones. `tables` has `table_count` entries, which are read only during this call.
+/// `settings` is null, or TOML with keys of the stage's config and of its options. The key `config` holds
+/// further ones, or names their file. `tables` has `table_count` entries, which are read only during this call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hitcube_stage_new(
     engine: *const Engine,

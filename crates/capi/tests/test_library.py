@@ -166,6 +166,12 @@ def test_wrong_arguments_are_errors(prefix, tmp_path):
     run(compile_with_pkg_config(prefix, HERE / "c" / "errors.c", tmp_path / "errors", SANITISED))
 
 
+def test_tables_go_in_and_come_out_in_every_form(prefix, tmp_path):
+    run(
+        compile_with_pkg_config(prefix, HERE / "cpp" / "tables.cpp", tmp_path / "tables", SANITISED)
+    )
+
+
 def test_it_compiles_kernels_beside_another_llvm(programs, tmp_path):
     others = {it.resolve() for it in Path("/usr/lib").glob("*/libLLVM*.so*")}
     if not others:

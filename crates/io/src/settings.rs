@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -40,10 +41,24 @@ impl Settings {
     /// As [`read`].
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         let Self::Given(_, json) = self else { return read(self.path()) };
-        let given: toml::Table = serde_json::from_str(json).in_file(self.path())?;
+        let given: Value = serde_json::from_str(json).in_file(self.path())?;
+        if let Some(key) = key_of_null(&given, "") {
+            return Err(Error::new(self.path(), format!("`{key}` must be a finite number")));
+        }
+        let given: toml::Table = serde_json::from_value(given).in_file(self.path())?;
         // Without lines, the errors name the key.
         let values: toml::Table = parse(&to_text(&given)?).in_file(self.path())?;
         from_values(values).in_file(self.path())
+    }
+}
+
+/// The first key that holds a null, which is what JSON makes of TOML's `inf` and `nan`.
+fn key_of_null<'a>(value: &'a Value, key: &'a str) -> Option<&'a str> {
+    match value {
+        Value::Null => Some(key),
+        Value::Array(items) => items.iter().find_map(|item| key_of_null(item, key)),
+        Value::Object(keys) => keys.iter().find_map(|(key, value)| key_of_null(value, key)),
+        _ => None,
     }
 }
 

@@ -81,12 +81,12 @@ pub fn to_python(py: Python<'_>, kept: Kept) -> Result<Py<PyAny>> {
     })
 }
 
-/// The tuple of [`scale_to_python`] for each scale, and the lists' indices and distances end to end.
+/// The tuple of [`scale_to_python`] for each scale, and the lists' length, indices and distances.
 fn features_to_python(py: Python<'_>, mut features: Features) -> Result<Py<PyAny>> {
-    let (further, indices, distances) = features.take_rest();
+    let (k, (further, indices, distances)) = (features.list_len(), features.take_rest());
     let scales: Result<Vec<_>> =
         [features].into_iter().chain(further).map(|it| scale_to_python(py, it)).collect();
-    Ok((scales?, indices.into_pyarray(py), distances.into_pyarray(py)).into_py_any(py)?)
+    Ok((scales?, k, indices.into_pyarray(py), distances.into_pyarray(py)).into_py_any(py)?)
 }
 
 /// The radius, k, the suffix, the neighbours, the floats' names, and the floats row by row.

@@ -267,6 +267,8 @@ def changed(**changes):
             "row 0: `module`",
         ),
         (lambda: hitcube.triplets(changed(module=lambda it: it + 100)), "module"),
+        (lambda: hitcube.triplets(changed(), vertices={"find": True}), "`vertices` is not for"),
+        (lambda: hitcube.triplets(changed(), outliers=9), "the smoother"),
         (lambda: hitcube.triplets(changed(), truth=True), "truth and files need `hits` in host"),
     ],
 )

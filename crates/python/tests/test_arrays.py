@@ -105,6 +105,7 @@ STRAYS = {
     "matrix": lambda rows: np.zeros((rows, 2)),
     "short": lambda rows: np.zeros(rows - 1),
     "scalar": lambda _: 7,
+    "frame": lambda _: pd.DataFrame({"a": [1]}),
     "nothing": lambda _: None,
     "on another GPU": lambda rows: OnlyDLPack(np.zeros(rows), device=10),
 }
@@ -121,6 +122,14 @@ def test_a_column_that_cannot_be_read_matters_only_if_it_is(hits, kind):
     assert len(hitcube.tensor(cloud, knn=8)["nz"]) == len(POINTS)
     with pytest.raises(ValueError, match="`z`"):
         hitcube.tensor(cloud | {"z": cloud["note"]})
+
+
+def test_lists_of_another_length_matter_only_if_they_are_read(hits):
+    nested = {name: [values] for name, values in hits.items() if name != "event"}
+    others = {"particle_pt": [[1.0]], "notes": [[1, 2]]}
+    assert len(hitcube.triplets(nested | others)) == len(hitcube.triplets(nested))
+    with pytest.raises(ValueError, match="`hit_id` has lists of other lengths"):
+        hitcube.triplets(nested | {"hit_id": [[1, 2]]})
 
 
 def test_stray_columns_of_data_frames_and_arrow_are_ignored(hits):

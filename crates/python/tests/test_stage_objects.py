@@ -80,3 +80,31 @@ def test_trackmls_candidates_and_modules_may_be_tables(tmp_path):
     assert expected["status"].to_pylist() == ["ok"]
     assert_same(hitcube.fit(event, trackml=tables), expected)
     assert_same(hitcube.Stage("fit", trackml=tables)(event), expected)
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in TABLE_STAGES),
+        ("triplets", {"outliers": 9, "vertices": {"find": True}}),
+        ("fit", {"outliers": 9}),
+        ("doublets", {"fields": "all"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_quiet_event_has_the_columns_of_any_other(samples, name, settings, rows):
+    stage, table = hitcube.Stage(name, **settings), samples.table(name)
+    assert stage(table[:rows]).schema == stage(table).schema
+
+
+def test_no_points_have_lists_too():
+    assert hitcube.tensor([], knn=4, lists=True).indices.shape == (0, 4)
+
+
+def test_a_geometry_may_have_stray_entries(samples, tmp_path):
+    hitcube.simulate("doublets", events=1, collisions=1, write_modules=tmp_path / "modules.parquet")
+    geometry = {"name": "mine", **pq.read_table(tmp_path / "modules.parquet").to_pydict()}
+    assert len(hitcube.doublets(samples.table("doublets"), geometry=geometry)) == len(
+        samples.expected("doublets")
+    )

@@ -190,6 +190,12 @@ impl Features {
         (take(&mut self.further), take(&mut self.indices), take(&mut self.distances))
     }
 
+    /// The entries of each list of neighbours, or 0 without lists.
+    #[doc(hidden)]
+    pub fn list_len(&self) -> usize {
+        self.layout.listed
+    }
+
     /// The number of points.
     pub fn len(&self) -> usize {
         self.neighbours.len()

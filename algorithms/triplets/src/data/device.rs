@@ -102,12 +102,6 @@ impl DeviceTracks {
         named_column(&self.views()?, name)
     }
 
-    /// Whether the smoother has run.
-    #[doc(hidden)]
-    pub fn is_smoothed(&self) -> bool {
-        self.residuals.is_some()
-    }
-
     /// The columns of [`DeviceTracks::column`], without copies.
     #[doc(hidden)]
     pub fn views(&self) -> Result<Vec<(&'static str, View)>> {

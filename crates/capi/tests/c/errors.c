@@ -51,6 +51,7 @@ static void stages(const hitcube_engine *engine) {
     FAILS(hitcube_stage_new(engine, "fits", NULL, NULL, 0, &stage), BAD_INPUT, "the stages are");
     FAILS(hitcube_stage_new(engine, "tensor", "radius = ", NULL, 0, &stage), BAD_INPUT, "line 1");
     FAILS(hitcube_stage_new(engine, "tensor", "radius = -1", NULL, 0, &stage), BAD_INPUT, "radius");
+    FAILS(hitcube_stage_new(engine, "tensor", "radius = inf", NULL, 0, &stage), BAD_INPUT, "`radius` must be");
     FAILS(hitcube_stage_new(engine, "tensor", "raduis = 1", NULL, 0, &stage), BAD_INPUT, "raduis");
     FAILS(hitcube_stage_new(engine, "fit", "config = 'absent.toml'", NULL, 0, &stage), BAD_INPUT, "absent.toml");
     EXPECT(stage == NULL);

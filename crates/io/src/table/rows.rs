@@ -10,6 +10,7 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, Field};
+use hitcube_core::host;
 
 use crate::Lengths;
 
@@ -32,7 +33,7 @@ pub(crate) struct Rows(Vec<(String, ArrayRef)>);
 
 impl Rows {
     pub fn integers(&mut self, name: &str, values: impl IntoIterator<Item = i64>) -> &mut Self {
-        self.add(name, Arc::new(Int64Array::from(values.into_iter().collect::<Vec<_>>())))
+        self.numbers::<types::Int64Type>(name, values)
     }
 
     /// Integers that each stand a number of times.
@@ -41,9 +42,9 @@ impl Rows {
         name: &str,
         runs: impl Iterator<Item = (i64, usize)> + Clone,
     ) -> &mut Self {
-        let mut values = Vec::with_capacity(runs.clone().map(|(_, count)| count).sum());
+        let mut values = host::with_capacity(runs.clone().map(|(_, count)| count).sum());
         runs.for_each(|(value, count)| values.resize(values.len() + count, value));
-        self.integers(name, values)
+        self.add(name, Arc::new(Int64Array::from(values)))
     }
 
     /// Floats that stay where `owner` has them.
@@ -93,8 +94,18 @@ impl Rows {
         name: &str,
         lists: impl IntoIterator<Item = impl IntoIterator<Item = T::Native>>,
     ) -> &mut Self {
+        self.lists_with_room::<T>(name, 0, lists)
+    }
+
+    /// The same with `room` for so many items, which spares a long column its growing.
+    pub fn lists_with_room<T: ArrowPrimitiveType>(
+        &mut self,
+        name: &str,
+        room: usize,
+        lists: impl IntoIterator<Item = impl IntoIterator<Item = T::Native>>,
+    ) -> &mut Self {
         let mut lists = lists.into_iter();
-        self.fill_lists::<T>(name, |items| lists.next().map(|list| items.extend(list)).is_some())
+        self.fill_lists::<T>(name, room, |items| lists.next().map(|it| items.extend(it)).is_some())
     }
 
     /// `count` lists, each of which `fill` adds to the items so far.
@@ -105,16 +116,17 @@ impl Rows {
         mut fill: impl FnMut(usize, &mut Vec<T::Native>),
     ) -> &mut Self {
         let mut rows = 0..count;
-        self.fill_lists::<T>(name, |items| rows.next().map(|row| fill(row, items)).is_some())
+        self.fill_lists::<T>(name, 0, |items| rows.next().map(|row| fill(row, items)).is_some())
     }
 
     /// `fill` adds the next list's items, and says whether there was one.
     fn fill_lists<T: ArrowPrimitiveType>(
         &mut self,
         name: &str,
+        room: usize,
         mut fill: impl FnMut(&mut Vec<T::Native>) -> bool,
     ) -> &mut Self {
-        let mut items = Vec::new();
+        let mut items = host::with_capacity(room);
         let lengths = OffsetBuffer::from_lengths(std::iter::from_fn(|| {
             let before = items.len();
             fill(&mut items).then(|| items.len() - before)

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hitcube_stages::doublets::Geometry;
+use hitcube_stages::doublets::{Event, Geometry};
 use hitcube_stages::tracks::{Events, Measurements, Plane, Tracker};
-use hitcube_truth::Hits;
 use hitcube_truth::tracks::Truth;
 
 use super::{acts, plain, trackml};
@@ -163,26 +162,26 @@ impl EventReader {
     }
 }
 
-impl EventRecord {
-    fn position(&self, hit: usize) -> [f32; 3] {
-        let event = self.hits.event();
-        [event.x()[hit], event.y()[hit], event.z()[hit]]
-    }
+/// Each hit's sensor and position.
+fn hits_of(event: Event<'_>) -> impl ExactSizeIterator<Item = (u32, [f32; 3])> {
+    let axes = event.x().iter().zip(event.y()).zip(event.z());
+    event.sensor().iter().zip(axes).map(|(&sensor, ((&x, &y), &z))| (sensor, [x, y, z]))
+}
 
+impl EventRecord {
     /// Turns the ids of the hits' layers into their `positions`, and checks the hits.
     fn place_on(&mut self, positions: &HashMap<u32, u32>, tracker: Option<&Tracker>) -> Result<()> {
-        let placed = |(hit, id): (usize, &u32)| match positions.get(id) {
-            Some(&layer) => Ok((layer, self.position(hit))),
-            None => {
-                let reason = format!(
-                    "{}: the detector has no layer {id}; name yours with ",
-                    self.place(hit)
-                );
-                Err(Error::new(&self.path, reason).option("detector").at_row(hit))
-            }
-        };
-        self.hits =
-            self.hits.event().sensor().iter().enumerate().map(placed).collect::<Result<Hits>>()?;
+        let (event, mut layers) = (self.hits.event(), Vec::with_capacity(self.hits.event().len()));
+        for run in event.sensor().chunk_by(u32::eq) {
+            let (hit, id) = (layers.len(), run[0]);
+            let unknown = || {
+                let place = self.place(hit);
+                let reason = format!("{place}: the detector has no layer {id}; name yours with ");
+                Error::new(&self.path, reason).option("detector").at_row(hit)
+            };
+            layers.resize(hit + run.len(), *positions.get(&id).ok_or_else(unknown)?);
+        }
+        self.hits = layers.into_iter().zip(hits_of(event).map(|(_, at)| at)).collect();
         Measurements::check(self.hits.event(), positions.len(), |hit| self.place(hit))
             .map_err(|cause| Error::of_stage(&self.path, &cause))?;
         let (count, far) =
@@ -202,12 +201,12 @@ impl EventRecord {
 
     /// The number of hits that lie far from their layer in `tracker`.
     pub fn far_hits(&self, tracker: &Tracker) -> usize {
-        let is_far = |&(hit, &layer): &(usize, &u32)| {
-            let [x, y, z] = self.position(hit).map(f64::from);
+        let is_far = |&(layer, position): &(u32, [f32; 3])| {
+            let [x, y, z] = position.map(f64::from);
             let r = (x * x + y * y).sqrt();
             tracker.layers()[layer as usize].surface.distance(r, z) > FAR[0] + FAR[1] * r
         };
-        self.hits.event().sensor().iter().enumerate().filter(is_far).count()
+        hits_of(self.hits.event()).filter(is_far).count()
     }
 
     /// The stage breaks ties between coincident hits by their order, which must not be the rows'.
@@ -227,10 +226,8 @@ impl EventRecord {
             reorder(&mut truth.owners, &order);
             reorder(&mut truth.weights, &order);
         }
-        self.hits = order
-            .iter()
-            .map(|&hit| (self.hits.event().sensor()[hit], self.position(hit)))
-            .collect();
+        let hits: Vec<_> = hits_of(self.hits.event()).collect();
+        self.hits = order.iter().map(|&hit| hits[hit]).collect();
     }
 
     /// The stage's input of `records`.

@@ -16,7 +16,7 @@ pub use chunks::{Chunk, Chunks, HITS_PER_THREAD};
 pub use detector::read_detector;
 pub use picture::event_picture;
 pub use read::{EventReader, Reading};
-pub use results::{write_residuals, write_tracks};
+pub use results::{Promised, write_residuals, write_tracks};
 pub use simulated::SimulationWriter;
 
 use crate::error::{Error, InFile, Result};

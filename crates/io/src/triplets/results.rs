@@ -52,12 +52,22 @@ fn named<'a>(
     })
 }
 
+/// The optional columns that a run has even where it has no tracks.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Promised {
+    /// `outliers` and `test_hits`.
+    pub is_smoothed: bool,
+    /// `vertex`.
+    pub has_vertices: bool,
+}
+
 /// Adds the `tracks` of some `events`.
 pub fn write_tracks(
     table: &mut ResultTable,
     events: Numbering,
     tracks: &Arc<Tracks>,
     matches: Option<&[Match]>,
+    promised: Promised,
 ) -> Result<()> {
     let all = || named(tracks, events);
     let add_floats = |rows: &mut Rows, name: &str, own: &'static str| {
@@ -74,8 +84,9 @@ pub fn write_tracks(
                 "hits",
                 all().map(|(ids, it)| it.fitted_hits().map(move |hit| ids.get(hit))),
             ),
-            false => hits.lists::<Int64Type>(
+            false => hits.lists_with_room::<Int64Type>(
                 "hits",
+                tracks.iter().map(|it| it.hits().len()).sum(),
                 all().map(|(ids, it)| it.hits().iter().map(move |&hit| ids.get(hit))),
             ),
         },
@@ -100,7 +111,7 @@ pub fn write_tracks(
             add_floats(&mut rows, name, of_x);
         }
     }
-    if is_smoothed || table.needs("outliers") {
+    if is_smoothed || promised.is_smoothed || table.needs("outliers") {
         for (name, is_test) in [("outliers", false), ("test_hits", true)] {
             let is_wanted =
                 move |it: &Residual| if is_test { it.is_under_test() } else { it.is_outlier() };
@@ -112,7 +123,7 @@ pub fn write_tracks(
             );
         }
     }
-    if tracks.vertices().event_count() > 0 {
+    if promised.has_vertices || tracks.vertices().event_count() > 0 {
         rows.integers(
             "vertex",
             tracks.iter().map(|it| it.vertex().map_or(-1, |vertex| vertex as i64)),

@@ -89,7 +89,9 @@ impl Input {
             TableSource::File(path) => (io::Source::of(&path)?, path, Pace::Whole),
             frame => (io::Source::Lists(frame), TRACKS.into(), Pace::InMemory),
         };
-        if options.trackml.is_some() && !matches!(source, io::Source::TrackMl(_)) {
+        let Selection { candidates, modules, .. } = &job.selection;
+        let is_for_trackml = options.trackml.is_some() || candidates.is_some() || modules.is_some();
+        if is_for_trackml && !matches!(source, io::Source::TrackMl(_)) {
             let reason = "an option for TrackML is given, but this is no TrackML event, whose hits are in a table such as event000001000-hits.csv";
             return Err(hitcube_io::Error::new(&name, reason).into());
         }

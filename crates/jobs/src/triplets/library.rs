@@ -36,7 +36,13 @@ pub fn read_detector(path: impl AsRef<Path>) -> Result<Detector> {
 /// Writes `tracks` as CSV or Parquet, with the command's columns. A hit is its position in its event.
 pub fn write_tracks(path: impl AsRef<Path>, tracks: &Tracks) -> Result<()> {
     write_table(path, |table| {
-        io::write_tracks(table, Numbering::POSITIONS, &Arc::new(tracks.clone()), None)
+        io::write_tracks(
+            table,
+            Numbering::POSITIONS,
+            &Arc::new(tracks.clone()),
+            None,
+            Default::default(),
+        )
     })
 }
 

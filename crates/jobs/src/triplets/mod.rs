@@ -12,7 +12,9 @@ use hitcube_core::{Pool, Pooled};
 use hitcube_io::events::Numbering;
 use hitcube_io::plot::Figure;
 use hitcube_io::table::Frame;
-use hitcube_io::triplets::{Chunks, EventReader, Extra, HITS_PER_THREAD, Reading, read_detector};
+use hitcube_io::triplets::{
+    Chunks, EventReader, Extra, HITS_PER_THREAD, Promised, Reading, read_detector,
+};
 use hitcube_io::{Lengths, Message};
 use hitcube_stages::triplets::{Config, Detector, Plane, Tracks, Triplets};
 use hitcube_truth::Figures;
@@ -73,6 +75,13 @@ pub struct StageJob {
     usual: Detector,
     /// The stage for the usual detector.
     stage: OnceLock<Pooled<Triplets>>,
+}
+
+impl StageJob {
+    fn smooths(&self) -> bool {
+        let has_tests = self.usual.planes().iter().any(|plane| plane.under_test);
+        self.config.smooth || self.config.outliers.is_some() || has_tests
+    }
 }
 
 /// An opened input.
@@ -164,6 +173,7 @@ impl Job for StageJob {
         let mut tally = Tally::new(
             Study::new(request, Category::COLUMNS, options.particles.is_some(), options.plot_event),
             lengths,
+            Promised { is_smoothed: self.smooths(), has_vertices: self.config.vertices.find },
         );
         tally.write(&mut tables, Numbering::POSITIONS, &Arc::default())?;
         Ok((tables, tally))

@@ -12,6 +12,11 @@ use crate::resident::{Columns, DeviceResults, DeviceTable, expect_only, needs_ho
 
 pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
     expect_only(&job.options, &["detector"])?;
+    if job.smooths() {
+        return Err(needs_host("the smoother, which outliers and planes under test need too,"));
+    } else if job.config.vertices.find {
+        return Err(needs_host("`vertices`"));
+    }
     let stage = build_once(&job.stage, pool, |it| Triplets::new(it, &job.config, &job.usual))?;
     let (stage, reading) =
         (stage.first(), Reading { unit: None, time_window: job.config.time_window });
@@ -22,9 +27,6 @@ pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<Devic
     let events = input.groups("event", module.len())?;
     let tracks =
         stage.process(&stage.adopt(&events.segments, &module, input.position()?.each_ref())?)?;
-    if tracks.is_smoothed() {
-        return Err(needs_host("the smoother, which outliers and planes under test need too,"));
-    }
     DeviceResults::of(tracks.views()?)?.number(
         &input,
         &events,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hitcube_io::events::{Numbering, Skipped};
 use hitcube_io::plot::Figure;
-use hitcube_io::triplets::{Extra, event_picture, write_residuals, write_tracks};
+use hitcube_io::triplets::{Extra, Promised, event_picture, write_residuals, write_tracks};
 use hitcube_io::{Lengths, Message};
 use hitcube_stages::triplets::{Config, Detector, Method, Track, Tracks};
 use hitcube_truth::matching::{Kinematics, Matching};
@@ -34,10 +34,11 @@ pub struct Tally {
     residuals: Residuals,
     study: Study,
     lengths: Lengths,
+    promised: Promised,
 }
 
 impl Tally {
-    pub(super) fn new(study: Study, lengths: Lengths) -> Self {
+    pub(super) fn new(study: Study, lengths: Lengths, promised: Promised) -> Self {
         Self {
             events: 0,
             hits: 0,
@@ -49,6 +50,7 @@ impl Tally {
             residuals: Residuals::new("module", ["x", "y"]),
             study,
             lengths,
+            promised,
         }
     }
 
@@ -143,7 +145,9 @@ impl Tally {
         events: Numbering,
         tracks: &Arc<Tracks>,
     ) -> Result<()> {
-        self.study.write(tables, |table, matches| write_tracks(table, events, tracks, matches))?;
+        self.study.write(tables, |table, matches| {
+            write_tracks(table, events, tracks, matches, self.promised)
+        })?;
         tables.side("residuals", |table| write_residuals(table, events, tracks))?;
         tables.side("vertices", |table| events.write_vertices(table, tracks.vertices(), false))
     }
@@ -165,6 +169,7 @@ impl Tally {
             residuals,
             study,
             lengths,
+            ..
         } = self;
         let (remark, skipped) = report_skipped(skipped, &refused, context);
         context.warn((hits >= 1000 && hits > HITS_PER_TRACK * tracks).then(|| {

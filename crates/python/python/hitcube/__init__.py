@@ -341,6 +341,4 @@ def neighbours(
     found = tensor(
         cloud, at=at, engine=engine, knn=operator.index(k), radius=radius, lists=True, fields=[]
     )
-    if found.indices is None:
-        return np.empty((0, k), np.int32), np.empty((0, k), np.float32)
     return found.indices, found.distances

@@ -78,6 +78,7 @@ def _joined(
 
 def features_of(
     scales: list[tuple[float, int | None, str, NDArray[np.uint32], list[str], NDArray[Any]]],
+    listed: int,
     indices: NDArray[np.uint32],
     distances: NDArray[np.float32],
 ) -> Features:
@@ -86,9 +87,10 @@ def features_of(
     for radius, k, suffix, neighbours, names, values in scales:
         floats = zip(names, values.reshape(points, len(names)).T, strict=True)
         named.append((radius, k, suffix, {"neighbours": neighbours, **dict(floats)}))
-    if not indices.size:
+    if not listed:
         return _joined(named, None, None)
-    return _joined(named, indices.view(np.int32).reshape(points, -1), distances.reshape(points, -1))
+    shape = (points, listed)
+    return _joined(named, indices.view(np.int32).reshape(shape), distances.reshape(shape))
 
 
 def device_features(columns: dict[str, DeviceArray], scales: list[dict[str, Any]]) -> Features:

@@ -73,7 +73,13 @@ def _geometries(described: _Description, keywords: dict[str, Any]) -> dict[str, 
 
 def _options(described: _Description, keywords: dict[str, Any], *, reports: bool) -> dict[str, Any]:
     """Takes the stage's options out of `keywords`, which leaves the keys of its config."""
-    given = {key: keywords.pop(key, None) for key in described.options}
+    # `vertices` names a table of results, and also a part of the config.
+    own = [
+        it
+        for it in described.options
+        if not (it in _TABLES and isinstance(keywords.get(it), Mapping))
+    ]
+    given = {key: keywords.pop(key, None) for key in own}
     chosen = {
         key: value
         for key, value in given.items()

@@ -4,6 +4,7 @@ A column that cannot be converted becomes a blank one that carries the reason. T
 only if the stage reads the column.
 """
 
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -23,7 +24,7 @@ _LEADING = ("x", "gx", "tube", "detid")
 
 
 def leading(names: Sequence[str]) -> int:
-    """The column that decides how long a table is, and where it lies."""
+    """The column that decides how long a table is, and where it lies; or else the first."""
     lower = [name.strip().lower() for name in names]
     return next((lower.index(name) for name in _LEADING if name in lower), 0)
 
@@ -72,7 +73,7 @@ def _or_reason(convert: Callable[..., pa.Array], *arguments: Any) -> Any:
         return str(reason)
     except MemoryError:
         raise
-    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+    except (pa.ArrowException, LookupError, OverflowError, TypeError, ValueError) as error:
         return f"cannot be read ({error}); pass an array of numbers"
 
 
@@ -91,12 +92,17 @@ def _unnested(columns: list[_Column], model: pa.Array, row_name: str) -> list[_C
             )
         elif values.value_lengths().cast(lengths.type).equals(lengths):
             flat.append((name, values.flatten()))
+        elif not name.lower().startswith("particle"):
+            # Lists of an event's particles have their own length, and are no hit's truth.
+            flat.append((name, "has lists of other lengths than the hits' other columns"))
     return flat if any(name.lower() == row_name for name, _ in flat) else [*flat, (row_name, rows)]
 
 
 def _even(columns: list[_Column]) -> tuple[list[_Column], Any]:
     """`columns` with reasons for those of another length than the leading one, and that one."""
     usable = [it for it in columns if not isinstance(it[1], str)] or [("", pa.nulls(0))]
+    usual = statistics.mode(len(values) for _, values in usable)
+    usable.sort(key=lambda it: len(it[1]) != usual)
     first, model = usable[leading([name for name, _ in usable])]
 
     def checked(values: Any) -> Any:
