@@ -207,7 +207,7 @@ fn bad_columns_are_named(backend: BackendChoice) {
     let mut config = tensor::Config::default();
     assert_refused(
         tensor::Tensor::new(&engine, &config).unwrap().adopt([&one; 3]),
-        "`radius` must be given",
+        "`radius` or `knn` must be given",
     );
     config.radius = Some(1.0);
     let stage = tensor::Tensor::new(&engine, &config).unwrap();

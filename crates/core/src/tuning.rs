@@ -32,7 +32,8 @@ pub struct Tuning {
     pub segment_width: usize,
     /// The units of a team in `straws`, whose bunches are few and large.
     pub bunch_width: usize,
-    /// The units of a team that has a whole event of `tracks`. A batch has few of those.
+    /// The units of a team that has a whole event of `tracks`. A batch has few of those, but a wider
+    /// team would have too few registers.
     pub event_width: usize,
     /// The units of a team that has one layer of such an event, or its vertices.
     pub layer_width: usize,
@@ -163,7 +164,7 @@ impl Tuning {
             sort_width,
             segment_width: with_planes(256, GPU_TEAM_WIDTH),
             bunch_width: with_planes(256, GPU_TEAM_WIDTH),
-            event_width: with_planes(1024, 256),
+            event_width: with_planes(512, 256),
             layer_width: 256,
             follow_units: multiprocessors * MULTIPROCESSOR_UNITS / 4,
             plane_width: with_planes(PLANE_WIDTH as usize, 1),

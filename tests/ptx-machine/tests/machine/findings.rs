@@ -28,7 +28,7 @@ fn a_finding_names_both_accesses() {
 fn races_within_a_warp() {
     units(32).finds(&exchange("fence.acq_rel.gpu;", 1), &[ReadAfterWrite]);
     units(32).gives(&exchange(WARP_BARRIER, 1), |lane| lane ^ 1);
-    units(32).gives(&exchange("shfl.sync.bfly.b32 %r3, %r0, 1, 31, -1;", 1), |lane| lane ^ 1);
+    units(32).finds(&exchange("shfl.sync.bfly.b32 %r3, %r0, 1, 31, -1;", 1), &[ReadAfterWrite]);
     let read_again = exchange(WARP_BARRIER, 1) + "ld.shared.b32 %r3, [%slot];";
     units(32).finds(&format!("{read_again} st.shared.b32 [%slot], 99;"), &[WriteAfterRead]);
     units(32).finds(&format!("{read_again} {WARP_BARRIER} st.shared.b32 [%slot], 99;"), &[]);
