@@ -45,8 +45,10 @@ fn toolchain(conda: &Path) -> Result<Toolchain> {
         let (gcc, archives) = (program("gcc"), archives.display());
         llvm::stand_in(&own, &conda.join("bin/llvm-config"))?;
         // GNU's linker misses symbols in CubeCL's archives, so Rust's lld links, as it does by default.
+        // The cache of kernels needs the id of the build.
         let lld = "$(rustc --print target-libdir)/../bin/gcc-ld";
-        let line = format!("exec {gcc:?} -B\"{lld}\" -fuse-ld=lld -L'{archives}' \"$@\"\n");
+        let line =
+            format!("exec {gcc:?} -B\"{lld}\" -fuse-ld=lld -Wl,--build-id -L'{archives}' \"$@\"\n");
         shell::write_script(&linker, &line)?;
     }
     let target = shell::target()?.join("portable");
@@ -121,7 +123,7 @@ pub fn make() -> Result<()> {
     let mut venv = Command::new(torch.join("bin/python"));
     run(venv.args(["-m", "venv", "--system-site-packages"]).arg(&tested))?;
     let python = tested.join("bin/python");
-    run(python::pip_install(&python).arg(&wheel).arg("pytest"))?;
+    run(python::pip_install(&python).arg(&wheel).args(["pytest", "pandas"]))?;
     python::pytest(
         &python,
         Some(&archive),
