@@ -115,7 +115,8 @@ pub fn make() -> Result<()> {
     let wheel = python::wheel(&toolchain, &folder)?;
     let archive = library::pack(&toolchain, &folder)?;
 
-    let torch = conda_with("pytorch", "python=3.12 pytorch-cpu")?;
+    // PyPI's pyarrow would load the system's C++ library, which may be too old for this PyTorch.
+    let torch = conda_with("pytorch", "python=3.12 pytorch-cpu pyarrow pandas pytest")?;
     check_wheel(&conda, &torch, &wheel)?;
     check_library(&conda, &folder.join("hitcube"))?;
     // These are the only tests that have PyTorch, which is too large for every run.
@@ -123,7 +124,7 @@ pub fn make() -> Result<()> {
     let mut venv = Command::new(torch.join("bin/python"));
     run(venv.args(["-m", "venv", "--system-site-packages"]).arg(&tested))?;
     let python = tested.join("bin/python");
-    run(python::pip_install(&python).arg(&wheel).args(["pytest", "pandas"]))?;
+    run(python::pip_install(&python).arg(&wheel))?;
     python::pytest(
         &python,
         Some(&archive),

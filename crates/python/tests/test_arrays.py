@@ -45,7 +45,7 @@ def foreign(request):
 def hits():
     table = hitcube.simulate("triplets", events=2)
     kinds = {"event": np.int64, "module": np.int32} | dict.fromkeys("xyz", np.float32)
-    return {name: np.array(table[name], kind) for name, kind in kinds.items()}
+    return {name: np.asarray(table[name]).astype(kind) for name, kind in kinds.items()}
 
 
 def test_columns_go_in_without_a_copy(foreign, hits):
