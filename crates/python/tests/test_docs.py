@@ -71,4 +71,5 @@ def test_a_pages_links_lead_somewhere(page):
         assert target.exists(), name
         if section:
             titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert section in [title.lower().replace(" ", "-") for title in titles], name
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert section in anchors, name
