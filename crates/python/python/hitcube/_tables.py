@@ -4,7 +4,6 @@ A column that cannot be converted becomes a blank one that carries the reason. T
 only if the stage reads the column.
 """
 
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -101,7 +100,8 @@ def _unnested(columns: list[_Column], model: pa.Array, row_name: str) -> list[_C
 def _even(columns: list[_Column]) -> tuple[list[_Column], Any]:
     """`columns` with reasons for those of another length than the leading one, and that one."""
     usable = [it for it in columns if not isinstance(it[1], str)] or [("", pa.nulls(0))]
-    usual = statistics.mode(len(values) for _, values in usable)
+    lengths = [len(values) for _, values in usable]
+    usual = max(lengths, key=lengths.count)
     usable.sort(key=lambda it: len(it[1]) != usual)
     first, model = usable[leading([name for name, _ in usable])]
 
