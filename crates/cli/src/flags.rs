@@ -10,7 +10,7 @@ use hitcube::{BackendChoice, DeviceInfo, EngineOptions, MathMode, Pool, Schedule
 use hitcube_io::plot::PictureFormat;
 use hitcube_io::settings::Settings;
 use hitcube_io::table::TableFormat;
-use hitcube_jobs::{Data, Job, LengthUnit, Mention, Request};
+use hitcube_jobs::{ColumnMap, Data, Job, LengthUnit, Mention, Request};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 /// Flags that may stand anywhere on the command line.
@@ -159,8 +159,13 @@ pub struct ConfigFlags {
 impl ConfigFlags {
     /// The config file's settings, or the defaults, for a run on `inputs`.
     pub fn load<J: Job>(&self, inputs: &[PathBuf]) -> Result<J::Config> {
+        self.load_with::<J>(inputs, &J::Options::default())
+    }
+
+    /// The same for a stage whose defaults depend on how its input is read.
+    pub fn load_with<J: Job>(&self, inputs: &[PathBuf], options: &J::Options) -> Result<J::Config> {
         let settings = self.config.as_ref().map(Settings::from);
-        Ok(J::config(settings.as_ref(), Some(&Data::Files(inputs.to_vec())))?)
+        Ok(J::config(settings.as_ref(), Some((&Data::Files(inputs.to_vec()), options)))?)
     }
 }
 
@@ -170,6 +175,21 @@ pub struct BadEvents {
     /// Leave out each event that has a fault, and name it; the others keep their numbers
     #[arg(long)]
     pub skip_bad_events: bool,
+}
+
+/// The flag by which every stage finds its columns.
+#[derive(clap::Args)]
+pub struct Columns {
+    /// Which column serves which role, by name or by position from 1, such as x=Easting,y=3; a role
+    /// without a column is left unfilled [default: by the columns' names]
+    #[arg(long, value_name = "ROLE=COLUMN,...")]
+    columns: Option<ColumnMap>,
+}
+
+impl Columns {
+    pub fn map(&self) -> ColumnMap {
+        self.columns.clone().unwrap_or_default()
+    }
 }
 
 /// The flag that every tracking stage reads its input by.

@@ -68,7 +68,8 @@ pub trait StageFlags: Sized {
     ) -> Result<Self::Job> {
         let job = Self::Job::new(self.config()?, self.options(), Default::default())?;
         let request = common.request(Some(self.config_flags()));
-        let mut source = job.open(Data::Files(self.inputs().to_vec()), &request)?;
+        let mut source =
+            job.open(Data::Files(self.inputs().to_vec()), &job.lookup().fork(), &request)?;
         while let Some(chunk) = source.read(Workers::ONE, &Context::new(&request, &Silent))? {
             take(chunk)?;
         }

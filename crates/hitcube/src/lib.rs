@@ -52,8 +52,8 @@ pub use hitcube_truth::Figures;
 /// program's panic hook sees it first, and with `panic = "abort"` it ends the program.
 #[cfg(feature = "io")]
 pub mod io {
-    pub use hitcube_jobs::LengthUnit;
     pub use hitcube_jobs::library::{Files, Report, Warning, read_config};
+    pub use hitcube_jobs::{ColumnMap, LengthUnit};
 }
 
 /// For a stage whose batches are runs of its input's items.

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use crate::Message;
+use crate::input::is_standard_input;
 
 /// A result whose error names a file.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -30,8 +31,14 @@ pub(crate) enum Scope {
 impl Error {
     /// An error about the file at `path`.
     pub fn new(path: &Path, reason: impl Display) -> Self {
+        let path = if is_standard_input(path) { Path::new("the standard input") } else { path };
         let (path, reason) = (path.to_owned(), Message::new(reason));
         Self { path, reason, scope: Scope::All, event: None, row: None }
+    }
+
+    /// The same with a reason that mentions options.
+    pub(crate) fn worded(path: &Path, reason: Message) -> Self {
+        Self::new(path, "").then(reason)
     }
 
     /// A stage's refusal of what the file at `path` holds. It keeps its event and its row.

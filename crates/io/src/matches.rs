@@ -3,10 +3,11 @@
 use hitcube_truth::matching::{Kinematics, Match, ParticleRow};
 
 use crate::error::Result;
+use crate::events::EventName;
 use crate::table::{ResultTable, Rows};
 
-/// A particle, after its event's position in the input and its event's number.
-pub type Listed = ([i64; 2], ParticleRow);
+/// A particle, after its event.
+pub type Listed = (EventName, ParticleRow);
 
 impl Rows {
     /// The columns of each track's match, if there is truth.
@@ -22,7 +23,7 @@ impl Rows {
 /// Adds `particles`, with the stage's `own` columns.
 pub fn write_particles(table: &mut ResultTable, own: &[&str], particles: &[Listed]) -> Result<()> {
     let (all, mut rows) = (|| particles.iter().map(|(_, particle)| particle), Rows::default());
-    rows.integers("event", particles.iter().map(|(event, _)| event[0]))
+    rows.integers("event", particles.iter().map(|(event, _)| event.position))
         .integers("particle", all().map(|it| it.id))
         .integers("n_hits", all().map(|it| it.hits.into()));
     for (column, name) in Kinematics::NAMES.into_iter().enumerate() {
@@ -34,5 +35,5 @@ pub fn write_particles(table: &mut ResultTable, own: &[&str], particles: &[Liste
     for (column, name) in own.iter().enumerate() {
         rows.integers(name, all().map(|it| it.extra[column].into()));
     }
-    table.add(rows.integers("event_id", particles.iter().map(|(event, _)| event[1])))
+    table.add(rows.event_ids(particles.iter().map(|&(event, _)| (event, 1))))
 }

@@ -144,7 +144,12 @@ impl<J: Job> AnyStage for Named<J> {
         auxiliary: Auxiliary,
         input: Option<&Data>,
     ) -> Result<Arc<dyn AnyJob>> {
-        Ok(Arc::new(J::new(J::config(config, input)?, parse(options)?, auxiliary)?))
+        let options = parse(options)?;
+        Ok(Arc::new(J::new(
+            J::config(config, input.map(|it| (it, &options)))?,
+            options,
+            auxiliary,
+        )?))
     }
 
     fn simulate(&self, options: &str, context: &Context) -> Result<Figures> {
@@ -158,12 +163,16 @@ impl<J: Job> AnyJob for J {
     }
 
     fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        Job::run_resident(self, pool, table)
+        let lookup = self.lookup().fork();
+        let results = Job::run_resident(self, pool, table, &lookup)?;
+        let warnings = lookup.take_warnings().into_iter().chain(lookup.idle_choices()).collect();
+        Ok(DeviceResults { warnings, ..results })
     }
 
     fn read_through(&self, input: Data) -> Result<()> {
         let request = Request::default();
-        let (mut source, context) = (self.open(input, &request)?, Context::new(&request, &Silent));
+        let (mut source, context) =
+            (self.open(input, &self.lookup().fork(), &request)?, Context::new(&request, &Silent));
         while source.read(Workers::ONE, &context)?.is_some() {}
         Ok(())
     }

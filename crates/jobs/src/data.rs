@@ -8,7 +8,7 @@ use hitcube_io::settings::Settings;
 use hitcube_io::table::{Frame, RecordBatch, TableSource};
 use hitcube_stages::tensor::{Cloud, Features};
 
-use crate::{Error, Result};
+use crate::{Error, Lookup, Result};
 
 /// An input or a geometry.
 #[derive(Debug, Clone)]
@@ -93,10 +93,10 @@ impl Data {
     }
 
     /// Points in memory, likewise.
-    pub(crate) fn into_points(self, name: &'static str) -> Result<Cloud> {
+    pub(crate) fn into_points(self, name: &'static str, lookup: &Lookup) -> Result<Cloud> {
         match self {
             Self::Points(points) => Ok(points),
-            Self::Table(batch) => Ok(points_of(Frame { name, batch })?),
+            Self::Table(batch) => Ok(points_of(Frame { name, batch }, lookup)?),
             _ => Err(Message::new(format!("{name}: points in memory are needed")).into()),
         }
     }

@@ -152,6 +152,13 @@ impl<Extra: Sync> Names for Chunk<Extra> {
         }
     }
 
+    fn run(&self, event: usize) -> Option<i64> {
+        match self {
+            Self::Checked(_, records) => records.run(event),
+            Self::Lent(frame) => frame.run(event),
+        }
+    }
+
     fn hit_ids(&self, event: usize) -> HitIds<'_> {
         match self {
             Self::Checked(_, records) => records.hit_ids(event),

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::resident::{DeviceResults, DeviceTable};
-use crate::{Auxiliary, Context, Data, Form, Kept, Request, Result};
+use crate::{Auxiliary, Context, Data, Form, Kept, Lookup, Request, Result};
 
 /// A stage with its config, options and geometry. It may serve many runs at once, on one pool.
 ///
@@ -47,16 +47,23 @@ pub trait Job: Sized + Send + Sync + 'static {
     /// Checks the ranges of the settings.
     fn validate(config: &Self::Config) -> hitcube_core::Result<()>;
 
-    /// Reads `settings`. Keys that are left out get their defaults, which may depend on `input`.
-    fn config(settings: Option<&Settings>, _input: Option<&Data>) -> Result<Self::Config> {
+    /// Reads `settings`. Keys that are left out get their defaults, which may depend on the
+    /// `input` as it is read with some options.
+    fn config(
+        settings: Option<&Settings>,
+        _input: Option<(&Data, &Self::Options)>,
+    ) -> Result<Self::Config> {
         read_config::<Self>(settings)
     }
 
     /// Reads the geometry. `auxiliary` wins over the paths in `options`.
     fn new(config: Self::Config, options: Self::Options, auxiliary: Auxiliary) -> Result<Self>;
 
+    /// How it finds columns, and what it found in its geometry. Each run has a [fork](Lookup::fork).
+    fn lookup(&self) -> &Lookup;
+
     /// Opens `input`, and checks that no output of `request` replaces it.
-    fn open(&self, input: Data, request: &Request) -> Result<Self::Source>;
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Self::Source>;
 
     /// Starts the output.
     fn create(
@@ -105,7 +112,12 @@ pub trait Job: Sized + Send + Sync + 'static {
     ) -> (Figures, Figure);
 
     /// Runs the stage on a `table` that is on the first device of `pool`, and leaves the results there.
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults>;
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults>;
 
     /// Writes seeded input with truth to the request's output, and says what it wrote.
     fn simulate(simulation: &Self::Simulation, context: &Context) -> Result<Figures>;

@@ -8,6 +8,7 @@
 //! and `library` module, under its feature `io`.
 
 pub mod by_name;
+mod columns;
 mod context;
 mod data;
 mod error;
@@ -26,7 +27,8 @@ pub use context::{Context, Observer, Request, Silent};
 pub use data::{Auxiliary, Data, Form, Kept};
 pub use error::{Error, Result};
 pub use hitcube_core::catch_panic;
-pub use hitcube_io::{LengthUnit, Mention, Message, Wording};
+pub use hitcube_io::table::ColumnMap;
+pub use hitcube_io::{LengthUnit, Lookup, Mention, Message, Wording};
 pub use job::{Job, Pace, Source, Workers, Writer};
 pub use run::{Outcome, Run, Runner, helpers};
 pub use tables::Tables;

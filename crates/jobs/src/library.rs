@@ -10,7 +10,7 @@ use hitcube_io::{Lengths, Message};
 use hitcube_truth::Figures;
 use serde::de::DeserializeOwned;
 
-use crate::{Data, Error, Job, Request, Run, Runner, Silent};
+use crate::{Data, Error, Job, Lookup, Request, Run, Runner, Silent};
 
 /// The files of one run.
 #[derive(Debug, Clone)]
@@ -89,6 +89,21 @@ pub fn read_config<Config: DeserializeOwned>(path: impl AsRef<Path>) -> Result<C
 /// Does `work`, and gives its error as the library's.
 pub(crate) fn public<T>(work: impl FnOnce() -> crate::Result<T>) -> Result<T> {
     work().map_err(Error::into_public)
+}
+
+/// What `read` gives with a stage's `lookup`, and the warnings of that.
+pub(crate) fn read_with<T>(
+    lookup: std::result::Result<Lookup, Message>,
+    read: impl FnOnce(&Lookup) -> crate::Result<T>,
+) -> Result<(T, Vec<Warning>)> {
+    public(|| {
+        let lookup = lookup?;
+        let input = read(&lookup)?;
+        Ok((
+            input,
+            lookup.take_warnings().into_iter().chain(lookup.idle_choices()).map(Warning).collect(),
+        ))
+    })
 }
 
 /// Fills a table at `path` with `write`, and puts it in place.

@@ -10,8 +10,11 @@ use hitcube_truth::Figures;
 use rayon::ThreadPool;
 use tracing::info_span;
 
+use crate::columns::with_columns;
 use crate::overlap::{overlap, read_while_compiling};
-use crate::{Context, Data, Job, Kept, Observer, Pace, Request, Result, Source, Workers, Writer};
+use crate::{
+    Context, Data, Job, Kept, Lookup, Observer, Pace, Request, Result, Source, Workers, Writer,
+};
 
 /// Where a run does its work, and who follows it.
 #[derive(Clone, Copy)]
@@ -63,6 +66,7 @@ pub struct Run<J: Job> {
     job: Arc<J>,
     request: Request,
     source: J::Source,
+    lookup: Lookup,
     /// It is made once there is a pool.
     state: Option<J::State>,
     writer: J::Writer,
@@ -74,10 +78,21 @@ pub struct Run<J: Job> {
 impl<J: Job> Run<J> {
     /// Opens the input and starts the outputs. It needs no device, so a wrong path fails at once.
     pub fn start(job: Arc<J>, input: Data, request: Request) -> Result<Self> {
-        let source = job.open(input, &request)?;
+        let lookup = job.lookup().fork();
+        let source = job.open(input, &lookup, &request)?;
         let (writer, tally) = job.create(&source, &request)?;
         let plot = PictureFile::create(request.plot.as_deref())?;
-        Ok(Self { job, request, source, state: None, writer, tally, plot, warnings: Vec::new() })
+        Ok(Self {
+            job,
+            request,
+            source,
+            lookup,
+            state: None,
+            writer,
+            tally,
+            plot,
+            warnings: Vec::new(),
+        })
     }
 
     /// Does one chunk, and gives its results in memory, or none at the end of the input. Nothing
@@ -98,7 +113,7 @@ impl<J: Job> Run<J> {
     /// Does up to `chunks` chunks in turn, or without a number all chunks with the steps
     /// overlapped. It says whether there was a chunk.
     fn advance(&mut self, runner: Runner, chunks: Option<usize>) -> Result<bool> {
-        let Self { job, request, source, state, writer, tally, warnings, .. } = self;
+        let Self { job, request, source, lookup, state, writer, tally, warnings, .. } = self;
         let state = match state {
             Some(state) => state,
             None => state.insert(job.begin(source, runner.pool)?),
@@ -108,7 +123,11 @@ impl<J: Job> Run<J> {
         let is_cold = || runner.pool.usage().iter().all(|device| device.batches == 0);
         let (warms_up, mut count) = (source.pace() == Pace::Whole && is_cold(), 0);
         let mut read = || {
-            runner.with_helpers(|| info_span!("read").in_scope(|| source.read(workers, &context)))
+            let chunk = runner
+                .with_helpers(|| info_span!("read").in_scope(|| source.read(workers, &context)));
+            // What was assumed may be the cause of an error.
+            context.warn(lookup.take_warnings());
+            chunk
         };
         let mut compute = |chunk| {
             count += 1;
@@ -143,12 +162,16 @@ impl<J: Job> Run<J> {
     }
 
     fn conclude(self, runner: Runner) -> Result<Outcome> {
-        let Self { job, request, source, state, mut writer, mut tally, plot, mut warnings } = self;
+        let Self { job, request, source, lookup, state, mut writer, mut tally, plot, mut warnings } =
+            self;
         let context = Context::new(&request, runner.observer);
         if let Some(rest) = state.map(|state| job.flush(state)).transpose()?.flatten() {
             job.record(rest, &mut writer, &mut tally, &context)?;
         }
+        context.warn(lookup.take_warnings().into_iter().chain(lookup.idle_choices()));
         let (figures, picture) = job.conclude(source, tally, &context);
+        let figures =
+            if request.summarises { with_columns(figures, lookup.found()) } else { figures };
         let (kept, others) = plot.finish_after(|| picture, || writer.finish(&context))?;
         warnings.extend(context.into_warnings());
         Ok(Outcome { kept, others, warnings, figures })

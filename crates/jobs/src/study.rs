@@ -1,5 +1,6 @@
 //! What every tracking stage does with truth: match columns, the table of particles, and the picture.
 
+use hitcube_io::events::EventName;
 use hitcube_io::plot::Figure;
 use hitcube_io::table::ResultTable;
 use hitcube_io::{Listed, Message, write_particles};
@@ -97,7 +98,7 @@ impl Study {
     /// Takes the tracks and the particles of one `event` of so many `hits`.
     pub fn add_event(
         &mut self,
-        event: [i64; 2],
+        event: EventName,
         hits: usize,
         tracks: impl ExactSizeIterator<Item = Kinematics>,
         matching: Option<Matching>,

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use arrow_array::RecordBatch;
 use arrow_pyarrow::PyArrowType;
 use hitcube::tensor::{Features, Values};
-use hitcube_io::cloud::CloudFile;
+use hitcube_io::cloud::{self, CloudFile};
 use hitcube_jobs::{Data, Kept};
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
@@ -18,7 +18,7 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 
 use crate::engine::{Pool, detached};
-use crate::error::{Result, value_error};
+use crate::error::{Result, as_keyword, value_error};
 
 /// The coordinates that one thread copies at a time.
 const VALUES_AT_ONCE: usize = 1 << 18;
@@ -103,13 +103,17 @@ fn scale_to_python(py: Python<'_>, features: Features) -> Result<Py<PyAny>> {
     Ok((radius, k, suffix, neighbours.into_pyarray(py), names, values).into_py_any(py)?)
 }
 
-/// The x, y and z of a file's points, end to end.
+/// The x, y and z of a file's points, end to end, and the warnings. `columns` is JSON.
 #[pyfunction]
-pub fn read_points(
-    py: Python<'_>,
+pub fn read_points<'py>(
+    py: Python<'py>,
     path: PathBuf,
     left_out: Vec<u8>,
-) -> Result<Bound<'_, PyArray1<f64>>> {
-    let points = detached(py, || Ok(CloudFile::read(&path)?.points(&left_out)?))?;
-    Ok(points.into_flattened().into_pyarray(py))
+    columns: &str,
+) -> Result<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
+    let columns = serde_json::from_str(columns).map_err(value_error)?;
+    let lookup = cloud::lookup(&columns).map_err(hitcube_jobs::Error::from)?;
+    let points = detached(py, || Ok(CloudFile::read(&path, &lookup)?.points(&left_out)?))?;
+    let warnings = lookup.take_warnings().iter().map(|it| it.worded(as_keyword)).collect();
+    Ok((points.into_flattened().into_pyarray(py), warnings))
 }

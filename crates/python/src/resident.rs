@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::dlpack;
 use crate::engine::Pool;
-use crate::error::{Result, value_error};
+use crate::error::{Result, as_keyword, value_error};
 use crate::jobs::Job;
 
 /// A caller's column, as `_device.py` describes it.
@@ -82,13 +82,14 @@ pub fn run_resident(py: Python<'_>, job: &Job, columns: &str) -> Result<(DeviceM
     let (names, columns) = columns.into_iter().unzip();
     let (table, pool): (_, &Pool) = (ForeignTable(names, columns), job.pool.get());
     pool.run(py, |runner| {
-        let DeviceResults { columns, scales } = job.job.run_resident(runner.pool, &table)?;
+        let DeviceResults { columns, scales, warnings } = job.job.run_resident(runner.pool, &table)?;
         let buffers: Vec<_> = columns.iter().map(|(_, it)| it.words.clone()).collect();
         let memory = Exported::new(&runner.pool.engines()[0], &buffers)?;
         let placed = columns.iter().zip(&memory.addresses);
         let columns: Vec<_> =
             placed.map(|((name, it), at)| json!([name, it.scalar, at, it.rows()])).collect();
-        let layout = json!({ "device": memory.device, "columns": columns, "scales": scales });
+        let warnings: Vec<_> = warnings.iter().map(|it| it.worded(as_keyword)).collect();
+        let layout = json!({ "device": memory.device, "columns": columns, "scales": scales, "warnings": warnings });
         Ok((DeviceMemory(Arc::new(memory)), layout.to_string()))
     })
 }

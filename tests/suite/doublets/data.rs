@@ -15,7 +15,7 @@ pub const ON_BACKEND: &[OnBackend] =
 pub const ONCE: &[Once] = named![the_geometry_has_its_known_modules, a_cut_geometry_file_is_named];
 
 fn geometry() -> Geometry {
-    read_geometry(data_folder().unwrap().join("doublets/geometry")).unwrap().0
+    read_geometry(data_folder().unwrap().join("doublets/geometry"), &Default::default()).unwrap().0
 }
 
 /// How far the original's own rounding may move `dphichange`.
@@ -32,7 +32,11 @@ fn every_event_gives_the_pairs_of_the_original(backend: BackendChoice) {
     let (engine, geometry) = (open(backend), geometry());
     for name in ["gun", "pu10", "jets", "pu200"] {
         let folder = data_folder().unwrap().join("doublets/events").join(name);
-        let record = EventReader::new(&[folder], None).unwrap().next().unwrap().unwrap();
+        let record = EventReader::new(&[folder], None, &Default::default())
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
         let (event, events) = (record.hits.event(), Events::from_iter([record.hits.event()]));
         let module_of =
             |hit: u32| &geometry.modules()[geometry.find(event.sensor()[hit as usize]).unwrap().0];
@@ -169,7 +173,8 @@ fn a_cut_geometry_file_is_named() {
                 )
                 .unwrap();
             }
-            let message = read_geometry(folder.path()).unwrap_err().to_string();
+            let message =
+                read_geometry(folder.path(), &Default::default()).unwrap_err().to_string();
             assert!(message.contains(damaged) && message.contains("truncated"), "{message}");
         }
     }

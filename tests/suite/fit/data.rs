@@ -14,9 +14,9 @@ pub const ON_BACKEND: &[OnBackend] =
 pub const ONCE: &[Once] = &[];
 
 fn read(name: &str, detector: &Detector, selection: &Selection) -> Input {
-    Source::of(&data_folder().unwrap().join("fit").join(name))
+    Source::of(&data_folder().unwrap().join("fit").join(name), &Default::default())
         .unwrap()
-        .read(detector, selection, None)
+        .read(detector, selection, None, &Default::default())
         .unwrap()
 }
 

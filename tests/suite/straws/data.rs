@@ -16,7 +16,7 @@ pub const ON_BACKEND: &[OnBackend] = named![
 pub const ONCE: &[Once] = &[];
 
 fn tubes(name: &str) -> Tubes {
-    read_tubes(data_folder().unwrap().join("straws").join(name)).unwrap()
+    read_tubes(data_folder().unwrap().join("straws").join(name), &Default::default()).unwrap()
 }
 
 fn sample(event_gap: i64) -> Piece {
@@ -24,6 +24,7 @@ fn sample(event_gap: i64) -> Piece {
         data_folder().unwrap().join("straws/HitCoordinates.csv"),
         Some(event_gap),
         None,
+        &Default::default(),
     )
     .unwrap();
     reader.next_piece().unwrap().unwrap().0

@@ -23,7 +23,7 @@ fn cloud_path(name: &str) -> PathBuf {
 }
 
 fn points(name: &str) -> Cloud {
-    CloudFile::read(&cloud_path(name)).unwrap().points(&[]).unwrap()
+    CloudFile::read(&cloud_path(name), &Default::default()).unwrap().points(&[]).unwrap()
 }
 
 fn expected(name: &str) -> Vec<Row> {
@@ -150,7 +150,7 @@ fn as_text(path: &Path, folder: &Path) -> Vec<String> {
     let csv = folder.join("view.csv");
     CloudWriter::create(&csv)
         .unwrap()
-        .write(&CloudFile::read(path).unwrap(), None, &|_| ())
+        .write(&CloudFile::read(path, &Default::default()).unwrap(), None, &|_| ())
         .unwrap();
     std::fs::read_to_string(csv).unwrap().lines().map(str::to_owned).collect()
 }
@@ -167,11 +167,12 @@ fn every_sample_round_trips_in_its_own_format() {
     for sample in samples {
         let copy = folder.path().join(sample.file_name().unwrap());
         let extend = |from: &Path| {
-            let file = CloudFile::read(from).unwrap();
+            let file = CloudFile::read(from, &Default::default()).unwrap();
             let features = stage.run(&file.points(&[]).unwrap()).unwrap();
             CloudWriter::create(&copy).unwrap().write(&file, Some(&features), &|_| ()).unwrap()
         };
-        assert_eq!(extend(&sample), [""; 0], "{sample:?}");
+        let is_hint = |warning: &hitcube_io::Message| warning.to_string().contains("PDAL");
+        assert!(extend(&sample).iter().all(is_hint), "{sample:?}");
         let (before, after, bytes) = (
             as_text(&sample, folder.path()),
             as_text(&copy, folder.path()),

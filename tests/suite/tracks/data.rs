@@ -130,8 +130,11 @@ fn the_toy_its2_event_is_reconstructed() {
 
 fn the_toy_cms_event_is_reconstructed_through_doublets() {
     let folder = data_folder().unwrap().join("doublets");
-    let record =
-        EventReader::new(&[folder.join("events/pu200")], None).unwrap().next().unwrap().unwrap();
+    let record = EventReader::new(&[folder.join("events/pu200")], None, &Default::default())
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
     let particle =
         |row: &Row| Particle { pt: row["pt"], is_primary: row["kind"] == 0.0, ..Particle::UNKNOWN };
     let particles = (0..)

@@ -44,10 +44,13 @@ fn number(record: &EventRecord) -> i64 {
 }
 
 fn records(name: &str) -> Vec<EventRecord> {
-    EventReader::new(&[velo_path(name)], Reading { unit: None, time_window: Some(TIME_WINDOW) })
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+    EventReader::new(
+        &[velo_path(name)],
+        Reading { time_window: Some(TIME_WINDOW), ..Reading::default() },
+    )
+    .unwrap()
+    .map(Result::unwrap)
+    .collect()
 }
 
 impl Sample {

@@ -13,8 +13,8 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 
 use crate::flags::{
-    BadEvents, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in, picture_path,
-    table_path,
+    BadEvents, Columns, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in,
+    picture_path, table_path,
 };
 use crate::stage::{Extras, MAX_HELD, Pass, StageFlags, expect_held};
 
@@ -40,6 +40,8 @@ pub struct Flags {
     fields: Vec<FieldName>,
     #[command(flatten)]
     units: Units,
+    #[command(flatten)]
+    columns: Columns,
     #[command(flatten)]
     flags: ConfigFlags,
 }
@@ -113,7 +115,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.length_unit = self.units.length_unit;
+        (options.length_unit, options.columns) = (self.units.length_unit, self.columns.map());
         options.geometry = self.geometry.clone();
         options
     }

@@ -13,7 +13,7 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 
 use crate::flags::{
-    Common, ConfigFlags, Particles, Units, choice, number_in, picture_path, table_path,
+    Columns, Common, ConfigFlags, Particles, Units, choice, number_in, picture_path, table_path,
 };
 use crate::stage::{Extras, MAX_HELD, StageFlags};
 
@@ -39,8 +39,8 @@ struct Setup {
 }
 
 impl Setup {
-    fn config(&self, inputs: &[PathBuf]) -> Result<Config> {
-        let mut config = self.flags.load::<StageJob>(inputs)?;
+    fn config(&self, inputs: &[PathBuf], options: &Options) -> Result<Config> {
+        let mut config = self.flags.load_with::<StageJob>(inputs, options)?;
         config.bz = self.bz.unwrap_or(config.bz);
         config.mass = self.mass.unwrap_or(config.mass);
         config.material &= !self.no_material;
@@ -104,6 +104,8 @@ pub struct Flags {
     #[command(flatten)]
     units: Units,
     #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
     setup: Setup,
     #[command(flatten)]
     trackml: TrackMlFlags,
@@ -153,7 +155,7 @@ impl StageFlags for Flags {
     }
 
     fn config(&self) -> Result<Config> {
-        let mut config = self.setup.config(self.inputs())?;
+        let mut config = self.setup.config(self.inputs(), &self.options())?;
         config.precision = self.precision.unwrap_or(config.precision);
         config.outliers = self.outliers.or(config.outliers);
         config.states = self.states.clone().unwrap_or(config.states);
@@ -162,7 +164,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.length_unit = self.units.length_unit;
+        (options.length_unit, options.columns) = (self.units.length_unit, self.columns.map());
         (options.detector, options.trackml) =
             (self.setup.detector.clone(), self.trackml.selection());
         options

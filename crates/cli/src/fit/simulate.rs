@@ -41,7 +41,7 @@ pub struct SimulateArgs {
 
 impl SimulateArgs {
     pub fn run(&self, common: &Common) -> Result<()> {
-        let (config, flags) = (self.setup.config(&[])?, &self.setup.flags);
+        let (config, flags) = (self.setup.config(&[], &Default::default())?, &self.setup.flags);
         let Some(output) = self.output.as_deref().filter(|_| !flags.print_config) else {
             return report::print_config(&config, common);
         };

@@ -12,7 +12,7 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 
 use crate::flags::{
-    Common, ConfigFlags, Particles, PlotEvent, Units, choice, picture_path, table_path,
+    Columns, Common, ConfigFlags, Particles, PlotEvent, Units, choice, picture_path, table_path,
 };
 use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
@@ -53,6 +53,8 @@ pub struct Flags {
     bz: Option<f32>,
     #[command(flatten)]
     units: Units,
+    #[command(flatten)]
+    columns: Columns,
     #[command(flatten)]
     flags: ConfigFlags,
 }
@@ -115,7 +117,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.length_unit = self.units.length_unit;
+        (options.length_unit, options.columns) = (self.units.length_unit, self.columns.map());
         (options.tubes, options.event_gap) = (self.tubes.clone(), self.event_gap);
         options
     }

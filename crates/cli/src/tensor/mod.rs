@@ -16,7 +16,7 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 use values::{Viewpoint, attributes, cloud_or_folder, counts, fields, radius, viewpoint};
 
-use crate::flags::{Common, ConfigFlags, choice, picture_path};
+use crate::flags::{Columns, Common, ConfigFlags, choice, picture_path};
 use crate::stage::{Extras, MAX_HELD, StageFlags};
 
 /// The input and the settings of the stage.
@@ -76,6 +76,8 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     exclude_classes: Vec<u8>,
     #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
     flags: ConfigFlags,
 }
 
@@ -93,6 +95,9 @@ pub struct RunArgs {
     /// In LAS and LAZ, store ratios and normals as scaled integers with this many decimals
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=4))]
     decimals: Option<u8>,
+    /// Convert colours to the range that readers of the output's format expect [default: keep their numbers]
+    #[arg(long, alias = "scale-colors")]
+    scale_colours: bool,
     /// Draw the cloud, coloured by a feature: .svg or .png
     #[arg(long, value_name = "FILE", value_parser = picture_path())]
     plot: Option<PathBuf>,
@@ -102,6 +107,7 @@ impl RunArgs {
     pub fn extras(&self) -> Extras<Options> {
         let mut options = self.stage.options();
         (options.memory, options.decimals) = (self.memory, self.decimals);
+        options.scale_colours = self.scale_colours;
         Extras { output: self.output.clone(), plot: self.plot.clone(), options }
     }
 }
@@ -154,7 +160,8 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.exclude_classes = self.exclude_classes.clone();
+        (options.exclude_classes, options.columns) =
+            (self.exclude_classes.clone(), self.columns.map());
         (options.at, options.sensor) = (self.at.clone(), self.sensor.clone());
         options.file_viewpoint = self.viewpoint == Some(Viewpoint::OfFile);
         options

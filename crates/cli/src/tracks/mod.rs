@@ -12,8 +12,8 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 
 use crate::flags::{
-    BadEvents, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in, picture_path,
-    table_path,
+    BadEvents, Columns, Common, ConfigFlags, Particles, PlotEvent, Units, choice, number_in,
+    picture_path, table_path,
 };
 use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
@@ -44,6 +44,8 @@ pub struct Flags {
     preset: Option<Preset>,
     #[command(flatten)]
     units: Units,
+    #[command(flatten)]
+    columns: Columns,
     #[command(flatten)]
     flags: ConfigFlags,
 }
@@ -114,7 +116,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.length_unit = self.units.length_unit;
+        (options.length_unit, options.columns) = (self.units.length_unit, self.columns.map());
         (options.detector, options.geometry, options.field_map) =
             (self.detector.clone(), self.geometry.clone(), self.field_map.clone());
         options

@@ -12,7 +12,7 @@ use hitcube_truth::Case;
 pub use simulate::SimulateArgs;
 
 use crate::flags::{
-    BadEvents, Common, ConfigFlags, Particles, PlotEvent, Units, picture_path, table_path,
+    BadEvents, Columns, Common, ConfigFlags, Particles, PlotEvent, Units, picture_path, table_path,
 };
 use crate::stage::{Extras, MAX_HELD, StageFlags, expect_held};
 
@@ -57,6 +57,8 @@ pub struct Flags {
     end_z: Option<f32>,
     #[command(flatten)]
     units: Units,
+    #[command(flatten)]
+    columns: Columns,
     #[command(flatten)]
     flags: ConfigFlags,
 }
@@ -131,7 +133,7 @@ impl StageFlags for Flags {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.length_unit = self.units.length_unit;
+        (options.length_unit, options.columns) = (self.units.length_unit, self.columns.map());
         options.detector = self.detector.clone();
         options
     }

@@ -58,7 +58,7 @@ fn text_needs_no_header_and_its_other_columns_stay_as_they_are() {
     sandbox.write("in.txt", b"x,y,z,H\xf6he\n0,0,0,1\n");
     sandbox.succeeds("tensor in.txt -o out.csv");
     assert!(sandbox.read("out.csv").starts_with("x,y,z,Höhe,"));
-    sandbox.write("in.txt", "east,north,up\n0,0,0\n");
+    sandbox.write("in.txt", "a,b,c\n0,0,0\n");
     sandbox.fails("tensor in.txt", 1, "line 1: the header has no column `x`");
 }
 

@@ -83,7 +83,7 @@ fn long_lines_deep_nesting_and_wide_points_are_refused() {
         ("in.csv", "x".repeat(2 << 20), "tensor", "limit of 1 MiB"),
         ("in.csv", format!("x,y,z{wide}\n"), "tensor", "4097 attributes, and the limit is 4096"),
         ("in.json", format!("{{\"event\": {deep}"), "triplets", "recursion limit"),
-        ("in.json", " ".repeat(65 << 20), "triplets", "more than 64 MiB"),
+        ("in.json", "{".to_owned() + &" ".repeat(65 << 20), "triplets", "more than 64 MiB"),
         ("in.toml", format!("bz = {deep}"), "fit --print-config --config", "recurs"),
         ("in.toml", "#\n".repeat(1 << 20), "fit --print-config --config", "more than 1 MiB"),
     ] {

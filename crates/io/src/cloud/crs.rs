@@ -2,12 +2,24 @@
 
 use std::fmt;
 
+use super::wkt::{self, HORIZONTAL, VERTICAL};
 use super::{CRS_NOTE, CloudFile, Content};
 
 /// GeoTIFF's keys for the model type, and for the codes of a projected and a geographic system.
 const MODEL_KEY: u16 = 1024;
 const CODE_KEYS: [u16; 2] = [3072, 2048];
 const GEOGRAPHIC_MODEL: u16 = 2;
+const GEOCENTRIC_MODEL: u16 = 3;
+/// Its keys for the unit of x and y, for that of z, and for the code of the system of z.
+const UNIT_KEY: u16 = 3076;
+const HEIGHT_UNIT_KEY: u16 = 4099;
+const HEIGHT_CODE_KEY: u16 = 4096;
+/// EPSG's codes of the metre and of two feet, with their metres.
+const UNITS: [(u16, f64); 3] = [(9001, 1.0), (9002, FOOT), (9003, FOOT)];
+const FOOT: f64 = 0.3048;
+/// The codes of the usual systems of heights in feet: NGVD29, and NAVD88 in either foot.
+const HEIGHTS_IN_FEET: [u16; 3] = [5702, 6360, 8228];
+const WEB_MERCATOR: u32 = 3857;
 const USER_DEFINED: u16 = 32767;
 
 /// The system of x and y.
@@ -28,28 +40,11 @@ impl fmt::Display for CoordinateSystem {
     }
 }
 
-/// The horizontal system in WKT 1 or 2. Its own code is the one that no inner node holds.
-fn system_of(wkt: &str) -> Option<CoordinateSystem> {
-    let start =
-        ["PROJCS[", "PROJCRS[", "GEOGCS[", "GEOGCRS["].iter().find_map(|word| wkt.find(word));
-    let (node, mut depth) = (&wkt[start.unwrap_or(0)..], 0);
-    let mut code = None;
-    for (at, bracket) in node.match_indices(['[', ']']) {
-        depth += if bracket == "[" { 1 } else { -1 };
-        match node[at..].strip_prefix("[\"EPSG\"") {
-            Some(rest) if depth == 2 => {
-                code = rest
-                    .split(|it: char| !it.is_ascii_digit())
-                    .find(|it| !it.is_empty())?
-                    .parse()
-                    .ok();
-            }
-            _ if depth == 0 => break,
-            _ => {}
-        }
-    }
-    code.map(CoordinateSystem::Code)
-        .or_else(|| Some(CoordinateSystem::Name(node.split('"').nth(1)?.into())))
+/// The horizontal system in `text`.
+fn system_of(text: &str) -> Option<CoordinateSystem> {
+    let node = wkt::node(text, HORIZONTAL).unwrap_or(text);
+    let name = || Some(CoordinateSystem::Name(node.split('"').nth(1)?.into()));
+    wkt::code(node).map(CoordinateSystem::Code).or_else(name)
 }
 
 impl CloudFile {
@@ -72,10 +67,49 @@ impl CloudFile {
 
     /// Whether its coordinate system says that x and y are degrees.
     pub fn is_geographic(&self) -> bool {
-        let is_geographic = |wkt: String| {
-            ["GEOGCS", "GEOGCRS"].iter().any(|word| wkt.contains(word)) && !wkt.contains("PROJ")
+        let is_geographic = |text: String| {
+            wkt::node(&text, HORIZONTAL).is_some_and(|it| {
+                it.starts_with("GEOG") || it.contains("CS[ellipsoidal") && it.starts_with("GEOD")
+            })
         };
         self.note(CRS_NOTE).map_or(self.geo_key(MODEL_KEY) == Some(GEOGRAPHIC_MODEL), is_geographic)
+    }
+
+    /// The metres in a unit of x and y and in one of z, as far as it says.
+    fn units(&self, text: &str) -> [Option<f64>; 2] {
+        let of_code = |key| UNITS.iter().find(|it| Some(it.0) == self.geo_key(key)).map(|it| it.1);
+        let has_feet =
+            self.geo_key(HEIGHT_CODE_KEY).is_some_and(|it| HEIGHTS_IN_FEET.contains(&it));
+        let [across, up] = [HORIZONTAL, VERTICAL].map(|kinds| wkt::unit(wkt::node(text, kinds)?));
+        [across.or(of_code(UNIT_KEY)), up.or(of_code(HEIGHT_UNIT_KEY)).or(has_feet.then_some(FOOT))]
+    }
+
+    /// How its coordinate system differs from one of a single unit with z up, other than by degrees.
+    pub fn distortion(&self) -> Option<String> {
+        let text = self.note(CRS_NOTE).unwrap_or_default();
+        let is_geocentric = |node: &str| node.starts_with("GEOC") || node.starts_with("GEOD");
+        if self.is_geographic() {
+            return None;
+        } else if wkt::node(&text, HORIZONTAL).is_some_and(is_geocentric)
+            || self.geo_key(MODEL_KEY) == Some(GEOCENTRIC_MODEL)
+        {
+            return Some(
+                "it is geocentric, so z is not up, and neither are normals and verticality".into(),
+            );
+        } else if wkt::node(&text, VERTICAL).is_some_and(wkt::points_down) {
+            return Some("z is a depth, so normals that face up in z face down".into());
+        }
+        match self.units(&text) {
+            [Some(across), Some(up)] if (across / up - 1.0).abs() > 1e-3 => Some(format!(
+                "x and y are in units of {across:.4} m and z in units of {up:.4} m, which changes every slope and shape"
+            )),
+            [None, Some(up)] if up != 1.0 => Some(format!(
+                "z is in units of {up:.4} m and those of x and y are not stated; if they differ, so does every slope"
+            )),
+            _ => (self.coordinate_system() == Some(CoordinateSystem::Code(WEB_MERCATOR))).then(|| {
+                "it is Web Mercator, which stretches x and y but not z, and so flattens every slope".into()
+            }),
+        }
     }
 }
 

@@ -3,16 +3,22 @@
 //! A cloud is written back with the same points in the same order, and with every
 //! attribute that the output's format can hold. All else is named in a warning.
 
+mod colours;
 mod crs;
 mod las;
 mod lines;
+mod losses;
+mod names;
+mod output_format;
 mod packed;
 mod pcd;
 mod pieces;
 mod ply;
+mod roles;
 mod scalar;
 mod stored;
 mod tables;
+mod wkt;
 mod write;
 mod writer;
 
@@ -26,14 +32,17 @@ use hitcube_stages::tensor::Cloud;
 use hitcube_truth::tensor::Sample;
 
 pub use crs::CoordinateSystem;
+pub use output_format::CloudFormat;
 pub use pieces::{Bound, Pieces};
-pub use tables::{points_of, roles};
-pub use write::CloudFormat;
+pub use roles::{QUERIES, lookup, points_of, roles};
 pub use writer::CloudWriter;
 
-use crate::error::{InFile, Result};
-use crate::input::expand_folders;
+use crate::error::{Error, InFile, Result};
+use crate::folder::{Listing, expand_folders};
+use crate::table::{Notes, Positions, is_same_name};
+use crate::{Lookup, Message};
 use packed::Packed;
+use roles::{CLASS, WITHHELD};
 
 /// The most points in a file.
 const MAX_POINTS: u64 = 2_000_000_000;
@@ -49,15 +58,26 @@ const CHUNK_ROWS: usize = 1 << 18;
 pub(crate) struct Attribute {
     pub name: String,
     pub values: ArrayRef,
+    /// On its way to an output, its name in the input, unless it is new.
+    pub origin: Option<String>,
 }
 
 impl Attribute {
     fn new(name: impl Into<String>, values: impl arrow_array::Array + 'static) -> Self {
-        Self { name: name.into(), values: Arc::new(values) }
+        Self::of(name, Arc::new(values))
+    }
+
+    fn of(name: impl Into<String>, values: ArrayRef) -> Self {
+        Self { name: name.into(), values, origin: None }
     }
 
     fn is_called(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name)
+    }
+
+    /// Its values, if it has one number for each point.
+    fn numbers(&self) -> Option<Vec<f64>> {
+        Some(Packed::of(self).filter(Packed::is_single)?.numbers().collect())
     }
 }
 
@@ -66,8 +86,9 @@ enum Extras {
     None,
     Ply(ply::Extras),
     Pcd(pcd::Extras),
-    /// Parquet's keys and values.
-    Notes(Vec<(String, String)>),
+    Parquet(Notes),
+    /// Whether it has titles or comments.
+    Text(bool),
 }
 
 enum Content {
@@ -80,6 +101,8 @@ enum Content {
 pub struct CloudFile {
     path: PathBuf,
     content: Content,
+    /// Where each of [`roles::COLUMNS`] is among the attributes.
+    roles: Positions,
 }
 
 /// The key of the coordinate system among Parquet's notes.
@@ -103,23 +126,53 @@ fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(CHUNK_ROWS).map(move |start| start..len.min(start + CHUNK_ROWS))
 }
 
+impl Content {
+    /// The attributes of some points, at the positions that are `wanted`.
+    fn attributes(&self, rows: Range<usize>, wanted: impl Fn(usize) -> bool) -> Vec<Attribute> {
+        match self {
+            Self::Las(file) => file.attributes(rows, wanted),
+            Self::Table(columns, _) => {
+                let own = columns.iter().enumerate().filter(|it| wanted(it.0));
+                own.map(|(_, it)| Attribute::of(&it.name, it.values.slice(rows.start, rows.len())))
+                    .collect()
+            }
+        }
+    }
+
+    /// The attributes' names. A field of LAS itself wins over an extra one of its name.
+    fn names(&self) -> Vec<String> {
+        let mut names: Vec<String> =
+            self.attributes(0..0, |_| true).into_iter().map(|it| it.name).collect();
+        for role in roles::COLUMNS.iter().filter(|_| matches!(self, Self::Las(_))) {
+            let extras = names.iter_mut().filter(|name| is_same_name(name, role.name())).skip(1);
+            extras.for_each(|name| name.insert_str(0, "source_"));
+        }
+        names
+    }
+}
+
 impl CloudFile {
     /// Reads a file, whose format is known by its first bytes.
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut pieces = Pieces::open(path, None)?;
+    pub fn read(path: &Path, lookup: &Lookup) -> Result<Self> {
+        let mut pieces = Pieces::open(path, None, lookup)?;
         let whole = pieces.next().expect("a file has at least one piece")?;
         // The end of the file may still hold a fault.
         pieces.next().transpose().map(|_| whole)
     }
 
-    fn new(path: &Path, content: Content) -> Result<Self> {
-        let file = Self { path: path.to_owned(), content };
+    fn new(path: &Path, content: Content, roles: Positions, lookup: &Lookup) -> Result<Self> {
+        let mut file = Self { path: path.to_owned(), content, roles };
         let width = |column: &Attribute| match column.values.data_type() {
             &DataType::FixedSizeList(_, count) => count as usize,
             _ => 1,
         };
         check_width(file.rows(0..0).iter().map(width).sum()).in_file(path)?;
-        ["x", "y", "z"].iter().try_for_each(|axis| file.numbers(axis, 0..0).map(drop))?;
+        (0..3).try_for_each(|axis| file.role(axis, 0..0).map(drop))?;
+        if file.roles[WITHHELD].is_some() && file.role(WITHHELD, 0..0).is_err() {
+            lookup
+                .warn(path, Message::new("`withheld` is ignored, since it does not hold numbers"));
+            file.roles[WITHHELD] = None;
+        }
         Ok(file)
     }
 
@@ -143,7 +196,12 @@ impl CloudFile {
             UInt8Array::from_iter_values(samples.iter().map(|it| it.class)),
         ));
         columns.extend([(0usize, "true_nx"), (1, "true_ny"), (2, "true_nz")].map(normal));
-        Self { path: "the simulation".into(), content: Content::Table(columns, Extras::None) }
+        let roles = vec![Some(0), Some(1), Some(2), None, Some(3)];
+        Self {
+            path: "the simulation".into(),
+            content: Content::Table(columns, Extras::None),
+            roles,
+        }
     }
 
     /// The file that it was read from.
@@ -166,65 +224,99 @@ impl CloudFile {
 
     /// Every attribute of some points, with x, y and z.
     fn rows(&self, rows: Range<usize>) -> Vec<Attribute> {
-        match &self.content {
-            Content::Las(file) => file.attributes(rows, |_| true),
-            Content::Table(columns, _) => columns
-                .iter()
-                .map(|column| Attribute {
-                    name: column.name.clone(),
-                    values: column.values.slice(rows.start, rows.len()),
-                })
-                .collect(),
+        self.content.attributes(rows, |_| true)
+    }
+
+    fn numbers_at(&self, position: usize, rows: Range<usize>) -> Result<Vec<f64>> {
+        let found = self.content.attributes(rows, |at| at == position).remove(0);
+        let other = || format!("`{}` must be one number for each point", found.name);
+        found.numbers().ok_or_else(other).in_file(&self.path)
+    }
+
+    /// The attribute that serves one of [`roles::COLUMNS`], of some points.
+    fn role(&self, role: usize, rows: Range<usize>) -> Result<Vec<f64>> {
+        let missing = || {
+            let fact =
+                format!("the points have no `{}`; name it with ", roles::COLUMNS[role].role());
+            Error::new(&self.path, fact).option(crate::lookup::COLUMNS)
+        };
+        self.numbers_at(self.roles[role].ok_or_else(missing)?, rows)
+    }
+
+    /// The position of the attribute called `name`: exactly, or else in any letter case.
+    fn position_of(&self, name: &str) -> Result<usize> {
+        let names = self.content.names();
+        let mut found: Vec<usize> =
+            (0..names.len()).filter(|&at| names[at].eq_ignore_ascii_case(name)).collect();
+        if found.iter().any(|&at| names[at] == name) {
+            found.retain(|&at| names[at] == name);
+        }
+        match found[..] {
+            [position] => Ok(position),
+            [] => Err(Error::new(&self.path, format!("the points have no `{name}`"))),
+            _ => Err(Error::new(
+                &self.path,
+                format!("the points have several attributes called `{name}`"),
+            )),
         }
     }
 
-    /// The attribute called `name`, in any letter case, of some points.
+    /// That attribute of some points.
     pub fn numbers(&self, name: &str, rows: Range<usize>) -> Result<Vec<f64>> {
-        let candidates = match &self.content {
-            Content::Las(file) => file.attributes(rows, |other| other.eq_ignore_ascii_case(name)),
-            Content::Table(..) => self.rows(rows),
-        };
-        // LAS has X, Y and Z of its own before any extra field.
-        let found = candidates.iter().find(|column| column.is_called(name));
-        let found =
-            found.ok_or_else(|| format!("the points have no `{name}`")).in_file(&self.path)?;
-        let packed = Packed::of(found).filter(Packed::is_single);
-        Ok(packed
-            .ok_or_else(|| format!("`{name}` must be one number for each point"))
-            .in_file(&self.path)?
-            .numbers()
-            .collect())
+        self.numbers_at(self.position_of(name)?, rows)
     }
 
-    /// The points. Those whose `classification` is among `left_out` are made NaN.
+    /// The points. Those that are withheld, or whose `classification` is among `left_out`, are made NaN.
     pub fn points(&self, left_out: &[u8]) -> Result<Cloud> {
-        let mut points = self.vectors(["x", "y", "z"])?;
-        for rows in chunks(self.len()).filter(|_| !left_out.is_empty()) {
-            let classes =
-                points[rows.clone()].iter_mut().zip(self.numbers("classification", rows)?);
-            classes
-                .filter(|(_, class)| left_out.iter().any(|&other| f64::from(other) == *class))
-                .for_each(|(point, _)| *point = [f64::NAN; 3]);
+        let mut points = self.vectors_at(self.axes())?;
+        let mut leave_out = |role: usize, is_out: &dyn Fn(f64) -> bool| {
+            chunks(self.len()).try_for_each(|rows| {
+                let both = points[rows.clone()].iter_mut().zip(self.role(role, rows)?);
+                both.filter(|it| is_out(it.1)).for_each(|(point, _)| *point = [f64::NAN; 3]);
+                Ok(())
+            })
+        };
+        if self.roles[WITHHELD].is_some() {
+            leave_out(WITHHELD, &|flag| flag.abs() > 0.0)?;
+        }
+        if !left_out.is_empty() {
+            leave_out(CLASS, &|class| left_out.iter().any(|&other| f64::from(other) == class))?;
         }
         Ok(points)
     }
 
-    /// What is known of the cloud as a whole, as keys and values for Parquet's metadata.
-    fn notes(&self) -> Vec<(String, String)> {
+    fn axes(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.roles[axis].expect("a cloud has its coordinates"))
+    }
+
+    /// The step in which the format stores each coordinate, or 0 if it stores floats.
+    pub fn steps(&self) -> [f64; 3] {
+        let Content::Las(file) = &self.content else { return [0.0; 3] };
+        self.axes().map(|position| if position < 3 { file.scale(position).abs() } else { 0.0 })
+    }
+
+    /// What is known of the cloud as a whole, as Parquet's metadata.
+    fn notes(&self) -> Notes {
         match &self.content {
             Content::Las(file) => {
                 let time = file
                     .has_standard_time()
                     .then(|| (TIME_NOTE.into(), "adjusted_standard".into()));
-                file.crs_wkt().map(|wkt| (CRS_NOTE.into(), wkt)).into_iter().chain(time).collect()
+                Notes::of_keys(
+                    file.crs_wkt()
+                        .map(|wkt| (CRS_NOTE.into(), wkt))
+                        .into_iter()
+                        .chain(time)
+                        .collect(),
+                )
             }
-            Content::Table(_, Extras::Notes(notes)) => notes.clone(),
-            Content::Table(..) => Vec::new(),
+            Content::Table(_, Extras::Parquet(notes)) => notes.clone(),
+            Content::Table(..) => Notes::default(),
         }
     }
 
     fn note(&self, key: &str) -> Option<String> {
-        self.notes().into_iter().find(|note| note.0 == key).map(|note| note.1)
+        self.notes().keys.into_iter().find(|note| note.0 == key).map(|note| note.1)
     }
 
     /// The position of the sensor, if the format has one for the whole cloud.
@@ -235,29 +327,26 @@ impl CloudFile {
 
     /// Three attributes of each point.
     pub fn vectors(&self, names: [&str; 3]) -> Result<Cloud> {
+        let [x, y, z] = names.map(|name| self.position_of(name));
+        self.vectors_at([x?, y?, z?])
+    }
+
+    fn vectors_at(&self, positions: [usize; 3]) -> Result<Cloud> {
         let mut vectors = Vec::with_capacity(self.len());
         for rows in chunks(self.len()) {
-            let [x, y, z] = names.map(|axis| self.numbers(axis, rows.clone()));
+            let [x, y, z] = positions.map(|position| self.numbers_at(position, rows.clone()));
             vectors.extend(x?.into_iter().zip(y?).zip(z?).map(|((x, y), z)| [x, y, z]));
         }
         Ok(vectors)
     }
 }
 
-/// `paths`, with each folder replaced by the clouds in it; and the files that were passed over.
-/// Beside files of other formats, `.txt` and `.csv` are more likely notes or an index than tiles.
-pub fn find_clouds(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-    let extensions = ["las", "laz", "ply", "pcd", "parquet", "xyz", "csv", "txt"];
-    let is_doubtful = |file: &PathBuf| ["csv", "txt"].contains(&&*crate::input::extension(file).0);
-    let (mut clouds, mut others) = (Vec::new(), Vec::new());
-    for path in paths.chunks(1) {
-        let mut files = expand_folders(path, &extensions)?;
-        if !files.iter().all(is_doubtful) {
-            others.extend(files.extract_if(.., |file| is_doubtful(file)));
-        }
-        clouds.extend(files);
-    }
-    Ok((clouds, others))
+/// `paths`, with each folder replaced by the clouds in it. Beside files of other formats, `.txt` and
+/// `.csv` are more likely notes or an index than tiles.
+pub fn find_clouds(paths: &[PathBuf], lookup: &Lookup) -> Result<Vec<PathBuf>> {
+    let extensions = ["las", "laz", "ply", "pcd", "parquet", "xyz", "pts", "csv", "txt"];
+    let is_sure = |file: &Path| !["csv", "txt"].contains(&&*crate::input::extension(file).0);
+    expand_folders(paths, &extensions, lookup, |listing: &mut Listing| _ = listing.prefer(is_sure))
 }
 
 /// The range of the finite points on each axis.

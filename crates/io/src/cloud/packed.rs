@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float16Type;
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, ListArray};
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
 use super::Attribute;
 use super::scalar::Scalar;
+use crate::table::decimals_as_text;
 
 /// How many numbers each point has.
 #[derive(Debug, Clone)]
@@ -30,6 +31,13 @@ pub(super) struct Packed {
 
 /// The numbers of `array` with their type. Missing ones make it `f64`, with NaN for them.
 fn flat(array: &dyn Array) -> Option<(Scalar, Vec<u8>)> {
+    if let Some(digits) = decimals_as_text(array) {
+        let value = |cell: Option<&str>| cell.and_then(|it| it.parse().ok()).unwrap_or(f64::NAN);
+        return Some((
+            Scalar::F64,
+            digits.iter().flat_map(|cell| value(cell).to_le_bytes()).collect(),
+        ));
+    }
     let (scalar, bytes): (Scalar, Vec<u8>) = match array.data_type() {
         DataType::Boolean => {
             (Scalar::U8, array.as_boolean().values().iter().map(u8::from).collect())
@@ -97,8 +105,13 @@ impl Packed {
     }
 
     pub fn into_attribute(self) -> Result<Attribute, String> {
-        let item = Arc::new(Field::new_list_field(self.scalar.data_type(), false));
-        let numbers = self.scalar.array(&self.bytes);
+        self.with_nulls(None)
+    }
+
+    /// The same, where `nulls` says which of the numbers are missing.
+    pub fn with_nulls(self, nulls: Option<NullBuffer>) -> Result<Attribute, String> {
+        let item = Arc::new(Field::new_list_field(self.scalar.data_type(), nulls.is_some()));
+        let numbers = self.scalar.array(&self.bytes, nulls);
         let too_long = || format!("`{}` has too many values", self.name);
         let values: ArrayRef = match &self.shape {
             Shape::Fixed(1) => numbers,
@@ -115,11 +128,16 @@ impl Packed {
                 Arc::new(ListArray::new(item, OffsetBuffer::new(starts.into()), numbers, None))
             }
         };
-        Ok(Attribute { name: self.name, values })
+        Ok(Attribute::of(self.name, values))
     }
 
     pub fn is_single(&self) -> bool {
         matches!(self.shape, Shape::Fixed(1))
+    }
+
+    /// Whether it is PCD's colour, whose bits hold the channels.
+    pub fn is_packed_colour(&self) -> bool {
+        ["rgb", "rgba"].contains(&&*self.name) && self.scalar.size() == 4
     }
 
     pub fn numbers(&self) -> impl Iterator<Item = f64> {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::lines::Lines;
+use super::lines::{Lines, is_padding};
 use super::packed::{Packed, Shape};
 use super::scalar::{Scalar, first};
-use super::stored::{Plain, Stored};
+use super::stored::{GOES_ON, Plain, Stored};
 use super::{Content, check_count};
+use crate::table::as_text;
 
 /// LZF makes at most 264 bytes of 3.
 const MAX_LZF_RATIO: usize = 88;
@@ -45,29 +46,30 @@ pub(super) struct Extras {
     /// The width and height of an organised cloud.
     pub image: Option<(u64, u64)>,
     pub viewpoint: Option<String>,
+    /// Its lines of comment, but for the usual first one.
+    pub comments: Vec<u8>,
     /// Whether the colour was declared a float. It is held as the integer of its bits.
     float_colour: bool,
-}
-
-fn is_colour(column: &Packed) -> bool {
-    ["rgb", "rgba"].contains(&&*column.name) && column.scalar.size() == 4
 }
 
 /// The words of each line of the header, by its key.
 struct Header(HashMap<String, Vec<String>>);
 
 impl Header {
-    fn read(lines: &mut Lines) -> Result<Self, String> {
+    fn read(lines: &mut Lines, comments: &mut Vec<u8>) -> Result<Self, String> {
         let mut header = HashMap::new();
         while !header.contains_key("DATA") {
             let line =
                 lines.next_line().ok_or("the file is truncated: the header has no DATA line")?;
-            let mut words = line.split_ascii_whitespace().map(str::to_owned);
+            let text = as_text(line);
+            let mut words = text.split_ascii_whitespace().map(str::to_owned);
             let key = words.next().unwrap_or_default().to_uppercase().replace("COLUMNS", "FIELDS");
             if KEYS.contains(&&*key) {
                 header.insert(key, words.collect());
             } else if !key.starts_with('#') {
                 return Err(lines.fault("this is not a line of a PCD header"));
+            } else if !line.starts_with(b"# .PCD") {
+                comments.extend([line.trim_ascii_start(), b"\n"].concat());
             }
         }
         Ok(Self(header))
@@ -86,23 +88,22 @@ impl Header {
 
     fn columns(&self) -> Result<Vec<Packed>, String> {
         let column = |(index, name): (usize, &String)| {
-            let word = |key| {
-                self.words(key)
+            let word = |key, usual| match self.words(key) {
+                [] => Ok(usual),
+                words => words
                     .get(index)
-                    .ok_or_else(|| format!("{key} has nothing for the field `{name}`"))
+                    .map(String::as_str)
+                    .ok_or_else(|| format!("{key} has nothing for the field `{name}`")),
             };
-            let (size, letter) = (word("SIZE")?, word("TYPE")?);
+            let (size, letter) = (word("SIZE", "4")?, word("TYPE", "F")?);
             let scalar = Scalar::ALL.iter().find(|it| {
                 it.size().to_string() == *size && it.pcd_letter().eq_ignore_ascii_case(letter)
             });
             let scalar = scalar.ok_or_else(|| {
                 format!("the field `{name}` has TYPE {letter} and SIZE {size}, which PCD has not")
             })?;
-            let count = if self.words("COUNT").is_empty() {
-                Ok(1)
-            } else {
-                word("COUNT")?.parse::<std::num::NonZeroU16>().map(|count| count.get())
-            };
+            let count =
+                word("COUNT", "1")?.parse::<std::num::NonZeroU16>().map(|count| count.get());
             let count = count
                 .map_err(|_| format!("the COUNT of the field `{name}` must be from 1 to 65535"))?;
             Ok(Packed::new(name, *scalar, Shape::Fixed(count.into())))
@@ -119,7 +120,8 @@ fn cell_bytes(column: &Packed) -> usize {
 
 /// The columns without any rows, the number of rows, and what else the file has.
 fn describe(lines: &mut Lines) -> Result<(Vec<Packed>, usize, Extras), String> {
-    let header = Header::read(lines)?;
+    let mut comments = Vec::new();
+    let header = Header::read(lines, &mut comments)?;
     let columns = header.columns()?;
     let (width, height) = (header.number("WIDTH")?, header.number("HEIGHT")?.unwrap_or(1));
     let by_shape = width.map(|width| width.saturating_mul(height));
@@ -144,20 +146,22 @@ fn describe(lines: &mut Lines) -> Result<(Vec<Packed>, usize, Extras), String> {
         encoding,
         image: width.zip((height > 1).then_some(height)),
         viewpoint: (!is_plain).then(|| viewpoint.join(" ")),
+        comments,
         float_colour: false,
     };
     Ok((columns, rows, extras))
 }
 
-pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
+pub(super) fn parse(file: &[u8], warnings: &mut Vec<String>) -> Result<Content, String> {
     let mut lines = Lines::new(file);
     let (mut columns, rows, extras) = describe(&mut lines)?;
     match extras.encoding {
         Encoding::Ascii => {
-            (0..rows).try_for_each(|row| lines.read_row(&mut columns, row, rows))?;
-            lines.next_line().map_or(Ok(()), |_| {
-                Err(lines.fault(format!("there are more than the header's {rows} points")))
-            })?;
+            warnings.extend(lines.read_rows(&mut columns, rows)?);
+            if !is_padding(lines.rest) {
+                lines.next_line();
+                return Err(lines.fault(format!("there are more than the header's {rows} points")));
+            }
         }
         Encoding::Binary => read_binary(lines.rest, &mut columns, rows)?,
         Encoding::Compressed => read_compressed(lines.rest, &mut columns, rows)?,
@@ -168,10 +172,10 @@ pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
 fn content(mut columns: Vec<Packed>, extras: Extras) -> Result<Content, String> {
     columns.retain(|column| column.name != "_");
     let float_colour =
-        columns.iter().any(|column| is_colour(column) && column.scalar == Scalar::F32);
+        columns.iter().any(|column| column.is_packed_colour() && column.scalar == Scalar::F32);
     columns
         .iter_mut()
-        .filter(|column| is_colour(column) && float_colour)
+        .filter(|column| column.is_packed_colour() && float_colour)
         .for_each(|column| column.scalar = Scalar::U32);
     Ok(Content::Table(
         columns.into_iter().map(Packed::into_attribute).collect::<Result<_, _>>()?,
@@ -184,11 +188,13 @@ pub(super) fn pieces(file: Stored, most_rows: usize) -> Result<Option<Plain>, St
     let head = file.head()?;
     let mut lines = Lines::new(&head);
     let (columns, rows, extras) = describe(&mut lines)?;
-    let (start, size) = (head.len() - lines.rest.len(), columns.iter().map(cell_bytes).sum());
+    let (start, size): (_, usize) =
+        (head.len() - lines.rest.len(), columns.iter().map(cell_bytes).sum());
     drop(head);
     if extras.encoding != Encoding::Binary || rows == 0 {
         return Ok(None);
     }
+    file.expect_end(start + rows * size)?;
     Ok(Some(Box::new(file.rows(start, rows, size, most_rows)?.map(move |bytes| {
         let (bytes, mut columns) = (bytes?, columns.clone());
         read_binary(&bytes, &mut columns, bytes.len() / size)?;
@@ -203,6 +209,9 @@ fn read_binary(body: &[u8], columns: &mut [Packed], rows: usize) -> Result<(), S
             "the file is truncated: the header claims {rows} points, and it holds {}",
             body.len() / stride
         ));
+    }
+    if !is_padding(&body[rows * stride..]) {
+        return Err(GOES_ON.into());
     }
     let mut offset = 0;
     for column in columns {
@@ -257,11 +266,11 @@ impl Extras {
     pub fn restore(&self, columns: &mut [Packed]) {
         columns
             .iter_mut()
-            .filter(|column| is_colour(column) && self.float_colour)
+            .filter(|column| column.is_packed_colour() && self.float_colour)
             .for_each(|column| column.scalar = Scalar::F32);
     }
 
-    pub fn header(&self, columns: &[Packed], rows: usize) -> String {
+    pub fn header(&self, columns: &[Packed], rows: usize) -> Vec<u8> {
         let each =
             |word: fn(&Packed) -> String| columns.iter().map(word).collect::<Vec<_>>().join(" ");
         let (width, height) = self.image.unwrap_or((rows as u64, 1));
@@ -281,9 +290,9 @@ impl Extras {
                 .map_or("", |(_, name)| name)
                 .into(),
         ];
-        KEYS.iter()
-            .zip(values)
-            .fold("# .PCD v0.7\n".into(), |header, (key, value)| format!("{header}{key} {value}\n"))
+        let keys: String =
+            KEYS.iter().zip(values).map(|(key, value)| format!("{key} {value}\n")).collect();
+        [&b"# .PCD v0.7\n"[..], &self.comments, keys.as_bytes()].concat()
     }
 
     /// The data of `rows` points. Compressed, those must be all.

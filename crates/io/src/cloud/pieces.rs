@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::las::LasFile;
 use super::stored::Stored;
-use super::{CloudFile, Content, FILE_LIMIT_MIB, pcd, ply, tables};
+use super::{CloudFile, Content, FILE_LIMIT_MIB, pcd, ply, roles, tables};
+use crate::Lookup;
 use crate::error::{Error, InFile, Result};
-use crate::input::{Input, extension};
+use crate::format::Format;
+use crate::input::{Input, is_folder};
+use crate::table::Positions;
 
 pub(super) type Contents = Box<dyn Iterator<Item = Result<Content>> + Send>;
 
@@ -28,60 +31,44 @@ pub struct Bound {
 pub struct Pieces {
     path: PathBuf,
     contents: Contents,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Las,
-    Parquet,
-    Ply,
-    Pcd,
-    Text,
-}
-
-fn kind_of(input: &mut Input) -> Result<Kind> {
-    let extension = extension(&input.path).0;
-    let head = input.peek()?;
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
-    Ok(if head.starts_with(b"LASF") || ["las", "laz"].contains(&&*extension) {
-        Kind::Las
-    } else if head.starts_with(b"PAR1") || extension == "parquet" {
-        Kind::Parquet
-    } else if text.starts_with(b"ply\n") || text.starts_with(b"ply\r") || extension == "ply" {
-        Kind::Ply
-    } else if text.starts_with(b"# .PCD") || text.starts_with(b"VERSION") || extension == "pcd" {
-        Kind::Pcd
-    } else {
-        Kind::Text
-    })
+    /// They are found in the first piece.
+    roles: Option<Positions>,
+    lookup: Lookup,
 }
 
 /// The pieces of a binary file on disk, if its format has any.
-fn from_disk(path: &Path, kind: Kind, rows: usize) -> Result<Option<Contents>> {
+fn from_disk(
+    path: &Path,
+    kind: Format,
+    rows: usize,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Contents>> {
     let file = File::open(path).in_file(path)?;
     let len = file.metadata().in_file(path)?.len() as usize;
     let (stored, own_path) = (Stored::OnDisk(file, len), path.to_owned());
     let pieces = match kind {
-        Kind::Ply => ply::pieces(stored, rows),
-        Kind::Pcd => pcd::pieces(stored, rows),
-        _ => LasFile::pieces(stored, rows)
+        Format::Ply => ply::pieces(stored, rows),
+        Format::Pcd => pcd::pieces(stored, rows),
+        _ => LasFile::pieces(stored, rows, warnings)
             .map(|all| Some(Box::new(all.map(|it| it.map(Content::Las))) as _)),
     };
     Ok(pieces.in_file(path)?.map(|all| Box::new(all.map(move |it| it.in_file(&own_path))) as _))
 }
 
-fn contents(mut input: Input, bound: Option<Bound>) -> Result<Contents> {
-    let (path, kind) = (&input.path.clone(), kind_of(&mut input)?);
-    let rows = bound.map_or(usize::MAX, |bound| bound.rows);
-    if kind == Kind::Text {
-        return tables::read_text(input, rows);
-    }
+/// The pieces of a file in any format but text.
+fn contents(
+    kind: Format,
+    input: Input,
+    bound: Option<Bound>,
+    warnings: &mut Vec<String>,
+) -> Result<Contents> {
+    let (path, rows) = (&input.path.clone(), bound.map_or(usize::MAX, |bound| bound.rows));
     if let Some(Bound { bytes, .. }) = bound {
         match kind {
             _ if input.gzipped => {}
-            Kind::Parquet => return tables::read_parquet(input, rows),
+            Format::Parquet => return tables::read_parquet(input, rows),
             _ => {
-                if let Some(contents) = from_disk(path, kind, rows)? {
+                if let Some(contents) = from_disk(path, kind, rows, warnings)? {
                     return Ok(contents);
                 }
             }
@@ -95,10 +82,10 @@ fn contents(mut input: Input, bound: Option<Bound>) -> Result<Contents> {
         }
     }
     let whole = match kind {
-        Kind::Parquet => return tables::read_parquet(input, rows),
-        Kind::Ply => ply::parse(&input.read_all(FILE_LIMIT_MIB)?),
-        Kind::Pcd => pcd::parse(&input.read_all(FILE_LIMIT_MIB)?),
-        _ => LasFile::pieces(Stored::Held(input.read_all(FILE_LIMIT_MIB)?), usize::MAX)
+        Format::Parquet => return tables::read_parquet(input, rows),
+        Format::Ply => ply::parse(&input.read_all(FILE_LIMIT_MIB)?, warnings),
+        Format::Pcd => pcd::parse(&input.read_all(FILE_LIMIT_MIB)?, warnings),
+        _ => LasFile::pieces(Stored::Held(input.read_all(FILE_LIMIT_MIB)?), usize::MAX, warnings)
             .and_then(|mut pieces| pieces.next().expect("a file has at least one piece"))
             .map(Content::Las),
     };
@@ -107,12 +94,34 @@ fn contents(mut input: Input, bound: Option<Bound>) -> Result<Contents> {
 
 impl Pieces {
     /// Opens a file, whose format is known by its first bytes. Without a `bound`, it is one piece.
-    pub fn open(path: &Path, bound: Option<Bound>) -> Result<Self> {
+    pub fn open(path: &Path, bound: Option<Bound>, lookup: &Lookup) -> Result<Self> {
         let _span = tracing::info_span!("read").entered();
-        if path.is_dir() {
+        if is_folder(path) {
             return Err(Error::new(path, "it is a folder, and one cloud's file is needed"));
         }
-        Ok(Self { path: path.to_owned(), contents: contents(Input::open(path)?, bound)? })
+        let mut warnings = Vec::new();
+        let (contents, roles) = match Input::open(path)?.identify()? {
+            (Format::Text, input) => {
+                let rows = bound.map_or(usize::MAX, |bound| bound.rows);
+                tables::read_text(input, rows, lookup).map(|(all, roles)| (all, Some(roles)))?
+            }
+            (other @ (Format::Json | Format::BinaryEvent), _) => {
+                return Err(Error::new(
+                    path,
+                    other.is_not("a cloud in LAS, LAZ, PLY, PCD, Parquet or text"),
+                ));
+            }
+            (format, input) => (contents(format, input, bound, &mut warnings)?, None),
+        };
+        warnings.into_iter().for_each(|warning| lookup.warn(path, warning.into()));
+        Ok(Self { path: path.to_owned(), contents, roles, lookup: lookup.clone() })
+    }
+
+    fn piece_of(&mut self, content: Content) -> Result<CloudFile> {
+        if self.roles.is_none() {
+            self.roles = Some(roles::locate(&self.path, &content.names(), &self.lookup)?);
+        }
+        CloudFile::new(&self.path, content, self.roles.clone().unwrap_or_default(), &self.lookup)
     }
 }
 
@@ -121,6 +130,6 @@ impl Iterator for Pieces {
 
     fn next(&mut self) -> Option<Self::Item> {
         let _span = tracing::info_span!("read").entered();
-        Some(self.contents.next()?.and_then(|content| CloudFile::new(&self.path, content)))
+        Some(self.contents.next()?.and_then(|content| self.piece_of(content)))
     }
 }

@@ -1,13 +1,12 @@
 //! PLY, in ASCII and in either byte order. Faces and other elements are carried over
 //! as they are, so a file keeps its encoding.
 
-use super::lines::Lines;
+use super::lines::{Lines, is_padding};
 use super::packed::{Packed, Shape};
 use super::scalar::Scalar;
-use super::stored::{Plain, Stored};
+use super::stored::{GOES_ON, Plain, Stored};
 use super::{Content, check_count};
-
-const GOES_ON: &str = "the file goes on after all that its header describes; is a count too small?";
+use crate::table::as_text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 enum Encoding {
@@ -27,18 +26,18 @@ const ENCODINGS: [(Encoding, &str); 3] = [
 #[derive(Debug, Clone, Default)]
 pub(super) struct Extras {
     encoding: Encoding,
-    pub comments: Vec<String>,
+    pub comments: Vec<u8>,
     /// The names of the other elements that have any rows.
     pub elements: Vec<String>,
     /// The header lines and the data of the elements before the vertices, and of those after.
-    headers: [String; 2],
+    headers: [Vec<u8>; 2],
     data: [Vec<u8>; 2],
 }
 
 struct Element {
     name: String,
     rows: usize,
-    header: String,
+    header: Vec<u8>,
     columns: Vec<Packed>,
     /// For each column that is a list, the type of its length.
     lengths: Vec<Option<Scalar>>,
@@ -53,18 +52,19 @@ fn scalar(name: &str) -> Result<Scalar, String> {
 }
 
 fn read_header(lines: &mut Lines, extras: &mut Extras) -> Result<Vec<Element>, String> {
-    if lines.next_line().as_deref() != Some("ply") {
+    if !lines.next_line().is_some_and(|line| line.trim_ascii().eq_ignore_ascii_case(b"ply")) {
         return Err("the file does not start with `ply`".into());
     }
     let mut elements: Vec<Element> = Vec::new();
     loop {
         let line =
             lines.next_line().ok_or("the file is truncated: the header has no `end_header`")?;
-        let words: Vec<&str> = line.split_ascii_whitespace().collect();
+        let (text, whole_line) = (as_text(line), [line.trim_ascii_start(), b"\n"].concat());
+        let words: Vec<&str> = text.split_ascii_whitespace().collect();
         let (length, kind, name) = match words[..] {
             ["end_header"] => return Ok(elements),
             ["comment" | "obj_info", ..] => {
-                extras.comments.push(line.into_owned());
+                extras.comments.extend(whole_line);
                 continue;
             }
             ["format", name, _] => {
@@ -80,7 +80,7 @@ fn read_header(lines: &mut Lines, extras: &mut Extras) -> Result<Vec<Element>, S
                 elements.push(Element {
                     name: name.into(),
                     rows: check_count(rows)?,
-                    header: format!("{line}\n"),
+                    header: whole_line,
                     columns: Vec::new(),
                     lengths: Vec::new(),
                 });
@@ -100,7 +100,7 @@ fn read_header(lines: &mut Lines, extras: &mut Extras) -> Result<Vec<Element>, S
             shape,
         ));
         element.lengths.push(length.map(scalar).transpose().map_err(|cause| lines.fault(cause))?);
-        element.header += &format!("{line}\n");
+        element.header.extend(whole_line);
     }
 }
 
@@ -155,26 +155,30 @@ fn push_numbers(bytes: &[u8], scalar: Scalar, encoding: Encoding, to: &mut Vec<u
     }
 }
 
-pub(super) fn parse(file: &[u8]) -> Result<Content, String> {
+pub(super) fn parse(file: &[u8], warnings: &mut Vec<String>) -> Result<Content, String> {
     let (mut lines, mut extras, mut vertices) = (Lines::new(file), Extras::default(), None);
     for mut element in read_header(&mut lines, &mut extras)? {
-        let start = lines.rest;
+        let (start, mut widened) = (lines.rest, Vec::new());
         match extras.encoding {
             _ if element.columns.is_empty() => {}
-            Encoding::Ascii => (0..element.rows)
-                .try_for_each(|row| lines.read_row(&mut element.columns, row, element.rows))?,
+            Encoding::Ascii => widened = lines.read_rows(&mut element.columns, element.rows)?,
             encoding => element.read_binary(&mut lines.rest, encoding)?,
         }
         if element.name.eq_ignore_ascii_case("vertex") && vertices.is_none() {
             vertices = Some(element.columns);
+            warnings.extend(widened);
             continue;
         }
         let side = usize::from(vertices.is_some());
-        extras.headers[side] += &element.header;
-        extras.data[side].extend(&start[..start.len() - lines.rest.len()]);
+        extras.headers[side].extend(element.header);
+        let data = start[..start.len() - lines.rest.len()].iter();
+        // The output's lines end in line feeds.
+        let mends = extras.encoding == Encoding::Ascii && lines.has_bare_returns;
+        extras.data[side]
+            .extend(data.map(|&byte| if mends && byte == b'\r' { b'\n' } else { byte }));
         extras.elements.extend((element.rows > 0).then_some(element.name));
     }
-    if !lines.rest.trim_ascii().is_empty() {
+    if !is_padding(lines.rest) {
         return Err(GOES_ON.into());
     }
     content(vertices.ok_or("the file has no element `vertex`")?, extras)
@@ -193,20 +197,19 @@ pub(super) fn pieces(file: Stored, most_rows: usize) -> Result<Option<Plain>, St
         && extras.encoding != Encoding::Ascii
         && name.eq_ignore_ascii_case("vertex")
         && lengths.iter().all(Option::is_none);
-    let (start, size) =
+    let (start, size): (_, usize) =
         (head.len() - lines.rest.len(), columns.iter().map(|it| it.scalar.size()).sum());
     drop(head);
     if !is_plain || size == 0 {
         return Ok(None);
-    } else if file.len() > start + rows * size + 2 {
-        return Err(GOES_ON.into());
     }
+    file.expect_end(start + rows * size)?;
     Ok(Some(Box::new(file.rows(start, rows, size, most_rows)?.map(move |bytes| {
         let (bytes, columns, lengths) = (bytes?, columns.clone(), lengths.clone());
         let mut piece = Element {
             name: name.clone(),
             rows: bytes.len() / size,
-            header: String::new(),
+            header: Vec::new(),
             columns,
             lengths,
         };
@@ -227,14 +230,22 @@ impl Extras {
             .iter()
             .find(|(encoding, _)| *encoding == self.encoding)
             .map_or("", |(_, name)| name);
-        let mut header = format!("ply\nformat {encoding} 1.0\n");
-        self.comments.iter().for_each(|comment| header += &format!("{comment}\n"));
-        header += &format!("{}element vertex {rows}\n", self.headers[0]);
+        let mut header = format!("element vertex {rows}\n");
         for Packed { name, scalar, shape, .. } in columns {
             let list = if matches!(shape, Shape::List(_)) { "list uint " } else { "" };
             header += &format!("property {list}{} {name}\n", scalar.ply_names()[0]);
         }
-        [header.as_bytes(), self.headers[1].as_bytes(), b"end_header\n", &self.data[0]].concat()
+        let (format, [before, after]) = (format!("ply\nformat {encoding} 1.0\n"), &self.headers);
+        [
+            format.as_bytes(),
+            &self.comments,
+            before,
+            header.as_bytes(),
+            after,
+            b"end_header\n",
+            &self.data[0],
+        ]
+        .concat()
     }
 
     pub fn rows(&self, columns: &[Packed], rows: usize) -> Vec<u8> {

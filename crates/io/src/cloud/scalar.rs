@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, PrimitiveArray, types};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
 macro_rules! scalars {
@@ -27,15 +28,15 @@ macro_rules! scalars {
                 match self { $(Self::$name => $pcd),* }
             }
 
-            /// PLY's two spellings. It has none for 64-bit integers.
+            /// PLY's two spellings, first the one that more programs know. It has none for 64-bit integers.
             pub fn ply_names(self) -> &'static [&'static str] {
                 match self { $(Self::$name => &$ply),* }
             }
 
-            pub fn array(self, bytes: &[u8]) -> ArrayRef {
+            pub fn array(self, bytes: &[u8], nulls: Option<NullBuffer>) -> ArrayRef {
                 match self {$(Self::$name => {
                     let values = bytes.as_chunks().0.iter().map(|&value| <$native>::from_le_bytes(value));
-                    Arc::new(PrimitiveArray::<types::$arrow>::from_iter_values(values))
+                    Arc::new(PrimitiveArray::<types::$arrow>::new(values.collect(), nulls))
                 })*}
             }
 
@@ -78,7 +79,7 @@ pub(super) fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
 scalars! {
     U8 u8, UInt8Type UInt8, "U", ["uchar", "uint8"], itoa;
     I8 i8, Int8Type Int8, "I", ["char", "int8"], itoa;
-    U16 u16, UInt16Type UInt16, "U", ["ushort", "uint16"], itoa;
+    U16 u16, UInt16Type UInt16, "U", ["uint16", "ushort"], itoa;
     I16 i16, Int16Type Int16, "I", ["short", "int16"], itoa;
     U32 u32, UInt32Type UInt32, "U", ["uint", "uint32"], itoa;
     I32 i32, Int32Type Int32, "I", ["int", "int32"], itoa;

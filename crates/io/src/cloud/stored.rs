@@ -5,6 +5,10 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
 use super::Content;
+use super::lines::is_padding;
+
+pub(super) const GOES_ON: &str =
+    "the file goes on after all that its header describes; is a count too small?";
 
 /// The most bytes of a header.
 const HEAD_BYTES: usize = 1 << 20;
@@ -46,6 +50,14 @@ impl Stored {
         self.get(0, self.len().min(HEAD_BYTES)).ok_or("the file is truncated within its header")
     }
 
+    /// Refuses more than padding from `end` on.
+    pub fn expect_end(&self, end: usize) -> Result<(), &'static str> {
+        let is_blank = |at: usize| {
+            self.get(at, HEAD_BYTES.min(self.len() - at)).is_some_and(|it| is_padding(&it))
+        };
+        (end..self.len()).step_by(HEAD_BYTES).all(is_blank).then_some(()).ok_or(GOES_ON)
+    }
+
     /// The `count` rows of `size` bytes from `start`, `most_rows` at a time, and at least once.
     pub fn rows(
         mut self,
@@ -70,7 +82,9 @@ impl Stored {
             file => {
                 let bytes = file.get(start + first * size, (count - first).min(most_rows) * size);
                 Ok(bytes
-                    .ok_or_else(|| format!("the points from {first} on cannot be read"))?
+                    .ok_or_else(|| {
+                        format!("the points from {first} on cannot be read; has the file shrunk?")
+                    })?
                     .into_owned())
             }
         }))

@@ -3,38 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
-use hitcube_stages::tensor::Cloud;
-use rayon::prelude::*;
 
 use super::pieces::Contents;
+use super::roles::COLUMNS;
 use super::{Attribute, Content, Extras, MAX_POINTS, check_width};
+use crate::Lookup;
 use crate::error::{InFile, Result};
+use crate::format::Format;
 use crate::input::Input;
-use crate::parallel::LEAST_ROWS;
-use crate::table::{
-    Column, Frame, Kind, Roles, Table, TableReader, TableSource, read_parquet_batches,
-};
-
-const COLUMNS: &[Column] = &[
-    Column::required("x", Kind::Coordinate),
-    Column::required("y", Kind::Coordinate),
-    Column::required("z", Kind::Coordinate),
-];
-
-/// The stage's columns among the `names` of a `table` on a device.
-pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
-    Roles::find(table, names, COLUMNS)
-}
-
-/// The x, y and z of a table in memory.
-pub fn points_of(frame: Frame) -> Result<Cloud> {
-    let table = Table::read(TableSource::Frame(frame), COLUMNS, usize::MAX)?;
-    let axes = ["x", "y", "z"].map(|axis| table.floats(axis));
-    let mut points = hitcube_core::host::with_capacity(table.len());
-    let rows = (0..table.len()).into_par_iter().with_min_len(LEAST_ROWS);
-    rows.map(|row| axes.map(|axis| axis.at(row))).collect_into_vec(&mut points);
-    Ok(points)
-}
+use crate::table::{Positions, TableReader, read_parquet_batches, windows_float};
 
 pub(super) fn read_parquet(input: Input, most_rows: usize) -> Result<Contents> {
     let path = input.path.clone();
@@ -42,19 +19,31 @@ pub(super) fn read_parquet(input: Input, most_rows: usize) -> Result<Contents> {
     Ok(Box::new(batches.map(move |batch| {
         let batch = batch.in_file(&path)?;
         let fields = batch.schema_ref().fields().iter().zip(batch.columns());
-        let columns = fields.map(|(field, values)| Attribute {
-            name: field.name().clone(),
-            values: values.clone(),
-        });
-        Ok(Content::Table(columns.collect(), Extras::Notes(notes.clone())))
+        let columns = fields.map(|(field, values)| Attribute::of(field.name(), values.clone()));
+        Ok(Content::Table(columns.collect(), Extras::Parquet(notes.clone())))
     })))
 }
 
-/// A piece ends with the first chunk that brings it to `most_rows`.
-pub(super) fn read_text(input: Input, most_rows: usize) -> Result<Contents> {
-    let mut table = TableReader::new(input, COLUMNS)?;
-    check_width(table.cell_count()).in_file(table.path())?;
-    table.keep_other_columns();
+/// A piece ends with the first chunk that brings it to `most_rows`. The coordinates become the first
+/// attributes, so it also gives where the roles then are.
+pub(super) fn read_text(
+    input: Input,
+    most_rows: usize,
+    lookup: &Lookup,
+) -> Result<(Contents, Positions)> {
+    let mut table = TableReader::new((Format::Text, input), &lookup.wants(COLUMNS))?;
+    let path = table.path().to_owned();
+    let text = table.text().expect("it is text");
+    text.keep_other_columns();
+    let (names, positions) = text.layout();
+    check_width(names.len()).in_file(&path)?;
+    let axes: Vec<usize> = positions[..3].iter().flatten().copied().collect();
+    let moved = |at: usize| match axes.iter().position(|&axis| axis == at) {
+        Some(axis) => axis,
+        None => at + axes.iter().filter(|&&axis| axis > at).count(),
+    };
+    let roles = positions.iter().map(|position| position.map(moved)).collect();
+    let axes: Vec<String> = axes.iter().map(|&at| names[at].into()).collect();
     let (mut rows, mut is_first) = (0, true);
     let mut next = move || {
         let mut coordinates: [Vec<f64>; 3] = Default::default();
@@ -70,17 +59,15 @@ pub(super) fn read_text(input: Input, most_rows: usize) -> Result<Contents> {
         if !std::mem::take(&mut is_first) && coordinates[0].is_empty() {
             return Ok(None);
         }
-        let coordinate = |(column, values): (&Column, _)| {
-            Attribute::new(column.name(), Float64Array::from(values))
-        };
-        let (others, decimal_mark) = table.take_other_columns();
-        let others = others
-            .into_iter()
-            .map(|(name, cells)| Attribute { name, values: typed(cells, decimal_mark) });
-        let columns = COLUMNS.iter().zip(coordinates).map(coordinate).chain(others);
-        Ok(Some(Content::Table(columns.collect(), Extras::None)))
+        let coordinate = |(name, values)| Attribute::new(name, Float64Array::from(values));
+        let text = table.text().expect("it is text");
+        let (others, decimal_mark) = text.take_other_columns();
+        let others =
+            others.into_iter().map(|(name, cells)| Attribute::of(name, typed(cells, decimal_mark)));
+        let columns = axes.iter().zip(coordinates).map(coordinate).chain(others);
+        Ok(Some(Content::Table(columns.collect(), Extras::Text(text.has_remarks()))))
     };
-    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    Ok((Box::new(std::iter::from_fn(move || next().transpose())), roles))
 }
 
 /// Integers or floats, if every cell that is not blank is one. Anything else stays text,
@@ -93,10 +80,13 @@ fn typed(cells: LargeStringArray, decimal_mark: char) -> ArrayRef {
     let float = |cell: &str| {
         let is_long_integer =
             cell.len() > 15 && digits(cell).bytes().all(|byte| byte.is_ascii_digit());
+        // Beside decimal commas, a point may group thousands.
+        let cell = Some(cell).filter(|cell| decimal_mark == '.' || !cell.contains('.'))?;
         cell.replace(decimal_mark, ".")
             .parse::<f64>()
             .ok()
-            .filter(|_| !is_label(cell) && !is_long_integer)
+            .or_else(|| windows_float(cell))
+            .filter(|value| !is_label(cell) && !is_long_integer && is_in_range(cell, *value))
     };
     if let Some(integers) = filled()
         .map(|cell| cell.map_or(Some(None), |cell| integer(cell).map(Some)))
@@ -111,6 +101,14 @@ fn typed(cells: LargeStringArray, decimal_mark: char) -> ArrayRef {
         Some(floats) => without_empty_mask(floats),
         None => Arc::new(cells),
     }
+}
+
+/// Whether `value` has not overflowed or vanished, as it would for the label `1e500`.
+fn is_in_range(cell: &str, value: f64) -> bool {
+    let has_digit = || {
+        cell.split(['e', 'E']).next().is_some_and(|it| it.contains(|it| ('1'..='9').contains(&it)))
+    };
+    !(value == 0.0 || value.is_infinite()) || !cell.contains(['e', 'E']) || !has_digit()
 }
 
 fn without_empty_mask<T: arrow_array::ArrowPrimitiveType>(

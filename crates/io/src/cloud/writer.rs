@@ -1,15 +1,18 @@
 //! Writing a cloud with its new fields, whole or a piece at a time.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow_schema::DataType;
 use hitcube_stages::tensor::Features;
 
+use super::colours::Colours;
 use super::las::{LasFile, LasSink};
-use super::write::{CloudFormat, Job, Written};
-use super::{CloudFile, Content, Extras, chunks, pcd, ply};
+use super::packed::Packed;
+use super::scalar::Scalar;
+use super::write::{Job, Written};
+use super::{CloudFile, CloudFormat, Content, Extras, chunks, pcd, ply};
+use crate::Message;
 use crate::error::{Error, InFile, Result};
 use crate::output::OutputFile;
 use crate::table::{TableFormat, TableWriter};
@@ -26,7 +29,10 @@ pub struct CloudWriter {
     path: PathBuf,
     format: CloudFormat,
     decimals: Option<u8>,
-    warnings: BTreeSet<String>,
+    scales_colours: bool,
+    /// Their conversion, which the first piece decides.
+    colours: Option<Colours>,
+    warnings: Vec<Message>,
     /// The file, until the first piece makes a sink of it.
     file: Option<OutputFile>,
     sink: Option<Sink>,
@@ -81,7 +87,9 @@ impl CloudWriter {
             path,
             format,
             decimals: None,
-            warnings: BTreeSet::new(),
+            scales_colours: false,
+            colours: None,
+            warnings: Vec::new(),
             file: Some(file),
             sink: None,
         })
@@ -96,6 +104,12 @@ impl CloudWriter {
         }
     }
 
+    /// Converts colours to the range that readers of the format expect, if `scales_colours`.
+    #[must_use]
+    pub fn with_colours_scaled(self, scales_colours: bool) -> Self {
+        Self { scales_colours, ..self }
+    }
+
     /// Writes `source` with `features` after its attributes, and tells `progress` the
     /// points done. Gives a warning for all that the format could not hold.
     pub fn write(
@@ -103,7 +117,7 @@ impl CloudWriter {
         source: &CloudFile,
         features: Option<&Features>,
         progress: &dyn Fn(usize),
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<Message>> {
         self.add(source, features, source.len(), progress)?;
         self.finish()
     }
@@ -117,13 +131,24 @@ impl CloudWriter {
         progress: &dyn Fn(usize),
     ) -> Result<()> {
         let _span = tracing::info_span!("write").entered();
-        let Self { path, format, decimals, warnings, file, sink } = self;
-        let mut job =
-            Job { source, features, format: *format, decimals: *decimals, warnings, progress };
+        let Self { path, format, decimals, scales_colours, colours, warnings, file, sink } = self;
+        if let Some(found) = file.as_ref().and_then(|_| Colours::of(source, *format)) {
+            *colours = scales_colours.then_some(found);
+            warnings.extend(found.warning().filter(|_| !*scales_colours));
+        }
+        let mut job = Job {
+            source,
+            features,
+            format: *format,
+            decimals: *decimals,
+            colours: *colours,
+            warnings,
+            progress,
+        };
         job.warn_of_marks();
         let converted = match (*format, &source.content) {
             (CloudFormat::Las { .. }, Content::Table(..)) => {
-                Some(LasFile::from_table(source, &mut job).in_file(path)?)
+                Some(LasFile::from_table(&mut job).in_file(path)?)
             }
             _ => None,
         };
@@ -135,7 +160,7 @@ impl CloudWriter {
         }
         match (sink.as_mut().expect("the first piece has started it"), las) {
             (Sink::Table(table, format), _) => chunks(source.len())
-                .try_for_each(|rows| table.write(&job.batch(rows, *format).in_file(path)?)),
+                .try_for_each(|rows| table.write(&job.batch(rows, *format).in_file(path)?.0)),
             (Sink::Las(sink), Some(las)) => sink.add(las, &mut job).in_file(path),
             (Sink::Ply(file, extras), _) => chunks(source.len())
                 .try_for_each(|rows| {
@@ -148,7 +173,7 @@ impl CloudWriter {
     }
 
     /// Puts the file in place, after at least one piece. Gives the warnings.
-    pub fn finish(self) -> Result<Vec<String>> {
+    pub fn finish(self) -> Result<Vec<Message>> {
         let _span = tracing::info_span!("write").entered();
         match self.sink.expect("a piece has been added") {
             Sink::Las(sink) => sink.finish().in_file(&self.path)?.finish(),
@@ -156,7 +181,7 @@ impl CloudWriter {
             Sink::Pcd(file, _) => file.finish(),
             Sink::Table(table, _) => table.finish(),
         }?;
-        Ok(self.warnings.into_iter().collect())
+        Ok(self.warnings)
     }
 }
 
@@ -167,8 +192,9 @@ fn start(mut file: OutputFile, las: Option<&LasFile>, total: usize, job: &mut Jo
         if let Content::Table(_, extras) = &job.source.content { extras } else { &Extras::None };
     Ok(match (job.format, las) {
         (CloudFormat::Table(format), _) => {
-            let schema = job.batch(0..0, format).in_file(path)?.schema();
-            Sink::Table(TableWriter::over(file, format, schema, job.source.notes())?, format)
+            let (batch, origins) = job.batch(0..0, format).in_file(path)?;
+            let notes = job.source.notes().for_output(&batch.schema(), &origins);
+            Sink::Table(TableWriter::over(file, format, batch.schema(), notes)?, format)
         }
         (CloudFormat::Las { compressed }, Some(las)) => {
             Sink::Las(las.start(file, compressed, job).in_file(path)?)
@@ -178,7 +204,12 @@ fn start(mut file: OutputFile, las: Option<&LasFile>, total: usize, job: &mut Jo
                 if let Extras::Pcd(own) = extras { own.clone() } else { Default::default() };
             let mut columns = job.packed_rows(0..0);
             extras.restore(&mut columns);
-            file.write_all(extras.header(&columns, total).as_bytes()).in_file(path)?;
+            let is_skipped =
+                |it: &Packed| it.scalar == Scalar::F64 && ["x", "normal_x"].contains(&&*it.name);
+            if extras.encoding != pcd::Encoding::Ascii && columns.iter().any(is_skipped) {
+                job.warn(Message::new("Open3D's `io.read_point_cloud` reads zeros for the doubles of a PCD; use its `t.io.read_point_cloud`, or write .ply"));
+            }
+            file.write_all(&extras.header(&columns, total)).in_file(path)?;
             Sink::Pcd(file, extras)
         }
         _ => {

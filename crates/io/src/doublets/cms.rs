@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{Error, InFile, Result};
-use crate::input::{Input, file_called};
+use crate::folder::file_called;
+use crate::input::Input;
 
 const FILES: [&str; 3] = ["sensor_centroids", "tilted_barrel_orientation", "endcap_orientation"];
 const LIMIT_MIB: usize = 64;

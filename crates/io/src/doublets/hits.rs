@@ -9,24 +9,28 @@ use hitcube_truth::Hits;
 use hitcube_truth::doublets::Truth;
 use hitcube_truth::matching::Kinematics;
 
-use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{
-    self, EVENT_NAMES, EventsOfFile, FrameEvents, Owners, Reader, Record, Sensors, TableEvents,
-    event_rows,
+    self, EVENT_COLUMN, EventsOfFile, FrameEvents, HIT_ID_COLUMN, Owners, RUN_COLUMN, Reader,
+    Record, Sensors, TableEvents, event_rows,
 };
-use crate::input::{Input, TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Frame, Kind, Roles, Rows, Table, TableWriter, in_unit};
+use crate::folder::{Listing, TABLE_EXTENSIONS, expand_folders, table_called};
+use crate::input::name_of;
+use crate::table::{
+    Column, ColumnMap, Frame, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit,
+};
+use crate::{LengthUnit, Lookup, Message};
 
 const COLUMNS: &[Column] = &[
-    Column::optional(EVENT_NAMES, Kind::Integer),
+    EVENT_COLUMN,
     Column::required("detid", Kind::Integer),
     Column::required("x", Kind::CM),
     Column::required("y", Kind::CM),
     Column::required("z", Kind::CM),
-    Column::optional("hit_id", Kind::Integer),
+    HIT_ID_COLUMN,
     events::PARTICLE_COLUMNS[0],
     events::PARTICLE_COLUMNS[1],
+    RUN_COLUMN,
     Column::optional("pt", Kind::RealOrBlank("GeV")),
 ];
 const PARTICLE_COLUMNS: &[Column] = &[
@@ -38,9 +42,14 @@ const PARTICLE_COLUMNS: &[Column] = &[
 ];
 const MAX_PARTICLES: usize = 20_000_000;
 
+/// How the stage finds its columns, given the user's `map`.
+pub fn lookup(map: &ColumnMap) -> std::result::Result<Lookup, Message> {
+    Lookup::new(map, &[("", COLUMNS), super::modules::ROLES])
+}
+
 /// The stage's columns among the `names` of a `table` on a device.
-pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
-    Roles::find(table, names, COLUMNS)
+pub fn roles(table: &str, names: &[String], lookup: &Lookup) -> Result<Roles> {
+    Roles::find(table, names, &lookup.wants(COLUMNS))
 }
 
 /// One event, with its truth where the table has that.
@@ -59,23 +68,24 @@ impl EventRecord {
 impl EventReader {
     /// A reader of the files in `paths`, and of those in its folders. Of a folder with a table
     /// called `hits`, only the tables whose names start so are read.
-    pub fn new(paths: &[PathBuf], unit: Option<LengthUnit>) -> Result<Self> {
-        let mut files = Vec::new();
-        for path in paths {
-            let holds_one_event = table_called(path, "hits").is_some();
-            let all = expand_folders(std::slice::from_ref(path), TABLE_EXTENSIONS)?;
-            files.extend(
-                all.into_iter()
-                    .filter(|file| !holds_one_event || name_of(file).starts_with("hits")),
-            );
-        }
-        Ok(Self::over(files, move |path| open(path, unit)))
+    pub fn new(paths: &[PathBuf], unit: Option<LengthUnit>, lookup: &Lookup) -> Result<Self> {
+        let choose = |listing: &mut Listing| {
+            if listing.files.iter().any(|file| name_of(file).starts_with("hits.")) {
+                listing.prefer(|file| name_of(file).starts_with("hits"));
+                let is_known =
+                    |name: &str| ["particles.", "modules."].iter().any(|it| name.starts_with(it));
+                listing.others.retain(|other| !is_known(&name_of(other)));
+            }
+        };
+        let (files, lookup) =
+            (expand_folders(paths, TABLE_EXTENSIONS, lookup, choose)?, lookup.clone());
+        Ok(Self::over(files, move |path| open(path, unit, &lookup)))
     }
 
     /// A reader of a table in memory. Unlike [`frame_events`] it copies the hits, and reads their truth.
-    pub fn of_frame(frame: Frame, unit: Option<LengthUnit>) -> Result<Self> {
+    pub fn of_frame(frame: Frame, unit: Option<LengthUnit>, lookup: &Lookup) -> Result<Self> {
         let events =
-            TableEvents::open(crate::table::TableSource::Frame(frame), in_unit!(COLUMNS, unit))?;
+            TableEvents::open(TableSource::Frame(frame), &lookup.wants(in_unit!(COLUMNS, unit)))?;
         Ok(Self::of_events(Box::new(events.map(|record| record.map(|it| with_truth(it, None))))))
     }
 
@@ -86,8 +96,12 @@ impl EventReader {
 }
 
 /// The events of a table in memory. The stage checks them on the device, after it has copied them.
-pub fn frame_events(frame: &Frame, unit: Option<LengthUnit>) -> Result<FrameEvents> {
-    FrameEvents::new(frame, in_unit!(COLUMNS, unit), Sensors::Lent)
+pub fn frame_events(
+    frame: &Frame,
+    unit: Option<LengthUnit>,
+    lookup: &Lookup,
+) -> Result<FrameEvents> {
+    FrameEvents::new(frame, lookup.wants(in_unit!(COLUMNS, unit)), Sensors::Lent)
 }
 
 /// For a table called `hits`, the one called `particles` in its folder.
@@ -111,8 +125,13 @@ fn read_particles(path: &Path) -> Result<Listed> {
     ))
 }
 
-fn open(path: &Path, unit: Option<LengthUnit>) -> Result<EventsOfFile<Option<Truth>>> {
-    let mut events = TableEvents::new(Input::open(path)?, in_unit!(COLUMNS, unit))?.peekable();
+fn open(
+    path: &Path,
+    unit: Option<LengthUnit>,
+    lookup: &Lookup,
+) -> Result<EventsOfFile<Option<Truth>>> {
+    let mut events =
+        TableEvents::open(path.into(), &lookup.wants(in_unit!(COLUMNS, unit)))?.peekable();
     // This reads ahead while other files are being opened.
     let lacks_pt = events.peek().is_some_and(|first| {
         first.as_ref().is_ok_and(|it| {

@@ -5,6 +5,7 @@ use std::path::Path;
 use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{InFile, Result};
+use crate::lookup::{Lookup, TableRoles};
 use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 
 const PLACEMENTS: [Placement; 3] = [Placement::Flat, Placement::Tilted, Placement::Endcap];
@@ -25,9 +26,11 @@ const COLUMNS: &[Column] = &[
     Column::optional("flipped", Kind::YES_OR_NO),
 ];
 
+pub(crate) const ROLES: TableRoles = ("geometry", COLUMNS);
+
 /// Reads a table of modules.
-pub fn read_modules(source: impl Into<TableSource>) -> Result<Geometry> {
-    let table = Table::read(source, COLUMNS, Geometry::MAX_MODULES)?;
+pub fn read_modules(source: impl Into<TableSource>, lookup: &Lookup) -> Result<Geometry> {
+    let table = Table::read(source, lookup.of(ROLES.0).wants(COLUMNS), Geometry::MAX_MODULES)?;
     let (lower, upper) = (table.narrowed("lower")?, table.narrowed("upper")?);
     let [gap, phi, scattering, lever, tilt] =
         ["gap", "phi", "scattering", "lever", "tilt"].map(|name| table.floats(name));

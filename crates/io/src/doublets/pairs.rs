@@ -60,8 +60,7 @@ fn rows(
     matches: Option<&[Match]>,
     part: &Part,
 ) -> Rows {
-    let runs =
-        |which: usize| part.iter().map(move |(event, own)| (events.of(*event)[which], own.len()));
+    let names = || part.iter().map(|(event, own)| (events.of(*event), own.len()));
     let hit_ids = |hit: fn(&Pair) -> u32| {
         column(pairs, part, |event| {
             let ids = events.names.hit_ids(event);
@@ -73,11 +72,11 @@ fn rows(
         pairs.len(),
         || {
             last.integers("module", column(pairs, part, |_| |pair| pair.module() as i64))
-                .runs("event_id", runs(1));
+                .event_ids(names());
             column(pairs, part, |_| |pair| pair.detid().into())
         },
         || {
-            rows.runs("event", runs(0))
+            rows.runs("event", names().map(|(name, rows)| (name.position, rows)))
                 .integers("lower", hit_ids(|pair| pair.lower()))
                 .integers("upper", hit_ids(|pair| pair.upper()))
         },

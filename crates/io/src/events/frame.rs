@@ -7,10 +7,10 @@ use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use hitcube_stages::triplets::{Event, Events};
 use rayon::prelude::*;
 
-use super::{HitIds, Names};
+use super::{HitIds, Names, RUN_POSITION};
 use crate::error::{Error, InFile, Result};
 use crate::parallel::{both, least_columns};
-use crate::table::{Column, Frame};
+use crate::table::{Frame, FrameColumns, Wanted};
 
 /// A frame's events, in the order of their first rows.
 pub struct FrameEvents {
@@ -18,7 +18,8 @@ pub struct FrameEvents {
     pub events: Events,
     path: PathBuf,
     starts: Vec<usize>,
-    event_ids: Option<Vec<i64>>,
+    /// Each event's number and its run, where the table has those.
+    keys: [Vec<i64>; 2],
     /// Each hit's row, unless every event's rows stand together.
     rows: Option<ScalarBuffer<i64>>,
     hit_ids: Option<ScalarBuffer<i64>>,
@@ -33,33 +34,68 @@ pub(crate) enum Sensors {
     Copied,
 }
 
-/// The events' numbers, their starts, and the order of rows that makes those true if one is needed.
-fn group(events: &[i64]) -> (Vec<i64>, Vec<usize>, Option<ScalarBuffer<i64>>) {
-    let (mut ids, mut runs, mut positions) = (Vec::new(), Vec::<Vec<_>>::new(), HashMap::new());
-    let mut start = 0;
-    while let Some(&id) = events.get(start) {
-        // Blocks of equal numbers are passed over with vector instructions.
-        let is_all_own =
-            |block: &&[i64]| block.iter().fold(0, |all, other| all | (other ^ id)) == 0;
-        let known = start + 64 * events[start..].chunks_exact(64).take_while(is_all_own).count();
-        let end = known + events[known..].iter().take_while(|&&other| other == id).count();
-        let position = *positions.entry(id).or_insert(ids.len());
-        if position == ids.len() {
-            ids.push(id);
-            runs.push(Vec::new());
+/// How many of `values` equal the first. Blocks of them are passed over with vector instructions.
+fn equal_to_first(values: &[i64]) -> usize {
+    let is_all_own =
+        |block: &&[i64]| block.iter().fold(0, |all, other| all | (other ^ values[0])) == 0;
+    let known = 64 * values.chunks_exact(64).take_while(is_all_own).count();
+    known + values[known..].iter().take_while(|&&other| other == values[0]).count()
+}
+
+fn starts_of(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
+    let ends = lengths.scan(0, |end, length| {
+        *end += length;
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+/// The events' numbers and runs, their starts, and the order of rows that makes those true if one is needed.
+type Grouping = ([Vec<i64>; 2], Vec<usize>, Option<ScalarBuffer<i64>>);
+
+/// That of `rows` with these `columns` of events and runs. One that the table lacks is empty.
+fn group(columns: [&[i64]; 2], rows: usize) -> Grouping {
+    let (mut keys, mut stretches, mut positions) =
+        (<[Vec<i64>; 2]>::default(), Vec::<Vec<_>>::new(), HashMap::new());
+    let (mut start, mut ends) = (0, [0; 2]);
+    while start < rows {
+        for (end, column) in ends.iter_mut().zip(columns).filter(|it| *it.0 == start) {
+            *end = if column.is_empty() {
+                rows
+            } else {
+                start + equal_to_first(&column[start..]).max(1)
+            };
         }
-        runs[position].push(start..end);
+        let (key, end) = (columns.map(|column| column.get(start).copied()), ends[0].min(ends[1]));
+        let position = *positions.entry(key).or_insert(stretches.len());
+        if position == stretches.len() {
+            keys.iter_mut().zip(key).for_each(|(all, own)| all.extend(own));
+            stretches.push(Vec::new());
+        }
+        stretches[position].push(start..end);
         start = end;
     }
-    let mut starts = vec![0];
-    for own in &runs {
-        starts
-            .push(starts[starts.len() - 1] + own.iter().map(ExactSizeIterator::len).sum::<usize>());
-    }
-    let is_interleaved = runs.iter().any(|own| own.len() > 1);
+    let starts =
+        starts_of(stretches.iter().map(|own| own.iter().map(ExactSizeIterator::len).sum()));
+    let is_interleaved = stretches.iter().any(|own| own.len() > 1);
     let rows = is_interleaved
-        .then(|| runs.into_iter().flatten().flatten().map(|row| row as i64).collect());
-    (ids, starts, rows)
+        .then(|| stretches.into_iter().flatten().flatten().map(|row| row as i64).collect());
+    (keys, starts, rows)
+}
+
+fn grouping_of(found: &FrameColumns) -> Result<Grouping> {
+    if let Some(lengths) = found.groups() {
+        let keys = [found.keys(0)?, found.keys(RUN_POSITION)?];
+        return Ok((keys, starts_of(lengths.iter().copied()), None));
+    }
+    let integers =
+        |column: usize| found.get(column).map(|it| Ok::<_, Error>(it.values()?.0)).transpose();
+    Ok(match [integers(0)?, integers(RUN_POSITION)?] {
+        [None, None] => (Default::default(), vec![0, found.len()], None),
+        columns => {
+            group(columns.each_ref().map(|it| it.as_deref().unwrap_or_default()), found.len())
+        }
+    })
 }
 
 fn ordered<T: ArrowNativeType>(
@@ -70,12 +106,11 @@ fn ordered<T: ArrowNativeType>(
 }
 
 impl FrameEvents {
-    /// `columns` start with the event, the sensor, x, y, z, and the hit's id.
-    pub(crate) fn new(frame: &Frame, columns: &[Column], sensors: Sensors) -> Result<Self> {
-        let (found, rows) = (frame.find(&columns[..6])?, frame.batch.num_rows());
-        let integers =
-            |column: usize| found[column].as_ref().map(|it| Ok(it.values()?.0)).transpose();
-        let needed = |column: usize| found[column].as_ref().expect("the column is required");
+    /// The `wanted` columns are those of [`TableEvents::open`](super::TableEvents::open).
+    pub(crate) fn new(frame: &Frame, wanted: Wanted, sensors: Sensors) -> Result<Self> {
+        let found = frame.find(&wanted.lenient())?;
+        let rows = found.len();
+        let needed = |column: usize| found.get(column).expect("the column is required");
         let axes = || {
             [2, 3, 4]
                 .par_iter()
@@ -87,18 +122,15 @@ impl FrameEvents {
             Sensors::Lent => needed(1).ids(),
             Sensors::Copied => needed(1).copied_ids().map(ScalarBuffer::from),
         };
-        let keys = || Ok::<_, Error>((integers(0)?.map(|events| group(&events)), ids()?));
+        let keys = || Ok::<_, Error>((grouping_of(&found)?, ids()?));
         let (keys, axes) = both(rows, keys, axes);
-        let ((grouped, sensor), axes) = (keys?, axes?);
-        let (event_ids, starts, rows) = match grouped {
-            Some((ids, starts, rows)) => (Some(ids), starts, rows),
-            None => (None, vec![0, sensor.len()], None),
-        };
+        let (((keys, starts, rows), sensor), axes) = (keys?, axes?);
         let axes = [0, 1, 2].map(|axis| ordered(axes[axis].clone(), rows.as_ref()));
         let events = Events::from_columns(starts.clone(), ordered(sensor, rows.as_ref()), axes);
-        let hit_ids = integers(5)?.map(|ids| ordered(ids, rows.as_ref()));
+        let hit_ids = found.get(5).map(|it| it.values()).transpose()?;
+        let hit_ids = hit_ids.map(|(ids, _)| ordered(ids, rows.as_ref()));
         let path = frame.path().to_owned();
-        let all = Self { events: events.in_file(&path)?, path, starts, event_ids, rows, hit_ids };
+        let all = Self { events: events.in_file(&path)?, path, starts, keys, rows, hit_ids };
         all.refuse_equal_ids().map(|()| all)
     }
 
@@ -140,7 +172,11 @@ impl FrameEvents {
 
 impl Names for FrameEvents {
     fn event_id(&self, event: usize) -> Option<i64> {
-        self.event_ids.as_ref().map(|ids| ids[event])
+        self.keys[0].get(event).copied()
+    }
+
+    fn run(&self, event: usize) -> Option<i64> {
+        self.keys[1].get(event).copied()
     }
 
     fn hit_ids(&self, event: usize) -> HitIds<'_> {

@@ -12,19 +12,31 @@ use hitcube_truth::Hits;
 
 pub use frame::FrameEvents;
 pub(crate) use frame::Sensors;
-pub use numbering::Numbering;
+pub use numbering::{DistinctEvents, EventName, Numbering};
 pub(crate) use read::EventsOfFile;
 pub use read::{Reader, Skipped};
 pub(crate) use table::{Owners, TableEvents, event_rows};
 
-use crate::table::{Column, Kind, Table, Values};
+use crate::table::{Column, Fallback, Kind, Table, Values};
 
 /// What tables call the column of events.
 pub(crate) const EVENT_NAMES: &str = "event|event_id|event_number|evt|evtnum";
+/// That column, for a table that is one event without it.
+pub(crate) const EVENT_COLUMN: Column =
+    Column::optional(EVENT_NAMES, Kind::Integer).grouping().or_else(&Fallback::EVENT);
+pub(crate) const RUN_COLUMN: Column =
+    Column::optional("run|run_id|run_number|run_num|run_no", Kind::Label).or_else(&Fallback::RUN);
+pub(crate) const HIT_ID_COLUMN: Column =
+    Column::optional("hit_id", Kind::Integer).or_else(&Fallback::HIT_ID);
+/// The position of [`RUN_COLUMN`] among the columns of a table of events.
+const RUN_POSITION: usize = 8;
+/// The column of runs in results, and its value for an input without runs among others with them.
+pub(crate) const RUN: &str = "run";
+pub(crate) const NO_RUN: i64 = -1;
 /// The two columns that may give a hit's particle.
 pub(crate) const PARTICLE_COLUMNS: [Column; 2] = [
     Column::optional("particle|trackid", Kind::IntegerOr(-1)),
-    Column::optional("particle_id", Kind::IntegerOr(0)),
+    Column::optional("particle_id", Kind::IntegerOr(0)).rival_of("particle"),
 ];
 
 /// The particle of `row` by those columns, if there is either. It is negative for noise, which
@@ -39,7 +51,7 @@ fn by_id(&id: &i64) -> i64 {
 
 /// For the fit, where `track_id` is the candidate: a hit's id, and its particle.
 pub(crate) const HIT_COLUMNS: [Column; 3] = [
-    Column::optional("hit_id", Kind::Integer).tolerant(),
+    HIT_ID_COLUMN.tolerant(),
     Column::optional("particle", Kind::IntegerOr(-1)).tolerant(),
     PARTICLE_COLUMNS[1].tolerant(),
 ];
@@ -58,6 +70,8 @@ pub struct Record<Extra> {
     pub path: PathBuf,
     /// Its number in a table.
     pub id: Option<i64>,
+    /// Its run there.
+    pub run: Option<i64>,
     /// Its position in the input.
     pub position: usize,
     /// Why it is empty, if a stage refused it.
@@ -97,6 +111,9 @@ pub trait Names: Sync {
     /// The number that the input gives the event at `event`, if any.
     fn event_id(&self, event: usize) -> Option<i64>;
 
+    /// Its run, likewise.
+    fn run(&self, event: usize) -> Option<i64>;
+
     /// The ids of its hits.
     fn hit_ids(&self, event: usize) -> HitIds<'_>;
 }
@@ -109,6 +126,10 @@ impl Names for Positions {
         None
     }
 
+    fn run(&self, _: usize) -> Option<i64> {
+        None
+    }
+
     fn hit_ids(&self, _: usize) -> HitIds<'_> {
         HitIds::From(0)
     }
@@ -117,6 +138,10 @@ impl Names for Positions {
 impl<Extra: Sync> Names for Vec<Record<Extra>> {
     fn event_id(&self, event: usize) -> Option<i64> {
         self[event].id
+    }
+
+    fn run(&self, event: usize) -> Option<i64> {
+        self[event].run
     }
 
     fn hit_ids(&self, event: usize) -> HitIds<'_> {
@@ -141,8 +166,8 @@ impl<Extra> Record<Extra> {
     }
 
     pub(crate) fn with<Other>(self, extra: Other) -> Record<Other> {
-        let Self { path, id, position, refusal, hits, hit_ids, places, .. } = self;
-        Record { path, id, position, refusal, hits, hit_ids, places, extra }
+        let Self { path, id, run, position, refusal, hits, hit_ids, places, .. } = self;
+        Record { path, id, run, position, refusal, hits, hit_ids, places, extra }
     }
 
     pub(crate) fn place(&self, hit: usize) -> String {

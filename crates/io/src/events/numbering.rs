@@ -1,12 +1,69 @@
 //! The columns that say which event a row of results is of, and the table of vertices.
 
+use std::collections::{HashMap, HashSet};
+
 use hitcube_stages::tracks::Vertices;
 
-use super::{Names, Positions};
+use super::{NO_RUN, Names, Positions, RUN};
 use crate::error::Result;
 use crate::table::{ResultTable, Rows};
 
 const VERTEX_COVARIANCE: [&str; 6] = ["var_x", "cov_x_y", "var_y", "cov_x_z", "cov_y_z", "var_z"];
+
+/// What the output calls an event.
+#[derive(Debug, Clone, Copy)]
+pub struct EventName {
+    /// Its position in the input.
+    pub position: i64,
+    /// Its number there, or else that position.
+    pub id: i64,
+    /// Its run, if the input has runs.
+    pub run: Option<i64>,
+}
+
+impl EventName {
+    /// For a stage that knows an event by one `number`.
+    pub fn numbered(number: i64) -> Self {
+        Self { position: number, id: number, run: None }
+    }
+}
+
+/// Gives the events of several runs one number each. An event keeps its own unless an earlier one
+/// has it, and then gets one above all so far.
+#[derive(Debug, Default)]
+pub struct DistinctEvents {
+    given: HashMap<[i64; 2], i64>,
+    taken: HashSet<i64>,
+    greatest: i64,
+}
+
+impl DistinctEvents {
+    /// That of `event` in `run`.
+    pub fn number(&mut self, run: Option<i64>, event: i64) -> i64 {
+        let Some(run) = run else { return event };
+        *self.given.entry([run, event]).or_insert_with(|| {
+            let number =
+                if self.taken.contains(&event) { self.greatest.saturating_add(1) } else { event };
+            self.greatest = self.greatest.max(number);
+            self.taken.insert(number);
+            number
+        })
+    }
+}
+
+impl Rows {
+    /// Adds `event_id`, and `run` if any of `events` has one. Each stands for some rows.
+    pub(crate) fn event_ids(
+        &mut self,
+        events: impl Iterator<Item = (EventName, usize)> + Clone,
+    ) -> &mut Self {
+        self.runs("event_id", events.clone().map(|(name, rows)| (name.id, rows)));
+        if events.clone().any(|(name, _)| name.run.is_some()) {
+            self.runs(RUN, events.map(|(name, rows)| (name.run.unwrap_or(NO_RUN), rows)));
+        }
+        self
+    }
+}
 
 /// What the output calls neighbouring events, and their hits.
 #[derive(Clone, Copy)]
@@ -21,20 +78,19 @@ impl Numbering<'_> {
     /// Each event and each hit by its position.
     pub const POSITIONS: Self = Self { first_event: 0, names: &Positions };
 
-    /// The position of `event` in the input, and its number there or else that position.
-    pub fn of(&self, event: usize) -> [i64; 2] {
+    /// What the output calls `event`.
+    pub fn of(&self, event: usize) -> EventName {
         let position = (self.first_event + event) as i64;
-        [position, self.names.event_id(event).unwrap_or(position)]
+        let id = self.names.event_id(event).unwrap_or(position);
+        EventName { position, id, run: self.names.run(event) }
     }
 
     /// The columns that `add` makes, between `event` and `event_id`. `counts` has the rows of each event.
     pub(crate) fn around(&self, counts: &[usize], add: impl FnOnce(&mut Rows)) -> Rows {
-        let runs = |part: usize| {
-            counts.iter().enumerate().map(move |(event, &count)| (self.of(event)[part], count))
-        };
+        let events = counts.iter().enumerate().map(|(event, &count)| (self.of(event), count));
         let mut rows = Rows::default();
-        add(rows.runs("event", runs(0)));
-        rows.runs("event_id", runs(1));
+        add(rows.runs("event", events.clone().map(|(name, count)| (name.position, count))));
+        rows.event_ids(events);
         rows
     }
 

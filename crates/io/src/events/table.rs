@@ -5,10 +5,9 @@ use std::collections::{HashMap, VecDeque};
 use hitcube_stages::triplets::Event;
 use hitcube_truth::Hits;
 
-use super::{Record, particle_of};
+use super::{RUN_POSITION, Record, particle_of};
 use crate::error::{Error, Result};
-use crate::input::Input;
-use crate::table::{Chunk, Column, Rows, TableReader, TableSource};
+use crate::table::{Chunk, Rows, TableReader, TableSource, Wanted};
 
 /// A table whose events keep their rows together this far is trusted to go on so, and
 /// is streamed. Any other is read whole.
@@ -24,8 +23,21 @@ pub(crate) struct Owners {
     pub floats: Vec<Vec<f64>>,
 }
 
+/// What tells an event from the others: its run and its number, or in a table of lists its row.
+type Key = [i64; 2];
+
+/// Neighbouring rows of one event.
+struct Stretch {
+    key: Key,
+    id: Option<i64>,
+    run: Option<i64>,
+    len: usize,
+}
+
 #[derive(Default)]
 struct Held {
+    id: Option<i64>,
+    run: Option<i64>,
     hits: Hits,
     hit_ids: Vec<i64>,
     owners: Owners,
@@ -42,42 +54,44 @@ fn event_too_long() -> String {
 pub(crate) struct TableEvents {
     table: TableReader,
     sensor_name: &'static str,
-    /// The events not yet handed over, by their numbers.
-    held: HashMap<i64, Held>,
-    order: VecDeque<i64>,
+    /// The events not yet handed over.
+    held: HashMap<Key, Held>,
+    order: VecDeque<Key>,
     /// The others, and whether each was bad.
-    handed_over: HashMap<i64, bool>,
+    handed_over: HashMap<Key, bool>,
     rows_read: u64,
+    lists_read: i64,
+    /// Whether the table is one event.
+    is_lone: bool,
     has_ids: bool,
     interleaved: bool,
     ended: bool,
 }
 
 impl TableEvents {
-    /// `columns` are the event, the sensor, x, y, z, the hit's id, the two of its particle, and
-    /// any further floats. A table without events is one event.
-    pub fn new(input: Input, columns: &'static [Column]) -> Result<Self> {
-        Self::over(TableReader::new(input, columns)?, columns)
+    /// The `wanted` columns are the event, the sensor, x, y, z, the hit's id, the two of its particle,
+    /// the run, and any further floats. A table without events is one event.
+    pub fn open(source: TableSource, wanted: &Wanted) -> Result<Self> {
+        Self::over(TableReader::open(source, wanted)?, wanted)
     }
 
-    /// The same for a table that may be in memory.
-    pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
-        Self::over(TableReader::open(source, columns)?, columns)
-    }
-
-    fn over(mut table: TableReader, columns: &'static [Column]) -> Result<Self> {
+    /// The same for a table that has been opened with them.
+    pub fn over(mut table: TableReader, wanted: &Wanted) -> Result<Self> {
         table.note_faults();
-        let lone_event = (!table.has(0)).then_some(0);
-        if lone_event.is_some() && table.is_longer_than(MAX_EVENT_ROWS) {
+        let is_lone = !table.has(0) && !table.has(RUN_POSITION);
+        let lone_event = is_lone.then_some(Key::default());
+        if is_lone && table.is_longer_than(MAX_EVENT_ROWS) {
             return Err(Error::new(table.path(), event_too_long()));
         }
         Ok(Self {
             table,
-            sensor_name: columns[1].name(),
+            sensor_name: wanted.columns[1].name(),
             held: lone_event.iter().map(|&id| (id, Held::default())).collect(),
             order: lone_event.into_iter().collect(),
             handed_over: HashMap::new(),
             rows_read: 0,
+            lists_read: 0,
+            is_lone,
             has_ids: false,
             interleaved: false,
             ended: false,
@@ -86,7 +100,8 @@ impl TableEvents {
 
     /// Whether the first event that is held can get no more rows, or has a fault already.
     fn is_first_ready(&self) -> bool {
-        let is_streaming = !self.interleaved && self.rows_read >= ROWS_BEFORE_STREAMING;
+        let is_streaming =
+            self.lists_read > 0 || !self.interleaved && self.rows_read >= ROWS_BEFORE_STREAMING;
         let is_faulty = |id| self.held[id].fault.is_some();
         self.ended
             || is_streaming && self.order.len() > 1
@@ -97,18 +112,21 @@ impl TableEvents {
         while !self.is_first_ready() {
             if let Err(error) = self.read_on() {
                 (self.ended, self.order) = (true, VecDeque::new());
-                return Err(if self.table.has(0) { error } else { error.of_event(None) });
+                return Err(if self.is_lone { error.of_event(None) } else { error });
             }
         }
         let Some((id, rows)) = self.order.pop_front().and_then(|id| self.held.remove_entry(&id))
         else {
             return Ok(None);
         };
-        self.handed_over.insert(id, rows.fault.is_some());
-        self.ended |= !self.table.has(0);
+        if self.lists_read == 0 {
+            self.handed_over.insert(id, rows.fault.is_some());
+        }
+        self.ended |= self.is_lone;
         let record = Record {
             path: self.table.path().to_owned(),
-            id: self.table.has(0).then_some(id),
+            id: rows.id,
+            run: rows.run,
             hits: rows.hits,
             hit_ids: Some(rows.hit_ids),
             extra: rows.owners,
@@ -141,33 +159,61 @@ impl TableEvents {
         Ok(())
     }
 
+    fn stretches(&mut self, chunk: &Chunk) -> Vec<Stretch> {
+        if let Some(lists) = &chunk.lists {
+            let [ids, runs] = [0, RUN_POSITION].map(|column| &lists.keys[column]);
+            let stretch = |(row, &len): (usize, &usize)| {
+                self.lists_read += 1;
+                Stretch {
+                    key: [0, self.lists_read],
+                    id: Some(ids[row]),
+                    run: runs.get(row).copied(),
+                    len,
+                }
+            };
+            return lists.lengths.iter().enumerate().map(stretch).collect();
+        }
+        let [ids, runs] = [0, RUN_POSITION].map(|column| &chunk.columns[column].integers);
+        let (mut all, mut start) = (Vec::new(), 0);
+        while start < chunk.places.len() {
+            let key = |row: usize| (ids.get(row), runs.get(row));
+            let len = (start..chunk.places.len()).take_while(|&row| key(row) == key(start)).count();
+            let (id, run) = (ids.get(start).copied(), runs.get(start).copied());
+            all.push(Stretch { key: [run, id].map(Option::unwrap_or_default), id, run, len });
+            start += len;
+        }
+        all
+    }
+
     /// Adds the rows of `chunk` to their events. A fault that is not of one event is an error.
     fn hold(&mut self, chunk: &Chunk) -> std::result::Result<(), String> {
-        let [event, sensor, x, y, z, hit_id] = std::array::from_fn(|column| &chunk.columns[column]);
+        let [_, sensor, x, y, z, hit_id] = std::array::from_fn(|column| &chunk.columns[column]);
         let word = self.table.place_word();
         let at = |row: usize, reason: &str| format!("{word} {}: {reason}", chunk.places[row]);
-        if let Some(fault) = chunk.faults.iter().find(|fault| fault.column == 0) {
+        if let Some(fault) =
+            chunk.faults.iter().find(|fault| [0, RUN_POSITION].contains(&fault.column))
+        {
             return Err(at(fault.row, &fault.reason));
         }
-        self.has_ids = !hit_id.integers.is_empty();
-        let zeros = vec![0; chunk.places.len() - event.integers.len()];
+        self.has_ids |= !hit_id.integers.is_empty();
         let mut end = 0;
-        for run in event.integers.chunk_by(i64::eq).chain(zeros.chunk_by(i64::eq)) {
-            let (id, start) = (run[0], end);
-            end += run.len();
-            match self.handed_over.get(&id) {
+        for Stretch { key, id, run, len } in self.stretches(chunk) {
+            let start = end;
+            end += len;
+            match self.handed_over.get(&key) {
                 Some(true) => continue,
                 Some(false) => {
                     let reason = format!(
-                        "event {id} goes on long after its other rows; sort the table by event"
+                        "event {} goes on long after its other rows; sort the table by event",
+                        key[1]
                     );
                     return Err(at(start, &reason));
                 }
-                None if self.held.contains_key(&id) => {}
-                None => self.order.push_back(id),
+                None if self.held.contains_key(&key) => {}
+                None => self.order.push_back(key),
             }
-            self.interleaved |= self.order.back() != Some(&id);
-            let rows = self.held.entry(id).or_default();
+            self.interleaved |= self.order.back() != Some(&key);
+            let rows = self.held.entry(key).or_insert_with(|| Held { id, run, ..Held::default() });
             let is_wrong = |&row: &usize| u32::try_from(sensor.integers[row]).is_err();
             let held = rows.places.len();
             let at = |row: usize, reason: &str| (held + row - start, at(row, reason));
@@ -176,7 +222,7 @@ impl TableEvents {
                 at(row, &format!("`{name}` is {value}, and must be from 0 to {}", u32::MAX))
             };
             let bad_cell = chunk.faults.get(chunk.faults.partition_point(|it| it.row < start));
-            let is_too_long = (rows.places.len() + run.len()) as u64 > MAX_EVENT_ROWS;
+            let is_too_long = (rows.places.len() + len) as u64 > MAX_EVENT_ROWS;
             rows.fault = (rows.fault.take())
                 .or_else(|| bad_cell.filter(|it| it.row < end).map(|it| at(it.row, &it.reason)))
                 .or_else(|| (start..end).find(is_wrong).map(bad_sensor))
@@ -200,8 +246,10 @@ impl TableEvents {
                     .extend((start..end).map_while(|row| particle_of(&chunk.columns[6..], row))),
             }
             rows.places.extend(&chunk.places[start..end]);
-            rows.owners.floats.resize(chunk.columns.len() - 8, Vec::new());
-            for (own, column) in rows.owners.floats.iter_mut().zip(&chunk.columns[8..]) {
+            rows.owners.floats.resize(chunk.columns.len() - RUN_POSITION - 1, Vec::new());
+            for (own, column) in
+                rows.owners.floats.iter_mut().zip(&chunk.columns[RUN_POSITION + 1..])
+            {
                 own.extend_from_slice(column.floats.get(start..end).unwrap_or_default());
             }
         }

@@ -9,26 +9,30 @@ use rayon::prelude::*;
 
 use super::truth::{add_truths, truths, with_truth};
 use super::{HitNames, Input, MAX_ROWS, Owners, Tracks, group_rows};
-use crate::LengthUnit;
 use crate::error::{Error, Result};
-use crate::events::{EVENT_NAMES, HIT_COLUMNS, owners_in};
+use crate::events::{EVENT_NAMES, HIT_COLUMNS, RUN_COLUMN, owners_in};
 use crate::parallel::LEAST_ROWS;
-use crate::table::{Column, Groups, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit};
+use crate::table::{
+    Column, Fallback, Groups, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit,
+};
+use crate::{LengthUnit, Lookup};
 
-const COLUMNS: &[Column] = &with_truth::<29>(&[
-    Column::required("track|track_id|road", Kind::Integer),
+pub(super) const COLUMNS: &[Column] = &with_truth::<30>(&[
+    Column::required("track|track_id|road", Kind::Integer).grouping(),
     Column::required("layer", Kind::Integer),
-    Column::required("gx|x", Kind::CM).asked_for_as("x"),
-    Column::required("gy|y", Kind::CM).asked_for_as("y"),
-    Column::required("gz|z", Kind::CM).asked_for_as("z"),
-    Column::optional("alpha", Kind::RADIANS),
-    Column::optional("sigma_y|sigma_rphi|sigma_u", Kind::CM),
+    Column::required("gx>x", Kind::CM).asked_for_as("x"),
+    Column::required("gy>y", Kind::CM).asked_for_as("y"),
+    Column::required("gz>z", Kind::CM).asked_for_as("z"),
+    Column::optional("alpha", Kind::RADIANS).or_else(&Fallback::ALPHA),
+    Column::optional("sigma_y|sigma_rphi|sigma_u", Kind::CM)
+        .or_else(&Fallback::ERRORS.unless("cov_yy")),
     Column::optional("sigma_z|sigma_v", Kind::CM),
     Column::optional("cov_yy", Kind::CM).squared(),
     Column::optional("cov_yz", Kind::CM).squared(),
     Column::optional("cov_zz", Kind::CM).squared(),
     Column::optional("correlation", Kind::FLOAT),
-    Column::optional(EVENT_NAMES, Kind::Integer),
+    Column::optional(EVENT_NAMES, Kind::Integer).or_else(&Fallback::EVENT),
+    RUN_COLUMN,
     Column::optional("sigma_x", Kind::CM),
     HIT_COLUMNS[0],
     HIT_COLUMNS[1],
@@ -41,16 +45,17 @@ pub const ERRORS_NEEDED: &str = "errors are in the sensor's plane, across the be
 const TRACKS_AT_ONCE: usize = 1 << 14;
 
 /// The stage's columns among the `names` of a `table` on a device.
-pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
-    Roles::find(table, names, COLUMNS)
+pub fn roles(table: &str, names: &[String], lookup: &Lookup) -> Result<Roles> {
+    Roles::find(table, names, &lookup.wants(COLUMNS))
 }
 
 pub(super) fn read_lists(
     source: TableSource,
     detector: &Detector,
     unit: Option<LengthUnit>,
+    lookup: &Lookup,
 ) -> Result<Input> {
-    lists_of(&Table::read(source, in_unit!(COLUMNS, unit), MAX_ROWS)?, detector)
+    lists_of(&Table::read(source, lookup.wants(in_unit!(COLUMNS, unit)), MAX_ROWS)?, detector)
 }
 
 /// A table of lists that is read a part at a time.
@@ -58,8 +63,8 @@ pub struct ListStream(Groups);
 
 impl ListStream {
     /// None if the table is short, or has to be read whole because a track's rows are apart.
-    pub fn open(path: &Path, unit: Option<LengthUnit>) -> Result<Option<Self>> {
-        Ok(Groups::open(path, in_unit!(COLUMNS, unit))?.map(Self))
+    pub fn open(path: &Path, unit: Option<LengthUnit>, lookup: &Lookup) -> Result<Option<Self>> {
+        Ok(Groups::open(path, &lookup.wants(in_unit!(COLUMNS, unit)))?.map(Self))
     }
 
     /// The next candidates, or `None` at the end.
@@ -132,20 +137,24 @@ fn lists_of(table: &Table, detector: &Detector) -> Result<Input> {
         ))
     };
 
-    let (ids, lengths, order) = group_tracks(table.integers("track"));
+    let (ids, lengths, order) = match table.lists("track") {
+        Some((ids, lengths)) => (ids.to_vec(), lengths.to_vec(), None),
+        None => group_tracks(table.integers("track")),
+    };
     let row_at = |position: usize| order.as_ref().map_or(position, |order| order[position]);
-    let (events, mut first_rows, mut start) = (table.integers("event"), Vec::new(), 0);
-    for (id, length) in ids.iter().zip(&lengths) {
-        let first = row_at(start);
-        let stray = |&event| (start..start + length).map(row_at).find(|&row| events[row] != event);
-        if let Some(row) = events.get(first).and_then(stray) {
-            return Err(table.fault(
-                row,
-                format!(
-                    "track {id} is in the events {} and {}; give each track a number of its own",
-                    events[first], events[row]
-                ),
-            ));
+    let (keys, mut first_rows, mut start) =
+        (["event", "run"].map(|it| (it, table.integers(it))), Vec::new(), 0);
+    for (id, &length) in ids.iter().zip(&lengths) {
+        let first = (length > 0).then(|| row_at(start));
+        for (name, keys) in keys {
+            let Some(&own) = first.and_then(|row| keys.get(row)) else { continue };
+            if let Some(row) = (start..start + length).map(row_at).find(|&row| keys[row] != own) {
+                let other = keys[row];
+                let reason = format!(
+                    "track {id} is in the {name}s {own} and {other}; give each track a number of its own"
+                );
+                return Err(table.fault(row, reason));
+            }
         }
         first_rows.push(first);
         start += length;
@@ -175,16 +184,21 @@ fn lists_of(table: &Table, detector: &Detector) -> Result<Input> {
         }
         None => HitNames::From(table.first_row()),
     };
+    let of_tracks = |keys: &[i64]| {
+        let own = first_rows.iter().map(|row| row.map_or(0, |row| keys[row]));
+        if keys.is_empty() { Vec::new() } else { own.collect() }
+    };
     let owners = owners_in(table).map(|all| Owners {
         particles: in_order(&all),
-        events: first_rows.iter().filter_map(|&row| events.get(row).copied()).collect(),
+        events: of_tracks(keys[0].1),
+        runs: of_tracks(keys[1].1),
         listed: Vec::new(),
     });
     Ok(Input {
         hit_ids,
         owners,
         tracks: Tracks::Lists(hits, lengths),
-        truths: truths(table, first_rows.into_iter().map(Some)),
+        truths: truths(table, first_rows.into_iter()),
         ids,
         files: vec![path.to_owned()],
         notes: (given == [false; 4])

@@ -21,10 +21,11 @@ pub use roads::write_roads;
 pub use trackml::{Selection, TrackMlEvent};
 
 use crate::error::{Error, InFile, Result};
-use crate::input::table_called;
+use crate::folder::table_called;
+use crate::input::is_folder;
 use crate::settings::Settings;
-use crate::table::TableSource;
-use crate::{LengthUnit, tracks};
+use crate::table::{ColumnMap, TableSource};
+use crate::{LengthUnit, Lookup, Message, tracks};
 
 /// The most rows of one table, since they are held in memory.
 const MAX_ROWS: usize = 30_000_000;
@@ -90,6 +91,8 @@ pub struct Owners {
     pub particles: Vec<i64>,
     /// The event of each candidate, or none if there is only one.
     pub events: Vec<i64>,
+    /// Its run, likewise.
+    pub runs: Vec<i64>,
     /// All particles of that one event, if the files list them.
     pub listed: Vec<ParticleRow>,
 }
@@ -124,14 +127,20 @@ pub enum Source {
     TrackMl(TrackMlEvent),
 }
 
+/// How the stage finds its columns, given the user's `map`.
+pub fn lookup(map: &ColumnMap) -> std::result::Result<Lookup, Message> {
+    let inputs = [lists::COLUMNS, roads::CLUSTERS, trackml::HITS].map(|columns| ("", columns));
+    Lookup::new(map, &[&inputs[..], &[trackml::CANDIDATES], &sensors::ROLES].concat())
+}
+
 impl Source {
-    /// Knows an input by its files' names.
-    pub fn of(path: &Path) -> Result<Self> {
-        if path.is_dir() && table_called(path, "roads").is_some() {
+    /// Knows a file by its columns, and a folder by the names of its files.
+    pub fn of(path: &Path, lookup: &Lookup) -> Result<Self> {
+        if is_folder(path) && table_called(path, "roads").is_some() {
             Ok(Self::Roads(path.to_owned()))
-        } else if let Some(event) = TrackMlEvent::find(path)? {
+        } else if let Some(event) = TrackMlEvent::find(path, lookup)? {
             Ok(Self::TrackMl(event))
-        } else if path.is_dir() {
+        } else if is_folder(path) {
             Err(Error::new(
                 path,
                 "the folder has neither the tables clusters, cells and roads, nor a TrackML event's -hits table",
@@ -157,15 +166,16 @@ impl Source {
         detector: &Detector,
         selection: &Selection,
         unit: Option<LengthUnit>,
+        lookup: &Lookup,
     ) -> Result<Input> {
         match self {
             Self::Roads(folder) if detector.tracker().is_some() => Err(Error::new(
                 folder,
                 "roads of cells need a barrel, which has no [field]; its2 is the default",
             )),
-            Self::Roads(folder) => roads::read_roads(folder, detector, unit),
-            Self::Lists(table) => lists::read_lists(table.clone(), detector, unit),
-            Self::TrackMl(event) => event.read(detector, selection),
+            Self::Roads(folder) => roads::read_roads(folder, detector, unit, lookup),
+            Self::Lists(table) => lists::read_lists(table.clone(), detector, unit, lookup),
+            Self::TrackMl(event) => event.read(detector, selection, lookup),
         }
     }
 }

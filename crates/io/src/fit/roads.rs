@@ -8,14 +8,14 @@ use hitcube_truth::fit::{Roads, Truth};
 
 use super::truth::{add_truths, truths, with_truth};
 use super::{HitNames, Input, MAX_ROWS, Owners, Tracks};
-use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{HIT_COLUMNS, owners_in};
-use crate::input::table_called;
+use crate::folder::table_called;
 use crate::output::OutputFolder;
 use crate::table::{Column, Kind, Rows, Table, TableWriter, in_unit};
+use crate::{LengthUnit, Lookup};
 
-const CLUSTERS: &[Column] = &[
+pub(super) const CLUSTERS: &[Column] = &[
     Column::required("layer", Kind::Integer),
     Column::required("cluster_id", Kind::Integer),
     Column::required("sorted_index", Kind::Integer),
@@ -91,6 +91,7 @@ pub(super) fn read_roads(
     folder: &Path,
     detector: &Detector,
     unit: Option<LengthUnit>,
+    lookup: &Lookup,
 ) -> Result<Input> {
     let find = |stem: &str| {
         table_called(folder, stem).ok_or_else(|| {
@@ -103,7 +104,7 @@ pub(super) fn read_roads(
         return Err(Error::new(folder, "cells need a detector of three layers or more"));
     }
     let (clusters, links) = rayon::join(
-        || Table::read(&files[0], in_unit!(CLUSTERS, unit), MAX_ROWS),
+        || Table::read(&files[0], lookup.wants(in_unit!(CLUSTERS, unit)), MAX_ROWS),
         || Ok((Table::read(&files[1], CELLS, MAX_ROWS)?, Table::read(&files[2], ROADS, MAX_ROWS)?)),
     );
     let (clusters, (cells, table)) = (clusters?, links?);

@@ -7,6 +7,7 @@ use hitcube_stages::fit::{Detector, Hit, Tracker};
 use super::trackml::BARREL;
 use super::{Axes, MAX_ROWS};
 use crate::error::Result;
+use crate::lookup::{Lookup, TableRoles};
 use crate::table::{Column, Kind, Table, TableSource};
 use crate::tracks::layer_id;
 
@@ -32,6 +33,9 @@ const AXES: &[Column] = &[
     rotation("rot_zv"),
 ];
 
+const OPTION: &str = "modules";
+pub(super) const ROLES: [TableRoles; 2] = [(OPTION, NORMALS), (OPTION, AXES)];
+
 /// The layer, counted through the barrel's volumes, of a hit that is in the barrel.
 fn barrel_layer(volume: i64, layer: i64) -> Option<usize> {
     let mut layers = BARREL.iter().flat_map(|&(volume, radii, _)| {
@@ -52,8 +56,8 @@ fn position(table: &Table, row: usize) -> [f64; 3] {
 struct Rotations<const N: usize>(HashMap<[i64; 3], [f64; N]>);
 
 impl<const N: usize> Rotations<N> {
-    fn read(source: &TableSource, columns: &'static [Column]) -> Result<Self> {
-        let table = Table::read(source.clone(), columns, MAX_ROWS)?;
+    fn read(source: &TableSource, columns: &'static [Column], lookup: &Lookup) -> Result<Self> {
+        let table = Table::read(source.clone(), lookup.of(OPTION).wants(columns), MAX_ROWS)?;
         let elements: [_; N] =
             std::array::from_fn(|index| table.floats(columns[MODULE_KEYS.len() + index].name()));
         Ok(Self(
@@ -81,8 +85,9 @@ pub(super) fn barrel_hits(
     modules: &TableSource,
     detector: &Detector,
     layers: usize,
+    lookup: &Lookup,
 ) -> Result<Vec<Option<Hit>>> {
-    let normals = Rotations::read(modules, NORMALS)?;
+    let normals = Rotations::read(modules, NORMALS, lookup)?;
     let hit = |row: usize| {
         let [volume, layer, _] = key(table, row);
         let Some(layer) = barrel_layer(volume, layer).filter(|&layer| layer < layers) else {
@@ -112,8 +117,9 @@ pub(super) fn tracker_hits(
     table: &Table,
     modules: Option<&TableSource>,
     tracker: &Tracker,
+    lookup: &Lookup,
 ) -> Result<(Vec<Option<Hit>>, Vec<Axes>)> {
-    let rotations = modules.map(|source| Rotations::read(source, AXES)).transpose()?;
+    let rotations = modules.map(|source| Rotations::read(source, AXES, lookup)).transpose()?;
     let (mut hits, mut axes) = (Vec::new(), Vec::new());
     for row in 0..table.len() {
         let id = layer_id(table, row)?;

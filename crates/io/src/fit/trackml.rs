@@ -12,10 +12,12 @@ use super::{HitNames, Input, MAX_ROWS, Owners, Tracks, group_rows};
 use crate::counted;
 use crate::error::{Error, Result};
 use crate::events::EVENT_NAMES;
-use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
+use crate::folder::{Listing, TABLE_EXTENSIONS, table_called};
+use crate::input::{is_folder, is_standard_input, name_of};
+use crate::lookup::{Lookup, TableRoles};
 use crate::table::{Column, Kind, Table, TableSource};
 
-const HITS: &[Column] = &[
+pub(super) const HITS: &[Column] = &[
     Column::required("hit_id", Kind::Integer),
     Column::required("x", Kind::MM),
     Column::required("y", Kind::MM),
@@ -40,6 +42,8 @@ const SUBMISSION: &[Column] = &[
     Column::required("track_id", Kind::Integer),
     Column::optional(EVENT_NAMES, Kind::Integer),
 ];
+
+pub(super) const CANDIDATES: TableRoles = ("candidates", SUBMISSION);
 
 /// Each barrel volume, with its layers' radii and its hits' standard deviations, in cm.
 pub(super) const BARREL: [(i64, &[f64], [f64; 2]); 3] = [
@@ -105,25 +109,26 @@ impl TrackMlEvent {
 
     /// The event that `path` names: by its table of hits, by what its files' names start
     /// with, or by a folder that has no other.
-    pub(super) fn find(path: &Path) -> Result<Option<Self>> {
+    pub(super) fn find(path: &Path, lookup: &Lookup) -> Result<Option<Self>> {
         let event = |hits: PathBuf| {
-            let prefix = name_of(&hits)
-                .split_once("-hits.")
-                .filter(|(prefix, _)| prefix.starts_with("event"))?
-                .0
-                .to_owned();
-            Some(Self { hits, prefix })
+            let name = name_of(&hits);
+            let prefix =
+                name.split_once("-hits.").or(name.split_once('.')).map_or(&*name, |it| it.0);
+            Self { prefix: prefix.into(), hits }
         };
-        if !path.is_dir() {
-            let by_prefix = || table_called(path.parent()?, &format!("{}-hits", name_of(path)));
-            return Ok(
-                if path.exists() { Some(path.to_owned()) } else { by_prefix() }.and_then(event)
-            );
+        if !path.exists() && !is_standard_input(path) {
+            return Ok(path
+                .parent()
+                .and_then(|it| table_called(it, &format!("{}-hits", name_of(path))))
+                .map(event));
+        } else if !is_folder(path) {
+            let has = |columns| TableSource::from(path).has(&lookup.wants(columns));
+            return Ok((has(&MODULE_KEYS) && !has(&super::lists::COLUMNS[..2]))
+                .then(|| event(path.into())));
         }
-        let mut events: Vec<Self> = expand_folders(&[path.to_owned()], TABLE_EXTENSIONS)?
-            .into_iter()
-            .filter_map(event)
-            .collect();
+        let files = Listing::of(path, TABLE_EXTENSIONS)?.files.into_iter();
+        let mut events: Vec<Self> =
+            files.filter(|it| name_of(it).contains("-hits.")).map(event).collect();
         if events.len() > 1 {
             return Err(Error::new(
                 path,
@@ -145,11 +150,16 @@ impl TrackMlEvent {
         table_called(self.hits.parent()?, stem)
     }
 
-    pub(super) fn read(&self, detector: &Detector, selection: &Selection) -> Result<Input> {
+    pub(super) fn read(
+        &self,
+        detector: &Detector,
+        selection: &Selection,
+        lookup: &Lookup,
+    ) -> Result<Input> {
         let refuse = |reason: &str| Error::new(&self.hits, reason);
         let modules =
             selection.modules.clone().or_else(|| self.beside("detectors").map(TableSource::File));
-        let table = Table::read(&self.hits, HITS, MAX_ROWS)?;
+        let table = Table::read(&self.hits, lookup.wants(HITS), MAX_ROWS)?;
         let layers = selection.layers.unwrap_or(usize::MAX).min(detector.layers().len());
         let (hits, axes) = match (detector.tracker(), &modules) {
             (Some(_), _) if selection.layers.is_some() => {
@@ -157,8 +167,10 @@ impl TrackMlEvent {
                     .option("layers")
                     .text(" counts the layers of a barrel, and this detector is a whole tracker"));
             }
-            (Some(tracker), _) => tracker_hits(&table, modules.as_ref(), tracker)?,
-            (None, Some(modules)) => (barrel_hits(&table, modules, detector, layers)?, Vec::new()),
+            (Some(tracker), _) => tracker_hits(&table, modules.as_ref(), tracker, lookup)?,
+            (None, Some(modules)) => {
+                (barrel_hits(&table, modules, detector, layers, lookup)?, Vec::new())
+            }
             (None, None) => {
                 return Err(refuse("there is no table called detectors beside it; name one with ")
                     .option("modules"));
@@ -181,7 +193,7 @@ impl TrackMlEvent {
         let submission = selection
             .candidates
             .clone()
-            .map(|source| Table::read(source, SUBMISSION, MAX_ROWS))
+            .map(|source| Table::read(source, lookup.of(CANDIDATES.0).wants(SUBMISSION), MAX_ROWS))
             .transpose()?;
         let (links, (ids, groups)) = match (&submission, &truth) {
             (Some(links), _) => (
@@ -250,6 +262,7 @@ impl TrackMlEvent {
             Owners {
                 particles: kept_hits.iter().map(|id| truth.owner(id).unwrap_or(-1)).collect(),
                 events: vec![self.number().unwrap_or(0); kept_ids.len()],
+                runs: Vec::new(),
                 listed: ids.into_iter().zip(groups).filter_map(particle).collect(),
             }
         });

@@ -4,29 +4,32 @@ use std::path::Path;
 
 use hitcube_truth::straws::{Origin, Piece, drift_time};
 
-use crate::LengthUnit;
 use crate::error::{Error, Result};
-use crate::events::{EVENT_NAMES, PARTICLE_COLUMNS, particle_of};
+use crate::events::{DistinctEvents, EVENT_NAMES, PARTICLE_COLUMNS, RUN_COLUMN, particle_of};
 use crate::table::{
-    Chunk, Column, Frame, Kind, Roles, Rows, TableReader, TableSource, TableWriter, in_unit,
+    Chunk, Column, ColumnMap, FrameColumns, Kind, Roles, Rows, TableReader, TableSource,
+    TableWriter, Wanted, in_unit,
 };
+use crate::{LengthUnit, Lookup, Message};
 
 const COLUMNS: &[Column] = &[
     Column::required("tube|tube_id|detid", Kind::Integer),
     Column::optional("time", Kind::Nanoseconds),
     Column::optional("isochrone", Kind::CM),
-    Column::optional(EVENT_NAMES, Kind::Integer),
+    Column::optional(EVENT_NAMES, Kind::Integer).grouping(),
     Column::optional("true_x|mx", Kind::RealOrBlank("cm")),
     Column::optional("true_y|my", Kind::RealOrBlank("cm")),
     Column::optional("step", Kind::IntegerOr(0)),
     PARTICLE_COLUMNS[0],
     PARTICLE_COLUMNS[1],
+    RUN_COLUMN,
 ];
 const TUBE: usize = 0;
 const TIME: usize = 1;
 const ISOCHRONE: usize = 2;
 const EVENT: usize = 3;
 const PARTICLE: usize = 7;
+const RUN: usize = 9;
 /// What scoring needs beside the particle.
 const TRUTH: std::ops::Range<usize> = 3..6;
 
@@ -37,9 +40,14 @@ const MAX_UNTIMED_ROWS: usize = 20_000_000;
 /// The widest drift radius that is taken for one, in cm.
 const MAX_ISOCHRONE: f64 = 1.0;
 
+/// How the stage finds its columns, given the user's `map`.
+pub fn lookup(map: &ColumnMap) -> std::result::Result<Lookup, Message> {
+    Lookup::new(map, &[("", COLUMNS), super::tubes::ROLES])
+}
+
 /// The stage's columns among the `names` of a `table` on a device.
-pub fn roles(table: &str, names: &[String]) -> Result<Roles> {
-    Roles::find(table, names, COLUMNS)
+pub fn roles(table: &str, names: &[String], lookup: &Lookup) -> Result<Roles> {
+    Roles::find(table, names, &lookup.wants(COLUMNS))
 }
 
 fn too_long_without_times() -> String {
@@ -60,7 +68,8 @@ impl Places {
 pub struct HitReader {
     table: TableReader,
     /// The same table, if it is in memory and has times.
-    frame: Option<Frame>,
+    frame: Option<FrameColumns>,
+    events: DistinctEvents,
     event_gap: Option<i64>,
     is_whole: bool,
     reads_truth: bool,
@@ -75,13 +84,17 @@ impl HitReader {
         source: impl Into<TableSource>,
         event_gap: Option<i64>,
         unit: Option<LengthUnit>,
+        lookup: &Lookup,
     ) -> Result<Self> {
-        let source = source.into();
+        Self::over(source.into(), event_gap, &lookup.wants(in_unit!(COLUMNS, unit)))
+    }
+
+    fn over(source: TableSource, event_gap: Option<i64>, wanted: &Wanted) -> Result<Self> {
         let frame = match &source {
-            TableSource::Frame(frame) if event_gap.is_none() => Some(frame.clone()),
+            TableSource::Frame(frame) if event_gap.is_none() => Some(frame.find(wanted)?),
             _ => None,
         };
-        let table = TableReader::open(source, in_unit!(COLUMNS, unit))?;
+        let table = TableReader::open(source, wanted)?;
         if event_gap.is_some() && table.is_longer_than(MAX_UNTIMED_ROWS as u64) {
             return Err(Error::new(table.path(), too_long_without_times()));
         }
@@ -90,6 +103,7 @@ impl HitReader {
             (true, _, false) | (_, true, true) => Ok(Self {
                 table,
                 frame,
+                events: DistinctEvents::default(),
                 event_gap,
                 is_whole: event_gap.is_some(),
                 reads_truth: true,
@@ -104,28 +118,23 @@ impl HitReader {
                 .option("event_gap")
                 .text(" is for a table of EvtNum and isochrone")),
             (false, false, _) => Err(refuse(
-                "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone",
-            )),
+                "the header has no column `time`; it needs tube and time, or detID, EvtNum and isochrone; name other columns with ",
+            ).option("columns")),
         }
     }
 
     /// [`Self::open`], for pieces without the hits' origins, which is quicker. A table in memory
     /// that has times may then hold anything in its other columns.
     pub fn open_without_truth(
-        mut source: TableSource,
+        source: TableSource,
         event_gap: Option<i64>,
         unit: Option<LengthUnit>,
+        lookup: &Lookup,
     ) -> Result<Self> {
-        if let (TableSource::Frame(frame), None) = (&mut source, event_gap)
-            && let [Some(tubes), Some(times)] = frame.positions(&COLUMNS[..=TIME])?[..]
-        {
-            // These serve only warnings, so one that is ambiguous is left out.
-            let optional = in_unit!(COLUMNS, unit)[ISOCHRONE..].chunks(1);
-            let clear = optional.filter_map(|column| frame.positions(column).ok()?[0]);
-            let kept: Vec<usize> = [tubes, times].into_iter().chain(clear).collect();
-            frame.keep(&kept);
-        }
-        Ok(Self { reads_truth: false, ..Self::open(source, event_gap, unit)? })
+        let wanted = lookup.wants(in_unit!(COLUMNS, unit));
+        let is_copied = matches!(source, TableSource::Frame(_)) && event_gap.is_none();
+        let wanted = if is_copied { wanted.lenient() } else { wanted };
+        Ok(Self { reads_truth: false, ..Self::over(source, event_gap, &wanted)? })
     }
 
     /// The table's file, or its name.
@@ -166,11 +175,8 @@ impl HitReader {
 
     /// The next hits, or `None` at the end.
     pub fn next_piece(&mut self) -> Result<Option<(Piece, Places)>> {
-        if let Some(frame) = self.frame.clone().filter(|_| self.is_whole && !self.reads_truth) {
-            let is_new = self.rows_read == 0 && frame.batch.num_rows() > 0;
-            return is_new
-                .then(|| Ok((self.copy_columns(&frame)?, Places("row", Vec::new()))))
-                .transpose();
+        if self.frame.is_some() && self.is_whole && !self.reads_truth {
+            return Ok(self.copy_columns()?.map(|piece| (piece, Places("row", Vec::new()))));
         }
         let (mut piece, mut places) =
             (Piece::default(), Places(self.table.place_word(), Vec::new()));
@@ -189,18 +195,21 @@ impl HitReader {
     }
 
     /// The quick way for a table in memory: a column at a time.
-    fn copy_columns(&mut self, frame: &Frame) -> Result<Piece> {
-        let found = frame.find(const { &[COLUMNS[TUBE], COLUMNS[TIME], COLUMNS[EVENT]] })?;
-        let needed = |column: usize| found[column].as_ref().expect("the table was opened with it");
+    fn copy_columns(&mut self) -> Result<Option<Piece>> {
+        let Some(found) = self.frame.as_ref().filter(|it| self.rows_read == 0 && it.len() > 0)
+        else {
+            return Ok(None);
+        };
+        let needed = |column: usize| found.get(column).expect("the table was opened with it");
         let (tubes, times) = (needed(TUBE).copied_ids()?, needed(TIME).values()?.0.to_vec());
         // The events serve only a warning, so they need not be numbers.
-        if let Some(Ok((events, _))) = found[2].as_ref().map(|events| events.values()) {
+        if let Some(Ok((events, _))) = found.get(EVENT).map(|events| events.values()) {
             let widen = |[low, high]: [i64; 2], &value: &i64| [low.min(value), high.max(value)];
             self.extents =
                 [&events[..], &times].map(|all| all.iter().fold([i64::MAX, i64::MIN], widen));
         }
         self.rows_read = tubes.len() as i64;
-        Ok(Piece { tubes, times, origins: Vec::new() })
+        Ok(Some(Piece { tubes, times, origins: Vec::new() }))
     }
 
     /// Adds rows for as long as they are sound.
@@ -209,6 +218,8 @@ impl HitReader {
             std::array::from_fn(|column| &chunk.columns[column]);
         let has_truth = self.reads_truth && self.has_truth();
         for (row, &tube) in tube.integers.iter().enumerate() {
+            let run = chunk.columns[RUN].integers.get(row).copied();
+            let event = event.integers.get(row).map(|&event| self.events.number(run, event));
             piece.times.push(match self.event_gap {
                 None => time.integers[row],
                 Some(_) if piece.tubes.len() == MAX_UNTIMED_ROWS => {
@@ -216,7 +227,7 @@ impl HitReader {
                 }
                 Some(gap) => match isochrone.floats[row] {
                     radius @ 0.0..=MAX_ISOCHRONE => {
-                        gap.saturating_mul(event.integers[row]).saturating_add(drift_time(radius))
+                        gap.saturating_mul(event.unwrap_or(0)).saturating_add(drift_time(radius))
                     }
                     radius => {
                         return Err(format!(
@@ -225,7 +236,7 @@ impl HitReader {
                     }
                 },
             });
-            if let Some(&event) = event.integers.get(row) {
+            if let Some(event) = event {
                 for (extent, value) in
                     self.extents.iter_mut().zip([event, piece.times[piece.tubes.len()]])
                 {
@@ -238,7 +249,7 @@ impl HitReader {
                 None => (1e4 * x.floats[row].hypot(y.floats[row])) as i64,
             };
             piece.origins.extend(has_truth.then(|| Origin {
-                event: event.integers[row],
+                event: event.unwrap_or(0),
                 particle: particle_of(&chunk.columns[PARTICLE..], row).unwrap_or(-1),
                 step: step.integers.get(row).copied().unwrap_or_else(assumed_step),
                 position: [x.floats[row], y.floats[row]],
@@ -254,8 +265,12 @@ impl HitReader {
 }
 
 /// All tubes and times of a table, as [`HitReader::open`] takes it.
-pub fn read_stream(source: TableSource, event_gap: Option<i64>) -> Result<(Vec<u32>, Vec<i64>)> {
-    let mut reader = HitReader::open_without_truth(source, event_gap, None)?;
+pub fn read_stream(
+    source: TableSource,
+    event_gap: Option<i64>,
+    lookup: &Lookup,
+) -> Result<(Vec<u32>, Vec<i64>)> {
+    let mut reader = HitReader::open_without_truth(source, event_gap, None, lookup)?;
     reader.read_whole();
     let all = reader.next_piece()?.map(|(piece, _)| piece).unwrap_or_default();
     Ok((all.tubes, all.times))

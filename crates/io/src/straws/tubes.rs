@@ -5,12 +5,13 @@ use std::path::Path;
 use hitcube_stages::straws::{Tube, Tubes};
 
 use crate::error::{Error, InFile, Result};
+use crate::lookup::{Lookup, TableRoles};
 use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
 
 const DIRECTION: [&str; 3] = ["wire_direction_x", "wire_direction_y", "wire_direction_z"];
 const COLUMNS: &[Column] = &[
-    Column::required("tube_id|tube|id", Kind::Integer),
-    Column::required("layer_id|layer|row", Kind::Integer),
+    Column::required("tube_id|tube>id", Kind::Integer),
+    Column::required("layer_id|layer>row", Kind::Integer),
     Column::required("sector_id|sector", Kind::Integer),
     Column::required("x", Kind::CM),
     Column::required("y", Kind::CM),
@@ -25,9 +26,11 @@ const COLUMNS: &[Column] = &[
 /// A wire with a smaller slope is axial, and was only rounded.
 const LEAST_SLOPE: f64 = 1e-6;
 
+pub(super) const ROLES: TableRoles = ("tubes", COLUMNS);
+
 /// Reads a table of tubes.
-pub fn read_tubes(source: impl Into<TableSource>) -> Result<Tubes> {
-    let table = Table::read(source, COLUMNS, Tubes::MAX_ID as usize + 1)?;
+pub fn read_tubes(source: impl Into<TableSource>, lookup: &Lookup) -> Result<Tubes> {
+    let table = Table::read(source, lookup.of(ROLES.0).wants(COLUMNS), Tubes::MAX_ID as usize + 1)?;
     let path = table.path();
     if !(table.has("angle") || DIRECTION.iter().all(|name| table.has(name)))
         || !(table.has("tube_length") || table.has("half_length"))

@@ -1,70 +1,129 @@
 //! Reading Arrow batches, with columns of any numeric type.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, downcast_integer_array, types};
+use arrow_array::{
+    Array, ArrowPrimitiveType, RecordBatch, StringArray, downcast_integer_array, types,
+};
 use arrow_buffer::ArrowNativeType;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Fields};
 
+use super::flat::{Flat, first_list};
 use super::number::{Numbers, whole};
-use super::{Chunk, Column, Fault, Kind, Values};
+use super::{CHUNK_ROWS, Chunk, Column, Fault, Kind, Lists, Positions, Values};
 
 pub(super) struct ArrowTable {
     batches: Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>,
-    /// How many there are, by the footer of a file.
+    /// How many hits there are, by the footer of a file.
     pub rows: u64,
+    pub is_nested: bool,
     columns: &'static [Column],
     /// Where each column is in a batch.
-    positions: Vec<Option<usize>>,
-    rows_read: u64,
+    positions: Positions,
+    /// The table's rows so far, and their hits.
+    rows_read: usize,
+    hits_read: u64,
     numbers: Numbers,
+}
+
+/// The rows that make a chunk, in a table of so many `rows` that hold so many `hits`.
+pub(super) fn rows_at_once(rows: u64, hits: u64) -> usize {
+    (CHUNK_ROWS as u64 / (hits / rows.max(1)).max(1)).max(1) as usize
 }
 
 impl ArrowTable {
     pub fn new(
         batches: impl Iterator<Item = Result<RecordBatch, String>> + Send + 'static,
+        fields: &Fields,
         rows: u64,
         columns: &'static [Column],
-        positions: Vec<Option<usize>>,
-    ) -> Self {
-        Self {
-            batches: Box::new(batches),
+        mut positions: Positions,
+    ) -> Result<Self, String> {
+        let (mut batches, is_nested) =
+            (batches.peekable(), first_list(fields, &positions, columns).is_some());
+        if let Some(first) = is_nested.then(|| batches.peek()).flatten() {
+            let flat = Flat::new(first.as_ref()?, &positions, columns, 0);
+            for (at, column) in columns.iter().enumerate() {
+                positions[at].take_if(|_| flat.lists_particles(at, column));
+            }
+        }
+        let (batches, numbers) = (Box::new(batches), Numbers::default());
+        Ok(Self {
+            batches,
             rows,
+            is_nested,
             columns,
             positions,
             rows_read: 0,
-            numbers: Numbers::default(),
-        }
+            hits_read: 0,
+            numbers,
+        })
     }
 
     pub fn has(&self, column: usize) -> bool {
-        self.positions[column].is_some()
+        self.positions[column].is_some() || self.is_nested && self.columns[column].is_group
     }
 
-    pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
-        let mut chunk = Chunk::new(self.columns);
-        let Some(batch) = self.batches.next().transpose()? else {
-            return Ok(chunk);
-        };
+    pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Option<Chunk>, String> {
+        let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
+        let flat = Flat::new(&batch, &self.positions, self.columns, self.rows_read);
+        let (mut chunk, mut keys) =
+            (Chunk::new(self.columns), vec![Vec::new(); self.columns.len()]);
         'columns: for (column, values) in chunk.columns.iter_mut().enumerate() {
-            let Some(position) = self.positions[column] else { continue };
-            let (cells, kind) = (batch.column(position), self.columns[column].kind);
-            let name = batch.schema_ref().field(position).name();
-            while values.len() < cells.len() {
-                let rest = cells.slice(values.len(), cells.len() - values.len());
-                let Err(cause) = convert(&rest, kind, &mut self.numbers, values) else { break };
-                let (row, reason) = (values.len(), format!("`{name}` {cause}"));
-                chunk.faults.push(Fault { row, column, reason });
-                if !notes_faults {
-                    break 'columns;
+            let Some(cells) = &flat.columns[column] else { continue };
+            let (name, Column { kind, is_tolerant, .. }) = (&cells.name, self.columns[column]);
+            let whole_column = match (&cells.array, &flat.lengths) {
+                (Err(why), _) => Err(format!("`{name}` {why}")),
+                (Ok(array), Some(lengths)) if cells.is_outer => {
+                    let mut outer = Values::default();
+                    let outcome = convert(array, kind, &mut self.numbers, &mut outer);
+                    let row = self.rows_read + outer.len();
+                    (*values, keys[column]) = (outer.repeated(lengths), outer.integers);
+                    outcome.map_err(|cause| format!("row {row}: `{name}` {cause}"))
                 }
-                values.push_zero(kind);
+                (Ok(array), _) => {
+                    while values.len() < array.len() {
+                        let rest = array.slice(values.len(), array.len() - values.len());
+                        let Err(cause) = convert(&rest, kind, &mut self.numbers, values) else {
+                            break;
+                        };
+                        let (row, reason) = (values.len(), format!("`{name}` {cause}"));
+                        chunk.faults.push(Fault { row, column, reason });
+                        if !notes_faults {
+                            break 'columns;
+                        }
+                        values.push_zero(kind);
+                    }
+                    Ok(())
+                }
+            };
+            match whole_column {
+                Err(reason) if is_tolerant => {
+                    chunk.faults.push(Fault { row: 0, column, reason });
+                    (values.len()..flat.len).for_each(|_| values.push_zero(kind));
+                }
+                outcome => outcome?,
             }
         }
         chunk.faults.sort_by_key(|fault| fault.row);
-        chunk.places.extend((self.rows_read..).take(batch.num_rows()));
-        self.rows_read += batch.num_rows() as u64;
-        Ok(chunk)
+        chunk.places.extend((self.hits_read..).take(flat.len));
+        chunk.lists = flat.groups(self.columns).map(|it| Lists { lengths: it.to_vec(), keys });
+        self.rows_read += batch.num_rows();
+        self.hits_read += flat.len as u64;
+        Ok(Some(chunk))
     }
+}
+
+/// The digits of each cell, if `array` holds decimals.
+pub(crate) fn decimals_as_text(array: &dyn Array) -> Option<StringArray> {
+    fn of<T: types::DecimalType>(array: &dyn Array) -> Option<StringArray> {
+        let array = array.as_primitive_opt::<T>()?;
+        let cell = |row| array.is_valid(row).then(|| array.value_as_string(row));
+        Some((0..array.len()).map(cell).collect())
+    }
+    of::<types::Decimal128Type>(array)
+        .or_else(|| of::<types::Decimal256Type>(array))
+        .or_else(|| of::<types::Decimal64Type>(array))
+        .or_else(|| of::<types::Decimal32Type>(array))
 }
 
 /// The quick way, for the usual types of which no cell can be wrong. It says whether `array` has one.
@@ -100,6 +159,9 @@ pub(super) fn convert(
     if array.null_count() == 0 && widen(array, kind, values) {
         return Ok(());
     }
+    if let Some(digits) = decimals_as_text(array) {
+        return convert(&digits, kind, numbers, values);
+    }
     let digits = match array.data_type() {
         DataType::Float16 => 11,
         DataType::Float32 => f32::MANTISSA_DIGITS,
@@ -117,7 +179,7 @@ pub(super) fn convert(
             (Cell::Integer(value), Kind::Word(_)) => {
                 numbers.push(&value.to_string(), kind, values)?
             }
-            (Cell::Float(value), Kind::Word(_)) => {
+            (Cell::Float(value), Kind::Word(_) | Kind::Label) => {
                 numbers.push(&value.to_string(), kind, values)?
             }
             (Cell::Integer(value), _) => values.integers.push(value),
@@ -129,8 +191,9 @@ pub(super) fn convert(
         Ok(())
     };
     downcast_integer_array!(
-        array => array.iter().try_for_each(|cell| {
-            push(cell.map(|value| value.to_i64().map_or(Cell::Float(value as f64), Cell::Integer)))
+        array => array.iter().try_for_each(|cell| match cell.map(|value| value.to_i64().ok_or(value)) {
+            Some(Err(large)) => push(Some(Cell::Text(&large.to_string()))),
+            cell => push(cell.and_then(Result::ok).map(Cell::Integer)),
         }),
         DataType::Float16 => array.as_primitive::<types::Float16Type>().iter().try_for_each(|cell| push(cell.map(|value| Cell::Float(value.into())))),
         DataType::Float32 => array.as_primitive::<types::Float32Type>().iter().try_for_each(|cell| push(cell.map(|value| Cell::Float(value.into())))),

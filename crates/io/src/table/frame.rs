@@ -3,20 +3,17 @@
 //! Another thread may write to such a table during a run. So no value is checked on one read and
 //! then used as an index on another: it is copied first, here or by the stage's upload.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, types};
+use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, types};
 use arrow_buffer::ScalarBuffer;
 
-use super::arrow_in::convert;
+use super::arrow_in::{ArrowTable, convert, rows_at_once};
+use super::flat::{self, Cells, Flat};
 use super::number::Numbers;
-use super::{Column, Values, header};
+use super::{Column, Positions, Values, Wanted};
 use crate::error::{Error, InFile, Result};
-
-/// In the metadata of a blank column, why a front end could not convert the caller's. That is an
-/// error only if a stage reads the column.
-const UNREADABLE: &str = "hitcube:unreadable";
 
 /// A table in memory. Its columns are found and converted as those of a file are.
 #[derive(Debug, Clone)]
@@ -27,99 +24,107 @@ pub struct Frame {
     pub batch: RecordBatch,
 }
 
-/// Where a table is.
-#[derive(Debug, Clone)]
-pub enum TableSource {
-    /// In a file.
-    File(PathBuf),
-    /// In memory.
-    Frame(Frame),
+/// The wanted columns of a frame. None is converted until it is asked for.
+pub(crate) struct FrameColumns {
+    pub path: &'static Path,
+    wanted: &'static [Column],
+    flat: Flat,
 }
 
-impl TableSource {
-    /// Its path, if it is a file.
-    pub fn into_file(self) -> Option<PathBuf> {
-        if let Self::File(path) = self { Some(path) } else { None }
-    }
-}
-
-impl<P: AsRef<Path>> From<P> for TableSource {
-    fn from(path: P) -> Self {
-        Self::File(path.as_ref().to_owned())
-    }
-}
-
-/// One of a frame's columns, and what a stage wants of it.
+/// One of those, and what a stage wants of it.
 pub(crate) struct FrameColumn<'a> {
-    frame: &'a Frame,
+    path: &'a Path,
     wanted: &'a Column,
-    array: &'a ArrayRef,
+    cells: &'a Cells,
+    /// How many hits each cell stands for, if not one.
+    counts: Option<&'a [usize]>,
 }
 
 impl Frame {
-    pub(crate) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &'static Path {
         Path::new(self.name)
     }
 
-    pub(super) fn names(&self) -> Vec<String> {
-        self.batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
+    /// Where each `wanted` column is, if the frame has it.
+    pub(crate) fn positions(&self, wanted: &Wanted) -> Result<Positions> {
+        let fields = self.batch.schema_ref().fields();
+        let names: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
+        flat::locate(wanted, self.path(), &names, fields)
+            .map_err(|it| Error::worded(self.path(), it))
     }
 
-    /// Where each of `columns` is, if the frame has it.
-    pub(crate) fn positions(&self, columns: &[Column]) -> Result<Vec<Option<usize>>> {
-        let mut positions = header::locate(&self.names(), columns).in_file(self.path())?;
-        for (column, position) in columns.iter().zip(&mut positions) {
-            let Some(field) = position.map(|at| self.batch.schema_ref().field(at)) else {
-                continue;
-            };
-            match field.metadata().get(UNREADABLE) {
-                Some(_) if column.is_tolerant => *position = None,
-                Some(why) => return Err(format!("`{}` {why}", field.name())).in_file(self.path()),
-                None => {}
-            }
-        }
-        Ok(positions)
+    pub(crate) fn find(&self, wanted: &Wanted) -> Result<FrameColumns> {
+        let flat = Flat::new(&self.batch, &self.positions(wanted)?, wanted.columns, 0);
+        Ok(FrameColumns { path: self.path(), wanted: wanted.columns, flat })
     }
 
-    /// Drops all columns but those at some of its [`Self::positions`].
-    pub(crate) fn keep(&mut self, positions: &[usize]) {
-        self.batch = self.batch.project(positions).expect("its own positions");
+    /// The same, to be read a chunk at a time.
+    pub(super) fn table(&self, wanted: &Wanted) -> Result<ArrowTable> {
+        let (batch, positions) = (self.batch.clone(), self.positions(wanted)?);
+        let (rows, fields) = (batch.num_rows(), batch.schema_ref().fields().clone());
+        let hits = Flat::new(&batch, &positions, wanted.columns, 0).len;
+        let step = rows_at_once(rows as u64, hits as u64);
+        let slice = move |first| Ok(batch.slice(first, step.min(rows - first)));
+        let batches = (0..rows).step_by(step).map(slice);
+        ArrowTable::new(batches, &fields, hits as u64, wanted.columns, positions)
+            .in_file(self.path())
+    }
+}
+
+impl FrameColumns {
+    /// The number of hits.
+    pub fn len(&self) -> usize {
+        self.flat.len
     }
 
-    /// Each of `columns` that the frame has.
-    pub(crate) fn find<'a>(
-        &'a self,
-        columns: &'a [Column],
-    ) -> Result<Vec<Option<FrameColumn<'a>>>> {
-        let positions = self.positions(columns)?;
-        let found = |(position, wanted): (Option<usize>, &'a Column)| {
-            Some(FrameColumn { frame: self, wanted, array: self.batch.column(position?) })
-        };
-        Ok(positions.into_iter().zip(columns).map(found).collect())
+    /// The hits of each row, if it is a table of lists whose rows are its events or tracks.
+    pub fn groups(&self) -> Option<&[usize]> {
+        self.flat.groups(self.wanted)
+    }
+
+    /// The column at `position` among those wanted.
+    pub fn get(&self, position: usize) -> Option<FrameColumn<'_>> {
+        let (wanted, cells) = (&self.wanted[position], self.flat.columns[position].as_ref()?);
+        let counts = self.flat.lengths.as_deref().filter(|_| cells.is_outer);
+        let is_of_hits = !self.flat.lists_particles(position, wanted);
+        is_of_hits.then_some(FrameColumn { path: self.path, wanted, cells, counts })
+    }
+
+    /// The integers of that column, if it has one for each row of lists.
+    pub fn keys(&self, position: usize) -> Result<Vec<i64>> {
+        let outer =
+            self.get(position).filter(|it| it.counts.is_some() && it.wanted.kind.is_integer());
+        outer.map_or(Ok(Vec::new()), |it| {
+            Ok(FrameColumn { counts: None, ..it }.converted()?.integers)
+        })
     }
 }
 
 impl FrameColumn<'_> {
     /// Its memory, if that holds `T` in the wanted unit and nothing is missing.
     fn shared<T: ArrowPrimitiveType>(&self) -> Option<ScalarBuffer<T::Native>> {
-        let array = self
-            .array
-            .as_primitive_opt::<T>()
-            .filter(|array| array.null_count() == 0 && self.wanted.scale == 1.0)?;
+        let array = self.cells.array.as_ref().ok()?.as_primitive_opt::<T>().filter(|array| {
+            array.null_count() == 0 && self.wanted.scale == 1.0 && self.counts.is_none()
+        })?;
         Some(array.values().clone())
     }
 
     fn fault(&self, row: usize, cause: impl std::fmt::Display) -> Error {
-        Error::new(self.frame.path(), format!("row {row}: `{}` {cause}", self.wanted.label()))
-            .at_row(row)
+        Error::new(self.path, format!("row {row}: `{}` {cause}", self.cells.name)).at_row(row)
     }
 
     fn converted(&self) -> Result<Values> {
         let mut values = Values::default();
-        convert(self.array, self.wanted.kind, &mut Numbers::default(), &mut values)
-            .map_err(|cause| self.fault(values.len(), cause))?;
+        let unreadable = |why| Error::new(self.path, format!("`{}` {why}", self.cells.name));
+        convert(
+            self.cells.array.as_ref().map_err(unreadable)?,
+            self.wanted.kind,
+            &mut Numbers::default(),
+            &mut values,
+        )
+        .map_err(|cause| self.fault(values.len(), cause))?;
         self.wanted.convert(&mut values);
-        Ok(values)
+        Ok(self.counts.map(|counts| values.repeated(counts)).unwrap_or(values))
     }
 
     /// Its integers and its floats. Only those of its kind are there.

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{CHUNK_ROWS, Chunk, Column, Table, TableReader};
+use super::{CHUNK_ROWS, Chunk, Column, Table, TableReader, Wanted};
 use crate::error::Result;
+use crate::input::is_ordinary_file;
 
 /// Reads a file whose first column asked for is the id.
 pub(crate) struct Groups {
@@ -20,7 +21,7 @@ fn are_distinct(ids: &mut [i64]) -> bool {
 }
 
 /// Whether the file has several chunks, and the rows of each id stand together and are few.
-fn is_long_and_grouped(path: &Path, id: &'static [Column]) -> Result<bool> {
+fn is_long_and_grouped(path: &Path, id: &Wanted) -> Result<bool> {
     let mut reader = TableReader::open(path.into(), id)?;
     let (mut ids, mut last, mut length, mut checked) = (Vec::new(), None, 0, 0);
     while let Some(chunk) = reader.next_chunk()? {
@@ -42,13 +43,14 @@ fn is_long_and_grouped(path: &Path, id: &'static [Column]) -> Result<bool> {
 
 impl Groups {
     /// None if the table has to be read whole. A first pass over the ids decides, so a pipe has to.
-    pub fn open(path: &Path, columns: &'static [Column]) -> Result<Option<Self>> {
-        if !path.is_file() {
+    pub fn open(path: &Path, wanted: &Wanted) -> Result<Option<Self>> {
+        if !is_ordinary_file(path) {
             return Ok(None);
         }
-        let mut reader = TableReader::open(path.into(), columns)?;
+        let mut reader = TableReader::open(path.into(), wanted)?;
+        let (columns, id) = (wanted.columns, wanted.lookup.fork().wants(&wanted.columns[..1]));
         // A fault is for the pass over all columns to report, since it may meet an earlier one.
-        if !is_long_and_grouped(path, &columns[..1]).unwrap_or(false) {
+        if reader.is_nested() || !is_long_and_grouped(path, &id).unwrap_or(false) {
             return Ok(None);
         }
         let ahead = reader.next_chunk()?.map(|chunk| (chunk, 0));

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, Seek};
 use std::path::Path;
 
-use crate::input::Input;
+use crate::input::{Input, is_ordinary_file};
 
 /// What starts a blank line, a comment, or a spreadsheet's blank row.
 const FILLERS: &[u8; 6] = b"\n\r\t#,;";
@@ -15,7 +15,8 @@ const SAMPLE_BYTES: u64 = 1 << 20;
 /// the rest of a file whose start promises less than half as many.
 pub(super) fn has_more_rows(path: &Path, rows: u64) -> bool {
     let count = || {
-        let size = std::fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > rows)?.len();
+        let size =
+            path.metadata().ok().filter(|it| is_ordinary_file(path) && it.len() > rows)?.len();
         // A clone shares its position, which tells how much of a gzipped file has been read.
         let mut file = File::open(path).ok()?;
         let mut text = Input::over(path, file.try_clone().ok()?).ok()?.into_text().into_reader();

@@ -1,184 +1,62 @@
 //! Tables in CSV and Parquet: one reader and one writer for all stages.
 
 mod arrow_in;
+mod column;
+mod fallback;
+mod flat;
 mod frame;
 mod groups;
 mod guard;
-mod header;
 mod length;
+mod mapping;
+mod names;
 mod number;
 mod parquet_in;
+mod parquet_notes;
 mod parquet_out;
 mod results;
 mod roles;
 mod rows;
+mod source;
+mod text_header;
 mod text_in;
 mod text_layout;
 mod text_out;
 mod version;
+mod wanted;
 mod whole;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 pub use arrow_array::RecordBatch;
-pub use frame::{Frame, TableSource};
+pub(crate) use arrow_in::decimals_as_text;
+pub(crate) use column::{Column, Kind, in_unit};
+pub(crate) use fallback::Fallback;
+pub use frame::Frame;
+pub(crate) use frame::FrameColumns;
 pub(crate) use groups::Groups;
-pub(crate) use header::passes_for;
+pub use mapping::ColumnMap;
+pub(crate) use names::{is_same_name, unit_of};
+pub(crate) use number::windows_float;
 pub(crate) use parquet_in::read_parquet_batches;
+pub(crate) use parquet_notes::Notes;
 pub use results::ResultTable;
 pub use roles::Roles;
 pub(crate) use rows::{Float, Rows};
+pub use source::TableSource;
+pub(crate) use text_layout::as_text;
 pub(crate) use text_out::fits_text;
+pub(crate) use wanted::{Positions, Wanted};
 pub(crate) use whole::Table;
 pub use write::{TableFormat, TableWriter};
 
-use crate::LengthUnit;
 use crate::error::{Error, InFile, Result};
-use crate::input::{Input, extension};
+use crate::format::Format;
+use crate::input::Input;
 
 /// The rows that a reader hands over at a time.
 const CHUNK_ROWS: usize = 1 << 16;
-
-/// What a column holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Integer,
-    /// A whole number of them.
-    Nanoseconds,
-    /// An integer, where a blank cell means this one.
-    IntegerOr(i64),
-    /// One of these words, in any case, read as its position among them.
-    Word(&'static [&'static str]),
-    /// A float in this unit, or in any if that is empty.
-    Real(&'static str),
-    /// The same, where a blank cell means NaN.
-    RealOrBlank(&'static str),
-    /// A float in any unit, where a blank cell means NaN. Columns of these may come
-    /// first in a table without a header.
-    Coordinate,
-}
-
-impl Kind {
-    pub const MM: Self = Self::Real("mm");
-    pub const CM: Self = Self::Real("cm");
-    pub const RADIANS: Self = Self::Real("rad");
-    pub const FLOAT: Self = Self::Real("");
-    /// An odd position means yes.
-    pub const YES_OR_NO: Self =
-        Self::Word(&["0", "1", "false", "true", "no", "yes", "0.0", "1.0", ""]);
-
-    fn is_integer(self) -> bool {
-        matches!(self, Self::Integer | Self::Nanoseconds | Self::IntegerOr(_))
-    }
-
-    fn is_float(self) -> bool {
-        matches!(self, Self::Real(_) | Self::RealOrBlank(_) | Self::Coordinate)
-    }
-}
-
-/// A column that a stage reads.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Column {
-    /// Its name, and after bars any others that it goes by. The first that a table has counts.
-    names: &'static str,
-    kind: Kind,
-    required: bool,
-    /// What a message asks for, if not its name.
-    label: Option<&'static str>,
-    /// Whether it holds the square of its unit.
-    is_squared: bool,
-    /// What its floats are multiplied by as they are read.
-    scale: f64,
-    /// Whether a table whose cells in it are of another kind passes for one without it.
-    is_tolerant: bool,
-}
-
-/// The constant list `$columns`, for a table whose lengths are in `$unit` if that is not `None`.
-/// They are converted to the list's own units as they are read.
-macro_rules! in_unit {
-    ($columns:expr, $unit:expr) => {{
-        use $crate::LengthUnit::{Cm, Mm};
-        use $crate::table::Column;
-        const COUNT: usize = $columns.len();
-        let chosen: &'static [Column] = match $unit {
-            None => $columns,
-            Some(Mm) => &const { Column::all_in::<COUNT>($columns, Mm) },
-            Some(Cm) => &const { Column::all_in::<COUNT>($columns, Cm) },
-        };
-        chosen
-    }};
-}
-pub(crate) use in_unit;
-
-impl Column {
-    pub const fn required(names: &'static str, kind: Kind) -> Self {
-        Self {
-            names,
-            kind,
-            required: true,
-            label: None,
-            is_squared: false,
-            scale: 1.0,
-            is_tolerant: false,
-        }
-    }
-
-    pub const fn optional(names: &'static str, kind: Kind) -> Self {
-        Self { required: false, ..Self::required(names, kind) }
-    }
-
-    pub const fn asked_for_as(self, label: &'static str) -> Self {
-        Self { label: Some(label), ..self }
-    }
-
-    /// For a column of a common name, that tables may have used for something else.
-    pub const fn tolerant(self) -> Self {
-        Self { is_tolerant: true, ..self }
-    }
-
-    pub const fn squared(self) -> Self {
-        Self { is_squared: true, ..self }
-    }
-
-    /// See [`in_unit`].
-    pub const fn all_in<const N: usize>(columns: &[Self], unit: LengthUnit) -> [Self; N] {
-        let (mut all, mut index) = ([columns[0]; N], 0);
-        while index < N {
-            all[index] = columns[index].given_in(unit);
-            index += 1;
-        }
-        all
-    }
-
-    const fn given_in(self, unit: LengthUnit) -> Self {
-        let (own, kind) = match self.kind {
-            Kind::Real(own) => (own, Kind::Real(unit.name())),
-            Kind::RealOrBlank(own) => (own, Kind::RealOrBlank(unit.name())),
-            _ => return self,
-        };
-        let scale = match own.as_bytes() {
-            b"mm" => unit.in_mm(),
-            b"cm" => unit.in_mm() / LengthUnit::Cm.in_mm(),
-            _ => return self,
-        };
-        Self { kind, scale: if self.is_squared { scale * scale } else { scale }, ..self }
-    }
-
-    fn convert(&self, values: &mut Values) {
-        if self.scale != 1.0 {
-            values.floats.iter_mut().for_each(|value| *value *= self.scale);
-        }
-    }
-
-    fn label(&self) -> &'static str {
-        self.label.unwrap_or(self.name())
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.names.split('|').next().unwrap_or(self.names)
-    }
-}
 
 /// The values of one column. Only the vector of its [`Kind`] is filled, and neither
 /// if the table lacks the column.
@@ -191,6 +69,16 @@ pub(crate) struct Values {
 impl Values {
     fn len(&self) -> usize {
         self.integers.len() + self.floats.len()
+    }
+
+    /// Each value as many times as its entry in `counts` says.
+    fn repeated(&self, counts: &[usize]) -> Self {
+        fn repeat<T: Copy>(values: &[T], counts: &[usize]) -> Vec<T> {
+            let mut all = Vec::new();
+            values.iter().zip(counts).for_each(|(&it, count)| all.resize(all.len() + count, it));
+            all
+        }
+        Self { integers: repeat(&self.integers, counts), floats: repeat(&self.floats, counts) }
     }
 
     /// Fills the place of a faulty cell.
@@ -209,6 +97,15 @@ pub(crate) struct Fault {
     pub reason: String,
 }
 
+/// The rows of a table of lists, each of which is one event or track.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Lists {
+    /// The hits of each.
+    pub lengths: Vec<usize>,
+    /// The cells of each column of integers that has one for each row.
+    pub keys: Vec<Vec<i64>>,
+}
+
 /// Some rows of a table.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Chunk {
@@ -218,6 +115,8 @@ pub(crate) struct Chunk {
     pub places: Vec<u64>,
     /// In the order of their rows. Those cells are 0.
     pub faults: Vec<Fault>,
+    /// What its rows were, if the table is one of lists.
+    pub lists: Option<Lists>,
 }
 
 impl Chunk {
@@ -226,6 +125,7 @@ impl Chunk {
             columns: vec![Values::default(); columns.len()],
             places: Vec::new(),
             faults: Vec::new(),
+            lists: None,
         }
     }
 
@@ -235,6 +135,12 @@ impl Chunk {
         for (own, more) in self.columns.iter_mut().zip(&other.columns) {
             own.integers.extend(more.integers.get(..rows).unwrap_or_default());
             own.floats.extend(more.floats.get(..rows).unwrap_or_default());
+        }
+        if let Some(more) = &other.lists {
+            let own = self.lists.get_or_insert_default();
+            own.lengths.extend(&more.lengths);
+            own.keys.resize(more.keys.len(), Vec::new());
+            own.keys.iter_mut().zip(&more.keys).for_each(|(own, more)| own.extend(more));
         }
     }
 }
@@ -257,39 +163,38 @@ pub(crate) struct TableReader {
 }
 
 impl TableReader {
-    pub fn new(mut input: Input, columns: &'static [Column]) -> Result<Self> {
+    /// A reader of `input`, which is known to have `format`.
+    pub fn new((format, input): (Format, Input), wanted: &Wanted) -> Result<Self> {
         let path = input.path.clone();
-        let source = if input.peek()?.starts_with(b"PAR1") || extension(&path).0 == "parquet" {
-            Source::Arrow(parquet_in::open_parquet(input, columns)?)
-        } else {
-            let text = text_in::TextTable::new(input.into_text().into_reader(), columns);
-            Source::Text(Box::new(text.in_file(&path)?))
+        let source = match format {
+            Format::Parquet => Source::Arrow(parquet_in::open_parquet(input, wanted)?),
+            Format::Text => {
+                let text = text_in::TextTable::new(input.into_reader(), &path, wanted);
+                Source::Text(Box::new(text.map_err(|reason| Error::worded(&path, reason))?))
+            }
+            other => return Err(Error::new(&path, other.is_not("a table in text or Parquet"))),
         };
-        Ok(Self { path, source, columns, notes_faults: false, rows_read: 0, ignored: Vec::new() })
+        Ok(Self::over(path, source, wanted))
     }
 
-    pub fn open(source: TableSource, columns: &'static [Column]) -> Result<Self> {
-        let frame = match source {
-            TableSource::File(path) => return Self::new(Input::open(&path)?, columns),
-            TableSource::Frame(frame) => frame,
-        };
-        let (path, rows) = (frame.path().to_owned(), frame.batch.num_rows());
-        let positions = header::locate(&frame.names(), columns).in_file(&path)?;
-        let slice = move |first| Ok(frame.batch.slice(first, CHUNK_ROWS.min(rows - first)));
-        let table = arrow_in::ArrowTable::new(
-            (0..rows).step_by(CHUNK_ROWS).map(slice),
-            rows as u64,
-            columns,
-            positions,
-        );
-        Ok(Self {
-            path,
-            source: Source::Arrow(table),
-            columns,
-            notes_faults: false,
-            rows_read: 0,
-            ignored: Vec::new(),
-        })
+    pub fn open(source: TableSource, wanted: &Wanted) -> Result<Self> {
+        match source {
+            TableSource::File(path) => Self::new(Input::open(&path)?.identify()?, wanted),
+            TableSource::Piped(piped) => Self::new(piped.open()?.identify()?, wanted),
+            TableSource::Frame(frame) => {
+                Ok(Self::over(frame.path().to_owned(), Source::Arrow(frame.table(wanted)?), wanted))
+            }
+        }
+    }
+
+    fn over(path: PathBuf, source: Source, wanted: &Wanted) -> Self {
+        let columns = wanted.columns;
+        Self { path, source, columns, notes_faults: false, rows_read: 0, ignored: Vec::new() }
+    }
+
+    /// Whether it has a row of lists for each event or track.
+    pub fn is_nested(&self) -> bool {
+        matches!(&self.source, Source::Arrow(table) if table.is_nested)
     }
 
     pub fn path(&self) -> &Path {
@@ -304,9 +209,9 @@ impl TableReader {
         }
     }
 
-    /// The cells in a row of text.
-    pub fn cell_count(&self) -> usize {
-        if let Source::Text(table) = &self.source { table.cell_count() } else { 0 }
+    /// The table, if it is text.
+    pub fn text(&mut self) -> Option<&mut text_in::TextTable> {
+        if let Source::Text(table) = &mut self.source { Some(table) } else { None }
     }
 
     /// Makes it go on past faulty cells, and list them in [`Chunk::faults`].
@@ -337,25 +242,12 @@ impl TableReader {
         while fits {
             let Some(chunk) = self.next_chunk()? else { return Ok(()) };
             rows += chunk.places.len() as u64;
+            rows +=
+                chunk.lists.iter().flat_map(|it| &it.lengths).filter(|&&it| it == 0).count() as u64;
             fits = rows <= most_rows;
             take(chunk);
         }
         Err(Error::new(&self.path, too_long))
-    }
-
-    /// Makes a table of text keep the cells of the columns that were not asked for.
-    pub fn keep_other_columns(&mut self) {
-        if let Source::Text(table) = &mut self.source {
-            table.keep_other_columns();
-        }
-    }
-
-    /// Those columns with their names, in the rows read since the last call, and the table's decimal mark.
-    pub fn take_other_columns(&mut self) -> (Vec<(String, arrow_array::LargeStringArray)>, char) {
-        match &mut self.source {
-            Source::Text(table) => table.take_other_columns(),
-            Source::Arrow(_) => (Vec::new(), '.'),
-        }
     }
 
     /// What [`Chunk::places`] counts.
@@ -372,10 +264,12 @@ impl TableReader {
             |(position, column): (usize, &Column)| column.is_tolerant && self.has(position);
         let goes_on = self.notes_faults || self.columns.iter().enumerate().any(is_tolerant);
         let chunk = match &mut self.source {
-            Source::Text(table) => table.next_chunk(goes_on),
+            Source::Text(table) => {
+                table.next_chunk(goes_on).map(|it| Some(it).filter(|it| !it.places.is_empty()))
+            }
             Source::Arrow(table) => table.next_chunk(goes_on),
         };
-        let mut chunk = chunk.in_file(&self.path)?;
+        let Some(mut chunk) = chunk.in_file(&self.path)? else { return Ok(None) };
         self.columns
             .iter()
             .zip(&mut chunk.columns)
@@ -391,6 +285,6 @@ impl TableReader {
             return Err(Error::new(&self.path, reason).at_row(self.rows_read + row));
         }
         self.rows_read += chunk.places.len();
-        Ok(Some(chunk).filter(|chunk| !chunk.places.is_empty()))
+        Ok(Some(chunk))
     }
 }

@@ -1,5 +1,7 @@
 //! Numbers as people and spreadsheets write them.
 
+use std::collections::HashMap;
+
 use super::{Kind, Values};
 
 /// Reads the cells of one table. A table has one decimal mark, point or comma. Holding
@@ -11,6 +13,8 @@ pub(super) struct Numbers {
     doubtful: Option<String>,
     /// Whether one such as 0,5 has shown that commas do not.
     is_comma_decimal: bool,
+    /// The numbers of the labels that are no integers.
+    labels: HashMap<String, i64>,
 }
 
 impl Numbers {
@@ -59,6 +63,7 @@ impl Numbers {
     pub fn push(&mut self, cell: &str, kind: Kind, values: &mut Values) -> Result<(), String> {
         match (kind, cell.trim()) {
             (Kind::IntegerOr(blank), "" | "NA" | "nan" | "NaN") => values.integers.push(blank),
+            (Kind::Label, text) => values.integers.push(self.label(text)),
             (Kind::Word(words), text) => values.integers.push(position_among(words, text)?),
             (Kind::Coordinate | Kind::RealOrBlank(_), "" | "NA") => values.floats.push(f64::NAN),
             (_, "") => return Err("is empty".into()),
@@ -70,8 +75,19 @@ impl Numbers {
         Ok(())
     }
 
+    fn label(&mut self, text: &str) -> i64 {
+        let as_float = || whole(text.parse().ok()?, f64::MANTISSA_DIGITS).ok();
+        text.parse().ok().or_else(as_float).unwrap_or_else(|| {
+            let next = -1 - self.labels.len() as i64;
+            *self.labels.entry(text.into()).or_insert(next)
+        })
+    }
+
     /// An integer that is written as a float.
     fn integer(&mut self, text: &str) -> Result<i64, String> {
+        if text.parse::<i128>().is_ok() {
+            return Err(format!("is {text}, and must fit a signed integer of 64 bits"));
+        }
         let value = self.float(text)?;
         let may_group = text.rsplit_once(['.', ',']).is_some_and(|(_, last)| last.len() == 3);
         if may_group && value.fract() != 0.0 {
@@ -87,7 +103,10 @@ impl Numbers {
         let (value, mark) = match text.parse() {
             Ok(value) => (value, text.contains('.').then_some('.')),
             Err(_) => {
-                respelt(text).ok_or_else(|| format!("is {:?}, which is not a number", shown()))?
+                let other = || Some((windows_float(text)?, None));
+                respelt(text)
+                    .or_else(other)
+                    .ok_or_else(|| format!("is {:?}, which is not a number", shown()))?
             }
         };
         match (self.decimal_mark, mark) {
@@ -122,6 +141,22 @@ fn position_among(words: &[&str], text: &str) -> Result<i64, String> {
         let choices: Vec<&str> = words.iter().copied().filter(|word| !word.is_empty()).collect();
         format!("is {shown:?}, and must be one of {}", choices.join(", "))
     })
+}
+
+/// NaN or infinity, as the C library of Windows prints them: `-nan(ind)`, `1.#QNAN0` or `1.#INF00`.
+pub(crate) fn windows_float(text: &str) -> Option<f64> {
+    let bare = text.strip_prefix('-').unwrap_or(text).to_ascii_lowercase();
+    match bare.trim_end_matches('0') {
+        "nan(ind)" | "nan(snan)" | "1.#ind" | "1.#qnan" | "1.#snan" => Some(f64::NAN),
+        "1.#inf" => Some(if text.starts_with('-') { f64::NEG_INFINITY } else { f64::INFINITY }),
+        _ => None,
+    }
+}
+
+/// Whether `cell` is a number in any spelling, or a mark for a missing one.
+pub(super) fn is_number(cell: &str) -> bool {
+    ["NA", "N/A", "#N/A", "NULL"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+        || Numbers::default().float(cell).is_ok()
 }
 
 /// Reads a decimal comma, a typographic minus, and digits in groups before a decimal mark.

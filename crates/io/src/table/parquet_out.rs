@@ -2,8 +2,10 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowWriter};
 use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
@@ -31,6 +33,7 @@ pub(super) struct ParquetWriter {
 impl ParquetWriter {
     /// `notes` are keys and values for the file's metadata.
     pub fn new(file: OutputFile, schema: SchemaRef, notes: Vec<(String, String)>) -> Result<Self> {
+        let has_schema = notes.iter().any(|(key, _)| key == ARROW_SCHEMA_META_KEY);
         let notes =
             notes.into_iter().chain(version::notes()).map(|(key, value)| KeyValue::new(key, value));
         let properties = WriterProperties::builder()
@@ -38,8 +41,11 @@ impl ParquetWriter {
             .set_dictionary_enabled(false)
             .set_write_batch_size(STEP)
             .set_key_value_metadata(Some(notes.collect()));
-        let (file, factory) = ArrowWriter::try_new(file, schema, Some(properties.build()))?
-            .into_serialized_writer()?;
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties.build())
+            .with_skip_arrow_metadata(has_schema);
+        let (file, factory) =
+            ArrowWriter::try_new_with_options(file, schema, options)?.into_serialized_writer()?;
         Ok(Self { file, factory, columns: Vec::new(), rows: 0 })
     }
 

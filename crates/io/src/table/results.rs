@@ -10,6 +10,7 @@ use arrow_schema::Schema;
 use super::{Rows, TableFormat, TableWriter};
 use crate::Lengths;
 use crate::error::{InFile, Result};
+use crate::events::{NO_RUN, RUN};
 use crate::output::OutputFile;
 
 enum Sink {
@@ -59,14 +60,18 @@ impl ResultTable {
     }
 
     pub(crate) fn add(&mut self, rows: &Rows) -> Result<()> {
-        let mut batch = rows.scaled(self.lengths).batch().in_file(&self.path)?;
+        let mut rows = rows.scaled(self.lengths);
+        if self.needs(RUN) {
+            rows.fill(RUN, NO_RUN);
+        }
+        let mut batch = rows.batch().in_file(&self.path)?;
         if !self.has_rows {
             (self.columns, self.has_rows) = (batch.schema(), batch.num_rows() > 0);
         }
         if batch.num_rows() == 0 {
             return Ok(());
         }
-        if batch.num_columns() != self.columns.fields().len() {
+        if batch.schema_ref().fields() != self.columns.fields() {
             let schema = batch.schema();
             let names = schema.fields().iter().map(|field| field.name());
             let dropped: Vec<_> = names.filter(|name| !self.needs(name)).cloned().collect();

@@ -2,21 +2,22 @@
 
 use std::path::Path;
 
-use super::{Column, header};
-use crate::error::{InFile, Result};
+use super::Wanted;
+use crate::error::{Error, Result};
 
 /// The position of each column that a stage reads and a table has.
 pub struct Roles(Vec<(&'static str, usize)>);
 
 impl Roles {
-    /// Finds `columns` among the `names` of the table that messages call `table`.
-    pub(crate) fn find(table: &str, names: &[String], columns: &[Column]) -> Result<Self> {
-        let positions = header::locate(names, columns).in_file(Path::new(table))?;
-        let found = columns.iter().zip(positions).filter_map(|(it, at)| Some((it.label(), at?)));
-        Ok(Self(found.collect()))
+    /// Finds the `wanted` columns among the `names` of the table that messages call `table`.
+    pub(crate) fn find(table: &str, names: &[String], wanted: &Wanted) -> Result<Self> {
+        let path = Path::new(table);
+        let positions = wanted.locate(path, names).map_err(|it| Error::worded(path, it))?;
+        let both = wanted.columns.iter().zip(positions);
+        Ok(Self(both.filter_map(|(column, at)| Some((column.role(), at?))).collect()))
     }
 
-    /// That of the column whose usual name is `role`.
+    /// That of the column that serves `role`.
     pub fn position(&self, role: &str) -> Option<usize> {
         self.0.iter().find(|(own, _)| *own == role).map(|&(_, position)| position)
     }

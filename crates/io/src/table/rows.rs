@@ -149,6 +149,14 @@ impl Rows {
         self
     }
 
+    /// Adds the column `name` with one `value`, unless there is one.
+    pub(super) fn fill(&mut self, name: &str, value: i64) {
+        if self.0.iter().all(|(own, _)| own != name) {
+            let rows = self.0.first().map_or(0, |(_, column)| column.len());
+            self.runs(name, std::iter::once((value, rows)));
+        }
+    }
+
     /// The same rows in the user's unit of length.
     pub(super) fn scaled(&self, lengths: Lengths) -> Self {
         let column = |(name, values): &(String, ArrayRef)| {

@@ -1,6 +1,7 @@
 //! Reading the rows of a table of text.
 
 use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use arrow_array::LargeStringArray;
 use arrow_array::builder::LargeStringBuilder;
@@ -8,58 +9,85 @@ use csv::ByteRecord;
 
 use super::guard::{is_like_rows, unguarded};
 use super::number::Numbers;
-use super::text_layout::{Header, Lines, as_text, cells, csv_reader, find_header};
-use super::{CHUNK_ROWS, Chunk, Column, Fault, header};
-use crate::counted;
+use super::text_header::{Header, find_header};
+use super::text_layout::{Lines, as_text, cells, count_in, csv_reader};
+use super::{CHUNK_ROWS, Chunk, Column, Fault, Kind, Positions, Wanted};
+use crate::{Lookup, Message, counted};
 
-pub(super) struct TextTable {
+/// A line that says how many points follow it.
+#[derive(Default)]
+struct Count {
+    line: u64,
+    claimed: u64,
+    rows_since: u64,
+}
+
+pub(crate) struct TextTable {
     rows: csv::Reader<io::Chain<io::Cursor<Vec<u8>>, BufReader<Lines>>>,
     header: Header,
     columns: &'static [Column],
-    /// For each cell of a row, the column that it belongs to, if that is wanted.
+    positions: Positions,
+    /// For each cell of a row, the column that it belongs to, if that is read.
     wanted: Vec<Option<usize>>,
     numbers: Numbers,
-    /// If they are kept, the cells of each column that is not wanted.
+    /// If they are kept, the cells of each column that is not read.
     others: Vec<Option<LargeStringBuilder>>,
+    /// The last count, if the table may have such.
+    count: Option<Count>,
+    path: PathBuf,
+    lookup: Lookup,
 }
 
 impl TextTable {
-    pub fn new(
+    pub(super) fn new(
         text: impl Read + Send + 'static,
-        columns: &'static [Column],
-    ) -> Result<Self, String> {
-        let mut text = BufReader::new(Lines::new(text));
-        let header = find_header(&mut text, columns)?;
-        let positions = header::locate(&header.names, columns)
-            .map_err(|cause| format!("line {}: {cause}", header.line))?;
-        let wanted = (0..header.names.len())
-            .map(|cell| positions.iter().position(|&it| it == Some(cell)))
-            .collect();
+        path: &Path,
+        wanted: &Wanted,
+    ) -> Result<Self, Message> {
+        let (mut text, columns) = (BufReader::new(Lines::new(text)), wanted.columns);
+        let mut header = find_header(&mut text, wanted)?;
+        let positions = wanted
+            .locate(path, &header.names)
+            .map_err(|cause| Message::new(format!("line {}: ", header.line.max(1))).then(cause))?;
+        header.warnings.drain(..).for_each(|warning| wanted.lookup.warn(path, warning));
+        let column_at = |cell| {
+            let column = positions.iter().position(|&it| it == Some(cell));
+            column.filter(|&column| columns[column].kind != Kind::Attribute)
+        };
+        let first_lines = io::Cursor::new(std::mem::take(&mut header.first_lines).concat());
         Ok(Self {
-            rows: csv_reader(
-                io::Cursor::new(header.first_row.clone()).chain(text),
-                header.separator,
-            ),
+            rows: csv_reader(first_lines.chain(text), header.separator),
+            wanted: (0..header.names.len()).map(column_at).collect(),
             header,
             columns,
-            wanted,
+            positions,
             numbers: Numbers::default(),
             others: Vec::new(),
+            count: (columns[0].kind == Kind::Coordinate).then(Count::default),
+            path: path.to_owned(),
+            lookup: wanted.lookup.clone(),
         })
     }
 
     pub fn has(&self, column: usize) -> bool {
-        self.wanted.contains(&Some(column))
+        self.positions[column].is_some()
     }
 
     pub fn header_line(&self) -> u64 {
         self.header.line
     }
 
-    pub fn cell_count(&self) -> usize {
-        self.wanted.len()
+    /// The names of all columns, and where the wanted ones are among them.
+    pub fn layout(&self) -> (Vec<&str>, &Positions) {
+        (self.header.names.iter().map(|name| unguarded(name)).collect(), &self.positions)
     }
 
+    /// Whether it has had a title or a comment so far.
+    pub fn has_remarks(&self) -> bool {
+        self.header.has_remarks
+    }
+
+    /// Makes it keep the cells of the columns that it does not read.
     pub fn keep_other_columns(&mut self) {
         self.others = self
             .wanted
@@ -68,6 +96,7 @@ impl TextTable {
             .collect();
     }
 
+    /// Those columns with their names, in the rows since the last call, and the table's decimal mark.
     pub fn take_other_columns(&mut self) -> (Vec<(String, LargeStringArray)>, char) {
         let columns = self.header.names.iter().zip(&mut self.others);
         (
@@ -80,7 +109,7 @@ impl TextTable {
         )
     }
 
-    pub fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
+    pub(super) fn next_chunk(&mut self, notes_faults: bool) -> Result<Chunk, String> {
         let mut chunk = Chunk::new(self.columns);
         let (mut record, mut doubtful_line) = (ByteRecord::new(), None);
         while chunk.places.len() < CHUNK_ROWS {
@@ -91,6 +120,7 @@ impl TextTable {
                 .read_byte_record(&mut record)
                 .map_err(|cause| format!("line {next_line}: {cause}"))?
             {
+                self.warn_of_count();
                 break;
             }
             let line = self.header.line + self.rows.position().line() - 1;
@@ -103,7 +133,9 @@ impl TextTable {
                     "line {next_line}: a quote takes in the rows up to line {line}; remove or double it"
                 ));
             }
-            if !self.is_filler(&record) {
+            if self.is_filler(&record) {
+                self.header.has_remarks |= record.as_slice().starts_with(b"# ");
+            } else if !self.take_count(&record, line) {
                 self.read_row(&record, &mut chunk);
                 chunk.places.push(line);
                 if !notes_faults && !chunk.faults.is_empty() {
@@ -119,6 +151,30 @@ impl TextTable {
                  write decimal points and no groups, or separate the cells with semicolons"
             )),
             None => Ok(chunk),
+        }
+    }
+
+    /// Whether `record` is a count of points. One may stand only where the last has been reached,
+    /// since a row that is cut short looks the same.
+    fn take_count(&mut self, record: &ByteRecord, line: u64) -> bool {
+        let Some(count) = &mut self.count else { return false };
+        let is_due =
+            count.rows_since == count.claimed && cells(record, self.header.separator).count() == 1;
+        let claimed = is_due.then(|| count_in(record.as_slice())).flatten();
+        match claimed {
+            Some(claimed) => *count = Count { line, claimed, rows_since: 0 },
+            None => count.rows_since += 1,
+        }
+        claimed.is_some()
+    }
+
+    fn warn_of_count(&mut self) {
+        let is_wrong = |it: &Count| it.line > 0 && it.rows_since != it.claimed;
+        if let Some(Count { line, claimed, rows_since }) = self.count.take().filter(is_wrong) {
+            let fact = format!(
+                "line {line} counts {claimed} points, and {rows_since} follow it; is the file whole?"
+            );
+            self.lookup.warn(&self.path, Message::new(fact));
         }
     }
 
@@ -143,7 +199,7 @@ impl TextTable {
                     .clone()
                     .map(|cell| cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell));
                 cells.clone().all(<[u8]>::is_empty)
-                    || unmarked.eq(self.header.names.iter().map(String::as_bytes))
+                    || unmarked.eq(self.header.written.iter().map(String::as_bytes))
             }
         }
     }
@@ -151,10 +207,10 @@ impl TextTable {
     fn read_row(&mut self, record: &ByteRecord, chunk: &mut Chunk) {
         let cells = cells(record, self.header.separator);
         let (count, expected) = (cells.clone().count(), self.wanted.len());
-        let is_ragged = count < expected
+        let is_ragged = count < self.header.least_cells
             || count > expected
                 && cells.clone().skip(expected).any(|cell| !cell.trim_ascii().is_empty());
-        for (cell, kept) in cells.clone().zip(&mut self.others) {
+        for (cell, kept) in cells.clone().chain(std::iter::repeat(&[][..])).zip(&mut self.others) {
             let Some(kept) = kept else { continue };
             kept.append_value(unguarded(&as_text(cell)));
         }
@@ -183,14 +239,15 @@ impl TextTable {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Kind;
     use super::*;
 
     const COLUMNS: &[Column] =
         &[Column::required("hit_id", Kind::Integer), Column::required("x", Kind::MM)];
 
     fn read(text: &str) -> Result<Chunk, String> {
-        let chunk = TextTable::new(io::Cursor::new(text.to_owned()), COLUMNS)?.next_chunk(false)?;
+        let table =
+            TextTable::new(io::Cursor::new(text.to_owned()), Path::new(""), &COLUMNS.into());
+        let chunk = table.map_err(|reason| reason.to_string())?.next_chunk(false)?;
         match chunk.faults.first() {
             Some(fault) => Err(format!("line {}: {}", chunk.places[fault.row], fault.reason)),
             None => Ok(chunk),
@@ -211,6 +268,9 @@ mod tests {
             "hit_id\tx\n1,000\t0,5\n2\t-3,000\n",
             "hit_id x (mm)\n1 0.5\n2 -3\n",
             "hit_id,x,note\n1,0.5,\"a\nb, c, d\"\n2,-3,\"'\n3,4,\"\n",
+            "hit_id,x\n,[mm]\n1,0.5\n2,-3\n",
+            "\"hit_id\" \"x\"\n\"a\" 1 0.5\n\"b\" 2 -3\n",
+            "hit_id\tx\tnote\n1\t0.5\n2\t-3\n",
             "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
         ] {
             assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
@@ -242,10 +302,15 @@ mod tests {
                 "line 2: a quote takes in the rows up to line 3; remove or double it",
             ),
             ("hit_id,x (cm)\n", "line 1: the column `x` is in cm, and must be in mm"),
-            ("hit_id,x,X\n", "line 1: columns 2 and 3 are both called `x`"),
+            ("hit_id,x\n-,cm\n", "line 1: the column `x` is in cm, and must be in mm"),
+            (
+                "hit_id,x,X\n",
+                "line 1: columns 2 and 3, \"x\" and \"X\", could both be `x`; choose one with `columns`",
+            ),
+            ("1,0.5\nhit_id,x\n", "line 1 looks like a row, and the header comes only in line 2"),
             (
                 "title\nid,x\n1,2\n",
-                "line 2: the header has no column `hit_id`; it needs hit_id, x, and has \"id, x\"",
+                "line 2: the header has no column `hit_id`; it needs hit_id, x, and has \"id, x\"; name other columns with `columns`",
             ),
         ] {
             assert_eq!(read(text).unwrap_err(), message);

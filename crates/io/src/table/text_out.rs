@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, downcast_integer_array, types};
 use arrow_schema::{DataType, Schema};
 
+use super::decimals_as_text;
 use super::guard::needs_guard;
 
 type WriteCell<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
@@ -93,12 +94,15 @@ fn list<'a>(
     Some(Box::new(move |row, text| {
         for (index, item) in of_row(row).enumerate() {
             text.extend((index > 0).then_some(b' '));
-            write_item(item, text);
+            if items.is_null(item) { text.extend(b"NaN") } else { write_item(item, text) }
         }
     }))
 }
 
 fn cell_writer(array: &dyn Array) -> Option<WriteCell<'_>> {
+    if let Some(digits) = decimals_as_text(array) {
+        return Some(Box::new(move |row, text| text.extend(digits.value(row).as_bytes())));
+    }
     Some(downcast_integer_array!(
         array => Box::new(move |row, text| text.extend(itoa::Buffer::new().format(array.value(row)).as_bytes())),
         DataType::Float16 => floats::<types::Float16Type, _>(array, f32::from),

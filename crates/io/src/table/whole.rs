@@ -8,7 +8,7 @@ use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use rayon::prelude::*;
 
 use super::frame::FrameColumn;
-use super::{Chunk, Column, Frame, TableReader, TableSource};
+use super::{Chunk, Column, Frame, Lists, TableReader, TableSource, Wanted};
 use crate::error::{Error, Result};
 use crate::parallel::least_columns;
 
@@ -50,6 +50,7 @@ pub(crate) struct Table {
     len: usize,
     /// The tolerant columns that it has, but with cells of another kind.
     ignored: Vec<usize>,
+    lists: Option<Lists>,
     /// The rows of its file before its first.
     first_row: usize,
     /// What a file's rows are called, and the number of each.
@@ -60,12 +61,13 @@ impl Table {
     /// Reads a table. A file may have at most `most_rows`.
     pub fn read(
         source: impl Into<TableSource>,
-        columns: &'static [Column],
+        wanted: impl Into<Wanted>,
         most_rows: usize,
     ) -> Result<Self> {
+        let wanted @ Wanted { columns, .. } = &wanted.into();
         let mut reader = match source.into() {
-            TableSource::Frame(frame) => return Self::of_frame(&frame, columns),
-            file => TableReader::open(file, columns)?,
+            TableSource::Frame(frame) => return Self::of_frame(&frame, wanted),
+            file => TableReader::open(file, wanted)?,
         };
         let too_long =
             format!("it has more than {most_rows} rows, the limit for this kind of table");
@@ -103,20 +105,22 @@ impl Table {
             values,
             len,
             ignored: reader.ignored.clone(),
+            lists: rows.lists,
             first_row,
             places: Some((reader.place_word(), rows.places)),
         }
     }
 
-    fn of_frame(frame: &Frame, columns: &'static [Column]) -> Result<Self> {
-        let found = frame.find(columns)?;
+    fn of_frame(frame: &Frame, wanted: &Wanted) -> Result<Self> {
+        let (all, columns) = (frame.find(wanted)?, wanted.columns);
+        let found: Vec<_> = (0..columns.len()).map(|column| all.get(column)).collect();
         let values = |column: &FrameColumn| match column.singles() {
             Some(singles) => Ok((Vec::new().into(), Floats::Single(singles))),
             None => column.values().map(|(integers, floats)| (integers, Floats::Double(floats))),
         };
         let mut values: Vec<_> = found
             .par_iter()
-            .with_min_len(least_columns(frame.batch.num_rows()))
+            .with_min_len(least_columns(all.len()))
             .map(|column| column.as_ref().map(values).transpose())
             .collect();
         let ignored: Vec<usize> = (0..columns.len())
@@ -124,12 +128,17 @@ impl Table {
             .collect();
         ignored.iter().for_each(|&column| values[column] = Ok(None));
         let values = values.into_iter().collect::<Result<_>>()?;
+        let lists = all.groups().map(|lengths| Lists {
+            lengths: lengths.to_vec(),
+            keys: (0..columns.len()).map(|column| all.keys(column).unwrap_or_default()).collect(),
+        });
         Ok(Self {
             path: frame.path().to_owned(),
             columns,
             values,
-            len: frame.batch.num_rows(),
+            len: all.len(),
             ignored,
+            lists,
             first_row: 0,
             places: None,
         })
@@ -152,6 +161,11 @@ impl Table {
     /// The rows of its file before its first.
     pub fn first_row(&self) -> usize {
         self.first_row
+    }
+
+    /// If it is a table of lists, the cells of the column `name` in each row, and the row's hits.
+    pub fn lists(&self, name: &str) -> Option<(&[i64], &[usize])> {
+        self.lists.as_ref().map(|it| (&it.keys[self.position(name)][..], &it.lengths[..]))
     }
 
     /// What a file's rows are called, and the number of each.

@@ -11,14 +11,15 @@ use hitcube_truth::tracks::Truth;
 use super::EventRecord;
 use super::events::part_beside;
 use super::trackml::{self, KINEMATICS, MAX_ROWS, layer_id, particle, record_of};
+use crate::Lookup;
 use crate::error::{Error, Result};
-use crate::input::table_called;
+use crate::folder::table_called;
 use crate::table::{Column, Kind, Table};
 
 /// The columns by which its measurements are known.
 pub(super) const TELLING: &[Column] =
     &[Column::required("geometry_id", Kind::Integer), Column::required("local0", Kind::MM)];
-const MEASUREMENTS: &[Column] = &[
+pub(super) const MEASUREMENTS: &[Column] = &[
     Column::required("measurement_id", Kind::Integer),
     TELLING[0],
     TELLING[1],
@@ -75,7 +76,7 @@ impl SharedModules {
     }
 }
 
-pub(super) fn read(path: &Path, modules: &SharedModules) -> Result<EventRecord> {
+pub(super) fn read(path: &Path, modules: &SharedModules, lookup: &Lookup) -> Result<EventRecord> {
     let missing = || {
         Error::new(
             path,
@@ -86,7 +87,7 @@ pub(super) fn read(path: &Path, modules: &SharedModules) -> Result<EventRecord> 
         .parent()
         .and_then(|folder| table_called(folder, "detectors"))
         .ok_or_else(missing)?)?;
-    let table = Table::read(path, MEASUREMENTS, MAX_ROWS)?;
+    let table = Table::read(path, lookup.wants(MEASUREMENTS), MAX_ROWS)?;
     let frame = FRAME.map(|names| names.map(|name| modules.table.floats(name)));
     let [local, variances] = [["local0", "local1"], ["var_local0", "var_local1"]]
         .map(|names| names.map(|name| table.floats(name)));
@@ -135,7 +136,7 @@ fn read_truth(
     positions: &HashMap<i64, u32>,
 ) -> Result<Truth> {
     let (links, true_hits) =
-        (Table::read(links, LINKS, MAX_ROWS)?, Table::read(true_hits, BARCODE, MAX_ROWS)?);
+        (Table::read(links, LINKS, MAX_ROWS)?, Table::read(true_hits, &BARCODE[..], MAX_ROWS)?);
     let mut truth = Truth {
         owners: vec![-1; positions.len()],
         weights: Vec::new(),

@@ -1,23 +1,25 @@
 //! Events in any of the stage's formats, checked against a tracker.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use hitcube_stages::doublets::{Event, Geometry};
 use hitcube_stages::tracks::{Events, Measurements, Plane, Tracker};
 use hitcube_truth::tracks::Truth;
 
-use super::{acts, plain, trackml};
-use crate::LengthUnit;
+use super::{acts, field_map, plain, trackml};
 use crate::error::{Error, InFile, Result};
 use crate::events::{EventsOfFile, Reader, Record};
-use crate::input::{TABLE_EXTENSIONS, expand_folders, name_of, table_called};
-use crate::table::{Column, Frame, TableReader, TableSource};
+use crate::folder::{Listing, TABLE_EXTENSIONS, expand_folders, table_called};
+use crate::input::name_of;
+use crate::table::{ColumnMap, Frame, Roles, TableSource, Wanted};
+use crate::{LengthUnit, Lookup, Message, doublets};
 
 /// What follows an event's name in those of its files. A folder's events are in the first that it has.
 const HITS_PARTS: [&str; 2] = ["measurements", "hits"];
 const OTHER_PARTS: [&str; 6] =
     ["truth", "labels", "particles", "particles_simulated", "hits", "measurement-simhit-map"];
+const SHARED_TABLES: [&str; 2] = ["detectors", "particles"];
 /// A hit is far from its layer beyond this many cm, plus this share of its distance from the axis.
 const FAR: [f64; 2] = [0.3, 0.03];
 /// The fewest hits by which an event is judged to be in another unit or tracker.
@@ -61,10 +63,27 @@ pub(super) fn part_beside(path: &Path, part: &str) -> Option<PathBuf> {
     table_called(path.parent()?, &format!("{}-{part}", event_name(path)?))
 }
 
-fn has_columns(source: &TableSource, columns: &'static [Column]) -> bool {
-    // A pipe can be read only once.
-    !matches!(source, TableSource::File(path) if !path.is_file())
-        && TableReader::open(source.clone(), columns).is_ok()
+/// How the stage finds its columns, given the user's `map`.
+pub fn lookup(map: &ColumnMap) -> std::result::Result<Lookup, Message> {
+    let formats = [
+        plain::columns(false, None),
+        plain::columns(true, None),
+        trackml::HITS,
+        acts::MEASUREMENTS,
+    ];
+    let others = [doublets::MODULE_ROLES, field_map::ROLES];
+    Lookup::new(map, &[&formats.map(|columns| ("", columns))[..], &others].concat())
+}
+
+/// How events are read.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    /// Whether hits are in stacked sensors, and so have a detId and no layer.
+    pub are_stacked: bool,
+    /// That of a plain table's lengths, if it is not cm.
+    pub unit: Option<LengthUnit>,
+    /// How a table's columns are found.
+    pub lookup: Lookup,
 }
 
 /// An event that is read only when its turn comes, so that memory stays flat.
@@ -77,70 +96,85 @@ fn lazily(
     }))
 }
 
-fn open(
-    source: TableSource,
-    are_stacked: bool,
-    unit: Option<LengthUnit>,
-    modules: &acts::SharedModules,
-) -> Result<EventsOfFile<Extra>> {
-    let path = if let TableSource::File(path) = &source { Some(path.clone()) } else { None };
-    let id = path.as_deref().and_then(event_number);
-    if are_stacked || has_columns(&source, plain::columns(false, unit)) {
-        return plain::open(source, are_stacked, unit);
+impl Reading {
+    fn plain(&self, are_stacked: bool) -> Wanted {
+        self.lookup.wants(plain::columns(are_stacked, self.unit))
     }
-    if has_columns(&source, trackml::TELLING) {
-        return Ok(lazily(id, move || trackml::read(source)));
+
+    /// The stage's columns among the `names` of a `table` on a device.
+    pub fn roles(&self, table: &str, names: &[String]) -> Result<Roles> {
+        Roles::find(table, names, &self.plain(self.are_stacked))
     }
-    match path {
-        Some(path) if has_columns(&source, acts::TELLING) => {
-            let modules = modules.clone();
-            Ok(lazily(id, move || acts::read(&path, &modules)))
+
+    /// Knows a table's format by its columns.
+    fn open(
+        &self,
+        source: TableSource,
+        modules: &acts::SharedModules,
+    ) -> Result<EventsOfFile<Extra>> {
+        let (source, lookup) = (source.rereadable()?, self.lookup.clone());
+        let path = source.clone().into_file();
+        let id = path.as_deref().and_then(event_number);
+        let open_plain = || plain::open(source.clone(), &self.plain(self.are_stacked), self.unit);
+        if self.are_stacked || source.has(&self.plain(false)) {
+            return open_plain();
         }
-        _ => plain::open(source.clone(), false, unit).map_err(|error| {
-            if path
-                .is_some_and(|it| part_beside(&it, HITS_PARTS[0]).is_some_and(|other| other != it))
-            {
-                error.with_hint("of an event from ACTS, name the -measurements file")
-            } else if has_columns(&source, plain::columns(true, unit)) {
-                error.with_hint("hits with a detid need ").option("geometry")
-            } else {
-                error
+        if source.has(&lookup.wants(trackml::TELLING)) {
+            return Ok(lazily(id, move || trackml::read(source, &lookup)));
+        }
+        match path {
+            Some(path) if source.has(&lookup.wants(acts::TELLING)) => {
+                let modules = modules.clone();
+                Ok(lazily(id, move || acts::read(&path, &modules, &lookup)))
             }
-        }),
+            _ => open_plain().map_err(|error| {
+                if path.is_some_and(|it| {
+                    part_beside(&it, HITS_PARTS[0]).is_some_and(|other| other != it)
+                }) {
+                    error.with_hint("of an event from ACTS, name the -measurements file")
+                } else if source.has(&self.plain(true)) {
+                    error.with_hint("hits with a detid need ").option("geometry")
+                } else {
+                    error
+                }
+            }),
+        }
+    }
+}
+
+/// Picks one file of each event in a folder. Its other parts, and the tables that events share, are known.
+fn choose_events(listing: &mut Listing) {
+    let is_part = |file: &Path, part| format!("-{}", name_of(file)).contains(&format!("-{part}"));
+    if HITS_PARTS.iter().any(|part| listing.prefer(|file| is_part(file, part))) {
+        let events: HashSet<String> =
+            listing.files.iter().filter_map(|it| event_name(it)).collect();
+        listing.others.retain(|other| {
+            let name = name_of(other);
+            !name.match_indices('-').any(|(at, _)| events.contains(&name[..at]))
+                && !SHARED_TABLES.iter().any(|stem| name.starts_with(&format!("{stem}.")))
+        });
     }
 }
 
 impl EventReader {
-    /// A reader of the files in `paths`, and of the events in its folders. Hits in sensors that
-    /// `are_stacked` have a detId, and no layer. `unit` is that of plain tables.
-    pub fn new(paths: &[PathBuf], are_stacked: bool, unit: Option<LengthUnit>) -> Result<Self> {
-        let mut files = Vec::new();
-        for path in paths {
-            let mut all = expand_folders(std::slice::from_ref(path), TABLE_EXTENSIONS)?;
-            let is_part = |file: &PathBuf, part: &str| {
-                format!("-{}", name_of(file)).contains(&format!("-{part}"))
-            };
-            if let Some(part) =
-                HITS_PARTS.iter().find(|part| all.iter().any(|file| is_part(file, part)))
-            {
-                all.retain(|file| is_part(file, part));
-            }
-            files.extend(all);
-        }
+    /// A reader of the files in `paths`, and of the events in its folders.
+    pub fn new(paths: &[PathBuf], reading: Reading) -> Result<Self> {
+        let files = expand_folders(paths, TABLE_EXTENSIONS, &reading.lookup, choose_events)?;
         let modules = acts::SharedModules::default();
-        Ok(Self::over(files, move |path| open(path.into(), are_stacked, unit, &modules)))
+        Ok(Self::over(files, move |path| reading.open(path.into(), &modules)))
     }
 
     /// A reader of a table in memory.
-    pub fn of_frame(frame: Frame, are_stacked: bool, unit: Option<LengthUnit>) -> Result<Self> {
-        open(TableSource::Frame(frame), are_stacked, unit, &acts::SharedModules::default())
+    pub fn of_frame(frame: Frame, reading: Reading) -> Result<Self> {
+        reading
+            .open(TableSource::Frame(frame), &acts::SharedModules::default())
             .map(Self::of_events)
     }
 
     /// The other files of its events, which may be read too.
     pub fn other_files(&self) -> Vec<PathBuf> {
         let of_event = |path: &PathBuf| {
-            let shared = ["detectors", "particles"].map(|stem| table_called(path.parent()?, stem));
+            let shared = SHARED_TABLES.map(|stem| table_called(path.parent()?, stem));
             OTHER_PARTS.map(|part| part_beside(path, part)).into_iter().chain(shared).flatten()
         };
         self.files().iter().flat_map(of_event).collect()

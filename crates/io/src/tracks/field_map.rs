@@ -3,6 +3,7 @@
 use hitcube_stages::tracks::{Field, FieldMap};
 
 use crate::error::{Error, InFile, Result};
+use crate::lookup::{Lookup, TableRoles};
 use crate::table::{Column, Kind, Table, TableSource};
 
 const COLUMNS: &[Column] = &[
@@ -13,9 +14,11 @@ const COLUMNS: &[Column] = &[
 ];
 const MAX_ROWS: usize = 4_000_000;
 
+pub(super) const ROLES: TableRoles = ("field_map", COLUMNS);
+
 /// Reads a table with a row for each point of the grid, in any order.
-pub fn read_field(source: TableSource) -> Result<Field> {
-    let table = Table::read(source, COLUMNS, MAX_ROWS)?;
+pub fn read_field(source: TableSource, lookup: &Lookup) -> Result<Field> {
+    let table = Table::read(source, lookup.of(ROLES.0).wants(COLUMNS), MAX_ROWS)?;
     let path = table.path();
     let [r, z] = ["r", "z"].map(|name| {
         // Adding 0 makes one number of -0 and 0.

@@ -10,9 +10,9 @@ mod results;
 mod trackml;
 
 pub use detector::Description;
-pub use events::{EventReader, EventRecord, Extra, Layers};
+pub use events::{EventReader, EventRecord, Extra, Layers, Reading, lookup};
 pub use field_map::read_field;
 pub use picture::event_picture;
-pub use plain::{create_hits, roles, write_hits};
+pub use plain::{create_hits, write_hits};
 pub use results::{write_submission, write_tracks};
 pub(crate) use trackml::layer_id;

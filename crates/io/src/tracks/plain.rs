@@ -12,21 +12,26 @@ use super::{EventRecord, Extra};
 use crate::LengthUnit;
 use crate::error::{Error, Result};
 use crate::events::{
-    EVENT_NAMES, EventsOfFile, Owners, PARTICLE_COLUMNS, Record, TableEvents, event_rows,
+    EVENT_COLUMN, EventsOfFile, HIT_ID_COLUMN, Owners, PARTICLE_COLUMNS, RUN_COLUMN, Record,
+    TableEvents, event_rows,
 };
-use crate::input::{name_of, table_called};
-use crate::table::{Column, Kind, Roles, Rows, Table, TableSource, TableWriter, in_unit};
+use crate::folder::table_called;
+use crate::input::name_of;
+use crate::table::{
+    Column, Fallback, Kind, Rows, Table, TableSource, TableWriter, Wanted, in_unit,
+};
 
-const COLUMNS: &[Column; 20] = &[
-    Column::optional(EVENT_NAMES, Kind::Integer),
+const COLUMNS: &[Column; 21] = &[
+    EVENT_COLUMN,
     Column::required("layer", Kind::Integer),
-    Column::required("gx|x", Kind::CM).asked_for_as("x"),
-    Column::required("gy|y", Kind::CM).asked_for_as("y"),
-    Column::required("gz|z", Kind::CM).asked_for_as("z"),
-    Column::optional("hit_id", Kind::Integer),
+    Column::required("gx>x", Kind::CM).asked_for_as("x"),
+    Column::required("gy>y", Kind::CM).asked_for_as("y"),
+    Column::required("gz>z", Kind::CM).asked_for_as("z"),
+    HIT_ID_COLUMN,
     PARTICLE_COLUMNS[0],
     PARTICLE_COLUMNS[1],
-    Column::optional("particle_pt|pt", Kind::RealOrBlank("GeV")),
+    RUN_COLUMN,
+    Column::optional("particle_pt>pt", Kind::RealOrBlank("GeV")),
     Column::optional("particle_eta", Kind::RealOrBlank("")),
     Column::optional("particle_phi", Kind::RealOrBlank("rad")),
     Column::optional("particle_charge", Kind::RealOrBlank("")),
@@ -36,7 +41,7 @@ const COLUMNS: &[Column; 20] = &[
     Column::optional("collision", Kind::RealOrBlank("")),
     Column::optional("particle_kind", Kind::RealOrBlank("")),
     Column::optional("weight", Kind::RealOrBlank("")),
-    Column::optional("sigma_u", Kind::CM),
+    Column::optional("sigma_u", Kind::CM).or_else(&Fallback::ERRORS),
     Column::optional("sigma_v", Kind::CM),
 ];
 const STACKED: &[Column] = &{
@@ -45,7 +50,7 @@ const STACKED: &[Column] = &{
     columns
 };
 /// The position of the first column of [`Owners::floats`].
-const FIRST_FLOAT: usize = 8;
+const FIRST_FLOAT: usize = 9;
 /// The `kind` of a particle that is no primary.
 const SECONDARY: f64 = 1.0;
 /// The floats come first, in the order of the hits' table.
@@ -66,17 +71,12 @@ pub(super) fn columns(are_stacked: bool, unit: Option<LengthUnit>) -> &'static [
     if are_stacked { in_unit!(STACKED, unit) } else { in_unit!(COLUMNS, unit) }
 }
 
-/// The stage's columns among the `names` of a `table` on a device.
-pub fn roles(table: &str, names: &[String], are_stacked: bool) -> Result<Roles> {
-    Roles::find(table, names, columns(are_stacked, None))
-}
-
 pub(super) fn open(
     source: TableSource,
-    are_stacked: bool,
+    wanted: &Wanted,
     unit: Option<LengthUnit>,
 ) -> Result<EventsOfFile<Extra>> {
-    let events = TableEvents::open(source, columns(are_stacked, unit))?;
+    let events = TableEvents::open(source, wanted)?;
     Ok(Box::new(events.map(move |record| with_extra(record?, unit))))
 }
 

@@ -69,7 +69,7 @@ pub fn write_submission(
         ids
     };
     let mut rows = Rows::default();
-    rows.runs("event_id", counts().map(|(event, count)| (events.of(event)[1], count)))
+    rows.runs("event_id", counts().map(|(event, count)| (events.of(event).id, count)))
         .integers(
             "hit_id",
             counts().flat_map(|(event, count)| {

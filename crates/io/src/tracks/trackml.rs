@@ -7,21 +7,23 @@ use hitcube_truth::tracks::{Particle, Truth};
 
 use super::EventRecord;
 use super::events::part_beside;
+use crate::Lookup;
 use crate::error::{Error, Result};
-use crate::events::{EVENT_NAMES, Record};
+use crate::events::{EVENT_COLUMN, RUN_COLUMN, Record};
 use crate::table::{Column, Kind, Table, TableSource};
 
 /// The columns by which its hits are known.
 pub(super) const TELLING: &[Column] =
     &[Column::required("volume_id", Kind::Integer), Column::required("layer_id", Kind::Integer)];
-const HITS: &[Column] = &[
+pub(super) const HITS: &[Column] = &[
     Column::required("hit_id", Kind::Integer),
     Column::required("x", Kind::MM),
     Column::required("y", Kind::MM),
     Column::required("z", Kind::MM),
     TELLING[0],
     TELLING[1],
-    Column::optional(EVENT_NAMES, Kind::Integer),
+    EVENT_COLUMN,
+    RUN_COLUMN,
 ];
 const TRUTH: &[Column] = &[
     HITS[0],
@@ -85,7 +87,7 @@ pub(super) fn record_of(table: &Table, id: &str, hits: hitcube_truth::Hits) -> E
     }
 }
 
-pub(super) fn read(source: TableSource) -> Result<EventRecord> {
+pub(super) fn read(source: TableSource, lookup: &Lookup) -> Result<EventRecord> {
     let beside = |part: &str| {
         if let TableSource::File(path) = &source { part_beside(path, part) } else { None }
     };
@@ -98,10 +100,11 @@ pub(super) fn read(source: TableSource) -> Result<EventRecord> {
             read(beside("particles"), PARTICLES)?,
         ))
     };
-    let (table, truth) = rayon::join(|| Table::read(source.clone(), HITS, MAX_ROWS), read_truth);
+    let (table, truth) =
+        rayon::join(|| Table::read(source.clone(), lookup.wants(HITS), MAX_ROWS), read_truth);
     let (table, (owners, particles)) = (table?, truth?);
-    let events = table.integers("event");
-    if let Some(row) = events.iter().position(|event| *event != events[0]) {
+    let second = |name| table.integers(name).iter().position(|it| *it != table.integers(name)[0]);
+    if let Some(row) = second("event").or_else(|| second("run")) {
         return Err(table.fault(row, "a table of TrackML's hits is one event, and a second starts here; for several, give `layer`, and x, y and z in cm"));
     }
     let axes = ["x", "y", "z"].map(|name| table.floats(name));

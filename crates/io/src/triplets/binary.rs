@@ -30,11 +30,6 @@ impl<'a> Rest<'a> {
 
 const MAX_NAME_BYTES: usize = 255;
 
-/// Whether a file starts as a binary event does, with the length of a short name.
-pub(super) fn looks_binary(head: &[u8]) -> bool {
-    matches!(head, [_, 0, 0, 0, ..])
-}
-
 pub(super) fn parse(bytes: &[u8]) -> Result<EventRecord, String> {
     let mut rest = Rest(bytes);
     let name_bytes =

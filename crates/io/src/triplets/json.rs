@@ -85,7 +85,7 @@ fn optional_integers<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<i6
     integers(from).map(Some)
 }
 
-pub(super) fn parse(text: &[u8], reading: Reading) -> Result<EventRecord, String> {
+pub(super) fn parse(text: &[u8], reading: &Reading) -> Result<EventRecord, String> {
     if !text.trim_ascii_start().starts_with(b"{") {
         return Err("a JSON event is one object, and starts with `{`".into());
     }
@@ -293,7 +293,7 @@ mod tests {
         "montecarlo": {"description": ["mcp_id", "mcp_hits"], "particles": [[4294967283, [80, 70]]]}}"#;
 
     fn parse(text: &[u8]) -> Result<EventRecord, String> {
-        super::parse(text, Reading { time_window: Some(1.0), ..Reading::default() })
+        super::parse(text, &Reading { time_window: Some(1.0), ..Reading::default() })
     }
 
     #[test]

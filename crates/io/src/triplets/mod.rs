@@ -15,7 +15,7 @@ use hitcube_truth::triplets::Particle;
 pub use chunks::{Chunk, Chunks, HITS_PER_THREAD};
 pub use detector::read_detector;
 pub use picture::event_picture;
-pub use read::{EventReader, Reading};
+pub use read::{EventReader, Reading, lookup};
 pub use results::{Promised, write_residuals, write_tracks};
 pub use simulated::SimulationWriter;
 

@@ -10,7 +10,8 @@ use hitcube_stages::doublets::{Config, Events, Geometry, Pairs};
 
 pub use super::Options;
 use super::StageJob;
-use crate::library::{self, Files, Report, public, write_table};
+use crate::library::{self, Files, Report, Warning, public, read_with, write_table};
+use crate::{ColumnMap, Lookup};
 
 /// Does all that `hitcube doublets` does: it reads `files`, writes the results, and reports.
 pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
@@ -19,12 +20,22 @@ pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files)
 
 /// Reads all events of a table or a folder. The stage checks them against its geometry when it runs.
 pub fn read_events(path: impl AsRef<Path>) -> Result<Events> {
-    public(|| Ok(EventReader::new(&[path.as_ref().to_owned()], None)?.read_all()?))
+    Ok(read_events_with(path, &ColumnMap::default())?.0)
+}
+
+/// The same with a choice of `columns`. It also gives a warning for whatever was assumed.
+pub fn read_events_with(
+    path: impl AsRef<Path>,
+    columns: &ColumnMap,
+) -> Result<(Events, Vec<Warning>)> {
+    read_with(io::lookup(columns), |lookup| {
+        Ok(EventReader::new(&[path.as_ref().to_owned()], None, lookup)?.read_all()?)
+    })
 }
 
 /// Reads a table of modules, or a folder with the three geometry files of CMS.
 pub fn read_geometry(path: impl AsRef<Path>) -> Result<Geometry> {
-    public(|| Ok(io::read_geometry(path.as_ref())?.0))
+    public(|| Ok(io::read_geometry(path.as_ref(), &Lookup::default())?.0))
 }
 
 /// Writes the `pairs` that were selected with `config` as CSV or Parquet, with the command's

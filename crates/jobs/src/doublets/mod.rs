@@ -33,7 +33,8 @@ use crate::job::build_once;
 use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::{
-    Auxiliary, Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+    Auxiliary, ColumnMap, Context, Data, Form, Job, LengthUnit, Lookup, Pace, Request, Result,
+    Source, Tables, Workers,
 };
 
 /// The hits of a lent table by which it is judged worth checking in full.
@@ -44,6 +45,8 @@ const UNIT_SAMPLE: usize = 1000;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// A folder with the three geometry files of CMS, or a table of modules. The default is the
     /// simulator's tracker.
     pub geometry: Option<PathBuf>,
@@ -61,6 +64,7 @@ pub struct Options {
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     geometry: Geometry,
     /// The files of the user's geometry, or none for the built-in one.
     geometry_files: Option<Vec<PathBuf>>,
@@ -91,7 +95,7 @@ pub enum Input {
     /// Its events are checked as they are read.
     Checked(Box<Chunks>),
     /// A table in memory, until it has been read.
-    Lent(Option<Frame>, Option<LengthUnit>),
+    Lent(Option<Frame>, Option<LengthUnit>, Lookup),
 }
 
 impl Source for Input {
@@ -108,9 +112,11 @@ impl Source for Input {
                 let chunk = after_read(chunk, &chunks.reader, context)?;
                 Ok(chunk.map(|(records, events)| Chunk::Checked(events, records)))
             }
-            Self::Lent(unread, unit) => {
-                Ok(unread.take().map(|it| frame_events(&it, *unit)).transpose()?.map(Chunk::Lent))
-            }
+            Self::Lent(unread, unit, lookup) => Ok(unread
+                .take()
+                .map(|it| frame_events(&it, *unit, lookup))
+                .transpose()?
+                .map(Chunk::Lent)),
         }
     }
 }
@@ -147,13 +153,19 @@ impl Job for StageJob {
 
     fn new(config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
+        let lookup = hitcube_io::doublets::lookup(&options.columns)?;
         let given = auxiliary.table("geometry", "the geometry", &mut options.geometry)?;
-        let (geometry, geometry_files) = given.map(read_geometry).transpose()?.unzip();
+        let (geometry, geometry_files) =
+            given.map(|it| read_geometry(it, &lookup)).transpose()?.unzip();
         let geometry = geometry.unwrap_or_else(default_geometry);
-        Ok(Self { config, options, geometry, geometry_files, stage: OnceLock::new() })
+        Ok(Self { config, options, lookup, geometry, geometry_files, stage: OnceLock::new() })
     }
 
-    fn open(&self, input: Data, request: &Request) -> Result<Input> {
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Input> {
         let geometry_files = self.geometry_files.iter().flatten();
         let (skips, unit) = (self.options.skip_bad_events, self.options.length_unit);
         let request = &request.with_sides(&[(PARTICLES, &self.options.particles)]);
@@ -162,8 +174,8 @@ impl Job for StageJob {
             skips,
             request,
             |_| true,
-            |it| EventReader::new(it, unit),
-            |it| EventReader::of_frame(it, unit),
+            |it| EventReader::new(it, unit, lookup),
+            |it| EventReader::of_frame(it, unit, lookup),
         )? {
             Opened::Checked(reader) => {
                 request.keep_apart(
@@ -173,9 +185,9 @@ impl Job for StageJob {
                     (self.geometry.clone(), self.geometry_files.is_none());
                 Ok(Input::Checked(Box::new(Chunks { reader, geometry, is_built_in })))
             }
-            Opened::Lent(frame) => {
-                request.keep_apart(geometry_files).map(|()| Input::Lent(Some(frame), unit))
-            }
+            Opened::Lent(frame) => request
+                .keep_apart(geometry_files)
+                .map(|()| Input::Lent(Some(frame), unit, lookup.clone())),
         }
     }
 
@@ -221,7 +233,7 @@ impl Job for StageJob {
             events.iter().for_each(|event| tally.units.add(&self.geometry, event, usize::MAX));
         }
         for (position, event) in events.iter().enumerate() {
-            let (own, numbers, study) =
+            let (own, name, study) =
                 (pairs.of_event(position), numbering.of(position), &mut tally.study);
             let truth = chunk
                 .records()
@@ -231,13 +243,13 @@ impl Job for StageJob {
             let asked = (self.config.pt_cut, study.wants_particles());
             let matching = truth
                 .map(|truth| tally.score.add(&self.geometry, event, truth, own.clone(), asked));
-            study.offer_event(numbers[1], own.len(), || {
-                event_picture(numbers[1], event, own.clone(), matching.as_ref(), self.lengths())
+            study.offer_event(name.id, own.len(), || {
+                event_picture(name.id, event, own.clone(), matching.as_ref(), self.lengths())
             });
             let anchor = |hit: usize| [event.x(), event.y(), event.z()].map(|axis| axis[hit]);
             let directions =
                 own.map(|pair| Kinematics::default().or_along(anchor(pair.anchor() as usize)));
-            study.add_event(numbers, event.len(), directions, matching);
+            study.add_event(name, event.len(), directions, matching);
         }
         tally.study.write(tables, |table, matches| {
             write_pairs(table, &self.config, numbering, &pairs, matches)
@@ -274,8 +286,13 @@ impl Job for StageJob {
         (figures(lines, values), study.finish(context))
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

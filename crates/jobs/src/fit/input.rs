@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::StageJob;
 use crate::study::PARTICLES;
 use crate::tables::Side;
-use crate::{Context, Data, LengthUnit, Pace, Result, Source, Workers};
+use crate::{ColumnMap, Context, Data, LengthUnit, Lookup, Pace, Result, Source, Workers};
 
 pub(super) const TRACKS: &str = "the tracks";
 
@@ -19,6 +19,8 @@ pub(super) const TRACKS: &str = "the tracks";
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// A TOML file of the layers' radii and material. The default is the ITS2 of ALICE, or for a
     /// TrackML event its barrel. It may also be a whole tracker, as for `tracks`.
     pub detector: Option<PathBuf>,
@@ -79,25 +81,31 @@ pub struct Input {
     pub(super) detector: Detector,
     options: Options,
     selection: Selection,
+    lookup: Lookup,
 }
 
 impl Input {
     /// Unless it `streams`, its first chunk is all of it.
-    pub(super) fn open(job: &StageJob, input: Data, streams: bool) -> Result<Self> {
+    pub(super) fn open(
+        job: &StageJob,
+        input: Data,
+        lookup: &Lookup,
+        streams: bool,
+    ) -> Result<Self> {
         let options = &job.options;
         let (source, name, pace) = match input.into_table(TRACKS)? {
-            TableSource::File(path) => (io::Source::of(&path)?, path, Pace::Whole),
+            TableSource::File(path) => (io::Source::of(&path, lookup)?, path, Pace::Whole),
             frame => (io::Source::Lists(frame), TRACKS.into(), Pace::InMemory),
         };
         let Selection { candidates, modules, .. } = &job.selection;
         let is_for_trackml = options.trackml.is_some() || candidates.is_some() || modules.is_some();
         if is_for_trackml && !matches!(source, io::Source::TrackMl(_)) {
-            let reason = "an option for TrackML is given, but this is no TrackML event, whose hits are in a table such as event000001000-hits.csv";
+            let reason = "an option for TrackML is given, but this is no TrackML event, whose hits have volume_id, layer_id and module_id";
             return Err(hitcube_io::Error::new(&name, reason).into());
         }
         let stream = match &source {
             io::Source::Lists(TableSource::File(path)) if streams => {
-                ListStream::open(path, options.length_unit)?
+                ListStream::open(path, options.length_unit, lookup)?
             }
             _ => None,
         };
@@ -108,6 +116,7 @@ impl Input {
             stream,
             options: options.clone(),
             selection: job.selection.clone(),
+            lookup: lookup.clone(),
         })
     }
 }
@@ -123,7 +132,12 @@ impl Source for Input {
         let input = match (self.unread.take(), &mut self.stream) {
             (Some(source), _) => {
                 context.observer.status("reading");
-                Some(source.read(&self.detector, &self.selection, self.options.length_unit)?)
+                Some(source.read(
+                    &self.detector,
+                    &self.selection,
+                    self.options.length_unit,
+                    &self.lookup,
+                )?)
             }
             (None, Some(stream)) => stream.next_part(&self.detector)?,
             (None, None) => None,

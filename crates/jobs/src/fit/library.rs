@@ -20,7 +20,12 @@ pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files)
 
 /// The default config for the input at `path`. For a TrackML event it has that event's field.
 pub fn config_for(path: impl AsRef<Path>) -> Result<Config> {
-    public(|| StageJob::config(None, Some(&Data::Files(vec![path.as_ref().to_owned()]))))
+    public(|| {
+        StageJob::config(
+            None,
+            Some((&Data::Files(vec![path.as_ref().to_owned()]), &Options::default())),
+        )
+    })
 }
 
 /// Reads a table of hits, a folder of roads or a TrackML event. It gives the candidates, in the

@@ -1,5 +1,8 @@
 //! Each road's particle, over all chunks of a run.
 
+use std::collections::HashMap;
+
+use hitcube_io::events::{DistinctEvents, EventName};
 use hitcube_io::fit::{Batch, Owners};
 use hitcube_truth::fit::{Matcher, Truth};
 use hitcube_truth::matching::{Kinematics, Match};
@@ -13,6 +16,9 @@ use crate::study::Study;
 #[derive(Default)]
 pub(super) struct Matches {
     matcher: Matcher,
+    events: DistinctEvents,
+    /// The events that have runs, by their distinct numbers.
+    names: HashMap<i64, EventName>,
     roads: usize,
     ghosts: usize,
     clones: usize,
@@ -43,8 +49,11 @@ impl Matches {
             particles.extend(
                 hits.iter().map(|&hit| owners.map_or(batch.ids[road], |it| it.particles[hit])),
             );
+            let (id, run) = (event_of(road), owners.and_then(|it| it.runs.get(road)).copied());
+            let position = self.events.number(run, id);
+            self.names.extend(run.map(|_| (position, EventName { position, id, run })));
             self.matcher.add_road(
-                event_of(road),
+                position,
                 &particles,
                 truths.map_or(&Truth::UNKNOWN, |all| &all[road]),
                 &fit,
@@ -74,7 +83,8 @@ impl Matches {
         for (event, particle) in std::mem::take(&mut self.matcher).into_particles() {
             self.particles += usize::from(particle.is_selected);
             self.found += usize::from(particle.is_selected && particle.tracks > 0);
-            study.add_particle(([event; 2], particle), f32::NAN);
+            let name = self.names.get(&event).copied().unwrap_or(EventName::numbered(event));
+            study.add_particle((name, particle), f32::NAN);
         }
     }
 

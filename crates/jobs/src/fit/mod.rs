@@ -27,14 +27,15 @@ use crate::job::read_config;
 use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::Study;
 use crate::{
-    Auxiliary, Context, Data, Form, Job, LengthUnit, Request, Result, Silent, Source, Tables,
-    Workers,
+    Auxiliary, Context, Data, Form, Job, LengthUnit, Lookup, Request, Result, Silent, Source,
+    Tables, Workers,
 };
 
 /// The job.
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     /// The user's, which wins over the input's usual one.
     detector: Option<Detector>,
     /// Of a TrackML event's candidates.
@@ -54,7 +55,7 @@ impl StageJob {
         request: &Request,
     ) -> Result<(hitcube_io::fit::Input, Detector)> {
         let input = Data::Files(vec![path.to_owned()]);
-        let mut source = Input::open(self, input, false)?;
+        let mut source = Input::open(self, input, &self.lookup.fork(), false)?;
         let read = source.read(Workers::ONE, &Context::new(request, &Silent))?;
         Ok((read.expect("the input has not been read before"), source.detector))
     }
@@ -80,14 +81,16 @@ impl Job for StageJob {
     }
 
     /// A TrackML event has a field of its own, which holds unless the settings state one.
-    fn config(settings: Option<&Settings>, input: Option<&Data>) -> Result<Config> {
+    fn config(settings: Option<&Settings>, input: Option<(&Data, &Options)>) -> Result<Config> {
         #[derive(Deserialize)]
         struct Stated {
             bz: Option<f64>,
         }
         let mut config = read_config::<Self>(settings)?;
-        if let Some([path]) = input.map(Data::files)
-            && let Some(usual) = hitcube_io::fit::Source::of(path)?.usual_field()
+        if let Some(([path], options)) = input.map(|(data, options)| (data.files(), options))
+            && let Some(usual) =
+                hitcube_io::fit::Source::of(path, &hitcube_io::fit::lookup(&options.columns)?)?
+                    .usual_field()
         {
             let stated = settings.map(Settings::read::<Stated>).transpose()?;
             config.bz = stated.and_then(|stated| stated.bz).unwrap_or(usual);
@@ -98,6 +101,7 @@ impl Job for StageJob {
     fn new(mut config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.smooth |= options.residuals.is_some();
         config.validate()?;
+        let lookup = hitcube_io::fit::lookup(&options.columns)?;
         let detector = auxiliary.detector(&mut options.detector)?.map(read_detector).transpose()?;
         if let Some(tracker) = detector
             .as_ref()
@@ -115,11 +119,15 @@ impl Job for StageJob {
             min_pt: trackml.min_pt,
             max_tgl: trackml.max_tgl,
         };
-        Ok(Self { config, options, detector, selection })
+        Ok(Self { config, options, lookup, detector, selection })
     }
 
-    fn open(&self, input: Data, _: &Request) -> Result<Input> {
-        Input::open(self, input, true)
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, _: &Request) -> Result<Input> {
+        Input::open(self, input, lookup, true)
     }
 
     fn create(&self, input: &Input, request: &Request) -> Result<(Self::Writer, Tally)> {
@@ -195,8 +203,13 @@ impl Job for StageJob {
         tally.conclude(&self.config, context)
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

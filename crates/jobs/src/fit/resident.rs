@@ -7,8 +7,8 @@ use hitcube_stages::fit::{Detector, Fit, GlobalHits};
 
 use super::StageJob;
 use super::input::TRACKS;
-use crate::Result;
 use crate::resident::{Columns, DeviceResults, DeviceTable, expect_only, needs_host};
+use crate::{Lookup, Result};
 
 /// Each hit's two errors, and whether they are variances.
 fn errors(
@@ -38,14 +38,19 @@ fn errors(
     }
 }
 
-pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+pub fn run(
+    job: &StageJob,
+    pool: &Pool,
+    table: &dyn DeviceTable,
+    lookup: &Lookup,
+) -> Result<DeviceResults> {
     expect_only(&job.options, &["detector"])?;
     if job.config.outliers.is_some() {
         return Err(needs_host("`outliers`"));
     }
     let detector = job.detector.clone().unwrap_or_else(Detector::its2);
     let stage = Fit::new(&pool.engines()[0], &job.config, &detector)?;
-    let roles = roles(TRACKS, table.names())?;
+    let roles = roles(TRACKS, table.names(), lookup)?;
     let input = Columns { engine: stage.engine(), table, name: TRACKS, roles };
     input.expect_none(&["correlation"])?;
     let layer = input.layers(&match detector.tracker() {

@@ -25,10 +25,12 @@ pub(crate) fn needs_host(what: impl std::fmt::Display) -> Error {
     .into()
 }
 
-/// Refuses any of `options` that is set, other than those `allowed`.
+/// Refuses any of `options` that is set, other than `columns` and those `allowed`.
 pub(crate) fn expect_only<T: Default + Serialize>(options: &T, allowed: &[&str]) -> Result<()> {
     let (given, usual) = (json!(options), json!(T::default()));
     let mut keys = given.as_object().into_iter().flat_map(|keys| keys.keys());
-    let refused = keys.find(|key| given[key] != usual[key] && !allowed.contains(&key.as_str()));
+    let refused = keys.find(|key| {
+        given[key] != usual[key] && *key != "columns" && !allowed.contains(&key.as_str())
+    });
     refused.map_or(Ok(()), |key| Err(needs_host(format!("`{key}`"))))
 }

@@ -7,7 +7,7 @@ use hitcube_primitives::gather;
 
 use super::input::Groups;
 use super::{Columns, DeviceColumn};
-use crate::Result;
+use crate::{Message, Result};
 
 /// One scale of a cloud's features.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -27,6 +27,8 @@ pub struct DeviceResults {
     pub columns: Vec<(String, DeviceColumn)>,
     /// Those of a cloud's features.
     pub scales: Vec<Scale>,
+    /// What was assumed of the input's columns.
+    pub warnings: Vec<Message>,
 }
 
 impl DeviceResults {
@@ -60,6 +62,7 @@ impl DeviceResults {
         event_ends: &Buffer<u32>,
         hits: &[&str],
     ) -> Result<Self> {
+        input.expect_none(&["run"])?;
         let is_list = hits == ["hits"];
         let rows = self.column(if is_list { "hit_ends" } else { hits[0] }).rows();
         let event = find_segments(event_ends, rows)?;

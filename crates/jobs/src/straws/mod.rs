@@ -11,7 +11,6 @@ use std::sync::OnceLock;
 use hitcube_core::{Pool, Pooled};
 use hitcube_io::plot::Figure;
 use hitcube_io::straws::{HitReader, Places, StreamPicture, read_tubes};
-use hitcube_io::table::TableSource;
 use hitcube_io::{Lengths, Message};
 use hitcube_stages::straws::{Config, Hits, Selection, Straws, Stream, Tracks, Tubes};
 use hitcube_truth::Figures;
@@ -27,8 +26,8 @@ use crate::job::build_once;
 use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::{
-    Auxiliary, Context, Data, Error, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables,
-    Workers,
+    Auxiliary, ColumnMap, Context, Data, Error, Form, Job, LengthUnit, Lookup, Pace, Request,
+    Result, Source, Tables, Workers,
 };
 
 /// A named selection of tracks.
@@ -56,6 +55,8 @@ impl Preset {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// A table of tubes. The default is a tracker like PANDA's, but with ids of its own.
     pub tubes: Option<PathBuf>,
     /// For a table of `detID`, `EvtNum` and `isochrone`, which has no times: the ns between events.
@@ -76,6 +77,7 @@ pub struct Options {
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     tubes: Tubes,
     /// What messages call the user's tubes, or none for the built-in ones.
     tubes_name: Option<String>,
@@ -156,26 +158,32 @@ impl Job for StageJob {
     fn new(mut config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.selection = options.preset.map_or(config.selection, Preset::selection);
         config.validate()?;
+        let lookup = hitcube_io::straws::lookup(&options.columns)?;
         if options.event_gap.is_some_and(|gap| gap < 0) {
             return Err(Message::default().option("event_gap").text(" must be 0 or more").into());
         }
         let table = auxiliary.table("tubes", "the tubes", &mut options.tubes)?;
-        let tubes_name = table.as_ref().map(|table| match table {
-            TableSource::File(path) => path.display().to_string(),
-            TableSource::Frame(frame) => frame.name.into(),
-        });
-        let tubes = table.map(read_tubes).transpose()?.unwrap_or_default();
-        Ok(Self { config, options, tubes, tubes_name, stage: OnceLock::new() })
+        let tubes_name = table.as_ref().map(|table| table.path().display().to_string());
+        let tubes = table.map(|it| read_tubes(it, &lookup)).transpose()?.unwrap_or_default();
+        Ok(Self { config, options, lookup, tubes, tubes_name, stage: OnceLock::new() })
     }
 
-    fn open(&self, input: Data, request: &Request) -> Result<Input> {
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Input> {
         request
             .with_sides(&[(PARTICLES, &self.options.particles)])
             .keep_apart(input.files().iter().chain(&self.options.tubes))?;
         let is_in_memory = matches!(input, Data::Table(_));
         let open = if request.summarises { HitReader::open } else { HitReader::open_without_truth };
-        let mut reader =
-            open(input.into_table(HITS)?, self.options.event_gap, self.options.length_unit)?;
+        let mut reader = open(
+            input.into_table(HITS)?,
+            self.options.event_gap,
+            self.options.length_unit,
+            lookup,
+        )?;
         if self.options.event_gap.is_some() && self.tubes_name.is_none() {
             let reason = "its tube ids are a real detector's, and not those of the built-in one; name its table with ";
             return Err(hitcube_io::Error::new(reader.path(), reason).option("tubes").into());
@@ -252,8 +260,13 @@ impl Job for StageJob {
         tally.finish(&self.tubes, context)
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

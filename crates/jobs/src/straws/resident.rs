@@ -7,10 +7,10 @@ use hitcube_primitives::{Pair, exclusive_scan, gather, sort, zeros};
 use hitcube_stages::straws::Straws;
 
 use super::StageJob;
-use crate::Result;
 use crate::events::HITS;
 use crate::job::build_once;
 use crate::resident::{Columns, DeviceResults, DeviceTable, expect_only};
+use crate::{Lookup, Result};
 
 /// The numbers from 0 to below `len`.
 fn row_numbers(engine: &Engine, len: usize) -> Result<Buffer<u32>> {
@@ -27,10 +27,15 @@ fn sorted_by(keys: &Buffer<u32>, rows: &Buffer<u32>) -> Result<Buffer<u32>> {
     Ok(View::strided(&sort(&pairs, u32::BITS)?.cast::<u32>(), 1, 2, len).to_buffer(engine)?)
 }
 
-pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+pub fn run(
+    job: &StageJob,
+    pool: &Pool,
+    table: &dyn DeviceTable,
+    lookup: &Lookup,
+) -> Result<DeviceResults> {
     expect_only(&job.options, &["tubes", "preset", "any_order"])?;
     let stage = build_once(&job.stage, pool, |it| Straws::new(it, &job.config, &job.tubes))?;
-    let (stage, roles) = (stage.first(), roles(HITS, table.names())?);
+    let (stage, roles) = (stage.first(), roles(HITS, table.names(), lookup)?);
     let input = Columns { engine: stage.engine(), table, name: HITS, roles };
     let (tubes, times) = (input.ids("tube")?, input.ids("time")?);
     let order = sorted_by(&times, &sorted_by(&tubes, &row_numbers(stage.engine(), tubes.len())?)?)?;

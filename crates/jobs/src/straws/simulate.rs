@@ -34,7 +34,11 @@ pub(super) fn write(
 ) -> Result<Figures> {
     context.request.also_writing(write_tubes).keep_apart(tubes)?;
     let (simulator, output) = (Simulator::of(scenario)?, context.request.needed_output()?);
-    let tubes = tubes.as_deref().map(read_tubes).transpose()?.unwrap_or_default();
+    let tubes = tubes
+        .as_deref()
+        .map(|it| read_tubes(it, &Default::default()))
+        .transpose()?
+        .unwrap_or_default();
     let tube_table =
         write_tubes.as_deref().map(|path| io::write_tubes(path, &tubes)).transpose()?;
     let (mut table, mut simulation) = (create_hits(output)?, simulator.start(&tubes));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hitcube_io::Message;
+use hitcube_io::events::EventName;
 use hitcube_io::plot::Figure;
 use hitcube_io::straws::{HitReader, StreamPicture, write_tracks};
 use hitcube_stages::straws::{Config, Counts, Track, Tubes};
@@ -84,7 +85,7 @@ impl Tally {
             matched.as_ref().map(|it| &it.tracks[..]),
         );
         for &(event, time, particle) in matched.iter().flat_map(|it| &it.particles) {
-            self.study.add_particle(([event; 2], particle), occupancy(time));
+            self.study.add_particle((EventName::numbered(event), particle), occupancy(time));
         }
         self.occupancy =
             self.occupancy.split_off(&(done_until.div_euclid(OCCUPANCY_STEP) - STEPS_KEPT));

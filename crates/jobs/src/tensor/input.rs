@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hitcube_io::Message;
-use hitcube_io::cloud::{CloudFile, CloudFormat, find_clouds};
+use hitcube_io::cloud::{CloudFile, CloudFormat, QUERIES, find_clouds};
+use hitcube_io::{Message, is_ordinary_file};
 use hitcube_stages::tensor::Cloud;
 
+use super::coordinates::{Checks, Systems};
 use super::options::Options;
 use super::parts::{Budget, Parts};
 use super::search::Targets;
-use super::warnings::Systems;
 use super::{StageJob, warnings};
-use crate::{Context, Data, Pace, Request, Result, Source, Workers};
+use crate::{Context, Data, Lookup, Pace, Request, Result, Source, Workers};
 
 /// What messages call a cloud in memory.
 pub(super) const CLOUD: &str = "the cloud";
@@ -23,7 +23,7 @@ pub struct Input {
     /// The files, or else the points, until they have been read.
     files: Vec<PathBuf>,
     points: Option<Cloud>,
-    passed_over: Vec<PathBuf>,
+    checks: Checks,
     /// Where each file is written, or the one file of the queries.
     pub(super) outputs: Vec<PathBuf>,
     /// Whether the files are tiles, each with its output in a folder.
@@ -84,11 +84,18 @@ fn outputs_in(folder: &Path, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 impl Input {
-    pub(super) fn open(job: &StageJob, input: Data, request: &Request) -> Result<Self> {
+    pub(super) fn open(
+        job: &StageJob,
+        input: Data,
+        lookup: &Lookup,
+        request: &Request,
+    ) -> Result<Self> {
         let (options, config, output) = (&job.options, &job.config, request.output.as_deref());
         let (named, points) = match input {
             Data::Files(paths) if !paths.is_empty() => (paths, None),
-            Data::Points(_) | Data::Table(_) => (Vec::new(), Some(input.into_points(CLOUD)?)),
+            Data::Points(_) | Data::Table(_) => {
+                (Vec::new(), Some(input.into_points(CLOUD, lookup)?))
+            }
             other => return Err(other.mismatch(CLOUD, "an array of points")),
         };
         let has_queries = options.at.is_some() || job.targets.queries.is_some();
@@ -98,6 +105,7 @@ impl Input {
             ("sensor", options.sensor.is_some() && !writes_file),
             ("viewpoint", options.file_viewpoint && !writes_file),
             ("exclude_classes", !options.exclude_classes.is_empty() && points.is_some()),
+            ("scale_colours", options.scale_colours && !writes_file),
             ("memory", options.memory.is_some() && points.is_some()),
         ];
         if let Some((option, _)) = for_files.into_iter().find(|it| it.1) {
@@ -106,7 +114,7 @@ impl Input {
                 .text(" is for a cloud that is given as a file")
                 .into());
         }
-        let (files, passed_over) = find_clouds(&named)?;
+        let files = find_clouds(&named, lookup)?;
         let has_tiles = !has_queries && (files != named || files.len() > 1);
         let is_in_parts = files.len() > 1 || options.memory.is_some();
         if is_in_parts {
@@ -130,10 +138,12 @@ impl Input {
         let also_written = [&outputs[..], &request.also_written].concat();
         Request { output: None, also_written, ..request.clone() }
             .keep_apart(files.iter().chain(&options.at))?;
+        let has_sensors =
+            options.sensor.is_some() || options.file_viewpoint || job.targets.sensors.is_some();
         Ok(Self {
             files,
             points,
-            passed_over,
+            checks: Checks::new(config, has_sensors, lookup),
             outputs,
             has_tiles,
             scratch: is_in_parts.then(|| scratch_for(output)),
@@ -157,7 +167,14 @@ impl Input {
             |(index, file)| Ok((file, output(index).map(|it| CloudFormat::of(it)).transpose()?));
         let files: Vec<_> =
             files.into_iter().enumerate().map(with_format).collect::<Result<_>>()?;
-        let parts = Parts::read(&files, &self.options, self.budget, scratch, systems, context)?;
+        let parts = Parts::read(
+            &files,
+            &self.options,
+            self.budget,
+            scratch,
+            (systems, &self.checks),
+            context,
+        )?;
         if let Some((radius, part)) =
             self.radius_to_check.zip(parts.parts.iter().max_by_key(|it| it.len))
         {
@@ -187,7 +204,7 @@ fn expect_parts(job: &StageJob, files: &[PathBuf], request: &Request) -> Result<
     {
         return Err(Message::default().option("memory").text(" needs ").option("output").into());
     }
-    match files.iter().find(|file| !file.is_file()) {
+    match files.iter().find(|file| !is_ordinary_file(file)) {
         Some(file) => {
             Err(hitcube_io::Error::new(file, "it is read twice, and so must be an ordinary file")
                 .into())
@@ -212,14 +229,19 @@ impl Source for Input {
             return Ok(tile.parts.is_some().then_some(tile));
         }
         context.observer.status("reading");
-        context.warn(warnings::passed_over(&self.passed_over));
-        let queries = self.options.at.as_deref().map(CloudFile::read).transpose()?;
+        let lookup = &self.checks.lookup;
+        let queries = self
+            .options
+            .at
+            .as_deref()
+            .map(|path| CloudFile::read(path, &lookup.of(QUERIES)))
+            .transpose()?;
         let (mut files, mut systems) = (std::mem::take(&mut self.files), Systems::default());
         queries.iter().try_for_each(|queries| systems.add(queries).map(drop))?;
         if let Some(scratch) = &self.scratch {
             tile.parts = Some((Arc::new(self.read_parts(files, scratch, systems, context)?), 0));
         } else {
-            tile.file = files.pop().map(|path| CloudFile::read(&path)).transpose()?;
+            tile.file = files.pop().map(|path| CloudFile::read(&path, lookup)).transpose()?;
             let read = tile
                 .file
                 .as_ref()
@@ -227,7 +249,7 @@ impl Source for Input {
                 .transpose()?;
             tile.file.iter().try_for_each(|file| systems.add(file).map(drop))?;
             tile.points = read.or(self.points.take()).unwrap_or_default();
-            context.warn(warnings::degrees(tile.file.as_ref(), &tile.points));
+            self.checks.cloud(tile.file.as_ref(), &tile.points);
             context.warn(
                 self.radius_to_check
                     .and_then(|radius| warnings::large_radius(&tile.points, radius)),
@@ -243,6 +265,14 @@ impl Source for Input {
         }
         let sensors = tile.file.as_ref().map(|file| self.options.sensors_of(file)).transpose()?;
         tile.targets.sensors = sensors.flatten().map(Arc::new).or(tile.targets.sensors);
+        if let Some(sensors) = &tile.targets.sensors {
+            let path = tile.file.as_ref().map_or(Path::new(CLOUD), CloudFile::path);
+            self.checks.viewpoints(
+                path,
+                tile.targets.queries.as_deref().unwrap_or(&tile.points),
+                sensors,
+            );
+        }
         Ok(Some(tile))
     }
 }

@@ -4,13 +4,13 @@ use std::fmt;
 use std::path::Path;
 
 use hitcube_core::{Error, Pool, Result};
-use hitcube_io::Message;
 use hitcube_io::cloud::{self as io, CloudWriter};
 use hitcube_stages::tensor::{Cloud, Config, Features};
 
 pub use super::Options;
 use super::StageJob;
-use crate::library::{self, Files, Report, Warning, public};
+use crate::ColumnMap;
+use crate::library::{self, Files, Report, Warning, public, read_with};
 
 /// Does all that `hitcube tensor` does: it reads `files`, writes the results, and reports.
 pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
@@ -23,10 +23,17 @@ pub struct CloudFile(io::CloudFile);
 impl CloudFile {
     /// Reads a LAS, LAZ, PLY, PCD, Parquet or text file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        public(|| Ok(Self(io::CloudFile::read(path.as_ref())?)))
+        Ok(Self::read_with(path, &ColumnMap::default())?.0)
     }
 
-    /// The stage's input. A point whose LAS class is among `exclude_classes` is NaN.
+    /// The same with a choice of `columns`. It also gives a warning for whatever was assumed.
+    pub fn read_with(path: impl AsRef<Path>, columns: &ColumnMap) -> Result<(Self, Vec<Warning>)> {
+        read_with(io::lookup(columns), |lookup| {
+            Ok(Self(io::CloudFile::read(path.as_ref(), lookup)?))
+        })
+    }
+
+    /// The stage's input. A point that is withheld, or whose LAS class is among `exclude_classes`, is NaN.
     pub fn points(&self, exclude_classes: &[u8]) -> Result<Cloud> {
         public(|| Ok(self.0.points(exclude_classes)?))
     }
@@ -44,7 +51,7 @@ impl CloudFile {
         let losses = public(|| {
             Ok(CloudWriter::create(path.as_ref())?.write(&self.0, Some(features), &|_| ())?)
         })?;
-        Ok(losses.into_iter().map(|loss| Warning::new(Message::new(loss))).collect())
+        Ok(losses.into_iter().map(Warning::new).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The job of the tensor stage.
 
+mod coordinates;
 mod halo;
 mod input;
 pub mod library;
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hitcube_core::{Engine, Pool, Stage};
-use hitcube_io::cloud::{CloudFile, CloudWriter};
+use hitcube_io::cloud::{CloudFile, CloudWriter, QUERIES};
 use hitcube_io::plot::Figure;
 use hitcube_io::{Message, Spill};
 use hitcube_stages::tensor::{
@@ -37,7 +38,7 @@ use summary::Tally;
 use tiles::{Overlaps, Spilled};
 
 use crate::resident::{DeviceResults, DeviceTable};
-use crate::{Auxiliary, Context, Data, Form, Job, Request, Result};
+use crate::{Auxiliary, Context, Data, Form, Job, Lookup, Request, Result};
 
 /// A cloud that takes the same kernels as any other.
 const WARM_UP: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
@@ -46,6 +47,7 @@ const WARM_UP: [[f64; 3]; 2] = [[0.0; 3], [1.0; 3]];
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     /// Further points that are only neighbours.
     halo: Cloud,
     /// The queries and sensors that were given in memory.
@@ -181,15 +183,26 @@ impl Job for StageJob {
 
     fn new(config: Config, options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
+        let lookup = hitcube_io::cloud::lookup(&options.columns)?;
         options.validate()?;
-        let mut take = |name| auxiliary.take(name).map(|data| data.into_points(name)).transpose();
-        let targets =
-            Targets { queries: take("at")?.map(Arc::new), sensors: take("sensor")?.map(Arc::new) };
-        Ok(Self { config, options, halo: take("halo")?.unwrap_or_default(), targets })
+        let mut take = |name| {
+            let own = if name == QUERIES { lookup.of(name) } else { Lookup::default() };
+            auxiliary.take(name).map(|data| data.into_points(name, &own)).transpose()
+        };
+        let targets = Targets {
+            queries: take(QUERIES)?.map(Arc::new),
+            sensors: take("sensor")?.map(Arc::new),
+        };
+        let halo = take("halo")?.unwrap_or_default();
+        Ok(Self { config, options, lookup, halo, targets })
     }
 
-    fn open(&self, input: Data, request: &Request) -> Result<Input> {
-        Input::open(self, input, request)
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Input> {
+        Input::open(self, input, lookup, request)
     }
 
     fn create(&self, input: &Input, request: &Request) -> Result<(Output, Tally)> {
@@ -277,8 +290,13 @@ impl Job for StageJob {
         (tally.summarise(config), picture)
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(scenario: &Scenario, context: &Context) -> Result<Figures> {

@@ -9,7 +9,7 @@ use hitcube_io::cloud::CloudFile;
 use hitcube_stages::tensor::Cloud;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{ColumnMap, Result};
 
 /// The least bound on memory.
 const LEAST_MEMORY: u64 = 1_000_000;
@@ -19,6 +19,8 @@ const LEAST_MEMORY: u64 = 1_000_000;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// The LAS classes whose points are no one's neighbours. Their rows are kept.
     pub exclude_classes: Vec<u8>,
     /// A cloud of queries. They get the results and are written, and are no one's neighbours.
@@ -32,6 +34,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// In LAS and LAZ, stores ratios and normals as scaled integers with these decimals, from 1 to 4.
     pub decimals: Option<u8>,
+    /// Whether colours are converted to the range that readers of the output's format expect.
+    pub scale_colours: bool,
 }
 
 fn bytes<'de, D: serde::Deserializer<'de>>(size: D) -> std::result::Result<Option<u64>, D::Error> {

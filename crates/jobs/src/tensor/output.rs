@@ -1,6 +1,5 @@
 //! The files and the results in memory of the tensor job.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hitcube_io::cloud::{CloudFile, CloudFormat, CloudWriter};
@@ -15,13 +14,14 @@ use crate::{Context, Kept, Request, Writer};
 pub struct Output {
     paths: Vec<PathBuf>,
     decimals: Option<u8>,
+    scales_colours: bool,
     /// The only file is started at once, so that a bad path is found before the work is done.
     started: Option<CloudWriter>,
     /// The only cloud, if it is in memory. It is written last, after the picture.
     pub(super) held: Option<(Option<CloudFile>, Features)>,
     /// The results of tiles, if they are kept.
     pub(super) tiles: Option<Vec<Features>>,
-    losses: BTreeSet<String>,
+    losses: Vec<Message>,
 }
 
 impl Output {
@@ -42,10 +42,11 @@ impl Output {
         Ok(Self {
             paths: input.outputs.clone(),
             decimals: options.decimals,
+            scales_colours: options.scale_colours,
             started: is_named.then(|| CloudWriter::create(&input.outputs[0])).transpose()?,
             held: None,
             tiles: keeps_tiles.then(Vec::new),
-            losses: BTreeSet::new(),
+            losses: Vec::new(),
         })
     }
 
@@ -57,14 +58,16 @@ impl Output {
             CloudWriter::create(path)
         };
         let writer = self.started.take().map(Ok).or_else(|| Some(create(self.paths.get(index)?)));
-        Ok(writer.transpose()?.map(|writer| writer.with_decimals(self.decimals)))
+        Ok(writer.transpose()?.map(|writer| {
+            writer.with_decimals(self.decimals).with_colours_scaled(self.scales_colours)
+        }))
     }
 
     /// Warns of those `losses` that no earlier file had.
-    pub(super) fn warn(&mut self, losses: Vec<String>, context: &Context) {
-        context.warn(
-            losses.into_iter().filter(|loss| self.losses.insert(loss.clone())).map(Message::new),
-        );
+    pub(super) fn warn(&mut self, mut losses: Vec<Message>, context: &Context) {
+        losses.retain(|loss| !self.losses.contains(loss));
+        self.losses.extend(losses.clone());
+        context.warn(losses);
     }
 }
 

@@ -10,9 +10,9 @@ use hitcube_io::cloud::{Bound, CloudFormat, Pieces};
 use hitcube_io::{Block, Spill};
 use hitcube_stages::tensor::{Bounds, Cloud, Config, Sample, is_finite};
 
+use super::coordinates::{Checks, Systems};
 use super::options::Options;
-use super::warnings::{Systems, degrees};
-use crate::{Context, Result};
+use crate::{Context, Lookup, Result};
 
 /// What the program itself takes of a bound on memory, which is at most half of it.
 const PROGRAM_BYTES: u64 = 250_000_000;
@@ -78,6 +78,7 @@ pub struct PartedFile {
 pub struct Parts {
     pub spill: Spill,
     pub budget: Option<Budget>,
+    pub lookup: Lookup,
     pub files: Vec<PartedFile>,
     pub parts: Vec<Part>,
 }
@@ -131,11 +132,16 @@ impl Parts {
         options: &Options,
         budget: Option<Budget>,
         folder: &Path,
-        mut systems: Systems,
+        (mut systems, checks): (Systems, &Checks),
         context: &Context,
     ) -> Result<Self> {
-        let mut parts =
-            Self { spill: Spill::new(folder)?, budget, files: Vec::new(), parts: Vec::new() };
+        let mut parts = Self {
+            spill: Spill::new(folder)?,
+            budget,
+            lookup: checks.lookup.clone(),
+            files: Vec::new(),
+            parts: Vec::new(),
+        };
         for (path, format) in files {
             context.progress(parts.files.len(), files.len(), "files")?;
             // A file's cuts depend on all its points, so its pieces first wait in a file of their own.
@@ -149,21 +155,22 @@ impl Parts {
                 slices: Vec::new(),
             };
             let mut check = None;
-            for piece in Pieces::open(path, budget.map(|it| it.pieces))? {
+            for piece in Pieces::open(path, budget.map(|it| it.pieces), &checks.lookup)? {
                 context.go_on()?;
                 let piece = piece?;
                 let points = piece.points(&options.exclude_classes)?;
                 if whole.slices.is_empty() {
                     context.warn(systems.add(&piece)?);
-                    context.warn(
-                        parts.files.is_empty().then(|| degrees(Some(&piece), &points)).flatten(),
-                    );
+                    checks.cloud(Some(&piece), &points);
                     check = format.map(|format| format.expect_pieces(&piece));
                 } else if let Some(check) = &check {
                     check(&piece)?;
                 }
                 sample.add(&points, |_| ());
                 let sensors = if options.at.is_none() { options.sensors_of(&piece)? } else { None };
+                if let Some(sensors) = sensors.as_ref().filter(|_| whole.slices.is_empty()) {
+                    checks.viewpoints(path, &points, sensors);
+                }
                 let rows: Vec<u32> = (0..points.len() as u32).collect();
                 whole.add(spill, whole.slices.len(), &rows, &points, sensors.as_deref())?;
             }

@@ -6,12 +6,17 @@ use hitcube_stages::tensor::{Precision, Tensor};
 
 use super::StageJob;
 use super::input::CLOUD;
-use crate::Result;
 use crate::resident::{
     Columns, DeviceResults, DeviceTable, Scalar, Scale, expect_only, needs_host,
 };
+use crate::{Lookup, Result};
 
-pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
+pub fn run(
+    job: &StageJob,
+    pool: &Pool,
+    table: &dyn DeviceTable,
+    lookup: &Lookup,
+) -> Result<DeviceResults> {
     expect_only(&job.options, &[])?;
     let for_host = [
         ("`halo`", !job.halo.is_empty()),
@@ -23,8 +28,12 @@ pub fn run(job: &StageJob, pool: &Pool, table: &dyn DeviceTable) -> Result<Devic
         return Err(needs_host(what));
     }
     let stage = Tensor::new(&pool.engines()[0], &job.config)?;
-    let input =
-        Columns { engine: stage.engine(), table, name: CLOUD, roles: roles(CLOUD, table.names())? };
+    let input = Columns {
+        engine: stage.engine(),
+        table,
+        name: CLOUD,
+        roles: roles(CLOUD, table.names(), lookup)?,
+    };
     let axis = |role| {
         match input.floats(role)? {
         column if column.scalar == Scalar::Float32 => Ok(column.words.cast::<f32>()),

@@ -131,7 +131,7 @@ impl Tally {
                 if self.at_queries {
                     "no neighbours, or not finite"
                 } else {
-                    "an excluded class, or not finite"
+                    "withheld, an excluded class, or not finite"
                 },
             ),
         ] {

@@ -77,7 +77,8 @@ impl Spilled {
         let file = &self.parts.files[self.file];
         let changed =
             || hitcube_io::Error::new(&file.path, "it has changed since it was first read");
-        let mut pieces = Pieces::open(&file.path, self.parts.budget.map(|it| it.pieces))?;
+        let mut pieces =
+            Pieces::open(&file.path, self.parts.budget.map(|it| it.pieces), &self.parts.lookup)?;
         for (&len, blocks) in file.pieces.iter().zip(&self.pieces) {
             let piece = pieces
                 .next()

@@ -9,7 +9,7 @@ use hitcube_stages::tracks::{Field, Measurements, Tracker};
 
 use super::StageJob;
 use crate::events::{HITS, after_read};
-use crate::{Context, Data, Pace, Result, Source, Workers};
+use crate::{Context, Data, Lookup, Pace, Result, Source, Workers};
 
 /// The hits of a chunk for each of its threads.
 const CHUNK_HITS: usize = 1 << 17;
@@ -47,16 +47,12 @@ fn weight(record: &EventRecord) -> usize {
 }
 
 impl Input {
-    pub(super) fn open(job: &StageJob, input: Data) -> Result<Self> {
+    pub(super) fn open(job: &StageJob, input: Data, lookup: &Lookup) -> Result<Self> {
         let mut reader = match input {
-            Data::Files(paths) => {
-                EventReader::new(&paths, job.geometry.is_some(), job.options.length_unit)?
+            Data::Files(paths) => EventReader::new(&paths, job.reading(lookup))?,
+            Data::Table(batch) => {
+                EventReader::of_frame(Frame { name: HITS, batch }, job.reading(lookup))?
             }
-            Data::Table(batch) => EventReader::of_frame(
-                Frame { name: HITS, batch },
-                job.geometry.is_some(),
-                job.options.length_unit,
-            )?,
             other => return Err(other.mismatch(HITS, "a table")),
         };
         if job.options.skip_bad_events {

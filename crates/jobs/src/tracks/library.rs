@@ -5,12 +5,13 @@ use std::path::Path;
 use hitcube_core::{Pool, Result};
 use hitcube_io::events::Numbering;
 use hitcube_io::settings::Settings;
-use hitcube_io::tracks::{self as io, Description, EventReader, EventRecord, Layers};
+use hitcube_io::tracks::{self as io, Description, EventReader, EventRecord, Layers, Reading};
 use hitcube_stages::tracks::{Config, Measurements, Tracker, Tracks};
 
 pub use super::Options;
 use super::StageJob;
-use crate::library::{self, Files, Report, public, write_table};
+use crate::ColumnMap;
+use crate::library::{self, Files, Report, Warning, public, read_with, write_table};
 
 /// Does all that `hitcube tracks` does: it reads `files`, writes the results, and reports.
 pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
@@ -19,8 +20,18 @@ pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files)
 
 /// Reads all events of a file or a folder, in `tracker`. An event's hits are in the order of their ids.
 pub fn read_events(path: impl AsRef<Path>, tracker: &Tracker) -> Result<Measurements> {
-    public(|| {
-        let mut reader = EventReader::new(&[path.as_ref().to_owned()], false, None)?;
+    Ok(read_events_with(path, tracker, &ColumnMap::default())?.0)
+}
+
+/// The same with a choice of `columns`. It also gives a warning for whatever was assumed.
+pub fn read_events_with(
+    path: impl AsRef<Path>,
+    tracker: &Tracker,
+    columns: &ColumnMap,
+) -> Result<(Measurements, Vec<Warning>)> {
+    read_with(io::lookup(columns), |lookup| {
+        let reading = Reading { lookup: lookup.clone(), ..Reading::default() };
+        let mut reader = EventReader::new(&[path.as_ref().to_owned()], reading)?;
         let positions = tracker.layers().iter().map(|layer| layer.id).zip(0..).collect();
         let records = std::iter::from_fn(|| {
             reader.next_event_in(&Layers::Ids(&positions, Some(tracker))).transpose()

@@ -14,7 +14,7 @@ use hitcube_io::doublets::read_geometry;
 use hitcube_io::events::Numbering;
 use hitcube_io::plot::Figure;
 use hitcube_io::settings::Settings;
-use hitcube_io::tracks::{Description, EventRecord, read_field};
+use hitcube_io::tracks::{Description, EventRecord, Reading, read_field};
 use hitcube_io::{Lengths, Message, OutputFile};
 use hitcube_stages::doublets::{self, Doublets, Geometry};
 use hitcube_stages::tracks::{Config, Field, Reconstruction, Tracker, Tracks};
@@ -33,7 +33,9 @@ use crate::job::build_once;
 use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::tables::Side;
-use crate::{Auxiliary, Context, Data, Form, Job, LengthUnit, Request, Result, Tables};
+use crate::{
+    Auxiliary, ColumnMap, Context, Data, Form, Job, LengthUnit, Lookup, Request, Result, Tables,
+};
 
 /// The detector that is used unless the user names one, and that for stacked sensors.
 const USUAL_DETECTOR: &str = "trackml";
@@ -44,6 +46,8 @@ const STACKED_DETECTOR: &str = "cms";
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// `trackml`, `acts`, `its2`, `cms`, or a TOML file. The default is `trackml`, or `cms` if
     /// there is a geometry.
     pub detector: Option<PathBuf>,
@@ -82,6 +86,7 @@ impl Options {
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     description: Description,
     /// That of the user's map.
     field: Option<Field>,
@@ -96,6 +101,14 @@ impl StageJob {
     /// The modules, if tracks are made of mini-doublets.
     pub fn geometry(&self) -> Option<&Geometry> {
         self.geometry.as_ref()
+    }
+
+    fn reading(&self, lookup: &Lookup) -> Reading {
+        Reading {
+            are_stacked: self.geometry.is_some(),
+            unit: self.options.length_unit,
+            lookup: lookup.clone(),
+        }
     }
 
     fn build(&self, engine: &Engine, tracker: &Tracker) -> hitcube_core::Result<Reconstruction> {
@@ -132,13 +145,16 @@ impl Job for StageJob {
 
     fn new(config: Config, mut options: Options, mut auxiliary: Auxiliary) -> Result<Self> {
         config.validate()?;
+        let lookup = hitcube_io::tracks::lookup(&options.columns)?;
         let modules = auxiliary.table("geometry", "the geometry", &mut options.geometry)?;
         let field = auxiliary.table("field_map", "the field map", &mut options.field_map)?;
         let usual = if modules.is_some() { STACKED_DETECTOR } else { USUAL_DETECTOR };
         let given = auxiliary.detector(&mut options.detector)?;
         let description = Description::read(&given.unwrap_or_else(|| Settings::from(usual)))?;
         let (geometry, mut files) = match modules {
-            Some(table) => read_geometry(table).map(|(geometry, files)| (Some(geometry), files))?,
+            Some(table) => {
+                read_geometry(table, &lookup).map(|(geometry, files)| (Some(geometry), files))?
+            }
             None => (
                 (description.path().as_os_str() == STACKED_DETECTOR).then(default_geometry),
                 Vec::new(),
@@ -152,7 +168,7 @@ impl Job for StageJob {
             .into());
         }
         files.extend(options.detector.iter().chain(&options.field_map).cloned());
-        let field = field.map(read_field).transpose()?;
+        let field = field.map(|it| read_field(it, &lookup)).transpose()?;
         let tracker = (!description.needs_survey())
             .then(|| description.tracker(field.as_ref()))
             .transpose()?;
@@ -160,6 +176,7 @@ impl Job for StageJob {
         Ok(Self {
             config,
             options,
+            lookup,
             description,
             field,
             tracker,
@@ -169,8 +186,12 @@ impl Job for StageJob {
         })
     }
 
-    fn open(&self, input: Data, request: &Request) -> Result<Input> {
-        let input = Input::open(self, input)?;
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Input> {
+        let input = Input::open(self, input, lookup)?;
         let request =
             request.with_sides(&self.options.sides()).also_writing(&self.options.write_detector);
         let writes =
@@ -251,8 +272,13 @@ impl Job for StageJob {
         )
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

@@ -99,13 +99,13 @@ impl Tally {
                 Some(geometry) => self.units.add(geometry, record.hits.event(), usize::MAX),
                 None => self.far_hits += record.far_hits(&chunk.tracker),
             }
-            let (own, numbers, event) =
+            let (own, name, event) =
                 (tracks.of_event(position), numbering.of(position), record.hits.event());
             let truth = record.extra.truth.as_ref();
             let matching = truth.map(|truth| self.score.add(tracks, position, truth));
-            self.study.offer_event(numbers[1], own.len(), || {
+            self.study.offer_event(name.id, own.len(), || {
                 event_picture(
-                    numbers[1],
+                    name.id,
                     event,
                     (tracks, position),
                     matching.as_ref().zip(truth),
@@ -116,7 +116,7 @@ impl Tally {
                 .map(|track| track.fit().perigee())
                 .map(|it| Kinematics::of([it.pt, it.eta, it.phi, it.charge]));
             self.study.add_event(
-                numbers,
+                name,
                 event.len(),
                 kinematics,
                 matching.filter(|_| request.summarises),

@@ -10,7 +10,8 @@ use hitcube_stages::triplets::{Config, Detector, Events, Tracks};
 
 pub use super::Options;
 use super::StageJob;
-use crate::library::{self, Files, Report, public, write_table};
+use crate::ColumnMap;
+use crate::library::{self, Files, Report, Warning, public, read_with, write_table};
 
 /// Does all that `hitcube triplets` does: it reads `files`, writes the results, and reports.
 pub fn run_files(pool: &Pool, config: &Config, options: &Options, files: &Files) -> Result<Report> {
@@ -24,8 +25,20 @@ pub fn read_events(path: impl AsRef<Path>) -> Result<Events> {
 
 /// The same with the hits' times, if `config` has a [window](Config::time_window) for them.
 pub fn read_events_for(path: impl AsRef<Path>, config: &Config) -> Result<Events> {
-    let reading = Reading { unit: None, time_window: config.time_window };
-    public(|| Ok(EventReader::new(&[path.as_ref().to_owned()], reading)?.read_all()?))
+    Ok(read_events_with(path, config, &ColumnMap::default())?.0)
+}
+
+/// The same with a choice of `columns`. It also gives a warning for whatever was assumed.
+pub fn read_events_with(
+    path: impl AsRef<Path>,
+    config: &Config,
+    columns: &ColumnMap,
+) -> Result<(Events, Vec<Warning>)> {
+    read_with(io::lookup(columns), |lookup| {
+        let reading =
+            Reading { unit: None, time_window: config.time_window, lookup: lookup.clone() };
+        Ok(EventReader::new(&[path.as_ref().to_owned()], reading)?.read_all()?)
+    })
 }
 
 /// Reads a telescope from a TOML file with `module_z`, `modules_per_station`, and perhaps `[[planes]]`.

@@ -31,7 +31,8 @@ use crate::resident::{DeviceResults, DeviceTable};
 use crate::study::{PARTICLES, Study};
 use crate::tables::Side;
 use crate::{
-    Auxiliary, Context, Data, Form, Job, LengthUnit, Pace, Request, Result, Source, Tables, Workers,
+    Auxiliary, ColumnMap, Context, Data, Form, Job, LengthUnit, Lookup, Pace, Request, Result,
+    Source, Tables, Workers,
 };
 
 /// A hit under test may be this many standard deviations from its track.
@@ -42,6 +43,8 @@ const MATCH_SIGMAS: f32 = 3.0;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
+    /// Which column serves which role, where the usual names do not say.
+    pub columns: ColumnMap,
     /// A TOML file that describes the telescope. The default is the one that the input describes,
     /// or else the LHCb VELO.
     pub detector: Option<PathBuf>,
@@ -69,6 +72,7 @@ impl Options {
 pub struct StageJob {
     config: Config,
     options: Options,
+    lookup: Lookup,
     /// The user's, which wins over one that a file describes.
     detector: Option<Detector>,
     /// That, or else the default.
@@ -137,23 +141,31 @@ impl Job for StageJob {
         config.smooth |= options.residuals.is_some();
         config.vertices.find |= options.vertices.is_some();
         config.validate()?;
+        let lookup = hitcube_io::triplets::lookup(&options.columns)?;
         let detector = auxiliary.detector(&mut options.detector)?.map(read_detector).transpose()?;
         let usual = detector.clone().unwrap_or_default();
-        Ok(Self { config, options, detector, usual, stage: OnceLock::new() })
+        Ok(Self { config, options, lookup, detector, usual, stage: OnceLock::new() })
     }
 
-    fn open(&self, input: Data, request: &Request) -> Result<Input> {
+    fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    fn open(&self, input: Data, lookup: &Lookup, request: &Request) -> Result<Input> {
         let (skips, detector) = (self.options.skip_bad_events, self.detector.clone());
-        let reading =
-            Reading { unit: self.options.length_unit, time_window: self.config.time_window };
+        let reading = Reading {
+            unit: self.options.length_unit,
+            time_window: self.config.time_window,
+            lookup: lookup.clone(),
+        };
         let request = &request.with_sides(&self.options.sides());
         match Opened::new(
             input,
             skips,
             request,
             |it| reading.can_lend(it),
-            |it| EventReader::new(it, reading),
-            |it| EventReader::of_frame(it, reading),
+            |it| EventReader::new(it, reading.clone()),
+            |it| EventReader::of_frame(it, reading.clone()),
         )? {
             Opened::Checked(reader) => {
                 request.keep_apart(reader.files().iter().chain(&self.options.detector))?;
@@ -229,8 +241,13 @@ impl Job for StageJob {
         tally.conclude(&self.config, skipped, context)
     }
 
-    fn run_resident(&self, pool: &Pool, table: &dyn DeviceTable) -> Result<DeviceResults> {
-        resident::run(self, pool, table)
+    fn run_resident(
+        &self,
+        pool: &Pool,
+        table: &dyn DeviceTable,
+        lookup: &Lookup,
+    ) -> Result<DeviceResults> {
+        resident::run(self, pool, table, lookup)
     }
 
     fn simulate(simulation: &Simulation, context: &Context) -> Result<Figures> {

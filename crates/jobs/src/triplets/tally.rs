@@ -78,7 +78,7 @@ impl Tally {
         let (events, numbering) =
             (chunk.events(), Numbering { first_event: self.events, names: chunk });
         for (position, event) in events.iter().enumerate() {
-            let (own, numbers) = (tracks.of_event(position), numbering.of(position));
+            let (own, name) = (tracks.of_event(position), numbering.of(position));
             let particles = chunk
                 .records()
                 .get(position)
@@ -97,9 +97,9 @@ impl Tally {
                         particle.kinematics_in(global.event(), config.method == Method::Parallel);
                 }
             }
-            self.study.offer_event(numbers[1], own.len(), || {
+            self.study.offer_event(name.id, own.len(), || {
                 event_picture(
-                    numbers[1],
+                    name.id,
                     aligned(event, detector).event(),
                     own.clone(),
                     matching.as_ref().zip(particles),
@@ -108,7 +108,7 @@ impl Tally {
             });
             let kinematics =
                 own.map(|it| Kinematics { eta: it.eta(), phi: it.phi(), ..Kinematics::default() });
-            self.study.add_event(numbers, event.len(), kinematics, matching);
+            self.study.add_event(name, event.len(), kinematics, matching);
             self.timed_hits +=
                 event.time().map_or(0, |times| times.iter().filter(|it| !it.is_nan()).count());
         }

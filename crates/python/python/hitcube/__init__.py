@@ -32,7 +32,7 @@ from hitcube._engine import Device, DeviceWarning, Engine, devices
 from hitcube._features import Features
 from hitcube._hitcube import VERSION as _VERSION
 from hitcube._hitcube import DeviceError
-from hitcube._inputs import Path, Settings, is_path
+from hitcube._inputs import Columns, Path, Settings, is_path
 from hitcube._jobs import results_of
 from hitcube._runs import Report, Stage, Stream, run, simulate, stream
 
@@ -71,6 +71,7 @@ def triplets(
     vertices: Path | None = None,
     particles: Path | None = None,
     truth: bool = False,
+    columns: Columns | None = None,
     length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -88,6 +89,7 @@ def triplets(
         vertices: Where to write the primary vertices.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "px"}`.
         length_unit: That of the tables of hits and of results, if it is not mm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
@@ -99,7 +101,8 @@ def triplets(
         A row for each track: `event`, `track`, `hits`, `x`, `y`, `z`, `tx`, `ty`, `chi2` and more.
         A hit is its `hit_id`, or without that column its row.
     """
-    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"particles": particles, "truth": truth}
+    settings |= {"columns": columns, "length_unit": length_unit}
     settings |= {"vertices": vertices, "residuals": residuals}
     return results_of("triplets", hits, engine, config, {"detector": detector, **settings})
 
@@ -112,6 +115,7 @@ def straws(
     preset: Literal["tuned", "plain"] | None = None,
     particles: Path | None = None,
     truth: bool = False,
+    columns: Columns | None = None,
     length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -127,6 +131,7 @@ def straws(
         preset: The selection of tracks. It replaces the config's.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "px"}`.
         length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
@@ -136,7 +141,8 @@ def straws(
         A row for each track: `track`, `pair`, `phi`, `k`, `t0`, `t1`, `hits`, `z`, `pt` and more.
         A hit is its row.
     """
-    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"particles": particles, "truth": truth}
+    settings |= {"columns": columns, "length_unit": length_unit}
     keywords = {"tubes": tubes, "event_gap": event_gap, "preset": preset, **settings}
     if is_path(hits) and os.path.isfile(hits):
         # A file in order of time is streamed. Any other is read again, whole.
@@ -151,6 +157,7 @@ def doublets(
     geometry: Any = None,
     particles: Path | None = None,
     truth: bool = False,
+    columns: Columns | None = None,
     length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -165,6 +172,7 @@ def doublets(
             The default is the tracker of `hitcube simulate doublets`.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "px"}`.
         length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
@@ -175,7 +183,8 @@ def doublets(
         A row for each pair: `event`, `lower`, `upper`, `detid`, `dz`, `dphi`, `dphichange` and
         more. A hit is its `hit_id`, or without that column its row.
     """
-    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"particles": particles, "truth": truth}
+    settings |= {"columns": columns, "length_unit": length_unit}
     return results_of("doublets", hits, engine, config, {"geometry": geometry, **settings})
 
 
@@ -189,6 +198,7 @@ def tracks(
     submission: Path | None = None,
     particles: Path | None = None,
     truth: bool = False,
+    columns: Columns | None = None,
     length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -209,6 +219,7 @@ def tracks(
         submission: Where to write each hit's track, as a submission to TrackML.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "px"}`.
         length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
@@ -220,7 +231,8 @@ def tracks(
         perigee `d0`, `z0`, `phi`, `theta`, `qop`, its `vertex` and more. A hit is its `hit_id`, or
         without that column its row.
     """
-    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"particles": particles, "truth": truth}
+    settings |= {"columns": columns, "length_unit": length_unit}
     keywords = {
         "detector": detector,
         "geometry": geometry,
@@ -239,6 +251,7 @@ def fit(
     residuals: Path | None = None,
     particles: Path | None = None,
     truth: bool = False,
+    columns: Columns | None = None,
     length_unit: Literal["mm", "cm"] | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -257,6 +270,7 @@ def fit(
         residuals: Where to write each hit's unbiased residuals, pulls and smoothed state.
         particles: Where to write the input's true particles, and whether each was found.
         truth: Whether to add `particle`, `purity`, `ghost` and `clone`, if the input has truth.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "px"}`.
         length_unit: That of the tables of hits and of results, if it is not cm.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
@@ -268,7 +282,8 @@ def fit(
         and `beam_*`, the perigee, and the `hits` that it used. One that cannot be fitted has NaN,
         and a `status` that says why.
     """
-    settings |= {"particles": particles, "truth": truth, "length_unit": length_unit}
+    settings |= {"particles": particles, "truth": truth}
+    settings |= {"columns": columns, "length_unit": length_unit}
     settings |= {"residuals": residuals}
     keywords = {"detector": detector, "trackml": trackml, **settings}
     return results_of("fit", tracks, engine, config, keywords)
@@ -281,6 +296,7 @@ def tensor(
     halo: Any = (),
     sensor: Any = None,
     exclude_classes: Sequence[int] = (),
+    columns: Columns | None = None,
     output: Path | None = None,
     engine: Engine | str | Device = "auto",
     config: Settings | None = None,
@@ -297,13 +313,15 @@ def tensor(
         sensor: A position for each point, which its normal is turned towards: an array of the
             shape (points, 3), or the names of three attributes.
         exclude_classes: For a file or laspy's points, the LAS classes that are no one's neighbours.
+        columns: Which column serves which role, by name or by position from 1, as in `{"x": "E"}`.
         output: For a file, where to write it again with all its attributes and the new fields. For
             tiles it is a folder.
         engine: Where to run.
         config: Settings, as a dict or a TOML file.
         **settings: Keys of the config, such as `radius=1.0`, `knn=[10, 20]` or
-            `fields=["normal", "planarity"]`, and the options `memory` and `decimals`. Without a
-            radius or `knn`, a radius is chosen that gives about 30 neighbours.
+            `fields=["normal", "planarity"]`, and the options `memory`, `decimals` and
+            `scale_colours`. Without a radius or `knn`, a radius is chosen that gives about 30
+            neighbours.
 
     Returns:
         `Features`, with the columns of the command's output in the cloud's order. Shapes are NaN
@@ -313,7 +331,8 @@ def tensor(
     with contextlib.suppress(OSError, TypeError):
         if output is not None and is_path(cloud) and os.path.samefile(cloud, output):
             raise ValueError(f"{output}: this run reads that file; choose another name")
-    keywords = {"at": at, "halo": halo, "sensor": sensor, "exclude_classes": list(exclude_classes)}
+    keywords = {"at": at, "halo": halo, "sensor": sensor, "columns": columns}
+    keywords["exclude_classes"] = list(exclude_classes)
     return results_of("tensor", cloud, engine, config, keywords | settings, output)
 
 
@@ -323,6 +342,7 @@ def neighbours(
     *,
     at: Any = None,
     radius: float | None = None,
+    columns: Columns | None = None,
     engine: Engine | str | Device = "auto",
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """Find the `k` nearest neighbours of each point of a cloud, exactly, with the point itself.
@@ -332,6 +352,7 @@ def neighbours(
         k: The number of neighbours, from 1 to 512.
         at: Other points to find the neighbours of.
         radius: How far a neighbour may be.
+        columns: As for `tensor`.
         engine: Where to run.
 
     Returns:
@@ -339,6 +360,13 @@ def neighbours(
         (points, k). A point with fewer neighbours has -1 and infinity for the rest.
     """
     found = tensor(
-        cloud, at=at, engine=engine, knn=operator.index(k), radius=radius, lists=True, fields=[]
+        cloud,
+        at=at,
+        columns=columns,
+        engine=engine,
+        knn=operator.index(k),
+        radius=radius,
+        lists=True,
+        fields=[],
     )
     return found.indices, found.distances

@@ -1,27 +1,30 @@
 """Turns a point cloud of any library into rows of x, y and z."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from hitcube import _hitcube
 from hitcube._arrays import Unreadable, on_host
-from hitcube._inputs import Path, existing, is_from, is_path
+from hitcube._inputs import Columns, Path, as_json, existing, is_from, is_path
 from hitcube._tables import batch_of, values_of
+from hitcube._warnings import warn
+
+
+def _laspy_names(cloud: Any) -> list[str]:
+    if not hasattr(cloud, "point_format"):
+        raise TypeError(f"laspy's {type(cloud).__name__} holds no points; pass what it reads")
+    # To laspy, X is the stored integer and x the coordinate.
+    return [*"xyz", *(it for it in cloud.point_format.dimension_names if it not in ("X", "Y", "Z"))]
 
 
 def _attribute(cloud: Any, name: str) -> NDArray[Any]:
     """One value for each point of a table or of laspy's points. Letter case does not matter."""
-    if is_from(cloud, "laspy"):
-        if not hasattr(cloud, "point_format"):
-            raise TypeError(f"laspy's {type(cloud).__name__} holds no points; pass what it reads")
-        # To laspy, X is the stored integer and x the coordinate.
-        others = [it for it in cloud.point_format.dimension_names if it not in ("X", "Y", "Z")]
-        known = [*"xyz", *others]
-    else:
-        known = cloud.schema.names
+    known = _laspy_names(cloud) if is_from(cloud, "laspy") else cloud.schema.names
     found = [other for other in known if other.strip().lower() == name.lower()]
     if len(found) != 1:
         needed = "each of x, y and z" if name in ("x", "y", "z") else f"`{name}`"
@@ -38,17 +41,28 @@ def _open3d_positions(cloud: Any) -> Any:
     return cloud.cpu().numpy() if hasattr(cloud, "cpu") else np.asarray(cloud)
 
 
-def _rows(cloud: Any, names: Sequence[str], argument: str) -> Any:
+def _array_or_table(cloud: Any, argument: str) -> Any:
+    """Rows of coordinates, laspy's points, or a batch."""
+    if is_from(cloud, "laspy"):
+        return cloud
     if is_from(cloud, "open3d"):
-        cloud = _open3d_positions(cloud)
-    elif not any(is_from(cloud, package) for package in ("laspy", "awkward", "pyarrow")):
-        cloud = on_host(cloud)
+        return _open3d_positions(cloud)
+    try:
+        cloud = cloud if is_from(cloud, "awkward") or is_from(cloud, "pyarrow") else on_host(cloud)
+    except Unreadable as reason:
+        raise TypeError(f"`{argument}` {reason}") from None
     is_array = isinstance(cloud, (list, tuple)) or (
         isinstance(cloud, np.ndarray) and not cloud.dtype.names
     )
-    if not is_array:
-        table = cloud if is_from(cloud, "laspy") else batch_of(cloud, argument)
-        return np.column_stack([_attribute(table, name) for name in names])
+    return cloud if is_array else batch_of(cloud, argument)
+
+
+def _rows(cloud: Any, names: Sequence[str], argument: str) -> Any:
+    if is_from(cloud, "laspy") or isinstance(cloud, pa.RecordBatch):
+        rows = np.column_stack([_attribute(cloud, name) for name in names])
+        if names == "xyz" and is_from(cloud, "laspy"):
+            rows[_attribute(cloud, "withheld") != 0] = np.nan
+        return rows
     if names != "xyz":
         raise ValueError(f"`{argument}` has only coordinates, and no `{names[0]}`")
     if isinstance(cloud, (list, tuple)) and any(is_from(it, "laspy") for it in cloud[:1]):
@@ -58,10 +72,7 @@ def _rows(cloud: Any, names: Sequence[str], argument: str) -> Any:
 
 def points_of(cloud: Any, argument: str, names: Sequence[str] = "xyz") -> NDArray[Any]:
     """Rows of x, y and z, or of three other attributes. Floats in this form are not copied."""
-    try:
-        rows = _rows(cloud, names, argument)
-    except Unreadable as reason:
-        raise TypeError(f"`{argument}` {reason}") from None
+    rows = _rows(_array_or_table(cloud, argument), names, argument)
     kind = np.float32 if getattr(rows, "dtype", None) == np.float32 else np.float64
     try:
         filled = np.ma.filled(np.asanyarray(rows, dtype=kind), np.nan)
@@ -75,12 +86,25 @@ def points_of(cloud: Any, argument: str, names: Sequence[str] = "xyz") -> NDArra
     return points
 
 
-def read_points(path: Path, *, exclude_classes: Sequence[int] = ()) -> NDArray[np.float64]:
+def _given(cloud: Any, argument: str) -> NDArray[Any] | pa.RecordBatch:
+    """Points, or a table in which the compiled part finds them."""
+    cloud = _array_or_table(cloud, argument)
+    return cloud if isinstance(cloud, pa.RecordBatch) else points_of(cloud, argument)
+
+
+def read_points(
+    path: Path, *, exclude_classes: Sequence[int] = (), columns: Columns | None = None
+) -> NDArray[np.float64]:
     """The x, y and z of a LAS, LAZ, PLY, PCD, Parquet or text file, as rows.
 
-    Points whose LAS class is among `exclude_classes` are NaN.
+    Points that are withheld, or whose LAS class is among `exclude_classes`, are NaN. `columns` is
+    as for `tensor`.
     """
-    return _hitcube.read_points(existing(path), list(exclude_classes)).reshape(-1, 3)
+    chosen = json.dumps(columns) if isinstance(columns, str) else as_json(columns or {})
+    points, warnings = _hitcube.read_points(existing(path), list(exclude_classes), chosen)
+    for warning in warnings:
+        warn(warning)
+    return points.reshape(-1, 3)
 
 
 def are_paths(value: Any) -> bool:
@@ -116,15 +140,22 @@ def further_clouds(cloud: Any, keywords: dict[str, Any]) -> tuple[dict[str, Any]
         clouds["sensor"] = keywords.pop("sensor")
     elif sensor is not None and targets is not None and not are_paths(targets):
         clouds["sensor"] = points_of(targets, argument, keywords.pop("sensor"))
-    further = {name: points_of(it, name) for name, it in clouds.items() if it is not None}
+    further = {name: _given(it, name) for name, it in clouds.items() if it is not None}
     return further, keywords.pop("exclude_classes", ()) if is_from(cloud, "laspy") else ()
 
 
-def cloud_of(cloud: Any, argument: str, classes: Sequence[int]) -> list[str] | NDArray[Any]:
+def cloud_of(cloud: Any, argument: str, classes: Sequence[int], *, is_mapped: bool) -> Any:
     """The files that `cloud` names, or else its points, of which those of `classes` are NaN."""
     if are_paths(cloud):
         return [existing(path) for path in ([cloud] if is_path(cloud) else cloud)]
+    if not is_from(cloud, "laspy"):
+        return _given(cloud, argument)
+    is_out = np.isin(_attribute(cloud, "classification"), classes) if len(classes) else None
+    if is_mapped:
+        table = {name: np.asarray(cloud[name]) for name in _laspy_names(cloud)}
+        table["withheld"] = table["withheld"] if is_out is None else table["withheld"] | is_out
+        return batch_of(table, argument)
     points = points_of(cloud, argument)
-    if len(classes):
-        points[np.isin(_attribute(cloud, "classification"), classes)] = np.nan
+    if is_out is not None:
+        points[is_out] = np.nan
     return points

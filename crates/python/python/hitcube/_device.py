@@ -11,6 +11,7 @@ import numpy as np
 from hitcube import _hitcube
 from hitcube._arrays import CUDA, Unreadable, expect_no_gradient, is_on_cuda
 from hitcube._tables import leading, named_columns
+from hitcube._warnings import warn
 
 # CUDA's legacy default stream, as both protocols name it.
 _DEFAULT_STREAM = 1
@@ -156,7 +157,13 @@ class DeviceTable:
         self._owners.append(array)
         self._columns += [(name, array.column(index)) for index, name in enumerate("xyz")]
 
-    def add_column(self, name: str, values: Any) -> None:
+    def add_columns(self, columns: list[tuple[str, Any]], first: int) -> None:
+        """The one at `first` sets the number of rows."""
+        for name, values in [columns[first], *columns[:first], *columns[first + 1 :]]:
+            self._add_column(name, values)
+        self._columns.insert(first, self._columns.pop(0))
+
+    def _add_column(self, name: str, values: Any) -> None:
         try:
             array = _foreign(values)
             if len(array.shape) != 1:
@@ -175,6 +182,8 @@ class DeviceTable:
         """The results by name, and the scales of a cloud's features."""
         memory, text = _hitcube.run_resident(job, json.dumps(self._columns))
         layout, results = json.loads(text), {}
+        for warning in layout["warnings"]:
+            warn(warning)
         for name, scalar, address, rows in layout["columns"]:
             results[name] = array = DeviceArray()
             array.shape, array.dtype, array._strides = (rows,), np.dtype(scalar), (1,)
@@ -198,9 +207,8 @@ def device_table(given: Any, argument: str, *, is_cloud: bool) -> DeviceTable | 
     columns = named_columns(given) if isinstance(given, Mapping) else None
     if not columns:
         return None
-    first = columns.pop(leading([name for name, _ in columns]))
-    if not is_on_cuda(first[1]):
+    first = leading([name for name, _ in columns])
+    if not is_on_cuda(columns[first][1]):
         return None
-    for name, values in [first, *columns]:
-        table.add_column(name, values)
+    table.add_columns(columns, first)
     return table

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from hitcube import _hitcube
 
 Path: TypeAlias = str | os.PathLike[str]
+Columns: TypeAlias = str | Mapping[str, str | int | None]
 Settings: TypeAlias = Path | Mapping[str, Any]
 
 _TRACKML_KEYS = ("candidates", "modules", "layers", "min_hits", "min_pt", "max_tgl")
@@ -27,7 +28,7 @@ def expanded(path: Path) -> str:
 
 def existing(path: Path) -> str:
     name = expanded(path)
-    if not os.path.exists(name):
+    if name != "-" and not os.path.exists(name):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     return name
 

@@ -117,7 +117,7 @@ class Job:
     ) -> None:
         self._stage, self._described, rest = stage, _describe(stage), dict(keywords)
         self._has_truth = bool(rest.pop("truth", False) or rest.get("particles"))
-        self._is_cloud = self._described.group is None
+        self._is_cloud, self._is_mapped = self._described.group is None, bool(rest.get("columns"))
         if self._is_cloud:
             self._auxiliary, self._classes = further_clouds(cloud, rest)
         else:
@@ -154,10 +154,10 @@ class Job:
     def _start(
         self, given: Any, argument: str, output: Path | None, plot: Path | None, *, summarises: bool
     ) -> _hitcube.Run:
-        if (group := self._described.group) is None:
-            source = cloud_of(given, argument, self._classes)
+        if self._is_cloud:
+            source = cloud_of(given, argument, self._classes, is_mapped=self._is_mapped)
         else:
-            source = source_of(given, argument, group)
+            source = source_of(given, argument)
         output, plot = (None if path is None else expanded(path) for path in (output, plot))
         return self.compiled(source).start(source, output, plot, summarises)
 

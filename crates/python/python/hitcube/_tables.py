@@ -1,4 +1,4 @@
-"""Turns a table of any library into one flat Arrow batch.
+"""Turns a table of any library into one Arrow batch.
 
 A column that cannot be converted becomes a blank one that carries the reason. That is an error
 only if the stage reads the column.
@@ -76,27 +76,6 @@ def _or_reason(convert: Callable[..., pa.Array], *arguments: Any) -> Any:
         return f"cannot be read ({error}); pass an array of numbers"
 
 
-def _is_list(values: Any) -> bool:
-    return isinstance(values, (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray))
-
-
-def _unnested(columns: list[_Column], model: pa.Array, row_name: str) -> list[_Column]:
-    """A row for each hit, from a row of lists for each event or track, as ROOT files have it."""
-    lengths, rows = model.value_lengths(), model.value_parent_indices()
-    flat = []
-    for name, values in columns:
-        if not _is_list(values):
-            flat.append(
-                (name, values if isinstance(values, str) else _or_reason(values.take, rows))
-            )
-        elif values.value_lengths().cast(lengths.type).equals(lengths):
-            flat.append((name, values.flatten()))
-        elif not name.lower().startswith("particle"):
-            # Lists of an event's particles have their own length, and are no hit's truth.
-            flat.append((name, "has lists of other lengths than the hits' other columns"))
-    return flat if any(name.lower() == row_name for name, _ in flat) else [*flat, (row_name, rows)]
-
-
 def _even(columns: list[_Column]) -> tuple[list[_Column], Any]:
     """`columns` with reasons for those of another length than the leading one, and that one."""
     usable = [it for it in columns if not isinstance(it[1], str)] or [("", pa.nulls(0))]
@@ -113,8 +92,8 @@ def _even(columns: list[_Column]) -> tuple[list[_Column], Any]:
     return [(name, checked(values)) for name, values in columns], model
 
 
-def batch_of(table: Any, argument: str, row_name: str = "event") -> pa.RecordBatch:
-    """One flat batch of the `argument`. Columns of numbers in one piece are not copied."""
+def batch_of(table: Any, argument: str) -> pa.RecordBatch:
+    """One batch of the `argument`. Columns of numbers in one piece are not copied."""
     columns = named_columns(table)
     if columns is None:
         if not hasattr(table, "__arrow_c_stream__") and not hasattr(table, "__arrow_c_array__"):
@@ -132,10 +111,6 @@ def batch_of(table: Any, argument: str, row_name: str = "event") -> pa.RecordBat
             return it[0]
         columns = list(zip(whole.column_names, whole.columns, strict=True))
     columns, model = _even([(name, _or_reason(_arrow, values)) for name, values in columns])
-    if _is_list(model) and any(
-        values is model for name, values in columns if name.lower() in _LEADING
-    ):
-        columns, model = _even(_unnested(columns, model, row_name))
     fields = [
         pa.field(name, pa.null(), metadata={_UNREADABLE: values})
         if isinstance(values, str)
@@ -150,13 +125,15 @@ def values_of(batch: pa.RecordBatch, name: str) -> Any:
     """One column as a NumPy array."""
     if reason := (batch.field(name).metadata or {}).get(_UNREADABLE):
         raise ValueError(f"`{name}` {reason.decode()}")
-    return batch.column(name).to_numpy(zero_copy_only=False)
+    values = batch.column(name)
+    is_nested = isinstance(values, (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray))
+    return (values.flatten() if is_nested else values).to_numpy(zero_copy_only=False)
 
 
-def source_of(value: Any, argument: str, row_name: str = "event") -> Source:
+def source_of(value: Any, argument: str) -> Source:
     """The files that `value` names, or else its table."""
     if is_path(value):
         return [existing(value)]
     if isinstance(value, (list, tuple)) and all(map(is_path, value)):
         return [existing(path) for path in value]
-    return batch_of(value, argument, row_name)
+    return batch_of(value, argument)

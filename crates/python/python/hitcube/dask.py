@@ -26,7 +26,7 @@ except ImportError as error:
 
 import hitcube
 from hitcube._cloud import name_radii, points_of
-from hitcube._inputs import Path, Settings, is_path, settings_of
+from hitcube._inputs import Columns, Path, Settings, is_path, settings_of
 from hitcube._jobs import WRITTEN
 from hitcube._warnings import redirect
 from hitcube._warnings import warn as warn_user
@@ -153,11 +153,14 @@ def run(
     return list((client or get_client()).compute(tasks))
 
 
-def _read(tile: Any, classes: Sequence[int]) -> _Points:
-    tile = _opened(tile)
-    if is_path(tile):
-        return hitcube.read_points(tile, exclude_classes=classes)
-    return points_of(tile, "tiles").astype(np.float64, copy=False)
+def _read(job: _Opaque, tile: Any) -> _Points:
+    tile, (_, keywords) = _opened(tile), job.value
+    if not is_path(tile):
+        return points_of(tile, "tiles").astype(np.float64, copy=False)
+    # The tile's own task gives its warnings.
+    with _warning_nobody():
+        classes, columns = keywords["exclude_classes"], keywords["columns"]
+        return hitcube.read_points(tile, exclude_classes=classes, columns=columns)
 
 
 def _box(points: _Points, reach: Any = 0.0) -> _Points:
@@ -174,7 +177,7 @@ def _within(points: _Points, box: _Points) -> NDArray[np.bool_]:
 def _bounds(job: _Opaque, tile: Any) -> _Points:
     """The box around a tile, and a box that holds all its points' neighbours."""
     options, keywords = job.value
-    points, chosen = _read(tile, keywords["exclude_classes"]), keywords["config"]
+    points, chosen = _read(job, tile), keywords["config"]
     reach = np.max(chosen.get("radii") or chosen.get("radius", np.inf))
     if "knn" in chosen:
         # No neighbour is farther than the farthest that the tile itself offers.
@@ -208,14 +211,14 @@ def _without_copies(edge: _Points, known: _Points) -> _Points:
     )
 
 
-def _edges(tile: Any, classes: Sequence[int], boxes: _Points) -> list[_Points]:
-    points = _read(tile, classes)
+def _edges(job: _Opaque, tile: Any, boxes: _Points) -> list[_Points]:
+    points = _read(job, tile)
     return [points[_within(points, box)] for box in boxes]
 
 
 def _tensor_one(job: _Opaque, tile: Any, edges: list[_Points], output: _Opaque) -> hitcube.Features:
     options, keywords = job.value
-    known = [_read(tile, keywords["exclude_classes"])] if edges else []
+    known = [_read(job, tile)] if edges else []
     for edge in edges:
         known.append(functools.reduce(_without_copies, known, edge))
     halo = np.concatenate([np.empty((0, 3)), *known[1:]])
@@ -248,6 +251,7 @@ def tensor(
     *,
     outputs: Iterable[Path] | None = None,
     exclude_classes: Sequence[int] = (),
+    columns: Columns | None = None,
     client: Client | None = None,
     engine: str | Mapping[str, Any] = "auto",
     config: Settings | None = None,
@@ -263,6 +267,7 @@ def tensor(
         tiles: Paths, arrays, or futures of arrays.
         outputs: For tiles that are files, where to write each again with its new fields.
         exclude_classes: For such tiles, the LAS classes that are no one's neighbours.
+        columns: For such tiles, which column serves which role.
         client: The cluster's. The default is the current one.
         engine: The names of each worker's devices, or a dict of the arguments of `Engine`.
         config: Settings, as a dict or a TOML file.
@@ -287,10 +292,10 @@ def tensor(
         raise ValueError(f"`{whole[0]}` needs the whole cloud at once")
     listed, classes = _listed("tiles", tiles), list(exclude_classes)
     targets, inputs = _targets(listed, outputs), [_task_input(tile) for tile in listed]
-    job = delayed(
-        _Opaque((_engine_options(engine), {"config": chosen, "exclude_classes": classes})),
-        traverse=False,
-    )
+    if columns and not all(map(is_path, listed)):
+        raise ValueError("`columns` is for tiles that are files")
+    keywords = {"config": chosen, "exclude_classes": classes, "columns": columns}
+    job = delayed(_Opaque((_engine_options(engine), keywords)), traverse=False)
 
     found = client.compute([delayed(_bounds)(job, tile) for tile in inputs], sync=True)
     bounds, boxes = np.array(found).reshape(-1, 2, 2, 3).swapaxes(0, 1)
@@ -298,7 +303,7 @@ def tensor(
     for index, (low, high) in enumerate(bounds):
         touches = ((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)
         others = [int(other) for other in np.flatnonzero(touches) if other != index]
-        edges = delayed(_edges)(inputs[index], classes, boxes[others])
+        edges = delayed(_edges)(job, inputs[index], boxes[others])
         for position, other in enumerate(others):
             halos[other].append(edges[position])
     tasks = [

@@ -1,11 +1,12 @@
 //! Making LAS 1.4 of a cloud in another format.
 
 use super::layout::{ExtraField, Slot, standard_fields, standard_size};
-use super::{HEADER_SIZES, LasFile, Record, STANDARD_TIME, WKT, at, put};
+use super::{HEADER_SIZES, LasFile, Record, SCAN_ANGLE, STANDARD_TIME, WKT, at, put};
 use crate::cloud::packed::Packed;
 use crate::cloud::scalar::Scalar;
 use crate::cloud::write::{Job, Written};
-use crate::cloud::{CRS_NOTE, CloudFile, TIME_NOTE, extents};
+use crate::cloud::{CRS_NOTE, TIME_NOTE, extents};
+use crate::table::is_same_name;
 
 /// The decimals of the finest scale.
 const MAX_DECIMALS: i32 = 9;
@@ -21,9 +22,33 @@ fn fits(column: &Packed, slot: &Slot) -> bool {
     column.numbers().all(|value| {
         bytes.clear();
         slot.scalar.push(value, &mut bytes);
-        (slot.scalar == Scalar::F64 || slot.scalar.read(&bytes) == value)
-            && slot.bits.is_none_or(|(_, width)| value < f64::from(1 << width))
+        let is_kept = match (slot.scalar, column.scalar) {
+            (Scalar::F64, Scalar::I64 | Scalar::U64) => value.abs() < 2f64.powi(53),
+            (Scalar::F64, _) => true,
+            _ => slot.scalar.read(&bytes) == value,
+        };
+        is_kept && slot.bits.is_none_or(|(_, width)| value < f64::from(1 << width))
     })
+}
+
+/// A scan angle as LAS counts it, if it is in degrees. A column of 16-bit integers, or one that goes
+/// beyond half a turn, has been copied from LAS as it is.
+fn in_steps(column: Packed, job: &mut Job) -> Packed {
+    let name = &column.name;
+    if column.scalar == Scalar::I16 || column.numbers().any(|it| it.abs() > 180.0) {
+        job.warn(format!(
+            "`{name}` is taken to count steps of 0.006 degrees, as LAS does; give degrees as floats"
+        ));
+        return column;
+    } else if column.numbers().any(f64::is_nan) {
+        return column;
+    }
+    let steps = |degrees: f64| (degrees * 1e3 / SCAN_ANGLE.1).round();
+    if column.numbers().any(|it| (steps(it) * SCAN_ANGLE.1 / 1e3) as f32 != it as f32) {
+        job.warn_of_loss(format!("every digit of `{name}`, which is rounded to 0.006 degrees"));
+    }
+    let bytes = column.numbers().flat_map(|it| (steps(it) as i16).to_le_bytes()).collect();
+    Packed { scalar: Scalar::I16, bytes, ..column }
 }
 
 /// The steps in a unit: the fewest that give back every one of `values`, which reach
@@ -46,20 +71,22 @@ fn steps_per_unit(
 impl LasFile {
     /// Attributes go to the standard fields of their names where those hold them exactly,
     /// and to extra bytes otherwise.
-    pub fn from_table(source: &CloudFile, job: &mut Job) -> Written<Self> {
+    pub fn from_table(job: &mut Job) -> Written<Self> {
+        let source = job.source;
         let attributes = job.attributes(0..source.len());
         let mut columns = job.pack(&attributes);
         columns.retain(|column| !["x", "y", "z"].contains(&&*column.name));
-        let has = |name: &str| columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
+        if let Some(at) = columns.iter().position(|column| is_same_name(&column.name, SCAN_ANGLE.0))
+        {
+            columns[at] = in_steps(columns[at].clone(), job);
+        }
+        let has = |name: &str| columns.iter().any(|column| is_same_name(&column.name, name));
         let format = if has("nir") { 8 } else { 6 + u8::from(has("red")) };
 
         let (mut free, mut extras, mut slots) = (standard_fields(format), Vec::new(), Vec::new());
         let mut point_size = standard_size(format);
         for column in &columns {
-            let is_same = |slot: &Slot| {
-                slot.name.replace('_', "").eq_ignore_ascii_case(&column.name.replace('_', ""))
-            };
-            let standard = free.iter().position(is_same);
+            let standard = free.iter().position(|slot| is_same_name(&column.name, &slot.name));
             if let Some(index) = standard.filter(|&index| fits(column, &free[index])) {
                 slots.push(free.remove(index));
                 continue;
@@ -110,7 +137,7 @@ impl LasFile {
             extras,
             points,
         };
-        las.store_coordinates(&source.points(&[])?, job);
+        las.store_coordinates(&source.vectors_at(job.axes(&source.rows(0..0)))?, job);
         las.fill_header(HAS_WKT | source.note(TIME_NOTE).map_or(0, |_| STANDARD_TIME));
         Ok(las)
     }

@@ -1,7 +1,9 @@
 //! Where a LAS point has what.
 
 use super::{put, text};
-use crate::cloud::scalar::Scalar::{self, F32, F64, I8, I16, I64, U8, U16, U32, U64};
+use crate::cloud::Attribute;
+use crate::cloud::packed::Packed;
+use crate::cloud::scalar::Scalar::{self, F32, F64, I8, I16, U8, U16, U32, U64};
 
 /// A field of a point.
 #[derive(Debug, Clone)]
@@ -185,40 +187,41 @@ impl ExtraField {
         fields
     }
 
-    /// The scaling of each of its numbers, if it has any.
-    pub fn scaling(&self) -> Option<Vec<Scaling>> {
-        let options = if self.descriptor[TYPE] == 0 { 0 } else { self.descriptor[OPTIONS] };
-        let value = |(at, bit): (usize, u8), scalar: Scalar, part: usize| {
-            (options & bit != 0).then(|| scalar.read(&self.descriptor[at + 8 * part..]))
-        };
-        let widened = *[U64, I64, F64]
-            .iter()
-            .find(|wide| wide.pcd_letter() == self.slot.scalar.pcd_letter())?;
-        let of_part = |part| Scaling {
-            scale: value(SCALES, F64, part).unwrap_or(1.0),
-            offset: value(OFFSETS, F64, part).unwrap_or(0.0),
-            no_data: value(NO_DATA, widened, part),
-        };
-        (options & (SCALES.1 | OFFSETS.1) != 0).then(|| (0..self.slot.count).map(of_part).collect())
+    /// The 8 bytes that the descriptor has at one of its places for the number `part`, if it has any.
+    fn option(&self, (at, bit): (usize, u8), part: usize) -> Option<&[u8]> {
+        let is_set = self.descriptor[TYPE] != 0 && self.descriptor[OPTIONS] & bit != 0;
+        is_set.then(|| &self.descriptor[at + 8 * part..][..8])
     }
-}
 
-/// How a stored number becomes a measurement.
-pub struct Scaling {
-    scale: f64,
-    offset: f64,
-    no_data: Option<f64>,
-}
-
-impl Scaling {
-    pub fn apply(&self, stored: f64) -> f64 {
-        if self.no_data == Some(stored) { f64::NAN } else { stored * self.scale + self.offset }
+    /// What its `stored` numbers stand for. One that marks no data is missing, or NaN if it is scaled.
+    pub fn meaning_of(&self, stored: Packed) -> Result<Attribute, String> {
+        let Slot { scalar, count, .. } = self.slot;
+        let cells = || stored.bytes.chunks_exact(scalar.size()).zip((0..count).cycle());
+        let has_data = |(cell, part): (&[u8], usize)| {
+            self.option(NO_DATA, part).is_none_or(|mark| match scalar {
+                F32 => F32.read(cell) as f32 != F64.read(mark) as f32,
+                _ => *cell != mark[..cell.len()],
+            })
+        };
+        if self.option(SCALES, 0).or(self.option(OFFSETS, 0)).is_none() {
+            let nulls = self.option(NO_DATA, 0).map(|_| cells().map(has_data).collect());
+            return stored.with_nulls(nulls);
+        }
+        let value = |(cell, part): (&[u8], usize)| {
+            let [scale, offset] =
+                [SCALES, OFFSETS].map(|place| self.option(place, part).map(|it| F64.read(it)));
+            let value = scalar.read(cell) * scale.unwrap_or(1.0) + offset.unwrap_or(0.0);
+            if has_data((cell, part)) { value } else { f64::NAN }
+        };
+        let bytes = cells().flat_map(|cell| value(cell).to_le_bytes()).collect();
+        Packed { scalar: F64, bytes, ..stored }.into_attribute()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cloud::packed::Shape;
 
     #[test]
     fn point_formats_have_the_sizes_of_the_specification() {
@@ -229,10 +232,16 @@ mod tests {
     }
 
     #[test]
-    fn a_scaled_field_gives_nan_for_its_mark_of_no_data() {
-        let field = ExtraField::new("height", I16, None, 20).scaled(0.25, -9999);
-        let scaling = &field.scaling().unwrap()[0];
-        assert!(scaling.apply(-9999.0).is_nan() && scaling.apply(6.0) == 1.5);
+    fn a_mark_of_no_data_is_never_a_value() {
+        let mut field = ExtraField::new("height", I16, None, 20).scaled(0.25, -9999);
+        let numbers = |field: &ExtraField| {
+            let bytes = [-9999i16, 6].iter().flat_map(|it| it.to_le_bytes()).collect();
+            let stored = Packed { bytes, ..Packed::new("height", I16, Shape::Fixed(1)) };
+            format!("{:?}", field.meaning_of(stored).unwrap().numbers().unwrap())
+        };
+        assert_eq!(numbers(&field), "[NaN, 1.5]");
+        field.descriptor[OPTIONS] = NO_DATA.1;
+        assert_eq!(numbers(&field), "[NaN, 6.0]");
     }
 
     #[test]

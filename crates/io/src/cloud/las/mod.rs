@@ -1,9 +1,10 @@
-//! LAS 1.0 to 1.4 in point formats 0 to 10, and LAZ.
+//! LAS 1.0 to 1.5 in point formats 0 to 10, and LAZ.
 //!
 //! The header, the records beside the points and the points themselves are kept as bytes,
 //! and only what new fields change is patched. The `las` crate rebuilds all three from its
 //! own model, which would not give unknown parts back as they were.
 
+mod chunks;
 mod convert;
 mod layout;
 mod read;
@@ -30,6 +31,7 @@ mod at {
     pub const POINT_FORMAT: usize = 104;
     pub const POINT_SIZE: usize = 105;
     pub const LEGACY_POINT_COUNT: usize = 107;
+    pub const LEGACY_COUNTS_BY_RETURN: usize = 111;
     pub const SCALE: usize = 131;
     pub const OFFSET: usize = 155;
     pub const BOUNDS: usize = 179;
@@ -38,15 +40,21 @@ mod at {
     pub const EXTENDED_COUNT: usize = 243;
     pub const POINT_COUNT: usize = 247;
     pub const COUNTS_BY_RETURN: usize = 255;
+    pub const TIME_OFFSET: usize = 391;
 }
 
-/// The header's size up to version 1.2, in 1.3, and in 1.4.
-const HEADER_SIZES: [usize; 3] = [227, 235, 375];
+/// The header's size up to version 1.2, and in 1.3, 1.4 and 1.5.
+const HEADER_SIZES: [usize; 4] = [227, 235, 375, 393];
 /// The bit of the point format that marks LAZ.
 const COMPRESSED: u8 = 0x80;
 
 /// The bit of the global encoding that marks adjusted standard GPS time.
 const STANDARD_TIME: u8 = 1;
+/// That of LAS 1.5 which says that the header has an offset for it.
+const OFFSET_TIME: u8 = 1 << 6;
+
+/// The field of the formats from 6 that counts steps of so many thousandths of a degree.
+const SCAN_ANGLE: (&str, f64) = ("scan_angle", 6.0);
 
 type Key = (&'static str, u16);
 const WKT: Key = ("LASF_Projection", 2112);
@@ -128,6 +136,17 @@ impl LasFile {
         self.header[at::GLOBAL_ENCODING] & STANDARD_TIME != 0
     }
 
+    /// The millions of seconds that have been taken off its times, if it says.
+    pub fn time_offset(&self) -> Option<u16> {
+        let has_one = self.header[at::VERSION + 1] >= 5
+            && self.header[at::GLOBAL_ENCODING] & OFFSET_TIME != 0;
+        has_one.then(|| u16::from_le_bytes(first(&self.header[at::TIME_OFFSET..])))
+    }
+
+    pub fn scale(&self, axis: usize) -> f64 {
+        self.header_float(at::SCALE, axis)
+    }
+
     pub fn has_crs(&self) -> bool {
         self.crs_wkt().is_some() || self.record(GEO_KEYS).is_some()
     }
@@ -151,8 +170,8 @@ impl LasFile {
         Scalar::F64.read(&self.header[at + 8 * axis..])
     }
 
-    /// The attributes of some points whose names are `wanted`, with x, y and z first.
-    pub fn attributes(&self, rows: Range<usize>, wanted: impl Fn(&str) -> bool) -> Vec<Attribute> {
+    /// The attributes of some points whose positions are `wanted`. x, y and z are the first.
+    pub fn attributes(&self, rows: Range<usize>, wanted: impl Fn(usize) -> bool) -> Vec<Attribute> {
         let points = self.points[rows.start * self.point_size..rows.end * self.point_size]
             .chunks_exact(self.point_size);
         let coordinate = |(axis, name): (usize, &str)| {
@@ -177,18 +196,16 @@ impl LasFile {
         let mut attributes: Vec<Attribute> = ["x", "y", "z"]
             .into_iter()
             .enumerate()
-            .filter(|(_, name)| wanted(name))
+            .filter(|&(position, _)| wanted(position))
             .map(coordinate)
             .collect();
 
         let standard = layout::standard_fields(self.format).into_iter().map(|slot| (slot, None));
-        for (slot, scaling) in
-            standard.chain(self.extras.iter().map(|extra| (extra.slot.clone(), extra.scaling())))
+        let extras = self.extras.iter().map(|extra| (extra.slot.clone(), Some(extra)));
+        let slots = (3..).zip(standard.chain(extras).filter(|it| it.0.count > 0));
+        for (_, (Slot { name, scalar, count, offset, bits }, extra)) in
+            slots.filter(|it| wanted(it.0))
         {
-            let Slot { name, scalar, count, offset, bits } = slot;
-            if !wanted(&name) || count == 0 {
-                continue;
-            }
             let mut packed = Packed::new(name, scalar, Shape::Fixed(count));
             match bits {
                 Some((shift, width)) => packed.bytes.extend(
@@ -198,18 +215,14 @@ impl LasFile {
                     packed.bytes.extend_from_slice(&point[offset..][..count * scalar.size()])
                 }),
             }
-            if let Some(scaling) = scaling {
-                let values = packed
-                    .numbers()
-                    .zip(scaling.iter().cycle())
-                    .map(|(value, scaling)| scaling.apply(value));
-                packed = Packed {
-                    scalar: Scalar::F64,
-                    bytes: values.flat_map(f64::to_le_bytes).collect(),
-                    ..packed.clone()
-                };
-            }
-            attributes.extend(packed.into_attribute());
+            attributes.extend(match extra {
+                Some(extra) => extra.meaning_of(packed),
+                None if packed.name == SCAN_ANGLE.0 => {
+                    let degrees = packed.numbers().map(|steps| steps * SCAN_ANGLE.1 / 1e3);
+                    Ok(Attribute::new(SCAN_ANGLE.0, Float64Array::from_iter_values(degrees)))
+                }
+                None => packed.into_attribute(),
+            });
         }
         attributes
     }

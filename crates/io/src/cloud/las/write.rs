@@ -17,6 +17,8 @@ use crate::output::OutputFile;
 /// Whole chunks of LAZ for each of a few threads.
 const BATCH_POINTS: usize = 16 * 50_000;
 
+const WAVEFORM_FORMATS: [u8; 4] = [4, 5, 9, 10];
+
 impl Record {
     fn to_bytes(&self) -> Result<Vec<u8>, String> {
         let length = (self.data.len() as u64).to_le_bytes();
@@ -34,6 +36,20 @@ impl Record {
         ]
         .concat())
     }
+}
+
+/// The record that says how points of `format` are compressed.
+fn laszip_record(format: u8, extra_bytes: u16) -> Written<Vec<u8>> {
+    /// Where its items start, each of which is a type, a size and a version.
+    const ITEMS: usize = 34;
+    const WAVE_PACKET: [u8; 2] = 9u16.to_le_bytes();
+    let items = LazItemRecordBuilder::default_for_point_format_id(format, extra_bytes)?;
+    let mut record = Vec::new();
+    LazVlr::from_laz_items(items).write_to(&mut record)?;
+    // This item has only one coding. The crate calls it version 2, which LASzip refuses.
+    let items = record[ITEMS..].chunks_exact_mut(6);
+    items.filter(|item| item.starts_with(&WAVE_PACKET)).for_each(|item| item[4] = 1);
+    Ok(record)
 }
 
 enum Points {
@@ -55,10 +71,28 @@ pub struct LasSink {
 const FAILED: &str = "the points cannot be compressed; write .las";
 
 impl LasFile {
+    /// What PDAL would miss in an output of this version and point format.
+    fn hint_for_pdal(&self, has_fields: bool) -> Option<String> {
+        let (minor, format) = (self.header[at::VERSION + 1], self.format);
+        let fact =
+            format!("the output is LAS 1.{minor} with point format {format}, as the input is");
+        if minor > 4 || WAVEFORM_FORMATS.contains(&format) {
+            return Some(format!("{fact}, which PDAL 2.10 does not read"));
+        }
+        (has_fields && minor < 4)
+            .then(|| format!("{fact}; PDAL shows its new fields only with its option `use_eb_vlr`"))
+    }
+
     pub fn start(&self, mut file: OutputFile, compressed: bool, job: &mut Job) -> Written<LasSink> {
         let standard = standard_size(self.format);
-        let mut extras: Vec<ExtraField> =
-            self.extras.iter().filter(|extra| !job.replaces(&extra.slot.name)).cloned().collect();
+        let fields = job.fields(0..0);
+        job.warnings.extend(self.hint_for_pdal(!fields.is_empty()).map(Into::into));
+        let mut extras: Vec<ExtraField> = self
+            .extras
+            .iter()
+            .filter(|extra| !job.replaces(&extra.slot.name, &fields))
+            .cloned()
+            .collect();
         let kept = joined(std::iter::once(0..standard).chain(
             extras.iter().map(|extra| extra.slot.offset..extra.slot.offset + extra.slot.size()),
         ));
@@ -72,9 +106,7 @@ impl LasFile {
                 _ => extra,
             }
         };
-        extras.extend(
-            job.pack(&job.fields(0..0)).into_iter().map(|field| describe(field, job.decimals)),
-        );
+        extras.extend(job.pack(&fields).into_iter().map(|field| describe(field, job.decimals)));
         let extra_bytes: usize = extras.iter().map(|extra| extra.slot.size()).sum();
         let point_size = u16::try_from(standard + extra_bytes)
             .map_err(|_| "a LAS point holds at most 65,535 bytes")?;
@@ -84,15 +116,8 @@ impl LasFile {
         records.extend((!extras.is_empty()).then(|| {
             Record::new(EXTRA_BYTES, extras.iter().flat_map(|extra| extra.descriptor).collect())
         }));
-        let laszip = LazVlr::from_laz_items(LazItemRecordBuilder::default_for_point_format_id(
-            self.format,
-            extra_bytes as u16,
-        )?);
-        if compressed {
-            let mut data = Vec::new();
-            laszip.write_to(&mut data)?;
-            records.push(Record::new(LASZIP, data));
-        }
+        let laszip = laszip_record(self.format, extra_bytes as u16)?;
+        records.extend(compressed.then(|| Record::new(LASZIP, laszip.clone())));
         let mut header = self.header.clone();
         file.write_all(&header)?;
         records
@@ -109,7 +134,7 @@ impl LasFile {
         put(&mut header, at::POINT_SIZE, &point_size.to_le_bytes());
 
         let points = if compressed {
-            let mut compressor = ParLasZipCompressor::new(file, laszip)?;
+            let mut compressor = ParLasZipCompressor::new(file, LazVlr::from_buffer(laszip)?)?;
             compressor.reserve_offset_to_chunk_table()?;
             Points::Compressed(Box::new(compressor))
         } else {
@@ -176,7 +201,7 @@ impl LasSink {
             }
             file.write_all(&record.to_bytes()?)?;
         }
-        if minor == 4 {
+        if minor >= 4 {
             put(
                 header,
                 at::EXTENDED_START,

@@ -1,0 +1,66 @@
+//! Optional columns whose absence changes the results, and the names that tables may have for them.
+
+use heck::ToSnakeCase;
+
+/// What happens to a table without some column.
+#[derive(Debug)]
+pub(crate) struct Fallback {
+    /// Parts of the names of columns that may have been meant. Such a column is never read, but only
+    /// named in a warning.
+    stems: &'static str,
+    pub(super) effect: &'static str,
+    /// A role that makes the column needless.
+    pub(super) unless: Option<&'static str>,
+}
+
+impl Fallback {
+    pub const EVENT: Self = Self::new(
+        "ev|iev|nev|evt|evid|evno|evnum|event|entry|trig|frame|spill|bx|bcid|bunch|crossing|shot",
+        "all its rows are one event",
+    );
+    pub const RUN: Self = Self::new("run|fill", "rows with one event number are one event");
+    pub const HIT_ID: Self = Self::new("hitid|hitindex|hitno|hitnum", "a hit is known by its row");
+    pub const TIME: Self = Self::new("time|toa|tdc|stamp|ts", "times are not used");
+    pub const ALPHA: Self = Self::new("alpha|angle|rotation", "each sensor faces the axis");
+    pub const ERRORS: Self = Self::new(
+        "err|sigma|sigx|sigy|sigz|sigu|sigv|unc|std|var|cov|reso|resx|resy|resz|dx|dy|dz|du|dv|ex|ey|ez|sx|sy|sz",
+        "the hits get the detector's resolution",
+    );
+
+    const fn new(stems: &'static str, effect: &'static str) -> Self {
+        Self { stems, effect, unless: None }
+    }
+
+    pub const fn unless(self, role: &'static str) -> Self {
+        Self { unless: Some(role), ..self }
+    }
+
+    /// Whether a word of `name`, or all of it, starts or ends with a stem. Two letters must be a word.
+    pub(super) fn may_be(&self, name: &str) -> bool {
+        let words = name.to_snake_case();
+        let joined = words.replace('_', "");
+        let has = |word: &str, stem: &str| {
+            word == stem || stem.len() > 2 && (word.starts_with(stem) || word.ends_with(stem))
+        };
+        let mut words = words.split('_').chain([&*joined]);
+        words.any(|word| self.stems.split('|').any(|stem| has(word, stem)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_told_by_their_words() {
+        let all = |fallback: Fallback, names: &str| {
+            names.split(' ').map(|name| fallback.may_be(name)).collect::<Vec<_>>()
+        };
+        assert_eq!(all(Fallback::EVENT, "ievt Entry TriggerID ev_no mc.event"), [true; 5]);
+        assert_eq!(all(Fallback::EVENT, "level pt_gev elevation adc"), [false; 4]);
+        assert_eq!(
+            all(Fallback::ERRORS, "err_y yErr sigY dz yerr layer"),
+            [true, true, true, true, true, false]
+        );
+    }
+}
