@@ -13,8 +13,16 @@ const MATURIN: &[&str] =
 const NUMPY: &str = "numpy==2.4.6";
 const DASK: &str = "distributed==2026.11.0";
 /// What the tests need beyond the wheel's own dependencies.
-const TESTS: [&str; 7] =
-    ["pytest", "dask-jobqueue", "pandas", "polars", "awkward", "uproot", "laspy[lazrs]"];
+const TESTS: [&str; 8] = [
+    "pytest",
+    "dask-jobqueue",
+    "pandas",
+    "polars",
+    "awkward",
+    "uproot",
+    "laspy[lazrs,laszip]",
+    "plyfile",
+];
 const SOURCES: [&str; 4] = ["crates/python/python", "xtask/api", "xtask/bench", "xtask/peers"];
 
 fn module(python: &Path, arguments: &str) -> Command {
@@ -60,6 +68,12 @@ pub fn with_wheel() -> Result<PathBuf> {
 pub fn pytest(python: &Path, library: Option<&Path>, arguments: &[&str]) -> Result<()> {
     let mut pytest = module(python, "pytest -q -p no:cacheprovider");
     pytest.args(arguments).envs(tools::test_environment()?).env("PYTHONDONTWRITEBYTECODE", "1");
+    match tools::pdal() {
+        Ok(program) => _ = pytest.env("HITCUBE_PDAL", program),
+        Err(error) => {
+            eprintln!("setup: no PDAL ({error:#}), so the tests that read with it are skipped")
+        }
+    }
     if let Some(archive) = library {
         if Path::new("/etc/debian_version").exists() {
             shell::install(&["cmake", "make", "pkg-config"])?;

@@ -166,6 +166,28 @@ pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
     Ok(python_in(&installed(name, &packages.join(" "), install)?))
 }
 
+/// The `pdal` that `HITCUBE_PDAL` names, or else that of conda-forge, which needs `micromamba`.
+pub fn pdal() -> Result<PathBuf> {
+    const PACKAGE: &str = "libpdal-core";
+    if let Some(program) = env::var_os("HITCUBE_PDAL") {
+        return Ok(program.into());
+    }
+    let install = |folder: &Path| {
+        let mut create = Command::new("micromamba");
+        create.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--channel",
+            "conda-forge",
+            PACKAGE,
+            "--prefix",
+        ]);
+        shell::run(create.arg(folder))
+    };
+    Ok(installed("pdal", PACKAGE, install)?.join("bin/pdal"))
+}
+
 /// The program of a crate. It runs seldom, so it is built without optimisation.
 pub fn cargo_program(name: &str, version: &str) -> Result<PathBuf> {
     let package = format!("{name}@{version}");

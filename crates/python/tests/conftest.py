@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import tomllib
+import warnings
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+import hitcube
 from hitcube._jobs import _describe
 
 STAGES = Path(__file__).parents[3] / "tests" / "stages"
@@ -61,3 +63,15 @@ def assert_same(found, expected):
     for name in found.column_names:
         assert found[name].type == expected[name].type or "list" in str(found[name].type)
         assert str(found[name].to_pylist()) == str(expected[name].to_pylist()), name
+
+
+def run(stage, data, **keywords):
+    """The report of a run, which lists its warnings and does not raise them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return hitcube.run(stage, data, engine="cpu", **keywords)
+
+
+def warns(report, *words):
+    """Whether one of its warnings has all the words."""
+    return any(all(word in warning for word in words) for warning in report.warnings)
