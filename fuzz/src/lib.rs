@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use hitcube::{straws, tensor, triplets};
-use hitcube_io as io;
+use hitcube::{straws, tensor, tracks, triplets};
 use hitcube_io::cloud::{CloudFile, CloudWriter};
+use hitcube_io::{self as io, Lookup};
 use hitcube_jobs::Data;
 use hitcube_jobs::by_name::{AnyStage, STAGES};
 
@@ -26,6 +26,7 @@ pub const READERS: &[(&str, Reader)] = &[
     ("cms", cms_geometry),
     ("straws", straw_tables),
     ("fit", fit_tables),
+    ("tracks", tracks_tables),
     ("las", |files| cloud(files, "las")),
     ("ply", |files| cloud(files, "ply")),
     ("pcd", |files| cloud(files, "pcd")),
@@ -64,7 +65,7 @@ pub fn feed(reader: Reader, mut bytes: &[u8]) -> Outcome {
 }
 
 fn triplet_events(paths: &[PathBuf]) -> Outcome {
-    let reading = io::triplets::Reading { unit: None, time_window: Some(1.0) };
+    let reading = io::triplets::Reading { time_window: Some(1.0), ..Default::default() };
     let mut reader = io::triplets::EventReader::new(paths, reading)?;
     reader.skip_bad_events();
     let mut chunks = io::triplets::Chunks::new(reader, None, triplets::Method::Azimuth);
@@ -78,8 +79,8 @@ fn event_tables(files: &Files) -> Outcome {
     if files.parts.len() == 1 {
         return triplet_events(&paths[..1]);
     }
-    let (geometry, _) = io::doublets::read_geometry(&paths[1])?;
-    let reader = io::doublets::EventReader::new(&paths[..1], None)?;
+    let (geometry, _) = io::doublets::read_geometry(&paths[1], &Lookup::default())?;
+    let reader = io::doublets::EventReader::new(&paths[..1], None, &Lookup::default())?;
     let mut chunks = io::doublets::Chunks { reader, geometry, is_built_in: false };
     while chunks.next(1 << 10)?.is_some() {}
     Ok(())
@@ -87,14 +88,15 @@ fn event_tables(files: &Files) -> Outcome {
 
 fn cms_geometry(files: &Files) -> Outcome {
     files.put(["sensor_centroids.bin", "tilted_barrel_orientation.bin", "endcap_orientation.bin"]);
-    Ok(io::doublets::read_geometry(files.folder).map(drop)?)
+    Ok(io::doublets::read_geometry(files.folder, &Lookup::default()).map(drop)?)
 }
 
 /// Hits, and perhaps tubes, with which the hits have no times.
 fn straw_tables(files: &Files) -> Outcome {
     let [hits, tubes] = files.put(["hits.csv", "tubes.csv"]);
-    let tubes = tubes.exists().then(|| io::straws::read_tubes(tubes)).transpose()?;
-    let (ids, times) = io::straws::read_stream(hits.into(), tubes.map(|_| 50))?;
+    let tubes =
+        tubes.exists().then(|| io::straws::read_tubes(tubes, &Lookup::default())).transpose()?;
+    let (ids, times) = io::straws::read_stream(hits.into(), tubes.map(|_| 50), &Lookup::default())?;
     Ok(straws::Hits::new(&ids, &times).map(drop)?)
 }
 
@@ -120,21 +122,46 @@ fn fit_tables(files: &Files) -> Outcome {
             hits
         }
     };
-    let source = io::fit::Source::of(&path)?;
-    let input = source.read(&source.usual_detector(), &selection, None)?;
+    let source = io::fit::Source::of(&path, &Lookup::default())?;
+    let input = source.read(&source.usual_detector(), &selection, None, &Lookup::default())?;
     Ok(input.tracks.into_candidates(1).map(drop)?)
+}
+
+/// By the number of files: a table of hits, with a field map, or an event of TrackML or of ACTS.
+fn tracks_tables(files: &Files) -> Outcome {
+    let path = match files.parts.len() {
+        ..=2 => {
+            let [hits, map] = files.put(["hits.csv", "field.csv"]);
+            map.exists()
+                .then(|| io::tracks::read_field(map.into(), &Lookup::default()))
+                .transpose()?;
+            hits
+        }
+        3 => files.put(["event1-hits.csv", "event1-truth.csv", "event1-particles.csv"])[0].clone(),
+        _ => {
+            let parts = ["measurements", "measurement-simhit-map", "hits", "particles"];
+            let [a, b, c, d] = parts.map(|part| format!("event1-{part}.csv"));
+            files.put([&a, "detectors.csv", &b, &c, &d]);
+            files.folder.to_owned()
+        }
+    };
+    Ok(hitcube_jobs::tracks::library::read_events(path, &tracks::Tracker::trackml()).map(drop)?)
 }
 
 /// A cloud that can be read is written in some format, and must then have as many points.
 fn cloud(files: &Files, extension: &str) -> Outcome {
     const FORMATS: [&str; 7] = ["csv", "xyz", "ply", "pcd", "las", "parquet", "laz"];
     let [path] = files.put([&format!("in.{extension}")]);
-    let file = CloudFile::read(&path)?;
+    let file = CloudFile::read(&path, &Lookup::default())?;
     tensor::suggest_radius(&file.points(&[])?, tensor::TYPICAL_NEIGHBOURS);
+    let _ = (file.coordinate_system(), file.distortion());
     let choice = files.parts[0].iter().map(|&byte| usize::from(byte)).sum::<usize>();
     let copy = files.folder.join("out").with_extension(FORMATS[choice % FORMATS.len()]);
-    CloudWriter::create(&copy)?.write(&file, None, &|_| ())?;
-    assert_eq!(CloudFile::read(&copy).expect("our own file reads back").len(), file.len());
+    CloudWriter::create(&copy)?.with_colours_scaled(choice % 2 == 0).write(&file, None, &|_| ())?;
+    assert_eq!(
+        CloudFile::read(&copy, &Lookup::default()).expect("our own file reads back").len(),
+        file.len()
+    );
     Ok(())
 }
 
@@ -151,11 +178,13 @@ fn settings(files: &Files) -> Outcome {
     if kinds.contains(&true) { Ok(()) } else { Err("these are no settings".into()) }
 }
 
-/// Good if it is the input of any stage with its default options. A new stage needs only a seed.
+/// Good if it is the input of any stage, with any choice of columns as a second part. A new stage needs only a seed.
 fn any_stage(files: &Files) -> Outcome {
     let input = Data::Files(files.put(["input.csv"]).into());
+    let columns = files.parts.get(1).map_or(Ok(""), |part| str::from_utf8(part))?;
+    let options = &serde_json::json!({ "columns": columns }).to_string();
     let read = |stage: &dyn AnyStage| {
-        stage.job(None, "{}", Default::default(), None)?.read_through(input.clone())
+        stage.job(None, options, Default::default(), None)?.read_through(input.clone())
     };
     let takers = STAGES.iter().filter(|&&stage| read(stage).is_ok()).count();
     if takers > 0 { Ok(()) } else { Err("no stage takes this".into()) }
