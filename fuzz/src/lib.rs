@@ -154,7 +154,7 @@ fn cloud(files: &Files, extension: &str) -> Outcome {
     let [path] = files.put([&format!("in.{extension}")]);
     let file = CloudFile::read(&path, &Lookup::default())?;
     tensor::suggest_radius(&file.points(&[])?, tensor::TYPICAL_NEIGHBOURS);
-    let _ = (file.coordinate_system(), file.distortion());
+    let _ = (file.crs().horizontal(), file.crs().warning());
     let choice = files.parts[0].iter().map(|&byte| usize::from(byte)).sum::<usize>();
     let copy = files.folder.join("out").with_extension(FORMATS[choice % FORMATS.len()]);
     CloudWriter::create(&copy)?.with_colours_scaled(choice % 2 == 0).write(&file, None, &|_| ())?;

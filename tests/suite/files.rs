@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hitcube::io::{Files, Report};
+use hitcube::io::{ColumnMap, Files, Report};
 use hitcube::{
     BackendChoice, Pool, Schedule, Stage, doublets, fit, straws, tensor, tracks, triplets,
 };
@@ -15,6 +15,7 @@ pub const ONCE: &[Once] = named![
     errors_from_files_have_their_event_and_row,
     reading_running_and_writing_give_the_table_of_run_files,
     a_cloud_goes_through_laz_with_its_attributes,
+    a_reader_takes_a_choice_of_columns_and_gives_its_warnings,
     simulated_input_is_scored,
 ];
 
@@ -200,6 +201,18 @@ fn a_cloud_goes_through_laz_with_its_attributes() {
     );
     assert_eq!(std::fs::read_to_string(again).unwrap().lines().count(), 1 + features.len());
     assert!(cloud.write(&laz, &Default::default()).unwrap_err().to_string().contains("0 rows"));
+}
+
+fn a_reader_takes_a_choice_of_columns_and_gives_its_warnings() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("in.csv");
+    std::fs::write(&path, "trigger,id,x,y,z\n1,7,30,0,0\n2,7,30,0,0\n").unwrap();
+    let columns = ColumnMap::default().with("detid", "id");
+    let (events, warnings) = doublets::read_events_with(&path, &columns).unwrap();
+    assert!(events.len() == 1 && warnings[0].to_string().contains("\"trigger\""));
+    let (events, warnings) =
+        doublets::read_events_with(&path, &columns.with("event", "1")).unwrap();
+    assert_eq!((events.len(), warnings), (2, Vec::new()));
 }
 
 fn simulated_input_is_scored() {

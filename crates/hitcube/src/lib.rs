@@ -70,7 +70,7 @@ pub mod doublets {
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::doublets::library::{
-        Options, read_events, read_geometry, run_files, write_pairs,
+        Options, read_events, read_events_with, read_geometry, run_files, write_pairs,
     };
     #[cfg(any(feature = "io", feature = "simulate"))]
     pub use hitcube_truth::doublets::scenario::default_geometry;
@@ -103,7 +103,7 @@ pub mod straws {
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::straws::library::{
-        Options, read_hits, read_tubes, run_files, write_tracks,
+        Options, read_hits, read_hits_with, read_tubes, run_files, write_tracks,
     };
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::straws::scenario::{Scenario, Simulated, simulate};
@@ -135,7 +135,8 @@ pub mod tracks {
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::tracks::library::{
-        Options, read_events, read_tracker, run_files, write_tracks, write_vertices,
+        Options, read_events, read_events_with, read_tracker, run_files, write_tracks,
+        write_vertices,
     };
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::tracks::scenario::{Scenario, Simulated, simulate};
@@ -151,8 +152,8 @@ pub mod triplets {
 
     #[cfg(feature = "io")]
     pub use hitcube_jobs::triplets::library::{
-        Options, read_detector, read_events, read_events_for, run_files, write_residuals,
-        write_tracks, write_vertices,
+        Options, read_detector, read_events, read_events_for, read_events_with, run_files,
+        write_residuals, write_tracks, write_vertices,
     };
     #[cfg(feature = "simulate")]
     pub use hitcube_truth::triplets::scenario::{Scenario, Simulated, simulate};

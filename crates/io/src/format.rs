@@ -68,6 +68,11 @@ impl Format {
             ([b'P', b'A', b'R', b'1', ..], _) => Self::Parquet,
             ([_, 0, 0, 0, ..], _) => Self::BinaryEvent,
             (_, first) if first.eq_ignore_ascii_case(b"ply") => Self::Ply,
+            (_, b"OFF" | b"COFF" | b"NOFF") => {
+                return Err(
+                    "it is a mesh in OFF, which hitcube does not read; convert it to PLY".into()
+                );
+            }
             (_, [b'{', ..] | [b'['] | [b'[', b'{', ..]) => Self::Json,
             _ if is_pcd(lines) => Self::Pcd,
             (_, first) if is_binary(head, first) => {

@@ -98,6 +98,9 @@ impl Input {
         if is_standard_input(path) {
             return Self::over(path, io::stdin());
         }
+        if is_folder(path) {
+            return Err(Error::new(path, "it is a folder, and a file is needed here"));
+        }
         let file = File::open(path).in_file(path)?;
         let length = file.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len());
         Self::over(path, Whole { file, length })

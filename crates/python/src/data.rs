@@ -117,3 +117,9 @@ pub fn read_points<'py>(
     let warnings = lookup.take_warnings().iter().map(|it| it.worded(as_keyword)).collect();
     Ok((points.into_flattened().into_pyarray(py), warnings))
 }
+
+/// The warning, if any, of a coordinate system that LAS describes by `wkt` and `geo_keys`.
+#[pyfunction]
+pub fn crs_warning(wkt: Option<String>, geo_keys: &[u8]) -> Option<String> {
+    cloud::Crs { wkt, geo_keys }.warning()
+}

@@ -31,7 +31,7 @@ fn read_settings(path: PathBuf) -> error::Result<String> {
 #[pymodule]
 mod _hitcube {
     #[pymodule_export]
-    use super::data::read_points;
+    use super::data::{crs_warning, read_points};
     #[pymodule_export]
     use super::engine::{Pool, devices};
     #[pymodule_export]

@@ -61,6 +61,23 @@ def test_a_coarse_step_gets_a_warning(tmp_path):
     assert warns(run("tensor", path, radius=0.004), "steps of 0.001")
 
 
+def test_text_with_too_few_digits_gets_it_too_and_a_raster_does_not(tmp_path):
+    points = np.random.default_rng(2).uniform(0, 1, (2000, 3)) * [30, 30, 0.1] + UTM
+    for form, step in [("%g", "y is stored in steps of 10,"), ("%.0f", "steps of 1,")]:
+        np.savetxt(tmp_path / "in.xyz", points, form)
+        assert warns(run("tensor", tmp_path / "in.xyz", radius=2), step)
+    raster = 4 * GRID + UTM.round() + [0.5, 0.5, 0] + points[:400] * [0, 0, 1]
+    assert run("tensor", raster, knn=20).warnings == []
+
+
+@pytest.mark.parametrize("marks", [("False", "True"), ("", "1")])
+def test_withheld_points_of_text_stay_so_in_las(tmp_path, marks):
+    rows = "".join(f"{x},{y},{z},{marks[int(x == 0)]}\n" for x, y, z in GRID)
+    (tmp_path / "in.csv").write_text("x,y,z,withheld\n" + rows)
+    assert run("tensor", tmp_path / "in.csv", output=tmp_path / "out.las").summary["left_out"] == 20
+    assert read(tmp_path / "out.las")["withheld"] == [1] * 20 + [0] * 380
+
+
 def test_points_that_are_withheld_are_no_ones_neighbours(tmp_path):
     points = np.concatenate([GRID, GRID[:100] + [0, 0, 0.5]])
     cloud = new_las(points, withheld=(points[:, 2] > 0).astype("u1"))
@@ -103,11 +120,22 @@ def test_a_system_without_one_unit_and_z_up_gets_a_warning(tmp_path, wkt, warnin
     assert warns(report, warning) if warning else report.warnings == []
 
 
-def test_geotiff_keys_give_the_units_too(tmp_path):
+@pytest.mark.parametrize(
+    ("key", "code", "warning"), [(4099, 9003, "0.3048 m"), (4096, 5715, "depth")]
+)
+def test_geotiff_keys_say_so_too_also_in_laspy(tmp_path, key, code, warning):
     cloud = new_las(point_format=1, version="1.2")
-    keys = struct.pack("<12H", 1, 1, 0, 2, 3076, 0, 1, 9001, 4099, 0, 1, 9003)
+    keys = struct.pack("<12H", 1, 1, 0, 2, 3076, 0, 1, 9001, key, 0, 1, code)
     cloud.vlrs.append(laspy.VLR("LASF_Projection", 34735, record_data=keys))
-    assert warns(run("tensor", saved(cloud, tmp_path / "in.las"), radius=1), "0.3048 m")
+    assert warns(run("tensor", saved(cloud, tmp_path / "in.las"), radius=1), warning)
+    with pytest.warns(UserWarning, match=warning):
+        hitcube.tensor(laspy.read(tmp_path / "in.las"), radius=1)
+
+
+def test_a_mesh_in_off_is_named(tmp_path):
+    (tmp_path / "in").write_text("OFF\n400 0 0\n" + lines(GRID))
+    with pytest.raises(ValueError, match="mesh in OFF"):
+        hitcube.read_points(tmp_path / "in")
 
 
 def test_a_far_viewpoint_gets_a_warning_and_a_files_own_a_hint(tmp_path):

@@ -109,6 +109,27 @@ def test_types_that_open3d_skips_are_avoided_or_named(tmp_path):
     assert convert(write_ply(tmp_path / "in.ply", records()), "out.pcd")[1].warnings == []
 
 
+def test_the_normals_of_a_pcd_have_the_type_of_its_points(tmp_path):
+    for kind, precision, size in [
+        ("f4", "f32", 4),
+        ("f8", "f32", 8),
+        ("f4", "f64", 8),
+        ("i4", "f32", 8),
+    ]:
+        source = write_pcd(tmp_path / "in.pcd", records(kind=kind))
+        head = convert(source, "out.pcd", precision=precision, fields=["normal"])[0].read_bytes()
+        assert (
+            f"SIZE {size} {size} {size} 4 {size} {size} {size}\nTYPE F F F U F F F".encode() in head
+        )
+
+
+def test_arrays_that_pdal_misreads_are_named(tmp_path):
+    cloud = new_las()
+    cloud.add_extra_dim(laspy.ExtraBytesParams("pair", "2f4"))
+    assert warns(convert(saved(cloud, tmp_path), "out.pcd")[1], "PDAL misreads", "`pair`")
+    assert warns(convert(table_of(tmp_path, some=[[1]]), "out.ply")[1], "PDAL refuses", "`some`")
+
+
 def test_a_scan_angle_is_in_degrees(tmp_path):
     output, _ = convert(saved(new_las(scan_angle=2500), tmp_path), "out.csv")
     assert set(read(output)["scan_angle"]) == {15}
@@ -116,6 +137,8 @@ def test_a_scan_angle_is_in_degrees(tmp_path):
     output, report = convert(output, "out.las")
     assert read(output)["scan_angle"] == [2500, -5000] and not warns(report, "scan_angle")
     assert warns(convert(table_of(tmp_path, ScanAngle=[10.0]), "out.las")[1], "0.006 degrees")
+    found = read(convert(table_of(tmp_path, ScanAngleRank=[-15]), "out.las")[0])
+    assert (found["scan_angle"], found["ScanAngleRank"]) == ([-2500], [-15])
     # As laspy gives it, and as the first release wrote it.
     output, report = convert(table_of(tmp_path, scan_angle=np.int16([150])), "out.las")
     assert read(output)["scan_angle"] == [150] and warns(report, "steps of 0.006")
@@ -145,12 +168,20 @@ def test_colours_keep_their_numbers_with_a_warning_or_are_scaled(tmp_path):
     assert colour(las, "out.ply") == ([65535, 32896, 0], True)
     assert colour(pcd, "out.ply") == ([0xFF8000], True)
     assert colour(las, "out.laz") == colour(las, "out.csv") == ([65535, 32896, 0], False)
-    for source in (ply, pcd, floats):
+    narrow = saved(new_las(point_format=7, **RED), tmp_path, "narrow.las")
+    assert colour(narrow, "out.las") == ([255, 128, 0], False)
+    for source in (ply, pcd, floats, narrow):
         assert colour(source, "out.las", scale_colours=True) == ([65535, 32896, 0], False)
-    for source in (las, pcd):
+    for source in (las, pcd, floats):
         assert colour(source, "out.ply", scale_colours=True) == ([255, 128, 0], False)
     for source in (ply, las):
         assert colour(source, "out.pcd", scale_colours=True) == ([0xFF8000], False)
+
+
+def test_a_missing_colour_is_scaled_to_0(tmp_path):
+    source = table_of(tmp_path, red=[None, 9], green=[9, 9], blue=[9, 9])
+    output, report = convert(source, "out.las", scale_colours=True)
+    assert read(output)["red"] == [0, 9 * 257] and warns(report, "missing become 0")
 
 
 def test_pandas_index_and_arrows_types_survive_or_are_named(tmp_path):

@@ -90,6 +90,34 @@ def test_a_wrong_choice_is_named():
     assert warns(report, "no effect for `time`")
 
 
+def test_positions_leave_a_header_and_its_units_as_they_are(tmp_path):
+    keywords = {"detector": TELESCOPE, "columns": "event=1,module=2,x=3,y=4,z=5"}
+    path = text(tmp_path, ["a,b,c,d,e", "1,1,cm,cm,cm", *(f"1,{n},5,1,{10 * n}" for n in range(4))])
+    with pytest.raises(ValueError, match="`x` is in cm.*length_unit"):
+        run("triplets", path, **keywords)
+    assert run("triplets", path, length_unit="cm", **keywords).summary["hits"] == 4
+    for lines in (["5,10"], ["a,b", "5,10"]):
+        assert run("straws", text(tmp_path, lines), columns="tube=1,time=2").summary["hits"] == 1
+    assert warns(run("straws", text(tmp_path, ["0,1", "9,5"]), columns="time=1,tube=2"), "pandas")
+
+
+def test_a_word_in_brackets_that_is_no_unit_needs_a_choice():
+    hits = flat([entry([0, 1, 2, 3])]).rename(columns={"x": "x (global)"})
+    with pytest.raises(ValueError, match="if that is no unit"):
+        hitcube.triplets(hits, detector=TELESCOPE)
+    assert len(hitcube.triplets(hits, detector=TELESCOPE, columns={"x": "x (global)"})) == 1
+
+
+def test_runs_of_straws_that_share_their_times_are_named(samples):
+    hits = samples.table("straws").select(["tube", "time"])
+    for runs, overlap in [
+        (np.arange(len(hits)) % 2, True),
+        (hits["time"].to_numpy() // 500, False),
+    ]:
+        report = run("straws", hits.append_column("run", [runs]))
+        assert warns(report, "runs overlap") == overlap
+
+
 def test_another_table_has_roles_of_its_own(tmp_path):
     hits, tubes = tmp_path / "hits.csv", tmp_path / "tubes.parquet"
     command(
@@ -159,6 +187,13 @@ def test_a_default_is_named_where_an_unused_column_could_have_served(samples):
         assert (report.summary["events"], report.warnings) == (events, [])
     table = samples.table("fit").rename_columns({"cov_yy": "err_y", "cov_zz": "err_z"})
     assert warns(run("fit", table), "resolution", '"err_y"')
+    table = samples.table("fit").rename_columns({"cov_yz": "corr"})
+    assert warns(run("fit", table), "not correlated", '"corr"')
+
+
+def test_a_column_without_a_name_may_be_the_event(tmp_path):
+    path = text(tmp_path, ["7,802,3.3,0,0", "8,802,3.3,0,0"])
+    assert warns(run("tracks", path, columns="layer=2,x=3,y=4,z=5"), "one event", '"column_1"')
 
 
 @pytest.mark.parametrize("pair", [("event", "evt"), ("X", "x"), ("trackID", "particle_id")])
@@ -219,6 +254,7 @@ def test_no_row_is_taken_for_a_title(tmp_path):
         (rows("{n},{x},{y},{z},GND"), "only whole numbers"),
         ([row.replace(".", ",") for row in rows("{x},{y},{z}")], "decimal comma"),
         (rows("{n}.5 {x} {y} {z}"), "as a time does"),
+        (rows("1700000000.5 {x} {y} {z}"), "as a time is"),
         (["0,1,2", *rows("{x},{y},{z}")], "pandas"),
         (["Point ID E N H", *rows("{n} {x} {y} {z}")], "line 1 may be a header"),
     ],

@@ -86,7 +86,8 @@ def test_python_gives_the_listed_warnings(case):
     def as_in_memory(warning):
         """A table has rows from 0 where its file has lines from 2."""
         place = re.escape(str(path)) + r": line (\d+)"
-        return re.sub(place, lambda line: f"the hits: row {int(line[1]) - 2}", warning)
+        warning = re.sub(place, lambda line: f"the hits: row {int(line[1]) - 2}", warning)
+        return warning.replace(str(path), "the cloud")
 
     table = pyarrow.csv.read_csv(path)
     assert raised_by(lambda: stage(table, **keywords)) == list(map(as_in_memory, expected))

@@ -1,6 +1,7 @@
-// Geometries in memory, further tables, empty input, and Arrow's dictionaries.
+// Geometries in memory, further tables, chosen columns, empty input, and Arrow's dictionaries.
 #undef NDEBUG
 #include <cassert>
+#include <cmath>
 #include <hitcube.hpp>
 
 #include "arrow.h"
@@ -45,6 +46,18 @@ void further_tables_are_kept(const hitcube::Engine& engine) {
     assert(results.summary().find("\"tracks\"") != std::string::npos);
 }
 
+void columns_are_chosen(const hitcube::Engine& engine) {
+    const hitcube::Stage stage(engine, "triplets", R"(
+        columns = { module = "plane", x = 2, event = "" }
+        detector = { module_z = [100, 120, 140], modules_per_station = 1 }
+    )");
+    const int plane[] = {0, 1, 2};
+    const float u[] = {10, 12, 14}, y[] = {5, 6, 7}, z[] = {100, 120, 140};
+    const auto results =
+        stage.run({column("plane", plane), column("u", u), column("y", y), column("z", z), column("event", plane)});
+    assert(results.rows() == 1 && std::abs(results.values<float>("tx")[0] - 0.1f) < 1e-4f);
+}
+
 void no_points_have_lists_too(const hitcube::Engine& engine) {
     const std::vector<double> none;
     const hitcube::Stage stage(engine, "tensor", "knn = 4\nlists = true");
@@ -77,6 +90,7 @@ int main() {
     const hitcube::Engine engine("cpu");
     a_geometry_has_text(engine);
     further_tables_are_kept(engine);
+    columns_are_chosen(engine);
     no_points_have_lists_too(engine);
     a_dictionary_is_decoded();
 }

@@ -5,10 +5,10 @@ use arrow_array::{UInt8Array, UInt16Array, UInt32Array};
 use arrow_schema::DataType;
 
 use super::packed::Packed;
-use super::{Attribute, CloudFile, CloudFormat, Content, Extras, chunks};
+use super::{Attribute, CloudFile, CloudFormat, chunks};
 use crate::Message;
 
-const CHANNELS: [&str; 3] = ["red", "green", "blue"];
+pub(super) const CHANNELS: [&str; 3] = ["red", "green", "blue"];
 const NAMES: [[&str; 3]; 3] =
     [CHANNELS, ["r", "g", "b"], ["diffuse_red", "diffuse_green", "diffuse_blue"]];
 const BYTE: f64 = 255.0;
@@ -45,13 +45,10 @@ pub(super) struct Colours {
 impl Colours {
     /// Those of `source` on their way to `format`. Their range is the least usual one that holds them.
     pub fn of(source: &CloudFile, format: CloudFormat) -> Option<Self> {
-        let to = match (format, &source.content) {
-            (CloudFormat::Las { .. }, Content::Las(_))
-            | (CloudFormat::Ply, Content::Table(_, Extras::Ply(_)))
-            | (CloudFormat::Pcd, Content::Table(_, Extras::Pcd(_))) => return None,
-            (CloudFormat::Las { .. }, _) => Form::Channels(WORD),
-            (CloudFormat::Pcd, _) => Form::Packed,
-            (CloudFormat::Ply | CloudFormat::Table(_), _) => Form::Channels(BYTE),
+        let to = match format {
+            CloudFormat::Las { .. } => Form::Channels(WORD),
+            CloudFormat::Pcd => Form::Packed,
+            CloudFormat::Ply | CloudFormat::Table(_) => Form::Channels(BYTE),
         };
         let columns = source.rows(0..0);
         let is_packed = |it: &Attribute| {
@@ -131,7 +128,9 @@ impl Colours {
         let target = if let Form::Channels(target) = self.to { target } else { BYTE };
         let is_in_range = channels.iter().flatten().all(|value| (0.0..=full).contains(value));
         let scaled = channels.map(|all| {
-            all.iter().map(|it| (it.min(full) * target / full).round() as u16).collect::<Vec<_>>()
+            all.iter()
+                .map(|it| (it.clamp(0.0, full) * target / full).round() as u16)
+                .collect::<Vec<_>>()
         });
         let channel = |(name, values): (&str, Vec<u16>)| match target == BYTE {
             true => Attribute::new(

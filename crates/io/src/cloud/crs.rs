@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::scalar::first;
 use super::wkt::{self, HORIZONTAL, VERTICAL};
 use super::{CRS_NOTE, CloudFile, Content};
 
@@ -17,9 +18,12 @@ const HEIGHT_CODE_KEY: u16 = 4096;
 /// EPSG's codes of the metre and of two feet, with their metres.
 const UNITS: [(u16, f64); 3] = [(9001, 1.0), (9002, FOOT), (9003, FOOT)];
 const FOOT: f64 = 0.3048;
-/// The codes of the usual systems of heights in feet: NGVD29, and NAVD88 in either foot.
-const HEIGHTS_IN_FEET: [u16; 3] = [5702, 6360, 8228];
-const WEB_MERCATOR: u32 = 3857;
+/// The codes of the usual systems of heights in feet, and of depths: by NGVD29, NAVD88 and the tides.
+const HEIGHTS_IN_FEET: [u16; 5] = [5702, 6360, 8050, 8052, 8228];
+const DEPTHS: [u16; 15] =
+    [5715, 5831, 5861, 5862, 5863, 5864, 5865, 5866, 5867, 5873, 6357, 6358, 6359, 8051, 8053];
+/// Those of Web Mercator and World Mercator.
+const MERCATORS: [u32; 2] = [3857, 3395];
 const USER_DEFINED: u16 = 32767;
 
 /// The system of x and y.
@@ -47,19 +51,38 @@ fn system_of(text: &str) -> Option<CoordinateSystem> {
     wkt::code(node).map(CoordinateSystem::Code).or_else(name)
 }
 
+/// A coordinate system as a file describes it.
+pub struct Crs<'a> {
+    /// Its WKT.
+    pub wkt: Option<String>,
+    /// Its directory of GeoTIFF keys, as LAS stores it.
+    pub geo_keys: &'a [u8],
+}
+
 impl CloudFile {
+    /// What it says of its coordinate system.
+    pub fn crs(&self) -> Crs<'_> {
+        let geo_keys = if let Content::Las(file) = &self.content { file.geo_keys() } else { &[] };
+        Crs { wkt: self.note(CRS_NOTE), geo_keys }
+    }
+}
+
+impl Crs<'_> {
+    /// The value of a key that holds it in place.
     fn geo_key(&self, id: u16) -> Option<u16> {
-        if let Content::Las(file) = &self.content { file.geo_key(id) } else { None }
+        let keys = self.geo_keys.as_chunks::<8>().0.iter().skip(1);
+        let mut keys = keys.map(|key| [0, 2, 6].map(|at| u16::from_le_bytes(first(&key[at..]))));
+        keys.find(|key| key[..2] == [id, 0]).map(|key| key[2])
     }
 
     /// The system of its x and y, if it names one.
-    pub fn coordinate_system(&self) -> Option<CoordinateSystem> {
+    pub fn horizontal(&self) -> Option<CoordinateSystem> {
         let by_key = CODE_KEYS
             .iter()
             .find_map(|&key| self.geo_key(key))
             .filter(|&code| code != USER_DEFINED);
         let by_key = by_key.map(|code| CoordinateSystem::Code(code.into()));
-        match self.note(CRS_NOTE).and_then(|wkt| system_of(&wkt)) {
+        match self.wkt.as_deref().and_then(system_of) {
             Some(code @ CoordinateSystem::Code(_)) => Some(code),
             name => by_key.or(name),
         }
@@ -67,12 +90,12 @@ impl CloudFile {
 
     /// Whether its coordinate system says that x and y are degrees.
     pub fn is_geographic(&self) -> bool {
-        let is_geographic = |text: String| {
-            wkt::node(&text, HORIZONTAL).is_some_and(|it| {
+        let is_geographic = |text: &str| {
+            wkt::node(text, HORIZONTAL).is_some_and(|it| {
                 it.starts_with("GEOG") || it.contains("CS[ellipsoidal") && it.starts_with("GEOD")
             })
         };
-        self.note(CRS_NOTE).map_or(self.geo_key(MODEL_KEY) == Some(GEOGRAPHIC_MODEL), is_geographic)
+        self.wkt.as_deref().map_or(self.geo_key(MODEL_KEY) == Some(GEOGRAPHIC_MODEL), is_geographic)
     }
 
     /// The metres in a unit of x and y and in one of z, as far as it says.
@@ -84,9 +107,14 @@ impl CloudFile {
         [across.or(of_code(UNIT_KEY)), up.or(of_code(HEIGHT_UNIT_KEY)).or(has_feet.then_some(FOOT))]
     }
 
+    /// A warning, if it distorts shapes other than by degrees.
+    pub fn warning(&self) -> Option<String> {
+        Some(format!("by its coordinate system, {}; reproject the cloud first", self.distortion()?))
+    }
+
     /// How its coordinate system differs from one of a single unit with z up, other than by degrees.
-    pub fn distortion(&self) -> Option<String> {
-        let text = self.note(CRS_NOTE).unwrap_or_default();
+    fn distortion(&self) -> Option<String> {
+        let text = self.wkt.clone().unwrap_or_default();
         let is_geocentric = |node: &str| node.starts_with("GEOC") || node.starts_with("GEOD");
         if self.is_geographic() {
             return None;
@@ -96,7 +124,9 @@ impl CloudFile {
             return Some(
                 "it is geocentric, so z is not up, and neither are normals and verticality".into(),
             );
-        } else if wkt::node(&text, VERTICAL).is_some_and(wkt::points_down) {
+        } else if wkt::node(&text, VERTICAL).is_some_and(wkt::points_down)
+            || self.geo_key(HEIGHT_CODE_KEY).is_some_and(|it| DEPTHS.contains(&it))
+        {
             return Some("z is a depth, so normals that face up in z face down".into());
         }
         match self.units(&text) {
@@ -106,8 +136,8 @@ impl CloudFile {
             [None, Some(up)] if up != 1.0 => Some(format!(
                 "z is in units of {up:.4} m and those of x and y are not stated; if they differ, so does every slope"
             )),
-            _ => (self.coordinate_system() == Some(CoordinateSystem::Code(WEB_MERCATOR))).then(|| {
-                "it is Web Mercator, which stretches x and y but not z, and so flattens every slope".into()
+            _ => (MERCATORS.iter().any(|&it| self.horizontal() == Some(CoordinateSystem::Code(it)))).then(|| {
+                "it is Web Mercator or World Mercator, which stretches x and y but not z, and so flattens every slope".into()
             }),
         }
     }

@@ -131,12 +131,24 @@ impl Job<'_> {
                 && (is_las || name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_'))
         };
         if let Some(column) = columns.iter().find(|column| !is_taken(&column.name)) {
-            let remedy = if is_las { "rename it" } else { "write .las or .laz for it" };
+            let remedy =
+                if is_las { "rename it in the input" } else { "write .las or .laz for it" };
             self.warn(format!(
                 "PDAL refuses a file with a name such as `{}`; {remedy}",
                 column.name
             ));
         }
+    }
+
+    /// Warns if PDAL would misread a file because of an array or a list among `columns`.
+    pub fn warn_of_arrays(&mut self, columns: &[Packed]) {
+        let Some(Packed { name, .. }) = columns.iter().find(|it| !it.is_single()) else { return };
+        self.warn(match self.format {
+            CloudFormat::Pcd => {
+                format!("PDAL misreads all fields after the array `{name}`; write .ply for it")
+            }
+            _ => format!("PDAL refuses a file with the list `{name}`, and Open3D skips the list"),
+        });
     }
 
     /// Warns if a text or a list that is missing cannot be told from an empty one.

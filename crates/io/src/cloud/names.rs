@@ -17,7 +17,9 @@ fn normal_axis(name: &str) -> Option<usize> {
     let is_called = |stem: &str, axis: &str| {
         ["", "scalar"].iter().any(|start| is_same_name(name, &format!("{start}{stem}{axis}")))
     };
-    AXES.iter().position(|axis| ["n", "normal", "normals"].iter().any(|stem| is_called(stem, axis)))
+    AXES.iter().position(|axis| {
+        ["n", "norm", "normal", "normals"].iter().any(|stem| is_called(stem, axis))
+    })
 }
 
 /// Whether `name`, in a header of text, would be read as a second x, y or z, as a unit, or as none.

@@ -186,8 +186,13 @@ impl Packed {
     }
 
     pub fn converted(self, scalar: Scalar) -> Self {
+        self.mapped(scalar, |number| number)
+    }
+
+    /// The `value` of each of its numbers, as `scalar`.
+    pub fn mapped(self, scalar: Scalar, value: impl Fn(f64) -> f64) -> Self {
         let mut bytes = Vec::new();
-        self.numbers().for_each(|number| scalar.push(number, &mut bytes));
+        self.numbers().for_each(|number| scalar.push(value(number), &mut bytes));
         Self { scalar, bytes, ..self }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::lines::{Lines, is_padding};
+use super::names::{AXES, NORMALS};
 use super::packed::{Packed, Shape};
 use super::scalar::{Scalar, first};
 use super::stored::{GOES_ON, Plain, Stored};
@@ -262,8 +263,17 @@ impl Extras {
         position().ok_or("VIEWPOINT does not start with three numbers")
     }
 
-    /// Gives the colour back the type that it was declared with.
-    pub fn restore(&self, columns: &mut [Packed]) {
+    /// Gives the colour back the type that it was declared with, and normals the type of the
+    /// coordinates, in which Open3D reads them.
+    pub fn settle_types(&self, columns: &mut [Packed]) {
+        let is_vector = |it: &Packed| {
+            AXES.contains(&&*it.name) || NORMALS.iter().any(|normal| normal.1 == it.name)
+        };
+        let mut vectors: Vec<&mut Packed> = columns.iter_mut().filter(|it| is_vector(it)).collect();
+        if vectors.len() > AXES.len() && vectors.iter().any(|it| it.scalar != Scalar::F32) {
+            vectors.retain(|it| it.scalar != Scalar::F64);
+            vectors.into_iter().for_each(|it| *it = it.clone().converted(Scalar::F64));
+        }
         columns
             .iter_mut()
             .filter(|column| column.is_packed_colour() && self.float_colour)

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, LargeStringArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, LargeStringArray};
 
 use super::pieces::Contents;
-use super::roles::COLUMNS;
+use super::roles::{COLUMNS, WITHHELD};
 use super::{Attribute, Content, Extras, MAX_POINTS, check_width};
 use crate::Lookup;
 use crate::error::{InFile, Result};
@@ -42,7 +42,8 @@ pub(super) fn read_text(
         Some(axis) => axis,
         None => at + axes.iter().filter(|&&axis| axis > at).count(),
     };
-    let roles = positions.iter().map(|position| position.map(moved)).collect();
+    let roles: Positions = positions.iter().map(|position| position.map(moved)).collect();
+    let withheld = roles[WITHHELD];
     let axes: Vec<String> = axes.iter().map(|&at| names[at].into()).collect();
     let (mut rows, mut is_first) = (0, true);
     let mut next = move || {
@@ -62,12 +63,20 @@ pub(super) fn read_text(
         let coordinate = |(name, values)| Attribute::new(name, Float64Array::from(values));
         let text = table.text().expect("it is text");
         let (others, decimal_mark) = text.take_other_columns();
-        let others =
-            others.into_iter().map(|(name, cells)| Attribute::of(name, typed(cells, decimal_mark)));
+        let others = others.into_iter().zip(axes.len()..).map(|((name, cells), at)| {
+            let flags = (Some(at) == withheld).then(|| as_flags(&cells)).flatten();
+            Attribute::of(name, flags.unwrap_or_else(|| typed(cells, decimal_mark)))
+        });
         let columns = axes.iter().zip(coordinates).map(coordinate).chain(others);
         Ok(Some(Content::Table(columns.collect(), Extras::Text(text.has_remarks()))))
     };
     Ok((Box::new(std::iter::from_fn(move || next().transpose())), roles))
+}
+
+/// The `cells`, if each is true or false.
+fn as_flags(cells: &LargeStringArray) -> Option<ArrayRef> {
+    let flags = cells.iter().map(|cell| cell?.trim().to_lowercase().parse().ok());
+    Some(Arc::new(BooleanArray::from(flags.collect::<Option<Vec<bool>>>()?)))
 }
 
 /// Integers or floats, if every cell that is not blank is one. Anything else stays text,

@@ -104,14 +104,19 @@ impl Job<'_> {
         fields
     }
 
+    /// Converts any colours among `columns`, which are all attributes of some points.
+    pub fn convert_colours(&mut self, columns: &mut Vec<Attribute>) {
+        if self.colours.is_some_and(|colours| !colours.convert(columns)) {
+            self.warn("colours that are missing become 0, and those beyond the range of the first points are cut off".to_owned());
+        }
+    }
+
     /// The attributes that are kept of some points.
     pub fn attributes(&mut self, rows: Range<usize>) -> Vec<Attribute> {
         let (mut columns, fields) = (self.source.rows(rows), self.fields(0..0));
         columns.iter_mut().for_each(|column| column.origin = Some(column.name.clone()));
         self.name_axes(&mut columns);
-        if self.colours.is_some_and(|colours| !colours.convert(&mut columns)) {
-            self.warn_of_loss("colours beyond the range of the first points, so they are cut off");
-        }
+        self.convert_colours(&mut columns);
         columns.retain(|column| !self.replaces(&column.name, &fields));
         columns
     }
@@ -156,6 +161,7 @@ impl Job<'_> {
         }
         self.settle_names(packed.iter_mut().map(|column| &mut column.name));
         self.warn_of_names(&packed);
+        self.warn_of_arrays(&packed);
         packed
     }
 

@@ -42,6 +42,15 @@ pub struct CloudWriter {
 type Types = Vec<(String, DataType, bool)>;
 
 impl CloudFile {
+    fn is_in(&self, format: CloudFormat) -> bool {
+        matches!(
+            (format, &self.content),
+            (CloudFormat::Las { .. }, Content::Las(_))
+                | (CloudFormat::Ply, Content::Table(_, Extras::Ply(_)))
+                | (CloudFormat::Pcd, Content::Table(_, Extras::Pcd(_)))
+        )
+    }
+
     fn types(&self) -> Types {
         let types = self.rows(0..0).into_iter();
         types
@@ -132,7 +141,9 @@ impl CloudWriter {
     ) -> Result<()> {
         let _span = tracing::info_span!("write").entered();
         let Self { path, format, decimals, scales_colours, colours, warnings, file, sink } = self;
-        if let Some(found) = file.as_ref().and_then(|_| Colours::of(source, *format)) {
+        // Colours that stay in their format are as their readers know them.
+        let is_judged = file.is_some() && (*scales_colours || !source.is_in(*format));
+        if let Some(found) = is_judged.then(|| Colours::of(source, *format)).flatten() {
             *colours = scales_colours.then_some(found);
             warnings.extend(found.warning().filter(|_| !*scales_colours));
         }
@@ -203,7 +214,7 @@ fn start(mut file: OutputFile, las: Option<&LasFile>, total: usize, job: &mut Jo
             let extras =
                 if let Extras::Pcd(own) = extras { own.clone() } else { Default::default() };
             let mut columns = job.packed_rows(0..0);
-            extras.restore(&mut columns);
+            extras.settle_types(&mut columns);
             let is_skipped =
                 |it: &Packed| it.scalar == Scalar::F64 && ["x", "normal_x"].contains(&&*it.name);
             if extras.encoding != pcd::Encoding::Ascii && columns.iter().any(is_skipped) {
@@ -225,7 +236,7 @@ fn add_to_pcd(file: &mut OutputFile, extras: &pcd::Extras, job: &mut Job) -> Wri
     let len = job.source.len();
     let mut write = |rows: std::ops::Range<usize>| -> Written {
         let mut columns = job.packed_rows(rows.clone());
-        extras.restore(&mut columns);
+        extras.settle_types(&mut columns);
         Ok(file.write_all(&extras.rows(&columns, rows.len())?)?)
     };
     if extras.encoding == pcd::Encoding::Compressed {

@@ -6,7 +6,7 @@ use hitcube_stages::doublets::{Geometry, Module, Placement, Side};
 
 use crate::error::{InFile, Result};
 use crate::lookup::{Lookup, TableRoles};
-use crate::table::{Column, Kind, Rows, Table, TableSource, TableWriter};
+use crate::table::{Column, Fallback, Kind, Rows, Table, TableSource, TableWriter};
 
 const PLACEMENTS: [Placement; 3] = [Placement::Flat, Placement::Tilted, Placement::Endcap];
 const PLACEMENT_NAMES: &[&str] = &["flat", "tilted", "endcap"];
@@ -21,9 +21,9 @@ const COLUMNS: &[Column] = &[
     Column::required("phi", Kind::RADIANS),
     Column::required("scattering", Kind::RADIANS),
     Column::required("lever", Kind::CM),
-    Column::optional("pixel", Kind::Word(PIXEL_NAMES)),
-    Column::optional("tilt", Kind::RADIANS),
-    Column::optional("flipped", Kind::YES_OR_NO),
+    Column::optional("pixel", Kind::Word(PIXEL_NAMES)).or_else(&Fallback::PIXEL),
+    Column::optional("tilt", Kind::RADIANS).or_else(&Fallback::TILT),
+    Column::optional("flipped", Kind::YES_OR_NO).or_else(&Fallback::FLIPPED),
 ];
 
 pub(crate) const ROLES: TableRoles = ("geometry", COLUMNS);

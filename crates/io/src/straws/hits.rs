@@ -1,5 +1,6 @@
 //! Tables of hits: a stream with times, or events with drift radii.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use hitcube_truth::straws::{Origin, Piece, drift_time};
@@ -76,6 +77,12 @@ pub struct HitReader {
     rows_read: i64,
     /// The least and greatest event, and the same of the times.
     extents: [[i64; 2]; 2],
+    /// The first and the last time of each run.
+    runs: BTreeMap<i64, [i64; 2]>,
+}
+
+fn widened([low, high]: [i64; 2], &value: &i64) -> [i64; 2] {
+    [low.min(value), high.max(value)]
 }
 
 impl HitReader {
@@ -109,6 +116,7 @@ impl HitReader {
                 reads_truth: true,
                 rows_read: 0,
                 extents: [[i64::MAX, i64::MIN]; 2],
+                runs: BTreeMap::new(),
             }),
             (false, true, false) => Err(refuse(
                 "it has events and drift radii, but no times; give the time between events with ",
@@ -173,6 +181,20 @@ impl HitReader {
             && last_time.saturating_sub(first_time) <= window
     }
 
+    /// Whether the times of two runs overlap.
+    pub fn runs_overlap(&self) -> bool {
+        let mut spans: Vec<&[i64; 2]> = self.runs.values().collect();
+        spans.sort_unstable();
+        !spans.is_sorted_by(|a, b| a[1] < b[0])
+    }
+
+    fn note_runs(&mut self, runs: &[i64], times: &[i64]) {
+        for (&run, time) in runs.iter().zip(times) {
+            let span = self.runs.entry(run).or_insert([*time; 2]);
+            *span = widened(*span, time);
+        }
+    }
+
     /// The next hits, or `None` at the end.
     pub fn next_piece(&mut self) -> Result<Option<(Piece, Places)>> {
         if self.frame.is_some() && self.is_whole && !self.reads_truth {
@@ -204,10 +226,11 @@ impl HitReader {
         let (tubes, times) = (needed(TUBE).copied_ids()?, needed(TIME).values()?.0.to_vec());
         // The events serve only a warning, so they need not be numbers.
         if let Some(Ok((events, _))) = found.get(EVENT).map(|events| events.values()) {
-            let widen = |[low, high]: [i64; 2], &value: &i64| [low.min(value), high.max(value)];
             self.extents =
-                [&events[..], &times].map(|all| all.iter().fold([i64::MAX, i64::MIN], widen));
+                [&events[..], &times].map(|all| all.iter().fold([i64::MAX, i64::MIN], widened));
         }
+        let runs = found.get(RUN).and_then(|runs| Some(runs.values().ok()?.0.to_vec()));
+        self.note_runs(&runs.unwrap_or_default(), &times);
         self.rows_read = tubes.len() as i64;
         Ok(Some(Piece { tubes, times, origins: Vec::new() }))
     }
@@ -217,6 +240,9 @@ impl HitReader {
         let [tube, time, isochrone, event, x, y, step] =
             std::array::from_fn(|column| &chunk.columns[column]);
         let has_truth = self.reads_truth && self.has_truth();
+        if self.event_gap.is_none() {
+            self.note_runs(&chunk.columns[RUN].integers, &time.integers);
+        }
         for (row, &tube) in tube.integers.iter().enumerate() {
             let run = chunk.columns[RUN].integers.get(row).copied();
             let event = event.integers.get(row).map(|&event| self.events.number(run, event));
@@ -240,7 +266,7 @@ impl HitReader {
                 for (extent, value) in
                     self.extents.iter_mut().zip([event, piece.times[piece.tubes.len()]])
                 {
-                    *extent = [extent[0].min(value), extent[1].max(value)];
+                    *extent = widened(*extent, &value);
                 }
             }
             // Rows in order of time say nothing of the path, so it is taken to lead outwards.

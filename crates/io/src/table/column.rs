@@ -63,7 +63,7 @@ pub(crate) struct Column {
     /// Another column that serves the same end, so that a table may have only one of them.
     pub(super) rival: Option<&'static str>,
     /// Whether it holds the square of its unit.
-    is_squared: bool,
+    pub(super) is_squared: bool,
     /// What its floats are multiplied by as they are read.
     pub(super) scale: f64,
     /// Whether a table whose cells in it are of another kind passes for one without it.

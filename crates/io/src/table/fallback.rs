@@ -15,17 +15,22 @@ pub(crate) struct Fallback {
 
 impl Fallback {
     pub const EVENT: Self = Self::new(
-        "ev|iev|nev|evt|evid|evno|evnum|event|entry|trig|frame|spill|bx|bcid|bunch|crossing|shot",
+        "ev|iev|nev|evt|evid|evno|evnum|event|entry|trig|frame|spill|bx|bcid|bunch|crossing|shot|eid|rof|readout",
         "all its rows are one event",
     );
     pub const RUN: Self = Self::new("run|fill", "rows with one event number are one event");
     pub const HIT_ID: Self = Self::new("hitid|hitindex|hitno|hitnum", "a hit is known by its row");
     pub const TIME: Self = Self::new("time|toa|tdc|stamp|ts", "times are not used");
-    pub const ALPHA: Self = Self::new("alpha|angle|rotation", "each sensor faces the axis");
+    pub const ALPHA: Self =
+        Self::new("alpha|angle|rotation|sensorphi|modulephi", "each sensor faces the axis");
     pub const ERRORS: Self = Self::new(
         "err|sigma|sigx|sigy|sigz|sigu|sigv|unc|std|var|cov|reso|resx|resy|resz|dx|dy|dz|du|dv|ex|ey|ez|sx|sy|sz",
         "the hits get the detector's resolution",
     );
+    pub const CORRELATION: Self = Self::new("corr|cov", "the errors are not correlated");
+    pub const PIXEL: Self = Self::new("pix", "no sensor has pixels");
+    pub const TILT: Self = Self::new("tilt|angle", "no module is tilted");
+    pub const FLIPPED: Self = Self::new("flip|invert", "no module is flipped");
 
     const fn new(stems: &'static str, effect: &'static str) -> Self {
         Self { stems, effect, unless: None }

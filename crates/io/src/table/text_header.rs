@@ -15,6 +15,9 @@ const SAMPLE_LINES: usize = 50;
 const SAMPLE_BYTES: usize = 1 << 16;
 /// Fewer rows may rise by chance.
 const TELLING_ROWS: usize = 10;
+/// No coordinate of a map is this large, but the seconds of today's clocks are.
+const VAST: f64 = 1e9;
+const PANDAS_HEADER: &str = "the first row counts from 0, as a header by pandas does";
 
 type Line = Vec<u8>;
 
@@ -57,13 +60,38 @@ fn separator_of_row(line: &[u8], places: &[(usize, &Column)]) -> Option<u8> {
     // The comma goes last, since it may be a decimal mark.
     b";\t| ,".iter().copied().filter(|_| !is_comment(line)).find(|&separator| {
         let cells = split(line, separator);
-        places.iter().all(|&(at, column)| {
-            cells.get(at).is_some_and(|cell| match column.kind {
-                Kind::Word(_) => true,
-                _ => is_number(cell) && !cell.ends_with(','),
+        cells.len() > 1
+            && places.iter().all(|&(at, column)| {
+                cells.get(at).is_some_and(|cell| match column.kind {
+                    Kind::Word(_) => true,
+                    _ => is_number(cell) && !cell.ends_with(','),
+                })
             })
-        })
     })
+}
+
+/// The unit of each position that has one, if `line` is a row of units below the `header`. It may be
+/// a comment, and have anything for a column that counts. Dashes alone state no unit.
+fn units_in(
+    line: &[u8],
+    separator: u8,
+    header: &[String],
+    wanted: &Wanted,
+) -> Option<Vec<(usize, String)>> {
+    let cells = match names(line, separator) {
+        cells if cells.len() == header.len() || !is_comment(line) => cells,
+        _ => return None,
+    };
+    let positions = wanted.positions(header).ok()?;
+    let own = wanted.columns.iter().zip(positions).filter_map(|(column, at)| {
+        let is_measured = column.kind.is_float() || !column.unit().is_empty();
+        Some((at.filter(|_| is_measured)?, cells.get(at?)?.trim_matches(['(', ')', '[', ']'])))
+    });
+    let (units, others): (Vec<_>, Vec<_>) = own.partition(|it| is_unit(it.1));
+    let is_rule =
+        line.contains(&b'-') && cells.iter().all(|it| it.bytes().all(|byte| byte == b'-'));
+    (is_rule || !units.is_empty() && others.iter().all(|it| it.1 == "1" || !is_number(it.1)))
+        .then(|| units.into_iter().map(|(at, unit)| (at, unit.into())).collect())
 }
 
 struct Search<'a> {
@@ -146,6 +174,16 @@ impl Search<'_> {
         start =
             filled_above(&self.lines, start).filter(|it| is_cloud && is_count(it)).unwrap_or(start);
 
+        // A row of units, with the names above it, goes back among the rows.
+        let has_units = |&at: &usize| {
+            filled_above(&self.lines, at).is_some_and(|above| {
+                let given = names(&self.lines[above], separator);
+                given.len() == width
+                    && units_in(&self.lines[at], separator, &given, self.wanted).is_some()
+            })
+        };
+        start = filled_above(&self.lines, start).filter(has_units).unwrap_or(start);
+
         let mut header = self.header_above(start, separator)?;
         let rows = header.rows();
         // The first row may end in blank cells.
@@ -171,9 +209,14 @@ impl Search<'_> {
                     && (!is_comment(&self.lines[at]) || self.wanted.missing(&given) == 0) =>
             {
                 (header.names, header.written) = (given.clone(), given);
+                header.take_units(self.wanted);
                 remarks -= 1;
             }
-            _ if self.wanted.are_all_placed() => {}
+            _ if self.wanted.are_all_placed() => {
+                header.warnings.extend(rows.first().is_some_and(|row| counts_from_zero(row)).then(
+                    || Message::new(format!("{PANDAS_HEADER}, and is read as a row all the same")),
+                ))
+            }
             above => {
                 let is_like_header = |(at, given): &(usize, Vec<String>)| {
                     given.len() == width
@@ -197,20 +240,24 @@ impl Search<'_> {
     }
 }
 
+fn counts_from_zero(row: &[String]) -> bool {
+    row.iter().filter(|it| !it.is_empty()).zip(0..).all(|(cell, at)| cell.parse() == Ok(at))
+}
+
 /// Why the column `x` of these `rows`, which have no header, may be no coordinate.
 fn doubt(rows: &[Vec<String>], x: usize, width: usize) -> Option<String> {
     let cells: Vec<&String> = rows.iter().filter_map(|row| row.get(x)).collect();
     let is_whole = |cell: &&String| cell.parse::<i64>().is_ok();
     let rises = cells.iter().map(|cell| cell.parse::<f64>().ok()).is_sorted_by(|a, b| a < b);
-    let counts = |row: &Vec<String>| {
-        row.iter().filter(|it| !it.is_empty()).zip(0..).all(|(cell, at)| cell.parse() == Ok(at))
-    };
-    let reason = if rows.first().is_some_and(counts) {
-        "the first row counts from 0, as a header by pandas does"
+    let is_vast = |cell: &&String| cell.parse().is_ok_and(|it: f64| it > VAST);
+    let reason = if rows.first().is_some_and(|row| counts_from_zero(row)) {
+        PANDAS_HEADER
     } else if width > 3 && cells.len() > 1 && cells.iter().all(is_whole) {
         "x holds only whole numbers, as a point's number does, or a number that is split at a decimal comma"
     } else if width > 3 && cells.len() >= TELLING_ROWS && rises {
         "x rises from row to row, as a time does"
+    } else if width > 3 && cells.iter().any(is_vast) {
+        "x is above a billion, as a time is"
     } else {
         return None;
     };
@@ -231,18 +278,9 @@ impl Header {
 
     /// Joins a row of units to the names above it.
     fn take_units(&mut self, wanted: &Wanted) {
-        let Some((at, line)) = self.row_lines().next() else { return };
-        let cells = split(line, self.separator);
-        let units: Vec<&str> =
-            cells.iter().map(|it| it.trim_matches(['(', ')', '[', ']'])).collect();
-        let positions = wanted.positions(&self.names).unwrap_or_default();
-        let mut own = positions.iter().flatten().filter_map(|&position| units.get(position));
-        if own.clone().any(|it| is_unit(it)) && own.all(|it| !is_number(it)) {
-            for &position in positions.iter().flatten() {
-                if let Some(unit) = units.get(position).filter(|it| is_unit(it)) {
-                    self.names[position] += &format!(" ({unit})");
-                }
-            }
+        let Some(at) = self.first_lines.iter().position(|line| !is_blank(line)) else { return };
+        if let Some(units) = units_in(&self.first_lines[at], self.separator, &self.names, wanted) {
+            units.into_iter().for_each(|(at, unit)| self.names[at] += &format!(" ({unit})"));
             self.first_lines[at] = b"\n".into();
         }
     }

@@ -10,7 +10,7 @@ use csv::ByteRecord;
 use super::guard::{is_like_rows, unguarded};
 use super::number::Numbers;
 use super::text_header::{Header, find_header};
-use super::text_layout::{Lines, as_text, cells, count_in, csv_reader};
+use super::text_layout::{Lines, as_text, cells, count_in, csv_reader, names};
 use super::{CHUNK_ROWS, Chunk, Column, Fault, Kind, Positions, Wanted};
 use crate::{Lookup, Message, counted};
 
@@ -133,9 +133,10 @@ impl TextTable {
                     "line {next_line}: a quote takes in the rows up to line {line}; remove or double it"
                 ));
             }
-            if self.is_filler(&record) {
-                self.header.has_remarks |= record.as_slice().starts_with(b"# ");
-            } else if !self.take_count(&record, line) {
+            if record.as_slice().starts_with(b"#") && self.take_comment(&record, line)? {
+                continue;
+            }
+            if !self.is_filler(&record) && !self.take_count(&record, line) {
                 self.read_row(&record, &mut chunk);
                 chunk.places.push(line);
                 if !notes_faults && !chunk.faults.is_empty() {
@@ -185,15 +186,39 @@ impl TextTable {
         separators + 1 >= self.wanted.len() && !cell.starts_with(b"'") && is_like_rows(cell)
     }
 
-    /// Whether a row is blank, a comment, or the header again, as where files were joined.
+    /// Whether `record`, which starts with #, is a comment. With all its cells it may be a row that
+    /// starts with a label, or with a spreadsheet's error such as #N/A.
+    fn take_comment(&mut self, record: &ByteRecord, line: u64) -> Result<bool, String> {
+        let cells: Vec<&[u8]> = cells(record, self.header.separator).collect();
+        let given = names(&cells.join(&self.header.separator), self.header.separator);
+        let written = &self.header.written;
+        if given == *written {
+            return Ok(true);
+        } else if !written.is_empty()
+            && written.iter().all(|name| given.contains(name))
+            && given.len() == written.len()
+        {
+            return Err(format!("line {line}: the header comes again, in another order"));
+        }
+        let is_label = self.wanted[0].is_none();
+        let is_row = cells.len() == self.wanted.len()
+            && match cells[0].get(1) {
+                None | Some(b' ') => false,
+                Some(next) => is_label || *next == b'#' || next.is_ascii_uppercase(),
+            };
+        if is_row && is_label {
+            let fact = "a line that starts with # and has all cells is read as a row; put a space after the # of a comment";
+            self.lookup.warn(&self.path, Message::new(fact));
+        }
+        self.header.has_remarks |= !is_row;
+        Ok(!is_row)
+    }
+
+    /// Whether a row is blank, or the header again, as where files were joined.
     fn is_filler(&self, record: &ByteRecord) -> bool {
         let cells = cells(record, self.header.separator).map(<[u8]>::trim_ascii);
         match cells.clone().next().and_then(<[u8]>::first) {
             Some(b'0'..=b'9' | b'-') => false,
-            // With all its cells it may be a row that starts with a label, or with #N/A.
-            Some(b'#') => {
-                cells.clone().count() != self.wanted.len() || record.as_slice().starts_with(b"# ")
-            }
             _ => {
                 let unmarked = cells
                     .clone()
@@ -271,6 +296,9 @@ mod tests {
             "hit_id,x\n,[mm]\n1,0.5\n2,-3\n",
             "\"hit_id\" \"x\"\n\"a\" 1 0.5\n\"b\" 2 -3\n",
             "hit_id\tx\tnote\n1\t0.5\n2\t-3\n",
+            "hit_id,x\n1,mm\n1,0.5\n#7,7\n2,-3\n",
+            "hit_id x\n# - mm\n1 0.5\n# remark\n2 -3\n",
+            "hit_id x\n------ -\n1 0.5\n2 -3\n",
             "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
         ] {
             assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
@@ -301,8 +329,13 @@ mod tests {
                 "note,hit_id,x\n\",1,0.5\n\",2,3\n",
                 "line 2: a quote takes in the rows up to line 3; remove or double it",
             ),
-            ("hit_id,x (cm)\n", "line 1: the column `x` is in cm, and must be in mm"),
-            ("hit_id,x\n-,cm\n", "line 1: the column `x` is in cm, and must be in mm"),
+            ("hit_id,x (m)\n", "line 1: the column `x` is in m, and must be in mm"),
+            (
+                "hit_id,x\n#,cm\n",
+                "line 1: the column `x` is in cm, and must be in mm; convert it, or give `length_unit`",
+            ),
+            ("hit_id x\n# - um\n", "line 1: the column `x` is in um, and must be in mm"),
+            ("# hit_id,x\n1,2\n# x,hit_id\n", "line 3: the header comes again, in another order"),
             (
                 "hit_id,x,X\n",
                 "line 1: columns 2 and 3, \"x\" and \"X\", could both be `x`; choose one with `columns`",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::names::{any_unit_of, is_same_name, letters, unit_of};
+use super::names::{any_unit_of, is_same_name, is_unit, letters, unit_of};
 use super::{Column, Kind};
 use crate::lookup::COLUMNS;
 use crate::{Lookup, Message};
@@ -160,6 +160,27 @@ impl Wanted {
         }
     }
 
+    /// Refuses a `unit` in the name of `column`, which has another. The user may vouch for a word
+    /// that is no known unit.
+    fn judge_unit(&self, column: &Column, unit: &str) -> Result<(), Message> {
+        let (role, own) = (self.lookup.key(column.role()), column.unit());
+        let base = unit.trim_end_matches(['^', '*', '2', '²']);
+        let power = if column.is_squared { "²" } else { "" };
+        let fact =
+            Message::new(format!("the column `{role}` is in {unit}, and must be in {own}{power}"));
+        let is_length = |it: &&str| ["mm", "cm"].contains(it);
+        match (is_unit(base), self.lookup.choice(column)) {
+            (false, Some(_)) => Ok(()),
+            (false, None) => {
+                Err(fact.text("; if that is no unit, choose the column with ").option(COLUMNS))
+            }
+            _ if [base, own].iter().all(is_length) && role == column.role() => {
+                Err(fact.text("; convert it, or give ").option("length_unit"))
+            }
+            _ => Err(fact),
+        }
+    }
+
     /// The one of its `candidates` that is `column`.
     fn settle(
         &self,
@@ -172,10 +193,7 @@ impl Wanted {
             [] => Ok(None),
             [at] => match any_unit_of(&names[at]) {
                 Some(unit) if !unit.starts_with(&column.unit().to_lowercase()) => {
-                    let own = column.unit();
-                    Err(Message::new(format!(
-                        "the column `{role}` is in {unit}, and must be in {own}"
-                    )))
+                    self.judge_unit(column, &unit).map(|()| Some(at))
                 }
                 _ => Ok(Some(at)),
             },
@@ -242,7 +260,9 @@ impl Wanted {
         let fallbacks = both().filter(|it| it.1.is_none() && self.lookup.choice(it.0).is_none());
         let fallbacks = fallbacks.filter_map(|(column, _)| {
             let fallback = column.fallback.filter(|it| !it.unless.is_some_and(has))?;
-            let name = unused.iter().find(|name| fallback.may_be(name))?;
+            // Without a header, any column may be the event.
+            let is_nameless = |name: &str| column.is_group && name.starts_with("column_");
+            let name = unused.iter().find(|name| fallback.may_be(name) || is_nameless(name))?;
             let is_numbered = self.is_nested && column.is_group;
             let effect = if is_numbered { "its rows count from 0" } else { fallback.effect };
             let role = self.lookup.key(column.role());

@@ -122,6 +122,9 @@ impl Tally {
             reader.events_pile_up(2 * i64::from(config.window)).then(|| {
                 Message::new("all events lie at about one time, so tracks mix them; times must run on from event to event")
             }),
+            reader.runs_overlap().then(|| {
+                Message::new("the times of the runs overlap, so tracks mix them; give each run on its own")
+            }),
             tubes.iter().all(|tube| tube.row > 0).then(|| {
                 Message::new("the tubes have no row 0; rows count from 0, and `pivot_rows` names three of them")
             }),

@@ -8,6 +8,7 @@ use hitcube_io::{Lookup, Message};
 use hitcube_stages::tensor::{Config, Field, TYPICAL_NEIGHBOURS, is_finite, suggest_radius};
 
 use super::input::CLOUD;
+use super::rounding::{float_step, rounding_steps};
 
 /// The points by which a cloud is first judged.
 const SAMPLE: usize = 64;
@@ -38,14 +39,6 @@ fn looks_like_degrees(sample: &[[f64; 3]], points: &[[f64; 3]]) -> bool {
     // A sample that is out of range proves that the cloud is.
     let spreads = spreads_if_in_range(sample).and_then(|_| spreads_if_in_range(points));
     spreads.is_some_and(|(across, up)| across > 0.0 && up > 100.0 * across)
-}
-
-/// The step of `f32` among `values`, if they have been rounded to it: all fit it, and some need its
-/// last bit.
-fn float_step(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let fit = values.clone().all(|value| f64::from(value as f32) == value);
-    let odd = values.map(|value| (value as f32).abs()).filter(|it| fit && it.to_bits() % 2 == 1);
-    odd.map(|value| f64::from(value - value.next_down())).fold(0.0, f64::max)
 }
 
 /// The checks of each cloud or tile.
@@ -82,13 +75,12 @@ impl Checks {
         points: &[[f64; 3]],
     ) -> Option<String> {
         let declared = file.map_or([0.0; 3], CloudFile::steps);
+        let rounded = rounding_steps(points);
         let step_of = |axis: usize| {
             let values = sample.iter().map(move |point| point[axis]);
             let varies = values.clone().any(|value| value != sample[0][axis]);
-            (
-                ["x", "y", "z"][axis],
-                if varies { float_step(values).max(declared[axis]) } else { 0.0 },
-            )
+            let stored = if varies { float_step(values).max(declared[axis]) } else { 0.0 };
+            (["x", "y", "z"][axis], stored.max(rounded[axis]))
         };
         let (axis, step) = (0..3).map(step_of).max_by(|a, b| a.1.total_cmp(&b.1))?;
         let has_shapes = self.config.fields.iter().any(|&it| it != Field::Neighbours);
@@ -100,15 +92,13 @@ impl Checks {
     /// Warns of what is doubtful in `points`, which may be those of `file`.
     pub fn cloud(&self, file: Option<&CloudFile>, points: &[[f64; 3]]) {
         let (path, sample) = (file.map_or(Path::new(CLOUD), CloudFile::path), &sample_of(points));
-        let degrees = (file.is_some_and(CloudFile::is_geographic)
+        let degrees = (file.is_some_and(|it| it.crs().is_geographic())
             || looks_like_degrees(sample, points))
         .then(|| {
             "x and y look like degrees, in which a radius means nothing; project the cloud first"
                 .into()
         });
-        let distortion = file
-            .and_then(CloudFile::distortion)
-            .map(|fact| format!("by its coordinate system, {fact}; reproject the cloud first"));
+        let distortion = file.and_then(|it| it.crs().warning());
         for warning in
             [degrees, distortion, self.coarse_step(file, sample, points)].into_iter().flatten()
         {
@@ -147,7 +137,7 @@ pub(super) struct Systems(Vec<(Option<CoordinateSystem>, PathBuf)>);
 impl Systems {
     /// Refuses a tile in another system, and warns of one that may be.
     pub fn add(&mut self, tile: &CloudFile) -> hitcube_io::Result<Option<Message>> {
-        let system = tile.coordinate_system();
+        let system = tile.crs().horizontal();
         if tile.is_empty() || self.0.iter().any(|known| known.0 == system) {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ mod options;
 mod output;
 mod parts;
 mod resident;
+mod rounding;
 mod search;
 mod summary;
 mod tiles;

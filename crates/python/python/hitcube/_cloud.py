@@ -14,6 +14,9 @@ from hitcube._inputs import Columns, Path, as_json, existing, is_from, is_path
 from hitcube._tables import batch_of, values_of
 from hitcube._warnings import warn
 
+# The ids of LAS's records of a coordinate system.
+_WKT, _GEO_KEYS = 2112, 34735
+
 
 def _laspy_names(cloud: Any) -> list[str]:
     if not hasattr(cloud, "point_format"):
@@ -30,6 +33,18 @@ def _attribute(cloud: Any, name: str) -> NDArray[Any]:
         needed = "each of x, y and z" if name in ("x", "y", "z") else f"`{name}`"
         raise ValueError(f"the cloud needs one {needed}, and has {known}")
     return np.asarray(cloud[found[0]] if is_from(cloud, "laspy") else values_of(cloud, found[0]))
+
+
+def _warn_of_crs(cloud: Any) -> None:
+    """Gives laspy's `cloud` the warning that its file would get. A chunk of points has no header."""
+    header = getattr(cloud, "header", None)
+    records = [] if header is None else [*header.vlrs, *(header.evlrs or [])]
+    data = {
+        it.record_id: it.record_data_bytes() for it in records if it.user_id == "LASF_Projection"
+    }
+    wkt = data.get(_WKT, b"").decode(errors="replace").strip("\0") or None
+    if warning := _hitcube.crs_warning(wkt, data.get(_GEO_KEYS, b"")):
+        warn(f"the cloud: {warning}")
 
 
 def _open3d_positions(cloud: Any) -> Any:
@@ -150,6 +165,7 @@ def cloud_of(cloud: Any, argument: str, classes: Sequence[int], *, is_mapped: bo
         return [existing(path) for path in ([cloud] if is_path(cloud) else cloud)]
     if not is_from(cloud, "laspy"):
         return _given(cloud, argument)
+    _warn_of_crs(cloud)
     is_out = np.isin(_attribute(cloud, "classification"), classes) if len(classes) else None
     if is_mapped:
         table = {name: np.asarray(cloud[name]) for name in _laspy_names(cloud)}

@@ -43,12 +43,28 @@ fn in_steps(column: Packed, job: &mut Job) -> Packed {
     } else if column.numbers().any(f64::is_nan) {
         return column;
     }
-    let steps = |degrees: f64| (degrees * 1e3 / SCAN_ANGLE.1).round();
-    if column.numbers().any(|it| (steps(it) * SCAN_ANGLE.1 / 1e3) as f32 != it as f32) {
+    if column.numbers().any(|it| (angle_steps(it) * SCAN_ANGLE.1 / 1e3) as f32 != it as f32) {
         job.warn_of_loss(format!("every digit of `{name}`, which is rounded to 0.006 degrees"));
     }
-    let bytes = column.numbers().flat_map(|it| (steps(it) as i16).to_le_bytes()).collect();
-    Packed { scalar: Scalar::I16, bytes, ..column }
+    column.mapped(Scalar::I16, angle_steps)
+}
+
+fn angle_steps(degrees: f64) -> f64 {
+    (degrees * 1e3 / SCAN_ANGLE.1).round()
+}
+
+/// What a standard field that no attribute fits is filled with: the angle of the older point formats,
+/// and marks that have gaps or other numbers.
+fn derived(slot: &Slot, columns: &[Packed]) -> Option<Packed> {
+    let (name, value): (_, fn(f64) -> f64) = match &*slot.name {
+        "scan_angle" => {
+            ("scan_angle_rank", |it| if it.abs() <= 180.0 { angle_steps(it) } else { 0.0 })
+        }
+        "withheld" => ("withheld", |it| (it.abs() > 0.0).into()),
+        _ => return None,
+    };
+    let column = columns.iter().find(|it| is_same_name(&it.name, name))?;
+    Some(column.clone().mapped(slot.scalar, value))
 }
 
 /// The steps in a unit: the fewest that give back every one of `values`, which reach
@@ -106,6 +122,13 @@ impl LasFile {
             point_size += extra.slot.size();
             slots.push(extra.slot.clone());
             extras.push(extra);
+        }
+
+        for slot in free {
+            if let Some(column) = derived(&slot, &columns) {
+                columns.push(column);
+                slots.push(slot);
+            }
         }
 
         let mut points = vec![0; source.len() * point_size];

@@ -151,11 +151,9 @@ impl LasFile {
         self.crs_wkt().is_some() || self.record(GEO_KEYS).is_some()
     }
 
-    /// The value of one of GeoTIFF's keys.
-    pub fn geo_key(&self, id: u16) -> Option<u16> {
-        let keys = self.record(GEO_KEYS)?.data.as_chunks::<8>().0.iter().skip(1);
-        let mut keys = keys.map(|key| [0, 2, 6].map(|at| u16::from_le_bytes(first(&key[at..]))));
-        keys.find(|key| key[..2] == [id, 0]).map(|key| key[2])
+    /// Its directory of GeoTIFF keys, which may be empty.
+    pub fn geo_keys(&self) -> &[u8] {
+        self.record(GEO_KEYS).map_or(&[], |record| &record.data)
     }
 
     /// The names of the records that are not about the coordinate system, if there are any.

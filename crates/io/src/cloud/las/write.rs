@@ -6,8 +6,10 @@ use std::ops::Range;
 use laz::{LazItemRecordBuilder, LazVlr, ParLasZipCompressor};
 use rayon::prelude::*;
 
-use super::layout::{ExtraField, standard_size};
+use super::layout::{ExtraField, standard_fields, standard_size};
 use super::{COMPRESSED, EXTRA_BYTES, LASZIP, LasFile, Record, WAVEFORMS, at, put};
+use crate::cloud::Content;
+use crate::cloud::colours::CHANNELS;
 use crate::cloud::packed::Packed;
 use crate::cloud::scalar::Scalar;
 use crate::cloud::write::{Job, Written};
@@ -165,7 +167,28 @@ impl LasFile {
                 rest.split_off_mut(..cell.len()).expect("the point has room").copy_from_slice(cell);
             }
         });
+        // A table's colours were converted as it became LAS.
+        if job.colours.is_some() && matches!(job.source.content, Content::Las(_)) {
+            self.convert_colours(rows, &mut bytes, point_size, job);
+        }
         bytes
+    }
+
+    /// Converts the colours of some `rows`, whose records of `size` are `bytes`.
+    fn convert_colours(&self, rows: Range<usize>, bytes: &mut [u8], size: usize, job: &mut Job) {
+        let (mut columns, slots) = (job.source.rows(rows), standard_fields(self.format));
+        job.convert_colours(&mut columns);
+        for name in CHANNELS {
+            let slot = slots.iter().find(|slot| slot.name == name);
+            let column = columns.iter().find(|it| it.name == name).and_then(Packed::of);
+            let Some((slot, column)) = slot.zip(column) else {
+                return job.warn(
+                    "the colours are not converted, since they are in extra bytes".to_owned(),
+                );
+            };
+            let points = bytes.chunks_exact_mut(size).enumerate();
+            points.for_each(|(row, point)| put(point, slot.offset, column.cell(row)));
+        }
     }
 }
 
