@@ -16,7 +16,8 @@ pub fn run_readers(readers: &[String]) -> Result<()> {
     }
     all.sort();
     ensure!(readers.iter().all(|name| all.contains(name)), "the readers are {}", all.join(", "));
-    shell::output(&mut cargo("fuzz --version")).context("run `cargo install cargo-fuzz` first")?;
+    shell::output(&mut cargo("fuzz --version"))
+        .context("run `cargo install --locked cargo-fuzz` first")?;
     let folder = shell::target()?.join("fuzz");
     for name in if readers.is_empty() { &all } else { readers } {
         let corpus = folder.join("corpus").join(name);

@@ -45,13 +45,26 @@ fn is_binary(head: &[u8], first_line: &[u8]) -> bool {
 }
 
 fn is_pcd<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
-    let is_key = |line: &[u8], key: &str| {
-        let word = line.split(u8::is_ascii_whitespace).next();
-        word.is_some_and(|word| word.eq_ignore_ascii_case(key.as_bytes()))
+    let is_entry = |line: &[u8], key: &str, starts: &[&str]| {
+        let line = line.to_ascii_lowercase();
+        let value = line.strip_prefix(key.as_bytes());
+        let value = value.filter(|it| it.first().is_some_and(u8::is_ascii_whitespace));
+        value.is_some_and(|value| {
+            starts.iter().any(|it| value.trim_ascii().starts_with(it.as_bytes()))
+        })
     };
-    let has = |key| lines.clone().any(|line| is_key(line, key));
-    (has("FIELDS") || has("COLUMNS")) && (has("DATA") || has("SIZE"))
+    let has = |key, starts: &[&str]| lines.clone().any(|line| is_entry(line, key, starts));
+    (has("fields", &[""]) || has("columns", &[""]))
+        && (has("data", &["ascii", "binary"]) || has("size", &["1 ", "2 ", "4 ", "8 "]))
         || lines.next().is_some_and(|first| first.starts_with(b"# .PCD"))
+}
+
+/// Whether the first of `lines` is a whole object, as a table's title, and no JSON follows.
+fn is_json_title<'a>(mut lines: impl Iterator<Item = &'a [u8]>) -> bool {
+    lines.next().is_some_and(|first| first.ends_with(b"}"))
+        && lines
+            .next()
+            .is_some_and(|next| next[0].is_ascii_alphanumeric() || b"#\"".contains(&next[0]))
 }
 
 impl Format {
@@ -73,7 +86,9 @@ impl Format {
                     "it is a mesh in OFF, which hitcube does not read; convert it to PLY".into()
                 );
             }
-            (_, [b'{', ..] | [b'['] | [b'[', b'{', ..]) => Self::Json,
+            (_, [b'{', ..] | [b'['] | [b'[', b'{', ..]) if !is_json_title(lines.clone()) => {
+                Self::Json
+            }
             _ if is_pcd(lines) => Self::Pcd,
             (_, first) if is_binary(head, first) => {
                 return Err("it is damaged, or binary data of no known format, or UTF-16 without a byte order mark".into());

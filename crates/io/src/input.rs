@@ -20,6 +20,8 @@ type Bytes = BufReader<Box<dyn Read + Send>>;
 pub(crate) struct Input {
     pub path: PathBuf,
     pub gzipped: bool,
+    /// Whether a byte order mark may have been taken off, so that the bytes are not the file's.
+    pub is_decoded: bool,
     bytes: Bytes,
 }
 
@@ -115,7 +117,7 @@ impl Input {
                 unpacked: 0,
             });
         }
-        Ok(Self { path: path.to_owned(), gzipped, bytes })
+        Ok(Self { path: path.to_owned(), gzipped, is_decoded: false, bytes })
     }
 
     /// The first `count` bytes, which stay unread.
@@ -141,7 +143,7 @@ impl Input {
     pub fn into_text(self) -> Self {
         let text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.bytes);
-        Self { bytes: buffered(text), ..self }
+        Self { bytes: buffered(text), is_decoded: true, ..self }
     }
 
     pub fn into_reader(self) -> impl BufRead + Send + 'static {

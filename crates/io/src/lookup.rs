@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::events::NO_RUN;
 use crate::table::{Column, ColumnMap, Wanted};
 use crate::{Error, Message};
 
@@ -33,6 +34,8 @@ struct Log {
     unused: BTreeSet<String>,
     /// The choices that some table was read with.
     applied: BTreeSet<(&'static str, &'static str)>,
+    /// The numbers of the runs that have names.
+    runs: BTreeMap<String, i64>,
     warnings: Vec<(PathBuf, Message)>,
     /// How many of those have been taken.
     taken: usize,
@@ -135,6 +138,19 @@ impl Lookup {
         }
         let room = if self.table.is_empty() { MOST_UNUSED - log.unused.len() } else { 0 };
         log.unused.extend(unused.filter(|name| !name.is_empty()).take(room).cloned());
+    }
+
+    /// A number for the run `name`, which is no whole number. It holds for all files.
+    pub(crate) fn number_run(&self, path: &Path, name: &str) -> i64 {
+        if ["", "NA", "NaN", "nan"].contains(&name) {
+            let fact =
+                format!("rows with a blank `run` are taken for a run of their own, {NO_RUN}");
+            self.warn(path, Message::new(fact));
+            return NO_RUN;
+        }
+        let runs = &mut self.log().runs;
+        let next = NO_RUN - 1 - runs.len() as i64;
+        *runs.entry(name.into()).or_insert(next)
     }
 
     /// Notes a `warning` about the file at `path`. Several files give it once.

@@ -90,6 +90,23 @@ def test_points_that_are_withheld_are_no_ones_neighbours(tmp_path):
     assert read(tmp_path / "back.las")["z"] == points[:, 2].tolist()
     kept = run("tensor", tmp_path / "in.las", radius=1, columns="withheld=")
     assert kept.summary["left_out"] == 0
+    cloud.classification[:7] = 7
+    kept = run("tensor", cloud, radius=1, columns="withheld=", exclude_classes=[7])
+    assert kept.summary["left_out"] == 7
+
+
+def test_a_blank_among_flags_is_not_withheld(tmp_path):
+    (tmp_path / "in").write_text("x,y,z,withheld\n0,0,0,True\n1,0,0,\n2,0,0,False\n")
+    assert run("tensor", tmp_path / "in", radius=1).summary["left_out"] == 1
+
+
+def test_a_byte_order_mark_is_passed_over_under_a_bound_on_memory(tmp_path):
+    path = write_ply(tmp_path / "in.ply", records(), text=True)
+    text = path.read_text()
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_text(text, encoding)
+        report = run("tensor", path, radius=1, memory="1G", output=tmp_path / "out.ply")
+        assert report.summary["points"] == 400
 
 
 METRES = 'PROJCS["p",GEOGCS["g",UNIT["degree",0.01745]],UNIT["metre",1]]'

@@ -232,5 +232,65 @@ def test_comments_keep_their_bytes(tmp_path, write, before, comment):
 def test_other_coordinates_leave_x_y_and_z_as_they_are(tmp_path):
     source = table_of(tmp_path, above=GRID[:, 0])
     output, report = convert(source, "out.las", columns={"z": "above"})
-    assert np.allclose(report.results["nz"], np.sqrt(0.5))
+    assert np.allclose(report.results["nz"], np.sqrt(0.5)) and warns(report, "`y` and `above`")
     assert (read(output)["z"], read(output)["above"]) == ([0] * 400, GRID[:, 0].tolist())
+
+
+def test_colours_have_one_range_over_pieces_and_tiles(tmp_path):
+    points = np.random.default_rng(1).uniform(0, 40, (6000, 3))
+    grey = np.repeat([0, 255], [5000, 1000])
+    late = saved(new_las(points, 7, red=grey, green=grey, blue=grey), tmp_path)
+    assert warns(convert(late, "out.ply", memory="8M")[1], "scale_colours")
+    assert read(convert(late, "out.ply", memory="8M", scale_colours=True)[0])["red"][-1] == 255
+    tiles = [
+        saved(new_las(GRID + at, 7, red=red), tmp_path, f"{red}.las")
+        for at, red in [(0, 200), (9, 60_000)]
+    ]
+    (tmp_path / "out").mkdir()
+    run("tensor", tiles, radius=1, output=tmp_path / "out", scale_colours=True)
+    assert read(tmp_path / "out/200.las")["red"][0] == 200
+
+
+@pytest.mark.parametrize("between", ["ply", "csv"])
+def test_a_packed_colour_is_known_in_a_wider_type(tmp_path, between):
+    wide, _ = convert(write_pcd(tmp_path / "in", records(rgb=np.uint32(0xFF8000))), f"a.{between}")
+    assert warns(convert(wide, "out.pcd")[1], "scale_colours")
+    assert read(convert(wide, "out.las", scale_colours=True)[0])["green"][0] == 128 * 257
+    output, _ = convert(wide, "out.pcd", scale_colours=True)
+    assert read(output)["rgb"][0] == 0xFF8000 and b"TYPE F F F U " in output.read_bytes()
+
+
+def test_a_compressed_pcd_gets_a_hint_for_pdal(tmp_path):
+    head = b"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 1\nDATA binary_compressed\n"
+    (tmp_path / "in").write_bytes(head + np.uint32([13, 12]).tobytes() + bytes([11]) + bytes(12))
+    assert warns(convert(tmp_path / "in", "out.pcd")[1], "compressed", "PDAL")
+
+
+def test_a_late_gap_in_a_list_never_spoils_a_ply(tmp_path):
+    points = np.random.default_rng(1).uniform(0, 40, (3, 6000))
+    marks = [[1, 2]] * 5999 + [[1, None]]
+    pq.write_table(pa.table([*points, marks], names=[*"xyz", "marks"]), tmp_path / "in")
+    with pytest.raises(ValueError, match="`marks` changes its type"):
+        convert(tmp_path / "in", "out.ply", memory="8M")
+
+
+def test_pandas_index_follows_a_column_that_is_renamed(tmp_path):
+    pd.DataFrame(GRID, columns=[*"XYZ"]).set_index(["X", "Y"]).to_parquet(tmp_path / "in")
+    found = pd.read_parquet(convert(tmp_path / "in", "out.parquet")[0])
+    assert found.index.names == ["x", "y"] and found.index[1] == (0, 0.25)
+
+
+def test_a_normalised_height_is_no_normal(tmp_path):
+    assert read(convert(table_of(tmp_path, normZ=[1.5]), "out.las")[0])["normZ"] == [1.5]
+    source = table_of(tmp_path, normX=[1], normY=[0], normZ=[0])
+    assert "normZ" not in read(convert(source, "out.las")[0])
+
+
+def test_a_column_in_another_unit_is_no_standard_field(tmp_path):
+    source = table_of(tmp_path, **{"scan_angle (rad)": [0.3], "gps_time [s]": [1.5]})
+    found = read(convert(source, "out.las")[0])
+    assert [found[it] for it in ("scan_angle", "scan_angle (rad)", "gps_time")] == [
+        [0],
+        [0.3],
+        [1.5],
+    ]

@@ -101,6 +101,65 @@ def test_positions_leave_a_header_and_its_units_as_they_are(tmp_path):
     assert warns(run("straws", text(tmp_path, ["0,1", "9,5"]), columns="time=1,tube=2"), "pandas")
 
 
+@pytest.mark.parametrize("end", [",", ""])
+def test_positions_keep_a_header_whose_last_columns_are_blank(tmp_path, end):
+    lines = [f"1,{n},5,1,{10 * n},{run}{end}" for run in (1, 2) for n in range(4)]
+    path = text(tmp_path, ["a,b,c (cm),d (cm),e (cm),run,note", *lines])
+    keywords = {"detector": TELESCOPE, "columns": "event=1,module=2,x=3,y=4,z=5"}
+    with pytest.raises(ValueError, match="`x` is in cm"):
+        run("triplets", path, **keywords)
+    assert run("triplets", path, length_unit="cm", **keywords).summary["events"] == 2
+    path = text(tmp_path, ["a,b,c,d,e", *lines])
+    assert warns(run("triplets", path, length_unit="cm", **keywords), "line 1", "taken for a title")
+
+
+@pytest.mark.parametrize(
+    "above", [["name,E,N,H", "P1,,,"], ["name,E,N,H", "#1,3,4,2"], ["#1,3,4,2"]]
+)
+def test_positions_take_no_row_for_a_title(tmp_path, above):
+    path = text(tmp_path, [*above, *rows("P{n},{x},{y},{z}")])
+    assert np.array_equal(read(path, columns="x=2,y=3,z=4")[0][1:], POINTS)
+
+
+def test_a_choice_between_two_columns_of_particles_keeps_their_meaning(samples):
+    table, expected = samples.table("triplets"), samples.expected("triplets", truth=True)
+    table = table.append_column("particle_id", [table["particle"].to_numpy() + 1])
+    summaries = []
+    for columns in ["particle=particle_id", "particle_id=", "particle=particle"]:
+        report = run("triplets", table, columns=columns)
+        assert report.results.column_names == expected.column_names
+        summaries.append(report.summary | dict.fromkeys(["columns", "unused_columns", "wall_s"]))
+    assert summaries[0] == summaries[1] == summaries[2]
+
+
+def test_runs_with_names_are_told_apart_over_files(tmp_path):
+    paths = [tmp_path / f"{at}.csv" for at in range(4)]
+    for path, name in zip(paths, ["A", "#12", "A", ""], strict=True):
+        flat([entry([0, 1, 2, 3], run=name, event=1)]).to_csv(path, index=False)
+    report = run("triplets", paths, detector=TELESCOPE)
+    assert report.results["run"].to_pylist() == [-2, -3, -2, -1] and warns(report, "blank `run`")
+
+
+def test_rows_of_straws_with_one_number_are_two_events(tmp_path):
+    path, table = tmp_path / "hits.parquet", tmp_path / "tubes.parquet"
+    command("simulate", "straws", "--events", 1, "-o", path, "--write-tubes", table)
+    tubes = pq.read_table(path)["tube"].to_pylist()
+    lists = {"event": [1, 1], "tube": [tubes] * 2, "isochrone": [[0.1] * len(tubes)] * 2}
+    times = run("straws", pa.table(lists), tubes=table, event_gap=5000).results["t0"].to_numpy()
+    assert set((times / 5000).round()) == {1, 2}
+
+
+def test_truth_that_lists_particles_is_left_out_with_a_warning():
+    hits = pa.Table.from_pylist([entry([0, 1, 2, 3], particle_id=[1], particle_pt=[2.0])])
+    assert warns(run("triplets", hits, detector=TELESCOPE), "`particle_id` is ignored")
+
+
+def test_chosen_coordinates_have_one_unit(tmp_path):
+    path = text(tmp_path, ["x_m y_m z_ft", *rows()])
+    with pytest.raises(ValueError, match="one unit, and are in m and ft"):
+        read(path, columns="x=x_m,y=y_m,z=z_ft")
+
+
 def test_a_word_in_brackets_that_is_no_unit_needs_a_choice():
     hits = flat([entry([0, 1, 2, 3])]).rename(columns={"x": "x (global)"})
     with pytest.raises(ValueError, match="if that is no unit"):
@@ -227,8 +286,10 @@ def test_two_candidates_are_an_error_in_every_format_of_clouds(tmp_path):
         ['"x" "y" "z"', *rows('"{n}" {x} {y} {z}')],
         ["Point ID\tEast\tNorth\tHeight\tCode", *rows("{n}\t{x}\t{y}\t{z}")],
         ["25", *rows()[:25], "35", *rows()[25:]],
+        ["Fields north of the road", "Data taken at night", "x y z", *rows()],
+        ['{"source": "daq"}', "x y z", *rows()],
     ],
-    ids=["survey", "units", "count", "R", "short rows", "two scans"],
+    ids=["survey", "units", "count", "R", "short rows", "two scans", "like PCD", "like JSON"],
 )
 def test_tables_of_other_programs_are_read(tmp_path, lines):
     assert np.array_equal(read(text(tmp_path, lines))[0], POINTS)

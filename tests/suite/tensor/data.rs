@@ -165,7 +165,8 @@ fn every_sample_round_trips_in_its_own_format() {
         .collect();
     assert_eq!(samples.len(), 14);
     for sample in samples {
-        let copy = folder.path().join(sample.file_name().unwrap());
+        let copy =
+            folder.path().join(sample.file_name().unwrap().to_string_lossy().replace(".copc", ""));
         let extend = |from: &Path| {
             let file = CloudFile::read(from, &Default::default()).unwrap();
             let features = stage.run(&file.points(&[]).unwrap()).unwrap();
@@ -185,6 +186,7 @@ fn every_sample_round_trips_in_its_own_format() {
             "{sample:?}"
         );
         // A second run replaces its own fields.
-        assert!(extend(&copy).len() == 2 && std::fs::read(&copy).unwrap() == bytes, "{sample:?}");
+        let replaced = extend(&copy).iter().filter(|it| !is_hint(it)).count();
+        assert!(replaced == 2 && std::fs::read(&copy).unwrap() == bytes, "{sample:?}");
     }
 }

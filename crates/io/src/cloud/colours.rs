@@ -11,6 +11,8 @@ use crate::Message;
 pub(super) const CHANNELS: [&str; 3] = ["red", "green", "blue"];
 const NAMES: [[&str; 3]; 3] =
     [CHANNELS, ["r", "g", "b"], ["diffuse_red", "diffuse_green", "diffuse_blue"]];
+/// The first points, by which a packed colour is known.
+const TELLING_POINTS: usize = 1000;
 const BYTE: f64 = 255.0;
 const WORD: f64 = 65_535.0;
 
@@ -31,6 +33,55 @@ impl Form {
     }
 }
 
+/// The greatest value of a channel so far, among integers and among floats.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Brightest([f64; 2]);
+
+impl Brightest {
+    /// Takes in those of a piece on its way to `format`.
+    pub fn add(&mut self, piece: &CloudFile, format: CloudFormat, scales_colours: bool) {
+        // A table has no range of its own.
+        let has_range = !matches!(format, CloudFormat::Table(_));
+        if has_range && Colours::are_judged(piece, format, scales_colours) {
+            channels_of(piece).and_then(|positions| self.with(piece, positions));
+        }
+    }
+
+    /// Takes in the channels at `positions`, and gives the greatest value of their kind.
+    fn with(&mut self, source: &CloudFile, positions: [usize; 3]) -> Option<f64> {
+        let is_float = source.rows(0..0)[positions[0]].values.data_type().is_floating();
+        let most = &mut self.0[usize::from(is_float)];
+        for (rows, at) in
+            chunks(source.len()).flat_map(|rows| positions.map(|it| (rows.clone(), it)))
+        {
+            let values = source.numbers_at(at, rows).ok()?.into_iter();
+            *most =
+                values.map(|it| if it < 0.0 { f64::INFINITY } else { it }).fold(*most, f64::max);
+        }
+        Some(*most)
+    }
+}
+
+fn channels_of(source: &CloudFile) -> Option<[usize; 3]> {
+    NAMES.iter().find_map(|names| {
+        let [red, green, blue] = names.map(|name| source.position_of(name).ok());
+        Some([red?, green?, blue?])
+    })
+}
+
+/// Each word of a packed colour, unless it is missing or is none. Other formats widen its type.
+fn words_in(column: &Attribute) -> Option<Vec<Option<u32>>> {
+    let packed = Packed::of(column).filter(|it| it.is_single() && it.has_name_of_colour())?;
+    let word = |it: f64| Some(it as u32).filter(|&word| f64::from(word) == it);
+    match packed.scalar.size() {
+        4 => Some(
+            packed.bytes.as_chunks().0.iter().map(|it| Some(u32::from_le_bytes(*it))).collect(),
+        ),
+        8 => Some(packed.numbers().map(word).collect()),
+        _ => None,
+    }
+}
+
 /// A cloud's colours, where they are not as readers of the output's format expect.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Colours {
@@ -43,40 +94,36 @@ pub(super) struct Colours {
 }
 
 impl Colours {
+    /// Colours that stay in their format are as their readers know them.
+    pub fn are_judged(source: &CloudFile, format: CloudFormat, scales_colours: bool) -> bool {
+        scales_colours || !source.is_in(format)
+    }
+
     /// Those of `source` on their way to `format`. Their range is the least usual one that holds them.
-    pub fn of(source: &CloudFile, format: CloudFormat) -> Option<Self> {
+    pub fn of(source: &CloudFile, format: CloudFormat, mut brightest: Brightest) -> Option<Self> {
         let to = match format {
             CloudFormat::Las { .. } => Form::Channels(WORD),
             CloudFormat::Pcd => Form::Packed,
             CloudFormat::Ply | CloudFormat::Table(_) => Form::Channels(BYTE),
         };
-        let columns = source.rows(0..0);
-        let is_packed = |it: &Attribute| {
-            Packed::of(it).is_some_and(|it| it.is_single() && it.is_packed_colour())
+        let columns = source.rows(0..source.len().min(TELLING_POINTS));
+        let is_packed = |column: &Attribute| {
+            let values =
+                || words_in(column).into_iter().flatten().zip(column.numbers().unwrap_or_default());
+            words_in(column).is_some()
+                && values().all(|(word, value)| word.is_some() || value.is_nan())
         };
         let packed = columns.iter().position(is_packed);
-        let find = |names: &[&str; 3]| {
-            let [red, green, blue] = names.map(|name| source.position_of(name).ok());
-            Some([red?, green?, blue?])
-        };
-        let Some(positions) = NAMES.iter().find_map(find) else {
+        let Some(positions) = channels_of(source) else {
             let colours = Self { positions: [packed?; 3], from: Form::Packed, to, is_black: false };
-            return (to != Form::Packed).then_some(colours);
+            let is_word = Packed::of(&columns[packed?])?.is_packed_colour();
+            return (to != Form::Packed || !is_word).then_some(colours);
         };
         // A table has no range of its own.
         if matches!(format, CloudFormat::Table(_)) || to == Form::Packed && packed.is_some() {
             return None;
         }
-        let mut most = 0.0f64;
-        for (rows, position) in
-            chunks(source.len()).flat_map(|rows| positions.map(|it| (rows.clone(), it)))
-        {
-            let values = source.numbers_at(position, rows).ok()?;
-            most = values
-                .iter()
-                .map(|&it| if it < 0.0 { f64::INFINITY } else { it })
-                .fold(most, f64::max);
-        }
+        let most = brightest.with(source, positions)?;
         let kind = columns[positions[0]].values.data_type();
         let full = match kind {
             DataType::UInt16 if most == 0.0 => WORD,
@@ -110,19 +157,30 @@ impl Colours {
     pub fn convert(self, columns: &mut Vec<Attribute>) -> bool {
         let mut new = Vec::new();
         let (channels, full): ([Vec<f64>; 3], _) = match self.from {
-            Form::Channels(full) => {
-                (self.positions.map(|at| columns[at].numbers().unwrap_or_default()), full)
-            }
+            Form::Channels(full) => (
+                self.positions.map(|at| {
+                    columns[at]
+                        .numbers()
+                        .unwrap_or_else(|| vec![f64::NAN; columns[at].values.len()])
+                }),
+                full,
+            ),
             Form::Packed => {
-                let words =
-                    Packed::of(&columns[self.positions[0]]).map(|it| it.bytes).unwrap_or_default();
-                let byte = |at: usize| words.iter().skip(at).step_by(4).copied();
+                let column = &columns[self.positions[0]];
+                let words = words_in(column).unwrap_or_else(|| vec![None; column.values.len()]);
+                let byte =
+                    |at: usize| words.iter().map(move |it| it.map(|it| it.to_le_bytes()[at]));
                 let has_alpha = columns[self.positions[0]].is_called("rgba");
-                new.extend(
-                    has_alpha
-                        .then(|| Attribute::new("alpha", UInt8Array::from_iter_values(byte(3)))),
-                );
-                ([2, 1, 0].map(|at| byte(at).map(f64::from).collect()), BYTE)
+                new.extend(has_alpha.then(|| {
+                    Attribute::new(
+                        "alpha",
+                        UInt8Array::from_iter_values(byte(3).map(Option::unwrap_or_default)),
+                    )
+                }));
+                (
+                    [2, 1, 0].map(|at| byte(at).map(|it| it.map_or(f64::NAN, f64::from)).collect()),
+                    BYTE,
+                )
             }
         };
         let target = if let Form::Channels(target) = self.to { target } else { BYTE };

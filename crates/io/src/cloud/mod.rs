@@ -31,6 +31,7 @@ use arrow_schema::DataType;
 use hitcube_stages::tensor::Cloud;
 use hitcube_truth::tensor::Sample;
 
+pub use colours::Brightest;
 pub use crs::{CoordinateSystem, Crs};
 pub use output_format::CloudFormat;
 pub use pieces::{Bound, Pieces};

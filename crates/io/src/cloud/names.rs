@@ -12,13 +12,20 @@ pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
 pub(super) const NORMALS: [(&str, &str); 3] =
     [("nx", "normal_x"), ("ny", "normal_y"), ("nz", "normal_z")];
 
+fn spells(name: &str, stem: &str, axis: &str) -> bool {
+    ["", "scalar"].iter().any(|start| is_same_name(name, &format!("{start}{stem}{axis}")))
+}
+
 /// The axis of a normal that is called `name`, as any of PLY, PCD, PDAL and CloudCompare do.
-fn normal_axis(name: &str) -> Option<usize> {
-    let is_called = |stem: &str, axis: &str| {
-        ["", "scalar"].iter().any(|start| is_same_name(name, &format!("{start}{stem}{axis}")))
+fn normal_axis(name: &str, source: &Content) -> Option<usize> {
+    // Alone, `normZ` is a normalised height.
+    let has_norms = || {
+        let names = source.names();
+        AXES.iter().all(|axis| names.iter().any(|name| spells(name, "norm", axis)))
     };
     AXES.iter().position(|axis| {
-        ["n", "norm", "normal", "normals"].iter().any(|stem| is_called(stem, axis))
+        ["n", "normal", "normals"].iter().any(|stem| spells(name, stem, axis))
+            || spells(name, "norm", axis) && has_norms()
     })
 }
 
@@ -37,7 +44,7 @@ impl Job<'_> {
             fields.iter().any(|it| [NORMALS[axis].0, NORMALS[axis].1].contains(&&*it.name))
         };
         let replaced = fields.iter().any(|field| field.is_called(name))
-            || normal_axis(name).is_some_and(has_normal);
+            || normal_axis(name, &self.source.content).is_some_and(has_normal);
         if replaced {
             self.warn(format!("the input's `{name}` is replaced by the new one"));
         } else if has_normal(0) && ["normal", "normals"].iter().any(|it| is_same_name(name, it)) {
@@ -59,6 +66,12 @@ impl Job<'_> {
     /// Calls the coordinates among those `columns` x, y and z, and nothing else.
     pub fn name_axes(&mut self, columns: &mut [Attribute]) {
         let axes = self.axes(columns);
+        if axes != self.source.axes() && self.features.is_some() {
+            let [x, y, z] = self.source.axes().map(|at| &columns[at].name);
+            self.warn(format!(
+                "the output keeps the input's x, y and z, and its new fields are for the axes `{x}`, `{y}` and `{z}`"
+            ));
+        }
         let is_pcd = matches!(
             (&self.source.content, self.format),
             (Content::Table(_, Extras::Pcd(_)), CloudFormat::Pcd)

@@ -137,7 +137,11 @@ impl Packed {
 
     /// Whether it is PCD's colour, whose bits hold the channels.
     pub fn is_packed_colour(&self) -> bool {
-        ["rgb", "rgba"].contains(&&*self.name) && self.scalar.size() == 4
+        self.has_name_of_colour() && self.scalar.size() == 4
+    }
+
+    pub fn has_name_of_colour(&self) -> bool {
+        ["rgb", "rgba"].contains(&&*self.name)
     }
 
     pub fn numbers(&self) -> impl Iterator<Item = f64> {

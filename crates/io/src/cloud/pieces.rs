@@ -33,6 +33,7 @@ pub struct Pieces {
     contents: Contents,
     /// They are found in the first piece.
     roles: Option<Positions>,
+    is_first: bool,
     lookup: Lookup,
 }
 
@@ -65,7 +66,7 @@ fn contents(
     let (path, rows) = (&input.path.clone(), bound.map_or(usize::MAX, |bound| bound.rows));
     if let Some(Bound { bytes, .. }) = bound {
         match kind {
-            _ if input.gzipped => {}
+            _ if input.gzipped || input.is_decoded => {}
             Format::Parquet => return tables::read_parquet(input, rows),
             _ => {
                 if let Some(contents) = from_disk(path, kind, rows, warnings)? {
@@ -74,7 +75,7 @@ fn contents(
             }
         }
         if path.metadata().in_file(path)?.len() * GROWTH[usize::from(input.gzipped)] > bytes {
-            let formats = "; pieces are read from text, and without gzip from LAS, LAZ, Parquet, \
+            let formats = "; pieces are read from text, and without gzip or a byte order mark from LAS, LAZ, Parquet, \
                            binary PCD, and binary PLY that has only vertices";
             return Err(Error::new(path, "it can only be read whole, which would exceed ")
                 .option("memory")
@@ -114,14 +115,22 @@ impl Pieces {
             (format, input) => (contents(format, input, bound, &mut warnings)?, None),
         };
         warnings.into_iter().for_each(|warning| lookup.warn(path, warning.into()));
-        Ok(Self { path: path.to_owned(), contents, roles, lookup: lookup.clone() })
+        Ok(Self { path: path.to_owned(), contents, roles, is_first: true, lookup: lookup.clone() })
     }
 
     fn piece_of(&mut self, content: Content) -> Result<CloudFile> {
-        if self.roles.is_none() {
-            self.roles = Some(roles::locate(&self.path, &content.names(), &self.lookup)?);
+        let roles = match &mut self.roles {
+            Some(roles) => roles,
+            none => none.insert(roles::locate(&self.path, &content.names(), &self.lookup)?),
+        };
+        let piece = CloudFile::new(&self.path, content, roles.clone(), &self.lookup)?;
+        if !std::mem::take(&mut self.is_first) && piece.roles != *roles {
+            let fact =
+                "`withheld` holds numbers only in its first rows; mend it, or leave it out with ";
+            return Err(Error::new(&self.path, fact).option(crate::lookup::COLUMNS));
         }
-        CloudFile::new(&self.path, content, self.roles.clone().unwrap_or_default(), &self.lookup)
+        roles.clone_from(&piece.roles);
+        Ok(piece)
     }
 }
 

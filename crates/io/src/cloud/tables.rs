@@ -73,10 +73,16 @@ pub(super) fn read_text(
     Ok((Box::new(std::iter::from_fn(move || next().transpose())), roles))
 }
 
-/// The `cells`, if each is true or false.
+/// The `cells`, if some are true or false, and the others blank.
 fn as_flags(cells: &LargeStringArray) -> Option<ArrayRef> {
-    let flags = cells.iter().map(|cell| cell?.trim().to_lowercase().parse().ok());
-    Some(Arc::new(BooleanArray::from(flags.collect::<Option<Vec<bool>>>()?)))
+    let flag = |cell: Option<&str>| match cell?.trim() {
+        "" => Some(None),
+        word => word.to_lowercase().parse::<bool>().ok().map(Some),
+    };
+    let flags = BooleanArray::from(cells.iter().map(flag).collect::<Option<Vec<_>>>()?);
+    let mask = flags.nulls().filter(|mask| mask.null_count() > 0).cloned();
+    (flags.null_count() < flags.len())
+        .then(|| Arc::new(BooleanArray::new(flags.values().clone(), mask)) as _)
 }
 
 /// Integers or floats, if every cell that is not blank is one. Anything else stays text,

@@ -107,7 +107,10 @@ impl Job<'_> {
     /// Converts any colours among `columns`, which are all attributes of some points.
     pub fn convert_colours(&mut self, columns: &mut Vec<Attribute>) {
         if self.colours.is_some_and(|colours| !colours.convert(columns)) {
-            self.warn("colours that are missing become 0, and those beyond the range of the first points are cut off".to_owned());
+            self.warn(
+                "colours that are missing become 0, and those beyond their range are cut off"
+                    .to_owned(),
+            );
         }
     }
 

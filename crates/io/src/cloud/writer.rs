@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use arrow_schema::DataType;
 use hitcube_stages::tensor::Features;
 
-use super::colours::Colours;
+use super::colours::{Brightest, Colours};
 use super::las::{LasFile, LasSink};
 use super::packed::Packed;
 use super::scalar::Scalar;
 use super::write::{Job, Written};
-use super::{CloudFile, CloudFormat, Content, Extras, chunks, pcd, ply};
+use super::{Attribute, CloudFile, CloudFormat, Content, Extras, chunks, pcd, ply};
 use crate::Message;
 use crate::error::{Error, InFile, Result};
 use crate::output::OutputFile;
@@ -30,7 +30,8 @@ pub struct CloudWriter {
     format: CloudFormat,
     decimals: Option<u8>,
     scales_colours: bool,
-    /// Their conversion, which the first piece decides.
+    brightest: Brightest,
+    /// Their conversion, once the first piece has come.
     colours: Option<Colours>,
     warnings: Vec<Message>,
     /// The file, until the first piece makes a sink of it.
@@ -38,11 +39,11 @@ pub struct CloudWriter {
     sink: Option<Sink>,
 }
 
-/// The name and the type of each attribute, and whether it may lack values.
-type Types = Vec<(String, DataType, bool)>;
+/// The name and the type of an attribute, and its type in a binary format, which gaps change.
+type Type = (String, DataType, Option<Scalar>);
 
 impl CloudFile {
-    fn is_in(&self, format: CloudFormat) -> bool {
+    pub(super) fn is_in(&self, format: CloudFormat) -> bool {
         matches!(
             (format, &self.content),
             (CloudFormat::Las { .. }, Content::Las(_))
@@ -51,11 +52,10 @@ impl CloudFile {
         )
     }
 
-    fn types(&self) -> Types {
-        let types = self.rows(0..0).into_iter();
-        types
-            .map(|it| (it.name, it.values.data_type().clone(), it.values.nulls().is_some()))
-            .collect()
+    fn types(&self) -> Vec<Type> {
+        let scalar = |it: &Attribute| Packed::of(it).map(|it| it.scalar);
+        let of = |it: &Attribute| (it.name.clone(), it.values.data_type().clone(), scalar(it));
+        self.rows(0..0).iter().map(of).collect()
     }
 }
 
@@ -67,13 +67,11 @@ impl CloudFormat {
         let needs_all = is_converted.then_some("it becomes LAS only when it is held whole");
         let types = first.types();
         move |piece| {
-            let differs =
-                |(ours, theirs): &(&(String, DataType, bool), (String, DataType, bool))| match self
-                {
-                    Self::Table(TableFormat::Text { .. }) => false,
-                    Self::Table(_) => ours.1 != theirs.1,
-                    _ => *ours != theirs,
-                };
+            let differs = |(ours, theirs): &(&Type, Type)| match self {
+                Self::Table(TableFormat::Text { .. }) => false,
+                Self::Table(_) => ours.1 != theirs.1,
+                _ => *ours != theirs,
+            };
             let changed = types.iter().zip(piece.types()).find(differs);
             let changed =
                 changed.map(|(ours, _)| format!("`{}` changes its type within the file", ours.0));
@@ -97,6 +95,7 @@ impl CloudWriter {
             format,
             decimals: None,
             scales_colours: false,
+            brightest: Brightest::default(),
             colours: None,
             warnings: Vec::new(),
             file: Some(file),
@@ -117,6 +116,12 @@ impl CloudWriter {
     #[must_use]
     pub fn with_colours_scaled(self, scales_colours: bool) -> Self {
         Self { scales_colours, ..self }
+    }
+
+    /// Judges the range of colours by all pieces and tiles of a cloud.
+    #[must_use]
+    pub fn with_brightest(self, brightest: Brightest) -> Self {
+        Self { brightest, ..self }
     }
 
     /// Writes `source` with `features` after its attributes, and tells `progress` the
@@ -140,10 +145,19 @@ impl CloudWriter {
         progress: &dyn Fn(usize),
     ) -> Result<()> {
         let _span = tracing::info_span!("write").entered();
-        let Self { path, format, decimals, scales_colours, colours, warnings, file, sink } = self;
-        // Colours that stay in their format are as their readers know them.
-        let is_judged = file.is_some() && (*scales_colours || !source.is_in(*format));
-        if let Some(found) = is_judged.then(|| Colours::of(source, *format)).flatten() {
+        let Self {
+            path,
+            format,
+            decimals,
+            scales_colours,
+            brightest,
+            colours,
+            warnings,
+            file,
+            sink,
+        } = self;
+        let is_judged = file.is_some() && Colours::are_judged(source, *format, *scales_colours);
+        if let Some(found) = is_judged.then(|| Colours::of(source, *format, *brightest)).flatten() {
             *colours = scales_colours.then_some(found);
             warnings.extend(found.warning().filter(|_| !*scales_colours));
         }
@@ -219,6 +233,11 @@ fn start(mut file: OutputFile, las: Option<&LasFile>, total: usize, job: &mut Jo
                 |it: &Packed| it.scalar == Scalar::F64 && ["x", "normal_x"].contains(&&*it.name);
             if extras.encoding != pcd::Encoding::Ascii && columns.iter().any(is_skipped) {
                 job.warn(Message::new("Open3D's `io.read_point_cloud` reads zeros for the doubles of a PCD; use its `t.io.read_point_cloud`, or write .ply"));
+            }
+            if extras.encoding == pcd::Encoding::Compressed {
+                job.warn(Message::new(
+                    "the PCD stays compressed, which PDAL refuses; write .ply for it",
+                ));
             }
             file.write_all(&extras.header(&columns, total)).in_file(path)?;
             Sink::Pcd(file, extras)

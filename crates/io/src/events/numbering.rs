@@ -41,13 +41,20 @@ impl DistinctEvents {
     /// That of `event` in `run`.
     pub fn number(&mut self, run: Option<i64>, event: i64) -> i64 {
         let Some(run) = run else { return event };
-        *self.given.entry([run, event]).or_insert_with(|| {
-            let number =
-                if self.taken.contains(&event) { self.greatest.saturating_add(1) } else { event };
-            self.greatest = self.greatest.max(number);
-            self.taken.insert(number);
+        self.given.get(&[run, event]).copied().unwrap_or_else(|| {
+            let number = self.add(event);
+            self.given.insert([run, event], number);
             number
         })
+    }
+
+    /// That of an `event` that is none of those before.
+    pub(crate) fn add(&mut self, event: i64) -> i64 {
+        let number =
+            if self.taken.contains(&event) { self.greatest.saturating_add(1) } else { event };
+        self.greatest = self.greatest.max(number);
+        self.taken.insert(number);
+        number
     }
 }
 

@@ -243,9 +243,16 @@ impl HitReader {
         if self.event_gap.is_none() {
             self.note_runs(&chunk.columns[RUN].integers, &time.integers);
         }
+        let mut of_lists = Vec::new();
+        if let Some(lists) = &chunk.lists {
+            for (&event, hits) in lists.keys[EVENT].iter().zip(&lists.lengths) {
+                of_lists.resize(of_lists.len() + hits, self.events.add(event));
+            }
+        }
         for (row, &tube) in tube.integers.iter().enumerate() {
             let run = chunk.columns[RUN].integers.get(row).copied();
-            let event = event.integers.get(row).map(|&event| self.events.number(run, event));
+            let numbered = || event.integers.get(row).map(|&event| self.events.number(run, event));
+            let event = of_lists.get(row).copied().or_else(numbered);
             piece.times.push(match self.event_gap {
                 None => time.integers[row],
                 Some(_) if piece.tubes.len() == MAX_UNTIMED_ROWS => {

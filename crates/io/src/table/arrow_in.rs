@@ -1,5 +1,7 @@
 //! Reading Arrow batches, with columns of any numeric type.
 
+use std::path::Path;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrowPrimitiveType, RecordBatch, StringArray, downcast_integer_array, types,
@@ -9,7 +11,8 @@ use arrow_schema::{DataType, Fields};
 
 use super::flat::{Flat, first_list};
 use super::number::{Numbers, whole};
-use super::{CHUNK_ROWS, Chunk, Column, Fault, Kind, Lists, Positions, Values};
+use super::{CHUNK_ROWS, Chunk, Column, Fault, Kind, Lists, Positions, Values, Wanted};
+use crate::Message;
 
 pub(super) struct ArrowTable {
     batches: Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>,
@@ -35,18 +38,24 @@ impl ArrowTable {
         batches: impl Iterator<Item = Result<RecordBatch, String>> + Send + 'static,
         fields: &Fields,
         rows: u64,
-        columns: &'static [Column],
+        path: &Path,
+        wanted: &Wanted,
         mut positions: Positions,
     ) -> Result<Self, String> {
+        let columns = wanted.columns;
         let (mut batches, is_nested) =
             (batches.peekable(), first_list(fields, &positions, columns).is_some());
         if let Some(first) = is_nested.then(|| batches.peek()).flatten() {
             let flat = Flat::new(first.as_ref()?, &positions, columns, 0);
             for (at, column) in columns.iter().enumerate() {
-                positions[at].take_if(|_| flat.lists_particles(at, column));
+                if positions[at].take_if(|_| flat.lists_particles(at, column)).is_some() {
+                    let fact =
+                        format!("`{}` is ignored: it has no item for each hit", column.role());
+                    wanted.lookup.warn(path, Message::new(fact));
+                }
             }
         }
-        let (batches, numbers) = (Box::new(batches), Numbers::default());
+        let (batches, numbers) = (Box::new(batches), Numbers::of(path, &wanted.lookup));
         Ok(Self {
             batches,
             rows,

@@ -167,6 +167,11 @@ impl Column {
         self.role.unwrap_or_else(|| self.name())
     }
 
+    /// Whether it tells of a hit's particle.
+    pub(super) fn is_of_particle(&self) -> bool {
+        self.role().starts_with("particle") || self.role() == "pt"
+    }
+
     pub fn name(&self) -> &'static str {
         self.names.split(['|', '>']).next().unwrap_or(self.names)
     }

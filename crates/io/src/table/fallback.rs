@@ -40,15 +40,19 @@ impl Fallback {
         Self { unless: Some(role), ..self }
     }
 
-    /// Whether a word of `name`, or all of it, starts or ends with a stem. Two letters must be a word.
+    /// Whether `name` or a word of it starts with a stem, or a word ends with one. Two letters must be
+    /// a word, and the end of `moduleid` is no `eid`.
     pub(super) fn may_be(&self, name: &str) -> bool {
         let words = name.to_snake_case();
         let joined = words.replace('_', "");
-        let has = |word: &str, stem: &str| {
-            word == stem || stem.len() > 2 && (word.starts_with(stem) || word.ends_with(stem))
+        let starts =
+            |word: &str, stem: &str| word == stem || stem.len() > 2 && word.starts_with(stem);
+        let ends = |word: &str, stem: &str| {
+            stem.len() > 2 && !stem.ends_with("id") && word.ends_with(stem)
         };
-        let mut words = words.split('_').chain([&*joined]);
-        words.any(|word| self.stems.split('|').any(|stem| has(word, stem)))
+        self.stems.split('|').any(|stem| {
+            starts(&joined, stem) || words.split('_').any(|it| starts(it, stem) || ends(it, stem))
+        })
     }
 }
 
@@ -62,7 +66,7 @@ mod tests {
             names.split(' ').map(|name| fallback.may_be(name)).collect::<Vec<_>>()
         };
         assert_eq!(all(Fallback::EVENT, "ievt Entry TriggerID ev_no mc.event"), [true; 5]);
-        assert_eq!(all(Fallback::EVENT, "level pt_gev elevation adc"), [false; 4]);
+        assert_eq!(all(Fallback::EVENT, "level pt_gev elevation module_id planeid"), [false; 5]);
         assert_eq!(
             all(Fallback::ERRORS, "err_y yErr sigY dz yerr layer"),
             [true, true, true, true, true, false]

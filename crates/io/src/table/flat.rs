@@ -148,7 +148,7 @@ impl Flat {
     /// Whether `column` is not about hits: lists of an event's particles have lengths of their own.
     pub fn lists_particles(&self, position: usize, column: &Column) -> bool {
         let is_uneven = self.columns[position].as_ref().is_some_and(|it| it.array.is_err());
-        let is_truth = column.role().starts_with("particle") && column.kind != Kind::Integer;
+        let is_truth = !column.required && column.kind != Kind::Integer && column.is_of_particle();
         self.lengths.is_some() && is_uneven && is_truth
     }
 }

@@ -13,6 +13,7 @@ use super::arrow_in::{ArrowTable, convert, rows_at_once};
 use super::flat::{self, Cells, Flat};
 use super::number::Numbers;
 use super::{Column, Positions, Values, Wanted};
+use crate::Lookup;
 use crate::error::{Error, InFile, Result};
 
 /// A table in memory. Its columns are found and converted as those of a file are.
@@ -28,6 +29,7 @@ pub struct Frame {
 pub(crate) struct FrameColumns {
     pub path: &'static Path,
     wanted: &'static [Column],
+    lookup: Lookup,
     flat: Flat,
 }
 
@@ -35,6 +37,7 @@ pub(crate) struct FrameColumns {
 pub(crate) struct FrameColumn<'a> {
     path: &'a Path,
     wanted: &'a Column,
+    lookup: &'a Lookup,
     cells: &'a Cells,
     /// How many hits each cell stands for, if not one.
     counts: Option<&'a [usize]>,
@@ -55,7 +58,12 @@ impl Frame {
 
     pub(crate) fn find(&self, wanted: &Wanted) -> Result<FrameColumns> {
         let flat = Flat::new(&self.batch, &self.positions(wanted)?, wanted.columns, 0);
-        Ok(FrameColumns { path: self.path(), wanted: wanted.columns, flat })
+        Ok(FrameColumns {
+            path: self.path(),
+            wanted: wanted.columns,
+            lookup: wanted.lookup.clone(),
+            flat,
+        })
     }
 
     /// The same, to be read a chunk at a time.
@@ -66,7 +74,7 @@ impl Frame {
         let step = rows_at_once(rows as u64, hits as u64);
         let slice = move |first| Ok(batch.slice(first, step.min(rows - first)));
         let batches = (0..rows).step_by(step).map(slice);
-        ArrowTable::new(batches, &fields, hits as u64, wanted.columns, positions)
+        ArrowTable::new(batches, &fields, hits as u64, self.path(), wanted, positions)
             .in_file(self.path())
     }
 }
@@ -87,7 +95,13 @@ impl FrameColumns {
         let (wanted, cells) = (&self.wanted[position], self.flat.columns[position].as_ref()?);
         let counts = self.flat.lengths.as_deref().filter(|_| cells.is_outer);
         let is_of_hits = !self.flat.lists_particles(position, wanted);
-        is_of_hits.then_some(FrameColumn { path: self.path, wanted, cells, counts })
+        is_of_hits.then_some(FrameColumn {
+            path: self.path,
+            wanted,
+            lookup: &self.lookup,
+            cells,
+            counts,
+        })
     }
 
     /// The integers of that column, if it has one for each row of lists.
@@ -119,7 +133,7 @@ impl FrameColumn<'_> {
         convert(
             self.cells.array.as_ref().map_err(unreadable)?,
             self.wanted.kind,
-            &mut Numbers::default(),
+            &mut Numbers::of(self.path, self.lookup),
             &mut values,
         )
         .map_err(|cause| self.fault(values.len(), cause))?;

@@ -147,7 +147,7 @@ impl Chunk {
 
 enum Source {
     Text(Box<text_in::TextTable>),
-    Arrow(arrow_in::ArrowTable),
+    Arrow(Box<arrow_in::ArrowTable>),
 }
 
 /// Reads chosen columns of a table, a chunk at a time.
@@ -167,7 +167,7 @@ impl TableReader {
     pub fn new((format, input): (Format, Input), wanted: &Wanted) -> Result<Self> {
         let path = input.path.clone();
         let source = match format {
-            Format::Parquet => Source::Arrow(parquet_in::open_parquet(input, wanted)?),
+            Format::Parquet => Source::Arrow(parquet_in::open_parquet(input, wanted)?.into()),
             Format::Text => {
                 let text = text_in::TextTable::new(input.into_reader(), &path, wanted);
                 Source::Text(Box::new(text.map_err(|reason| Error::worded(&path, reason))?))
@@ -181,9 +181,11 @@ impl TableReader {
         match source {
             TableSource::File(path) => Self::new(Input::open(&path)?.identify()?, wanted),
             TableSource::Piped(piped) => Self::new(piped.open()?.identify()?, wanted),
-            TableSource::Frame(frame) => {
-                Ok(Self::over(frame.path().to_owned(), Source::Arrow(frame.table(wanted)?), wanted))
-            }
+            TableSource::Frame(frame) => Ok(Self::over(
+                frame.path().to_owned(),
+                Source::Arrow(frame.table(wanted)?.into()),
+                wanted,
+            )),
         }
     }
 

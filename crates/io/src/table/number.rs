@@ -1,8 +1,10 @@
 //! Numbers as people and spreadsheets write them.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use super::{Kind, Values};
+use crate::Lookup;
 
 /// Reads the cells of one table. A table has one decimal mark, point or comma. Holding
 /// it to that keeps a thousands separator from passing as a decimal mark.
@@ -15,9 +17,15 @@ pub(super) struct Numbers {
     is_comma_decimal: bool,
     /// The numbers of the labels that are no integers.
     labels: HashMap<String, i64>,
+    /// The table's path, and what gives those numbers.
+    origin: Option<(PathBuf, Lookup)>,
 }
 
 impl Numbers {
+    pub fn of(path: &Path, lookup: &Lookup) -> Self {
+        Self { origin: Some((path.to_owned(), lookup.clone())), ..Self::default() }
+    }
+
     /// A number that may have been misread, if no other has settled what its comma means.
     pub fn doubtful(&self) -> Option<&str> {
         self.doubtful.as_deref().filter(|_| !self.is_comma_decimal)
@@ -78,8 +86,8 @@ impl Numbers {
     fn label(&mut self, text: &str) -> i64 {
         let as_float = || whole(text.parse().ok()?, f64::MANTISSA_DIGITS).ok();
         text.parse().ok().or_else(as_float).unwrap_or_else(|| {
-            let next = -1 - self.labels.len() as i64;
-            *self.labels.entry(text.into()).or_insert(next)
+            let (path, lookup) = self.origin.get_or_insert_default();
+            *self.labels.entry(text.into()).or_insert_with(|| lookup.number_run(path, text))
         })
     }
 

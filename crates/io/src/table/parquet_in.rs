@@ -204,7 +204,7 @@ pub(super) fn open_parquet(input: Input, wanted: &Wanted) -> crate::Result<Arrow
             decode(|| RecordBatch::try_from_iter(named)).map(Some)
         };
         let batches = std::iter::from_fn(move || next().transpose());
-        Ok(ArrowTable::new(batches, &fields, rows, wanted.columns, positions)?)
+        Ok(ArrowTable::new(batches, &fields, rows, path, wanted, positions)?)
     }
     let path = &input.path.clone();
     open(

@@ -90,13 +90,20 @@ impl Notes {
         };
         let mut keys = self.keys.clone();
         if let Some(mut pandas) = self.pandas.clone() {
-            let is_kept = |column: &Value| {
-                both().any(|(it, was)| {
-                    was.as_ref() == Some(it.name()) && column["field_name"] == **it.name()
-                })
+            // Gives a column its new name, and says whether it is still there.
+            let follow = |name: &mut Value| {
+                let found = both().find(|it| it.1.as_ref().is_some_and(|was| *name == **was));
+                found.map(|it| *name = it.0.name().as_str().into()).is_some()
             };
             if let Some(Value::Array(columns)) = pandas.get_mut("columns") {
-                columns.retain(is_kept);
+                columns.retain_mut(|column| {
+                    let Value::Object(column) = column else { return false };
+                    column.get_mut("name").map(follow);
+                    column.get_mut("field_name").is_some_and(follow)
+                });
+            }
+            if let Some(Value::Array(index)) = pandas.get_mut("index_columns") {
+                index.retain_mut(|level| !level.is_string() || follow(level));
             }
             keys.push((PANDAS_KEY.into(), pandas.to_string()));
         }

@@ -78,10 +78,10 @@ fn units_in(
     header: &[String],
     wanted: &Wanted,
 ) -> Option<Vec<(usize, String)>> {
-    let cells = match names(line, separator) {
-        cells if cells.len() == header.len() || !is_comment(line) => cells,
-        _ => return None,
-    };
+    let cells = split(line.strip_prefix(b"#").unwrap_or(line), separator);
+    if is_comment(line) && cells.len() != header.len() {
+        return None;
+    }
     let positions = wanted.positions(header).ok()?;
     let own = wanted.columns.iter().zip(positions).filter_map(|(column, at)| {
         let is_measured = column.kind.is_float() || !column.unit().is_empty();
@@ -124,9 +124,13 @@ impl Search<'_> {
         Ok(Header { line: start as u64, separator, first_lines, ..Header::default() })
     }
 
-    /// The table whose header is the last line that was read.
-    fn below_names(mut self, separator: u8, names: Vec<String>) -> Result<Header, String> {
-        let start = self.lines.len();
+    /// The table whose header is the line `start`, from 1.
+    fn below_names(
+        mut self,
+        start: usize,
+        separator: u8,
+        names: Vec<String>,
+    ) -> Result<Header, String> {
         let above = &self.lines[..start - 1];
         let is_row = |line: &Line| {
             is_mostly_numbers(line, separator) && split(line, separator).len() >= names.len()
@@ -159,6 +163,13 @@ impl Search<'_> {
     ) -> Result<Header, String> {
         let last = self.lines.len() - 1;
         let width = names(&self.lines[last], separator).len();
+        // A row may end in blank cells, or lack those that the user has no need of.
+        let most_names = match separator != b' ' && self.wanted.are_all_placed() {
+            true => usize::MAX,
+            false => split(&self.lines[last], separator).len().max(width),
+        };
+        let fits =
+            |given: &[String], width: usize| (width..=most_names.max(width)).contains(&given.len());
         // A line with a number where a column is wanted is a faulty row, and no header.
         let is_row = |line: &Line| {
             let cells = split(line, separator);
@@ -169,6 +180,24 @@ impl Search<'_> {
         let filled_above =
             |lines: &[Line], end: usize| lines[..end].iter().rposition(|it| !is_blank(it));
         let mut start = self.lines.iter().position(is_row).unwrap_or(last);
+        // So is one that a # hides, and below a header one that is blank in those columns.
+        let top_of = |mut start: usize, is_value: fn(&str) -> bool| {
+            let has_values = |&at: &usize| {
+                let cells = names(&self.lines[at], separator);
+                split(&self.lines[at], separator).len() >= width
+                    && places.iter().all(|it| is_value(cells.get(it.0).map_or("", |it| it)))
+            };
+            while let Some(above) = filled_above(&self.lines, start).filter(has_values) {
+                start = above;
+            }
+            start
+        };
+        let top = top_of(start, |cell| cell.is_empty() || is_number(cell));
+        let is_header = |at: usize| fits(&names(&self.lines[at], separator), width);
+        start = match filled_above(&self.lines, top).is_some_and(is_header) {
+            true => top,
+            false => top_of(start, is_number),
+        };
         let is_count = |&at: &usize| count_in(&self.lines[at]).is_some();
         let is_cloud = places[0].1.kind == Kind::Coordinate;
         start =
@@ -178,7 +207,7 @@ impl Search<'_> {
         let has_units = |&at: &usize| {
             filled_above(&self.lines, at).is_some_and(|above| {
                 let given = names(&self.lines[above], separator);
-                given.len() == width
+                fits(&given, width)
                     && units_in(&self.lines[at], separator, &given, self.wanted).is_some()
             })
         };
@@ -205,17 +234,30 @@ impl Search<'_> {
             // A line of as many words is the header, even if it is a wrong one. A comment counts
             // only if it names the columns.
             Some((at, given))
-                if given.len() == width
+                if fits(&given, width)
                     && (!is_comment(&self.lines[at]) || self.wanted.missing(&given) == 0) =>
             {
                 (header.names, header.written) = (given.clone(), given);
                 header.take_units(self.wanted);
                 remarks -= 1;
             }
-            _ if self.wanted.are_all_placed() => {
-                header.warnings.extend(rows.first().is_some_and(|row| counts_from_zero(row)).then(
-                    || Message::new(format!("{PANDAS_HEADER}, and is read as a row all the same")),
-                ))
+            above if self.wanted.are_all_placed() => {
+                let has_names = |(at, given): &(usize, Vec<String>)| {
+                    let is_named = |at: usize| given.get(at).is_some_and(|it| !it.is_empty());
+                    separator != b' '
+                        && !is_comment(&self.lines[*at])
+                        && places.iter().all(|it| is_named(it.0))
+                };
+                let title = above.filter(has_names).map(|(at, _)| {
+                    format!(
+                        "line {} has fewer cells than the rows, and is taken for a title",
+                        at + 1
+                    )
+                });
+                let counting = rows.first().filter(|row| counts_from_zero(row));
+                let counting =
+                    counting.map(|_| format!("{PANDAS_HEADER}, and is read as a row all the same"));
+                header.warnings.extend(title.or(counting).map(Message::new));
             }
             above => {
                 let is_like_header = |(at, given): &(usize, Vec<String>)| {
@@ -322,10 +364,18 @@ pub(super) fn find_header(text: &mut BufReader<Lines>, wanted: &Wanted) -> Resul
     let (mut search, places) = (Search { text, wanted, lines: Vec::new() }, wanted.places());
     let read = wanted.columns.iter().filter(|column| column.kind != Kind::Attribute).count();
     let (mut nearest, mut bytes) = (None::<(usize, Header)>, 0);
+    // The words of the line above, if it is a long comment that has all names.
+    let mut wordy = None::<Vec<String>>;
     while search.lines.len() < MAX_LINES_ABOVE_HEADER && bytes <= MAX_ROW_BYTES {
         let Some(length) = search.read_line()? else { break };
         bytes += length;
-        let line = &search.lines[search.lines.len() - 1];
+        let (number, line) = (search.lines.len(), &search.lines[search.lines.len() - 1]);
+        let has_row = |names: &Vec<String>| {
+            is_mostly_numbers(line, b' ') && split(line, b' ').len() == names.len()
+        };
+        if let Some(names) = wordy.take().filter(has_row) {
+            return search.below_names(number - 1, b' ', names);
+        }
         if let Some(places) = &places
             && let Some(separator) = separator_of_row(line, places)
         {
@@ -333,17 +383,18 @@ pub(super) fn find_header(text: &mut BufReader<Lines>, wanted: &Wanted) -> Resul
         }
         for separator in SEPARATORS {
             let names = names(line, separator);
-            // A title may mention the columns: "hits by event module x y z".
-            if names.is_empty() || separator == b' ' && line.starts_with(b"#") && names.len() > read
-            {
+            if names.is_empty() {
                 continue;
             }
             let missing = wanted.missing(&names);
-            if missing == 0 && !wanted.are_all_placed() {
-                return search.below_names(separator, names);
-            }
-            if nearest.as_ref().is_none_or(|(least, _)| missing < *least) {
-                let line = search.lines.len() as u64;
+            let is_header = missing == 0 && !wanted.are_all_placed();
+            // A title may mention the columns: "hits by event module x y z". The next line tells.
+            if separator == b' ' && line.starts_with(b"#") && names.len() > read {
+                wordy = is_header.then_some(names);
+            } else if is_header {
+                return search.below_names(number, separator, names);
+            } else if nearest.as_ref().is_none_or(|(least, _)| missing < *least) {
+                let line = number as u64;
                 nearest = Some((missing, Header { line, separator, names, ..Header::default() }));
             }
         }

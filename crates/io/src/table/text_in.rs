@@ -61,7 +61,7 @@ impl TextTable {
             header,
             columns,
             positions,
-            numbers: Numbers::default(),
+            numbers: Numbers::of(path, &wanted.lookup),
             others: Vec::new(),
             count: (columns[0].kind == Kind::Coordinate).then(Count::default),
             path: path.to_owned(),
@@ -133,7 +133,8 @@ impl TextTable {
                     "line {next_line}: a quote takes in the rows up to line {line}; remove or double it"
                 ));
             }
-            if record.as_slice().starts_with(b"#") && self.take_comment(&record, line)? {
+            let first = cells(&record, self.header.separator).next().unwrap_or_default();
+            if first.trim_ascii_start().starts_with(b"#") && self.take_comment(&record, line)? {
                 continue;
             }
             if !self.is_filler(&record) && !self.take_count(&record, line) {
@@ -189,7 +190,8 @@ impl TextTable {
     /// Whether `record`, which starts with #, is a comment. With all its cells it may be a row that
     /// starts with a label, or with a spreadsheet's error such as #N/A.
     fn take_comment(&mut self, record: &ByteRecord, line: u64) -> Result<bool, String> {
-        let cells: Vec<&[u8]> = cells(record, self.header.separator).collect();
+        let mut cells: Vec<&[u8]> = cells(record, self.header.separator).collect();
+        cells[0] = cells[0].trim_ascii_start();
         let given = names(&cells.join(&self.header.separator), self.header.separator);
         let written = &self.header.written;
         if given == *written {
@@ -200,10 +202,11 @@ impl TextTable {
         {
             return Err(format!("line {line}: the header comes again, in another order"));
         }
-        let is_label = self.wanted[0].is_none();
+        let is_label = self.wanted[0].is_none_or(|at| self.columns[at].kind == Kind::Label);
         let is_row = cells.len() == self.wanted.len()
             && match cells[0].get(1) {
-                None | Some(b' ') => false,
+                None => is_label && self.header.separator != b' ',
+                Some(b' ') => false,
                 Some(next) => is_label || *next == b'#' || next.is_ascii_uppercase(),
             };
         if is_row && is_label {
@@ -299,7 +302,10 @@ mod tests {
             "hit_id,x\n1,mm\n1,0.5\n#7,7\n2,-3\n",
             "hit_id x\n# - mm\n1 0.5\n# remark\n2 -3\n",
             "hit_id x\n------ -\n1 0.5\n2 -3\n",
-            "tag|hit_id|x\n#1|1|0.5\n#2|2|-3\n",
+            "tag|hit_id|x\n#1|1|0.5\n#|2|-3\n",
+            "note,colour,hit_id,x\n,#ff0000,1,0.5\n  # a remark\n,#00ff00,2,-3\n",
+            "# hit_id x a b\n1 0.5 7 7\n2 -3 7 7\n",
+            "# of hit_id and x\nhit_id x\n1 0.5\n2 -3\n",
         ] {
             assert_eq!(read(text).unwrap().columns, clean, "{text:?}");
         }

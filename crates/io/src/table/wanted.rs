@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::names::{any_unit_of, is_same_name, is_unit, letters, unit_of};
+use super::names::{any_unit_of, is_same_name, is_unit, letters};
 use super::{Column, Kind};
 use crate::lookup::COLUMNS;
 use crate::{Lookup, Message};
@@ -143,13 +143,20 @@ impl Wanted {
     }
 
     /// Makes the candidates of two rivals those of one role, unless the user has chosen.
-    fn join_rivals(&self, candidates: &mut [Vec<usize>]) {
+    fn join_rivals(&self, names: &[String], candidates: &mut [Vec<usize>]) {
         for (own, column) in self.columns.iter().enumerate() {
             let is_rival = |other: &Column| Some(other.role()) == column.rival;
             let Some(other) = self.columns.iter().position(is_rival) else { continue };
             let is_chosen = |at: usize| self.lookup.choice(&self.columns[at]).is_some();
             match (is_chosen(own), is_chosen(other)) {
+                (true, false) if candidates[own].is_empty() => {}
                 (true, false) => candidates[other].clear(),
+                // A column keeps the meaning of its name, however it was chosen.
+                (false, true)
+                    if candidates[other].iter().any(|&at| column.is_called(&names[at])) =>
+                {
+                    candidates[own] = std::mem::take(&mut candidates[other]);
+                }
                 (false, true) => candidates[own].clear(),
                 _ if candidates[other].is_empty() => {}
                 _ => {
@@ -212,7 +219,7 @@ impl Wanted {
     fn find(&self, names: &[String]) -> Result<(Positions, Vec<Message>), Message> {
         let mut candidates = self.candidates(names);
         self.expect_all(names, &candidates)?;
-        self.join_rivals(&mut candidates);
+        self.join_rivals(names, &mut candidates);
         let (mut positions, mut doubts) = (Positions::new(), Vec::new());
         for (column, candidates) in self.columns.iter().zip(&candidates) {
             let is_minor = !column.required && column.fallback.is_none();
@@ -234,7 +241,7 @@ impl Wanted {
             positions.push(position);
         }
         let axes = self.columns.iter().zip(&positions).filter(|it| it.0.kind == Kind::Coordinate);
-        let mut units: Vec<String> = axes.filter_map(|(_, &at)| unit_of(&names[at?])).collect();
+        let mut units: Vec<String> = axes.filter_map(|(_, &at)| any_unit_of(&names[at?])).collect();
         units.dedup();
         match &units[..] {
             [first, second, ..] => Err(Message::new(format!(

@@ -138,7 +138,8 @@ impl StageJob {
         tally: &mut Tally,
         context: &Context,
     ) -> Result<()> {
-        let (mut writer, parts) = (output.start(results.file)?, &results.parts);
+        let parts = &results.parts;
+        let mut writer = output.start(results.file)?.map(|it| it.with_brightest(parts.brightest));
         let (total, mut done) = (parts.files[results.file].pieces.iter().sum(), 0);
         tally.parted = Some([parts.files.len(), parts.parts.len()]);
         results.for_each_piece(|piece, features| {

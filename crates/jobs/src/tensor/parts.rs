@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use hitcube_io::cloud::{Bound, CloudFormat, Pieces};
+use hitcube_io::cloud::{Bound, Brightest, CloudFormat, Pieces};
 use hitcube_io::{Block, Spill};
 use hitcube_stages::tensor::{Bounds, Cloud, Config, Sample, is_finite};
 
@@ -79,6 +79,7 @@ pub struct Parts {
     pub spill: Spill,
     pub budget: Option<Budget>,
     pub lookup: Lookup,
+    pub brightest: Brightest,
     pub files: Vec<PartedFile>,
     pub parts: Vec<Part>,
 }
@@ -139,6 +140,7 @@ impl Parts {
             spill: Spill::new(folder)?,
             budget,
             lookup: checks.lookup.clone(),
+            brightest: Brightest::default(),
             files: Vec::new(),
             parts: Vec::new(),
         };
@@ -165,6 +167,9 @@ impl Parts {
                     check = format.map(|format| format.expect_pieces(&piece));
                 } else if let Some(check) = &check {
                     check(&piece)?;
+                }
+                if let Some(format) = *format {
+                    parts.brightest.add(&piece, format, options.scale_colours);
                 }
                 sample.add(&points, |_| ());
                 let sensors = if options.at.is_none() { options.sensors_of(&piece)? } else { None };

@@ -169,8 +169,9 @@ def cloud_of(cloud: Any, argument: str, classes: Sequence[int], *, is_mapped: bo
     is_out = np.isin(_attribute(cloud, "classification"), classes) if len(classes) else None
     if is_mapped:
         table = {name: np.asarray(cloud[name]) for name in _laspy_names(cloud)}
-        table["withheld"] = table["withheld"] if is_out is None else table["withheld"] | is_out
-        return batch_of(table, argument)
+        # Any of them may be a coordinate, and a missing one leaves its point out.
+        masked = {name: pa.array(it, mask=is_out) for name, it in table.items() if it.ndim == 1}
+        return batch_of(table | masked, argument)
     points = points_of(cloud, argument)
     if is_out is not None:
         points[is_out] = np.nan

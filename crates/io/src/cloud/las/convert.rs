@@ -6,7 +6,7 @@ use crate::cloud::packed::Packed;
 use crate::cloud::scalar::Scalar;
 use crate::cloud::write::{Job, Written};
 use crate::cloud::{CRS_NOTE, TIME_NOTE, extents};
-use crate::table::is_same_name;
+use crate::table::{is_same_name, unit_of};
 
 /// The decimals of the finest scale.
 const MAX_DECIMALS: i32 = 9;
@@ -15,6 +15,15 @@ const HAS_WKT: u8 = 1 << 4;
 const RETURNS: usize = 14;
 /// Return 1 of 1.
 const ONLY_RETURN: u8 = 0x11;
+
+/// Whether `column` has the name of a standard `field`, and states no other unit than that has.
+fn is_field(column: &Packed, field: &str) -> bool {
+    let is_own = |unit: String| match field {
+        "gps_time" => unit == "s",
+        _ => field.starts_with("scan_angle") && (unit.starts_with("deg") || unit == "°"),
+    };
+    is_same_name(&column.name, field) && unit_of(&column.name).is_none_or(is_own)
+}
 
 /// Whether every value of `column` stays exactly itself in `slot`.
 fn fits(column: &Packed, slot: &Slot) -> bool {
@@ -63,7 +72,7 @@ fn derived(slot: &Slot, columns: &[Packed]) -> Option<Packed> {
         "withheld" => ("withheld", |it| (it.abs() > 0.0).into()),
         _ => return None,
     };
-    let column = columns.iter().find(|it| is_same_name(&it.name, name))?;
+    let column = columns.iter().find(|it| is_field(it, name))?;
     Some(column.clone().mapped(slot.scalar, value))
 }
 
@@ -92,17 +101,16 @@ impl LasFile {
         let attributes = job.attributes(0..source.len());
         let mut columns = job.pack(&attributes);
         columns.retain(|column| !["x", "y", "z"].contains(&&*column.name));
-        if let Some(at) = columns.iter().position(|column| is_same_name(&column.name, SCAN_ANGLE.0))
-        {
+        if let Some(at) = columns.iter().position(|column| is_field(column, SCAN_ANGLE.0)) {
             columns[at] = in_steps(columns[at].clone(), job);
         }
-        let has = |name: &str| columns.iter().any(|column| is_same_name(&column.name, name));
+        let has = |name: &str| columns.iter().any(|column| is_field(column, name));
         let format = if has("nir") { 8 } else { 6 + u8::from(has("red")) };
 
         let (mut free, mut extras, mut slots) = (standard_fields(format), Vec::new(), Vec::new());
         let mut point_size = standard_size(format);
         for column in &columns {
-            let standard = free.iter().position(|slot| is_same_name(&column.name, &slot.name));
+            let standard = free.iter().position(|slot| is_field(column, &slot.name));
             if let Some(index) = standard.filter(|&index| fits(column, &free[index])) {
                 slots.push(free.remove(index));
                 continue;
