@@ -126,6 +126,9 @@ impl Job<'_> {
                 {
                     format!("source_{tidy}")
                 }
+                _ if tidy != *name && AXES.iter().any(|axis| is_same_name(&tidy, axis)) => {
+                    format!("source_{tidy}")
+                }
                 // That is its name for padding.
                 CloudFormat::Pcd if tidy == "_" => "source__".into(),
                 _ => tidy,

@@ -22,6 +22,7 @@ mod text_header;
 mod text_in;
 mod text_layout;
 mod text_out;
+mod text_places;
 mod version;
 mod wanted;
 mod whole;

@@ -5,21 +5,16 @@ use std::io::{BufRead, BufReader};
 use super::names::is_unit;
 use super::number::is_number;
 use super::text_layout::{Lines, MAX_ROW_BYTES, SEPARATORS, count_in, names, split};
-use super::{Column, Kind, Wanted};
+use super::text_places::separator_of_row;
+use super::{Kind, Wanted};
 use crate::Message;
-use crate::lookup::COLUMNS;
 
 const MAX_LINES_ABOVE_HEADER: usize = 1000;
 /// The first lines below the header, by which the rows are judged, and a bound on their bytes.
 const SAMPLE_LINES: usize = 50;
 const SAMPLE_BYTES: usize = 1 << 16;
-/// Fewer rows may rise by chance.
-const TELLING_ROWS: usize = 10;
-/// No coordinate of a map is this large, but the seconds of today's clocks are.
-const VAST: f64 = 1e9;
-const PANDAS_HEADER: &str = "the first row counts from 0, as a header by pandas does";
 
-type Line = Vec<u8>;
+pub(super) type Line = Vec<u8>;
 
 #[derive(Default)]
 pub(super) struct Header {
@@ -39,40 +34,25 @@ pub(super) struct Header {
     pub warnings: Vec<Message>,
 }
 
-fn is_comment(line: &[u8]) -> bool {
+pub(super) fn is_comment(line: &[u8]) -> bool {
     line.starts_with(b"#") && !line.starts_with(b"#N/A")
 }
 
-fn is_blank(line: &[u8]) -> bool {
+pub(super) fn is_blank(line: &[u8]) -> bool {
     line.iter().all(|byte| byte.is_ascii_whitespace() || SEPARATORS.contains(byte))
 }
 
 /// Whether `line` has several cells, and most of those that are filled are numbers.
-fn is_mostly_numbers(line: &[u8], separator: u8) -> bool {
+pub(super) fn is_mostly_numbers(line: &[u8], separator: u8) -> bool {
     let cells = split(line, separator);
     let filled = cells.iter().filter(|cell| !cell.is_empty());
     let numbers = filled.clone().filter(|cell| is_number(cell)).count();
     !is_comment(line) && cells.len() > 1 && 2 * numbers > filled.count()
 }
 
-/// The separator, if `line` has a value of each column at its place.
-fn separator_of_row(line: &[u8], places: &[(usize, &Column)]) -> Option<u8> {
-    // The comma goes last, since it may be a decimal mark.
-    b";\t| ,".iter().copied().filter(|_| !is_comment(line)).find(|&separator| {
-        let cells = split(line, separator);
-        cells.len() > 1
-            && places.iter().all(|&(at, column)| {
-                cells.get(at).is_some_and(|cell| match column.kind {
-                    Kind::Word(_) => true,
-                    _ => is_number(cell) && !cell.ends_with(','),
-                })
-            })
-    })
-}
-
 /// The unit of each position that has one, if `line` is a row of units below the `header`. It may be
 /// a comment, and have anything for a column that counts. Dashes alone state no unit.
-fn units_in(
+pub(super) fn units_in(
     line: &[u8],
     separator: u8,
     header: &[String],
@@ -94,10 +74,10 @@ fn units_in(
         .then(|| units.into_iter().map(|(at, unit)| (at, unit.into())).collect())
 }
 
-struct Search<'a> {
+pub(super) struct Search<'a> {
     text: &'a mut BufReader<Lines>,
-    wanted: &'a Wanted,
-    lines: Vec<Line>,
+    pub wanted: &'a Wanted,
+    pub lines: Vec<Line>,
 }
 
 impl Search<'_> {
@@ -114,7 +94,7 @@ impl Search<'_> {
     }
 
     /// A header above the line `start`, from 0, with a sample of the lines from there.
-    fn header_above(&mut self, start: usize, separator: u8) -> Result<Header, String> {
+    pub(super) fn header_above(&mut self, start: usize, separator: u8) -> Result<Header, String> {
         let mut bytes = 0;
         while self.lines.len() < start + SAMPLE_LINES && bytes < SAMPLE_BYTES {
             let Some(length) = self.read_line()? else { break };
@@ -154,156 +134,6 @@ impl Search<'_> {
         header.fit_rows(self.wanted);
         Ok(header)
     }
-
-    /// The table that has a sound row in the last line that was read, with values at `places`.
-    fn without_names(
-        mut self,
-        separator: u8,
-        places: &[(usize, &Column)],
-    ) -> Result<Header, String> {
-        let last = self.lines.len() - 1;
-        let width = names(&self.lines[last], separator).len();
-        // A row may end in blank cells, or lack those that the user has no need of.
-        let most_names = match separator != b' ' && self.wanted.are_all_placed() {
-            true => usize::MAX,
-            false => split(&self.lines[last], separator).len().max(width),
-        };
-        let fits =
-            |given: &[String], width: usize| (width..=most_names.max(width)).contains(&given.len());
-        // A line with a number where a column is wanted is a faulty row, and no header.
-        let is_row = |line: &Line| {
-            let cells = split(line, separator);
-            let has_value = places.iter().any(|it| cells.get(it.0).is_some_and(|it| is_number(it)));
-            is_mostly_numbers(line, separator)
-                || has_value && cells.len() == width && !is_comment(line)
-        };
-        let filled_above =
-            |lines: &[Line], end: usize| lines[..end].iter().rposition(|it| !is_blank(it));
-        let mut start = self.lines.iter().position(is_row).unwrap_or(last);
-        // So is one that a # hides, and below a header one that is blank in those columns.
-        let top_of = |mut start: usize, is_value: fn(&str) -> bool| {
-            let has_values = |&at: &usize| {
-                let cells = names(&self.lines[at], separator);
-                split(&self.lines[at], separator).len() >= width
-                    && places.iter().all(|it| is_value(cells.get(it.0).map_or("", |it| it)))
-            };
-            while let Some(above) = filled_above(&self.lines, start).filter(has_values) {
-                start = above;
-            }
-            start
-        };
-        let top = top_of(start, |cell| cell.is_empty() || is_number(cell));
-        let is_header = |at: usize| fits(&names(&self.lines[at], separator), width);
-        start = match filled_above(&self.lines, top).is_some_and(is_header) {
-            true => top,
-            false => top_of(start, is_number),
-        };
-        let is_count = |&at: &usize| count_in(&self.lines[at]).is_some();
-        let is_cloud = places[0].1.kind == Kind::Coordinate;
-        start =
-            filled_above(&self.lines, start).filter(|it| is_cloud && is_count(it)).unwrap_or(start);
-
-        // A row of units, with the names above it, goes back among the rows.
-        let has_units = |&at: &usize| {
-            filled_above(&self.lines, at).is_some_and(|above| {
-                let given = names(&self.lines[above], separator);
-                fits(&given, width)
-                    && units_in(&self.lines[at], separator, &given, self.wanted).is_some()
-            })
-        };
-        start = filled_above(&self.lines, start).filter(has_units).unwrap_or(start);
-
-        let mut header = self.header_above(start, separator)?;
-        let rows = header.rows();
-        // The first row may end in blank cells.
-        let filled =
-            |row: &Vec<String>| row.iter().rposition(|it| !it.is_empty()).map_or(0, |at| at + 1);
-        let cells = rows.first().map_or(width, Vec::len).max(width);
-        let width = rows.iter().map(filled).filter(|&it| it <= cells).fold(width, usize::max);
-        let name =
-            |at: usize| match places.iter().find(|it| it.0 == at && !self.wanted.is_placed(it.1)) {
-                Some((_, column)) => column.role().into(),
-                None => format!("column_{}", at + 1),
-            };
-        (header.names, header.least_cells) = ((0..width).map(name).collect(), width);
-
-        let mut remarks = self.lines.iter().filter(|line| !is_blank(line)).count();
-        let above =
-            filled_above(&self.lines, start).map(|at| (at, names(&self.lines[at], separator)));
-        match above {
-            // A line of as many words is the header, even if it is a wrong one. A comment counts
-            // only if it names the columns.
-            Some((at, given))
-                if fits(&given, width)
-                    && (!is_comment(&self.lines[at]) || self.wanted.missing(&given) == 0) =>
-            {
-                (header.names, header.written) = (given.clone(), given);
-                header.take_units(self.wanted);
-                remarks -= 1;
-            }
-            above if self.wanted.are_all_placed() => {
-                let has_names = |(at, given): &(usize, Vec<String>)| {
-                    let is_named = |at: usize| given.get(at).is_some_and(|it| !it.is_empty());
-                    separator != b' '
-                        && !is_comment(&self.lines[*at])
-                        && places.iter().all(|it| is_named(it.0))
-                };
-                let title = above.filter(has_names).map(|(at, _)| {
-                    format!(
-                        "line {} has fewer cells than the rows, and is taken for a title",
-                        at + 1
-                    )
-                });
-                let counting = rows.first().filter(|row| counts_from_zero(row));
-                let counting =
-                    counting.map(|_| format!("{PANDAS_HEADER}, and is read as a row all the same"));
-                header.warnings.extend(title.or(counting).map(Message::new));
-            }
-            above => {
-                let is_like_header = |(at, given): &(usize, Vec<String>)| {
-                    given.len() == width
-                        || given.len() >= places.len() && !is_comment(&self.lines[*at])
-                };
-                let title = above
-                    .filter(is_like_header)
-                    .map(|it| format!("line {} may be a header", it.0 + 1));
-                header.warnings.extend(title.or_else(|| doubt(&rows, places[0].0, width)).map(
-                    |doubt| {
-                        let fact = format!(
-                            "x, y and z are taken by their positions, but {doubt}; name them with "
-                        );
-                        Message::new(fact).option(COLUMNS)
-                    },
-                ));
-            }
-        }
-        header.has_remarks = remarks > 0;
-        Ok(header)
-    }
-}
-
-fn counts_from_zero(row: &[String]) -> bool {
-    row.iter().filter(|it| !it.is_empty()).zip(0..).all(|(cell, at)| cell.parse() == Ok(at))
-}
-
-/// Why the column `x` of these `rows`, which have no header, may be no coordinate.
-fn doubt(rows: &[Vec<String>], x: usize, width: usize) -> Option<String> {
-    let cells: Vec<&String> = rows.iter().filter_map(|row| row.get(x)).collect();
-    let is_whole = |cell: &&String| cell.parse::<i64>().is_ok();
-    let rises = cells.iter().map(|cell| cell.parse::<f64>().ok()).is_sorted_by(|a, b| a < b);
-    let is_vast = |cell: &&String| cell.parse().is_ok_and(|it: f64| it > VAST);
-    let reason = if rows.first().is_some_and(|row| counts_from_zero(row)) {
-        PANDAS_HEADER
-    } else if width > 3 && cells.len() > 1 && cells.iter().all(is_whole) {
-        "x holds only whole numbers, as a point's number does, or a number that is split at a decimal comma"
-    } else if width > 3 && cells.len() >= TELLING_ROWS && rises {
-        "x rises from row to row, as a time does"
-    } else if width > 3 && cells.iter().any(is_vast) {
-        "x is above a billion, as a time is"
-    } else {
-        return None;
-    };
-    Some(reason.into())
 }
 
 impl Header {
@@ -314,12 +144,12 @@ impl Header {
         lines.filter(|(_, line)| !is_blank(line) && !is_comment(line) && count_in(line).is_none())
     }
 
-    fn rows(&self) -> Vec<Vec<String>> {
+    pub(super) fn rows(&self) -> Vec<Vec<String>> {
         self.row_lines().map(|(_, line)| split(line, self.separator)).collect()
     }
 
     /// Joins a row of units to the names above it.
-    fn take_units(&mut self, wanted: &Wanted) {
+    pub(super) fn take_units(&mut self, wanted: &Wanted) {
         let Some(at) = self.first_lines.iter().position(|line| !is_blank(line)) else { return };
         if let Some(units) = units_in(&self.first_lines[at], self.separator, &self.names, wanted) {
             units.into_iter().for_each(|(at, unit)| self.names[at] += &format!(" ({unit})"));
