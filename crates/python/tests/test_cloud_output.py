@@ -297,5 +297,5 @@ def test_a_column_in_another_unit_is_no_standard_field(tmp_path):
 
 
 def test_a_name_that_is_made_to_fit_becomes_no_second_z(tmp_path):
-    output, _ = convert(table_of(tmp_path, **{"Δz": [1.5]}), "out.ply")
+    output, _ = convert(table_of(tmp_path, Δz=[1.5]), "out.ply")
     assert read(convert(output, "again.parquet")[0])["source__z"] == [1.5]
